@@ -1,0 +1,116 @@
+package ledger
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/text"
+)
+
+// Verify checks every hash and every signature, and that the ledger has all
+// that this host has seen. It returns the number of entries, or an error that
+// names the first bad one.
+func (l *Ledger) Verify(ctx context.Context) (int, error) {
+	// A second reader takes nothing on the word of an earlier check.
+	fresh := &Ledger{home: l.home, store: l.store, memory: l.memory}
+	_, broken := fresh.refresh(ctx, true)
+	if fresh.chain == nil {
+		return 0, broken
+	}
+	for _, k := range fresh.chain.links {
+		if err := ctx.Err(); err != nil {
+			return 0, err
+		}
+		fault := k.fault()
+		if fault == nil {
+			continue
+		}
+		err := fmt.Errorf("entry %d of the ledger %s does not count: %w", k.Seq, l.store.Name(), fault)
+		if broken != nil {
+			return 0, fmt.Errorf("%w; and %w", err, broken)
+		}
+		return 0, hint.Wrap(err, "it gives no trust; see all such entries with `toolgrade ledger log`, and check that this host has the same first approver as the others")
+	}
+	if broken != nil {
+		return 0, broken
+	}
+	return len(fresh.chain.links), nil
+}
+
+// Export writes the ledger in the form of the file store, and returns the
+// number of entries. It refuses a ledger that is unavailable.
+func (l *Ledger) Export(ctx context.Context, w io.Writer) (int, error) {
+	r, err := l.refresh(ctx, true)
+	if err != nil {
+		return 0, err
+	}
+	out := bufio.NewWriter(w)
+	for _, k := range r.view.links {
+		// The writer keeps its first error for Flush.
+		_, _ = out.Write(k.line)
+		_ = out.WriteByte('\n')
+	}
+	return len(r.view.links), out.Flush()
+}
+
+// Import appends the entries of an export that the store lacks, and returns how
+// many they were. It never changes or removes an entry. It stores nothing if
+// the export is damaged, differs from the store, or lacks what this host has seen.
+func (l *Ledger) Import(ctx context.Context, export io.Reader) (int, error) {
+	var file fileState
+	if err := file.scan(transform.NewReader(export, unicode.BOMOverride(transform.Nop)), "the export"); err != nil {
+		return 0, err
+	}
+	const again = "make a new one with `toolgrade ledger export`"
+	v, err := emptyView(nil).extend(file.Lines)
+	if err == nil && file.torn {
+		err = errors.New("it is cut short")
+	}
+	if err != nil {
+		return 0, hint.Wrap(fmt.Errorf("the export is damaged at entry %d: %w", len(v.links)+1, err), again)
+	}
+	if len(v.links) == 0 {
+		return 0, hint.Wrap(errors.New("the export has no entries"), again)
+	}
+	for {
+		added, err := l.tryImport(ctx, v, file.Lines)
+		if !errors.Is(err, ErrConflict) {
+			return added, err
+		}
+	}
+}
+
+func (l *Ledger) tryImport(ctx context.Context, v *View, lines [][]byte) (int, error) {
+	snapshot, err := l.store.Read(ctx)
+	if err != nil {
+		return 0, l.unavailable(err)
+	}
+	n := v.shared(snapshot.Lines)
+	if n < len(lines) {
+		if n < len(snapshot.Lines) {
+			return 0, hint.Wrap(fmt.Errorf("the export and the ledger %s differ at entry %d", l.store.Name(), n+1),
+				"two histories cannot be merged; to replace this one, first set it aside (move the file, or copy and empty the table)")
+		}
+		// Recording the export first keeps a host from trusting the part of
+		// it that an interrupted import leaves.
+		err := l.memory.advance(ctx, v)
+		if lost, ok := errors.AsType[*lostError](err); ok {
+			return 0, hint.Wrap(hint.Mark(fmt.Errorf("the export lacks entry %d as this host has seen it", lost.seen.seq), ErrUnavailable),
+				"import a newer export; or, to give up the later entries, delete %s, import again, restart, and repeat every later revocation", text.Word(l.memory.dir))
+		} else if err != nil {
+			return 0, err
+		}
+		if err := l.store.Append(ctx, snapshot, lines[n:]...); err != nil {
+			return 0, err
+		}
+	}
+	_, err = l.refresh(ctx, true)
+	return len(lines) - n, err
+}

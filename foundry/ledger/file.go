@@ -1,0 +1,263 @@
+package ledger
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/gofrs/flock"
+
+	"github.com/toolgrade/toolgrade/internal/atomicfile"
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/limit"
+	"github.com/toolgrade/toolgrade/internal/stamp"
+)
+
+// lockWait bounds the wait for a lock, which is held only across file I/O.
+const lockWait = 30 * time.Second
+
+type fileStore struct {
+	path  string
+	mu    sync.Mutex // held while state is replaced
+	state atomic.Pointer[fileState]
+}
+
+type fileState struct {
+	Snapshot
+	stamp stamp.Stamp
+	info  fs.FileInfo // nil if there is no file
+	last  int64       // where the last entry's line starts
+	end   int64       // where that line ends; all beyond is blank or torn
+	ended bool        // whether that line has its line end
+	torn  bool        // whether a torn line follows it
+}
+
+// OpenFile returns a store that keeps one entry on each line of a file, which
+// several processes may share. Its Current costs one stat and does not lag.
+// The file is made at the first append, with a lock file beside it.
+func OpenFile(path string) (Store, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	s := &fileStore{path: path}
+	s.state.Store(&fileState{})
+	return s, nil
+}
+
+func (s *fileStore) Name() string { return s.path }
+func (s *fileStore) Close() error { return nil }
+
+func (s *fileStore) Current() (*Snapshot, error) {
+	if st := s.state.Load(); st.stamp.Holds(s.path) {
+		return &st.Snapshot, nil
+	}
+	return s.Read(context.Background())
+}
+
+func (s *fileStore) Read(ctx context.Context) (*Snapshot, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	old := s.state.Load()
+	if old.stamp.Holds(s.path) {
+		return &old.Snapshot, nil
+	}
+	before := stamp.Of(s.path)
+	f, err := s.open(os.O_RDONLY)
+	if errors.Is(err, fs.ErrNotExist) {
+		st := &fileState{Snapshot: Snapshot{Epoch: old.Epoch + 1}, stamp: before}
+		s.state.Store(st)
+		return &st.Snapshot, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	// The lock hides an append that may yet fail and be taken back.
+	unlock, err := lock(ctx, s.path)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	st, err := s.load(f, before)
+	if err != nil {
+		return nil, err
+	}
+	if len(st.Lines) != len(old.Lines) {
+		// A writer that was killed may not have synced, and the host is about
+		// to remember these lines. Not every system syncs a read-only file.
+		_ = f.Sync()
+	}
+	return &st.Snapshot, nil
+}
+
+func (s *fileStore) Append(ctx context.Context, after *Snapshot, lines ...[]byte) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	unlock, err := lock(ctx, s.path)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	f, err := s.open(os.O_RDWR | os.O_CREATE)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	st, err := s.load(f, stamp.Stamp{})
+	if err != nil {
+		return err
+	}
+	if n := len(st.Lines); n != len(after.Lines) || n > 0 && !bytes.Equal(st.Lines[n-1], after.Lines[n-1]) {
+		return ErrConflict
+	}
+	if err := s.write(f, st, lines); err != nil {
+		// If this fails too, what stays is a torn line or a whole entry.
+		_ = f.Truncate(st.end)
+		return hint.Wrap(fmt.Errorf("the entry was not recorded: %w", err), "free some space on that disk, or mend it, and try again; the earlier entries are intact")
+	}
+	// Reading the lines back now spares the next Read a second sync. If it
+	// fails, that Read reports it.
+	_, _ = s.load(f, stamp.Stamp{})
+	return nil
+}
+
+func (s *fileStore) write(f *os.File, st *fileState, lines [][]byte) error {
+	if st.info.Size() > st.end {
+		if err := f.Truncate(st.end); err != nil {
+			return err
+		}
+	}
+	var data []byte
+	if st.end > 0 && !st.ended {
+		data = append(data, '\n')
+	}
+	for _, line := range lines {
+		data = append(append(data, line...), '\n')
+	}
+	if _, err := f.WriteAt(data, st.end); err != nil {
+		return err
+	}
+	if err := f.Sync(); err != nil || st.end > 0 {
+		return err
+	}
+	return atomicfile.SyncDir(filepath.Dir(s.path))
+}
+
+// open refuses a pipe or a device, which could block for ever.
+func (s *fileStore) open(flag int) (*os.File, error) {
+	if info, err := os.Stat(s.path); err == nil && !info.Mode().IsRegular() {
+		return nil, hint.Wrap(fmt.Errorf("%s is not a regular file", s.path), "move it aside, or name another ledger")
+	}
+	return os.OpenFile(s.path, flag, 0o600)
+}
+
+// load brings the state up to date with f. It reads only the end of a file
+// that has grown, and all of one that changed in any other way.
+func (s *fileStore) load(f *os.File, before stamp.Stamp) (*fileState, error) {
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	st := *s.state.Load()
+	if !st.continuesIn(f, info) {
+		st = fileState{Snapshot: Snapshot{Epoch: st.Epoch + 1}}
+	}
+	st.stamp, st.info = before, info
+	if err := st.scan(io.NewSectionReader(f, st.end, info.Size()-st.end), s.path); err != nil {
+		return nil, err
+	}
+	s.state.Store(&st)
+	return &st, nil
+}
+
+func (st *fileState) continuesIn(f *os.File, info fs.FileInfo) bool {
+	if st.info == nil || !os.SameFile(st.info, info) {
+		return false
+	}
+	grown := info.Size() > st.info.Size()
+	untouched := info.Size() == st.info.Size() && info.ModTime().Equal(st.info.ModTime())
+	if len(st.Lines) == 0 {
+		return true
+	}
+	if !untouched && (!grown || !st.ended) {
+		return false
+	}
+	line := make([]byte, st.end-st.last)
+	_, err := f.ReadAt(line, st.last)
+	return err == nil && bytes.Equal(trimLine(line, st.last), st.Lines[len(st.Lines)-1])
+}
+
+// scan adds the lines of r, which starts at st.end. It leaves out blank lines,
+// and a last line that a crash tore.
+func (st *fileState) scan(r io.Reader, name string) error {
+	scanner := bufio.NewScanner(r)
+	scanner.Buffer(nil, limit.Message+len("\ufeff\r\n"))
+	st.torn = false
+	scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		n := bytes.IndexByte(data, '\n') + 1
+		if !atEOF && (n == 0 || n == len(data)) || len(data) == 0 {
+			return 0, nil, nil
+		}
+		if n == 0 {
+			n = len(data)
+		}
+		st.torn = n == len(data) && isTorn(data)
+		return n, data[:n], nil
+	})
+	for at := st.end; scanner.Scan() && !st.torn; {
+		raw := scanner.Bytes()
+		if line := trimLine(raw, at); len(line) > 0 {
+			st.Lines = append(st.Lines, bytes.Clone(line))
+			st.last, st.end, st.ended = at, at+int64(len(raw)), raw[len(raw)-1] == '\n'
+		}
+		at += int64(len(raw))
+	}
+	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
+		return hint.Wrap(limit.TooLarge(fmt.Sprintf("entry %d of %s", len(st.Lines)+1, name), limit.Message),
+			"no ledger has such an entry; check the path, or move the file aside and run `toolgrade ledger import BACKUP`")
+	}
+	return scanner.Err()
+}
+
+// isTorn reports whether a last line is what a crash leaves: the start of an
+// entry, or one with blocks that never reached the disk.
+func isTorn(line []byte) bool {
+	if line[0] != '{' && line[0] != 0 {
+		return false
+	}
+	return bytes.IndexByte(line, 0) >= 0 || line[len(line)-1] != '\n' && !jsontext.Value(line).IsValid()
+}
+
+func trimLine(line []byte, at int64) []byte {
+	if at == 0 {
+		line = bytes.TrimPrefix(line, []byte("\ufeff"))
+	}
+	return bytes.TrimSpace(line)
+}
+
+// lock keeps other processes from path. The system frees it if this one dies.
+func lock(ctx context.Context, path string) (unlock func(), err error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	wait, cancel := context.WithTimeout(ctx, lockWait)
+	defer cancel()
+	l := flock.New(path + ".lock")
+	if _, err := l.TryLockContext(wait, time.Millisecond); err != nil {
+		if ctx.Err() == nil && wait.Err() != nil {
+			return nil, hint.Wrap(fmt.Errorf("another process has held %s for %s", l.Path(), lockWait), "resume or end that process")
+		}
+		return nil, err
+	}
+	return func() { _ = l.Unlock() }, nil
+}

@@ -1,0 +1,187 @@
+// Package ledger keeps decisions about tools as a chain of hashed entries, of
+// which all that add power are signed with an approver's SSH key.
+//
+// Call [AddRoot] once on each host, then [Open]. [Ledger.Append] records a
+// decision and [Ledger.View] reads them. A [Store] holds the bytes and has no
+// authority: each host starts from its own root keys, verifies signatures
+// itself, and remembers the newest entry it has seen. So it refuses a ledger
+// that was edited, rolled back or forked before that entry; it cannot know of
+// entries that it was never shown.
+//
+// docs/ledger-format.md specifies what is stored.
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/text"
+)
+
+var (
+	// ErrUnavailable marks the error of a ledger that is unreadable, damaged,
+	// rolled back, forked or stale. Nothing may be trusted on its word.
+	ErrUnavailable = errors.New("the ledger is unavailable")
+
+	// ErrNotApprover marks the refusal of a key that may not sign.
+	ErrNotApprover = errors.New("not an approver")
+)
+
+// recheck is how long a view serves before the host's own files are read again.
+const recheck = time.Second
+
+// A Ledger is one host's checked reading of a Store. It is safe for concurrent use.
+type Ledger struct {
+	home   string
+	store  Store
+	memory memory
+	ready  atomic.Pointer[reading] // nil after any failure
+
+	mu    sync.Mutex // guards the rest
+	roots []ssh.PublicKey
+	chain *View // the sound entries at the start of the store
+	epoch uint64
+	seen  mark // outlives a home that is restored along with its ledger
+}
+
+// A reading is a snapshot that has passed every check.
+type reading struct {
+	snapshot *Snapshot
+	view     *View
+	at       time.Time
+}
+
+// Open returns the ledger in store, for the host whose state is in the folder
+// home. A nil store is the file ledger.jsonl in home. The ledger owns the store.
+//
+// Open succeeds on a ledger that is unavailable, so that it can be mended or
+// can recover; View reports the fault.
+func Open(ctx context.Context, home string, store Store) (*Ledger, error) {
+	home, err := filepath.Abs(home)
+	if err == nil && store == nil {
+		store, err = OpenFile(filepath.Join(home, "ledger.jsonl"))
+	}
+	if err != nil {
+		return nil, err
+	}
+	l := &Ledger{home: home, store: store, memory: newMemory(home, store.Name())}
+	if _, err := l.refresh(ctx, false); err != nil && ctx.Err() != nil {
+		return nil, errors.Join(ctx.Err(), store.Close())
+	}
+	return l, nil
+}
+
+// Close closes the store.
+func (l *Ledger) Close() error { return l.store.Close() }
+
+// View returns the ledger as it now stands. While nothing changes it returns
+// one pointer, at the cost of the store's Current. An edit to the root keys
+// takes up to a second to show. Every error is ErrUnavailable, and lasts only
+// as long as its cause.
+func (l *Ledger) View() (*View, error) {
+	if r := l.ready.Load(); r != nil && time.Since(r.at) < recheck {
+		if snapshot, err := l.store.Current(); err == nil && snapshot == r.snapshot {
+			return r.view, nil
+		}
+	}
+	r, err := l.refresh(context.Background(), false)
+	if err != nil {
+		return nil, err
+	}
+	return r.view, nil
+}
+
+// refresh checks what the store holds: its very latest, or what it has at hand.
+func (l *Ledger) refresh(ctx context.Context, latest bool) (*reading, error) {
+	if latest {
+		// Calls to View must not queue behind a store that is slow to answer.
+		if _, err := l.store.Read(ctx); err != nil {
+			return nil, l.unavailable(err)
+		}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	r, err := l.check(ctx, latest)
+	l.ready.Store(r)
+	if err != nil {
+		return nil, l.unavailable(err)
+	}
+	return r, nil
+}
+
+func (l *Ledger) check(ctx context.Context, force bool) (*reading, error) {
+	snapshot, err := l.store.Current()
+	if err != nil {
+		return nil, err
+	}
+	if r := l.ready.Load(); !force && r != nil && r.snapshot == snapshot && time.Since(r.at) < recheck {
+		return r, nil
+	}
+	var sought mark
+	for {
+		if err := l.follow(snapshot); err != nil {
+			return nil, err
+		}
+		if err = l.chain.holds(l.seen); err == nil {
+			err = l.memory.advance(ctx, l.chain)
+		}
+		if err == nil {
+			l.seen = l.chain.head()
+			return &reading{snapshot, l.chain, time.Now()}, nil
+		}
+		// Another process on this host may simply have read further. An entry
+		// is lost only if a read made after it was recorded still lacks it.
+		lost, ok := errors.AsType[*lostError](err)
+		if !ok || lost.seen == sought {
+			return nil, err
+		}
+		sought = lost.seen
+		if snapshot, err = l.store.Read(ctx); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// follow makes l.chain the sound start of the snapshot, and fails if that is not all of it.
+func (l *Ledger) follow(snapshot *Snapshot) error {
+	roots, err := readRoots(l.home)
+	if err != nil {
+		return err
+	}
+	if l.chain == nil || !slices.EqualFunc(roots, l.roots, sameKey) || len(snapshot.Lines) < len(l.chain.links) ||
+		snapshot.Epoch != l.epoch && l.chain.shared(snapshot.Lines) < len(l.chain.links) {
+		l.chain = emptyView(roots)
+	}
+	l.roots, l.epoch = roots, snapshot.Epoch
+	if l.chain, err = l.chain.extend(snapshot.Lines[len(l.chain.links):]); err == nil {
+		return nil
+	}
+	bad := len(l.chain.links) + 1
+	if errors.Is(err, errNewer) {
+		return hint.Wrap(fmt.Errorf("entry %d of the ledger %s: %w", bad, l.store.Name(), err), "upgrade toolgrade on this host")
+	}
+	return l.withRemedy(fmt.Errorf("the ledger %s is damaged at entry %d: %w", l.store.Name(), bad, err))
+}
+
+func (l *Ledger) withRemedy(err error) error {
+	return hint.Wrap(err, "set the ledger aside (move the file, or copy and empty the table) and run `toolgrade ledger import BACKUP`; "+
+		"with no up-to-date backup, set it aside, delete %s, restart, and adopt, enable and revoke again", text.Word(l.memory.dir))
+}
+
+func (l *Ledger) unavailable(err error) error {
+	if _, lost := errors.AsType[*lostError](err); lost {
+		err = l.withRemedy(fmt.Errorf("the ledger %s %w", l.store.Name(), err))
+	} else if hint.Of(err) == "" {
+		err = hint.Wrap(fmt.Errorf("cannot read the ledger: %w", err), "check that this user can read %s and write in %s", text.Word(l.store.Name()), text.Word(l.home))
+	}
+	return hint.Mark(err, ErrUnavailable)
+}
