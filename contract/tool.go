@@ -1,0 +1,97 @@
+package contract
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/toolgrade/toolgrade/internal/trust"
+	"github.com/toolgrade/toolgrade/provenance"
+)
+
+// The failures that a dispatcher or its caller tells apart, with [errors.Is].
+var (
+	// ErrUnknownTool means that no tool has the name.
+	ErrUnknownTool = errors.New("unknown tool")
+	// ErrWithheld means that the tool did not run because it changed, was revoked or
+	// expired, or because its trust could not be checked.
+	ErrWithheld = errors.New("the tool is withheld")
+	// ErrLost is for a [Handler] to wrap when it can't tell whether the call took
+	// effect, as after a broken connection.
+	ErrLost = errors.New("the connection to the tool was lost")
+	// ErrWriteRefused means that a confined tool failed after the kernel had refused it a write.
+	ErrWriteRefused = errors.New("the tool attempted a write, which was refused")
+)
+
+// A Result is what a call returns. A tool that fails may return one beside its error.
+type Result struct {
+	Text       string          // what to show a model
+	Structured json.RawMessage // what the output schema describes, if anything
+	Truncated  bool            // Text was cut at the limit on output
+	MCP        json.RawMessage // for a server's tool, the whole CallToolResult as it arrived
+}
+
+// A Handler runs one call. The arguments are a JSON object that has passed the input
+// schema; the handler must not change them. It should return soon after ctx ends,
+// and not before its effects have stopped.
+type Handler func(ctx context.Context, args json.RawMessage) (Result, error)
+
+// A Tool is a contract together with its code. Holding a Trusted Tool is the
+// guarantee that this very code was vouched for: the two can't be recombined.
+type Tool struct{ b *binding }
+
+type binding struct {
+	contract ToolContract
+	handler  Handler
+	confined bool
+	check    func() error
+}
+
+// Bind gives a contract a handler. The result is Declared, whatever c was.
+func Bind(c ToolContract, h Handler) Tool {
+	return Tool{&binding{contract: ToolContract{def: c.def}, handler: h}}
+}
+
+func init() {
+	trust.Seal = func(t Tool, terms trust.Terms[provenance.Provenance, Risk]) Tool {
+		c := ToolContract{def: t.b.contract.def}
+		s := standing{terms.Provenance, c.Risk()}
+		if terms.Provenance.Level() == provenance.Trusted {
+			s.risk = terms.Risk
+		}
+		c.vouch = &s
+		return Tool{&binding{c, t.b.handler, terms.Confined, terms.Check}}
+	}
+}
+
+// Contract returns the tool's contract.
+func (t Tool) Contract() ToolContract {
+	if t.b == nil {
+		return ToolContract{}
+	}
+	return t.b.contract
+}
+
+// Confined reports whether the kernel holds each call to reading.
+func (t Tool) Confined() bool { return t.b != nil && t.b.confined }
+
+// Check reports whether the tool still stands as its contract says. For a tool from
+// the foundry it fails with [ErrWithheld] once the ledger or the code has moved on.
+func (t Tool) Check() error {
+	switch {
+	case t.b == nil || t.b.handler == nil:
+		return errors.New("the tool has no handler")
+	case t.b.check != nil:
+		return t.b.check()
+	}
+	return nil
+}
+
+// Run calls the handler if [Tool.Check] passes. It applies no schema, policy,
+// timeout or barrier: that is a dispatcher's job.
+func (t Tool) Run(ctx context.Context, args json.RawMessage) (Result, error) {
+	if err := t.Check(); err != nil {
+		return Result{}, err
+	}
+	return t.b.handler(ctx, args)
+}

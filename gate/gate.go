@@ -1,0 +1,138 @@
+// Package gate is the decision on one call: allow, ask or deny, with a reason.
+//
+// A [Gate] decides over a plain description of a tool, so a test can suppose any
+// tool. A decision has no force of its own: only a dispatcher acts on one, and it
+// fills the description from the real contract.
+//
+// [Basic] is a gate made of Go values. Package policy reads one, with rules, from a file.
+package gate
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/provenance"
+)
+
+// An Effect is a gate's answer. A lower one is stricter, and the zero value denies.
+type Effect uint8
+
+// The effects.
+const (
+	Deny Effect = iota
+	Ask
+	Allow
+)
+
+// String returns "deny", "ask" or "allow".
+func (e Effect) String() string {
+	switch e {
+	case Allow:
+		return "allow"
+	case Ask:
+		return "ask"
+	default:
+		return "deny"
+	}
+}
+
+// A Mode is the agent's way of working.
+type Mode uint8
+
+const (
+	// Default is ordinary work.
+	Default Mode = iota
+	// Plan is for looking without touching: a tool that is not trusted read-only
+	// asks, unless a rule allows it in this mode by name.
+	Plan
+)
+
+// ParseMode reads "default" or "plan", in any letter case.
+func ParseMode(name string) (Mode, error) {
+	switch strings.ToLower(strings.TrimSpace(name)) {
+	case "default":
+		return Default, nil
+	case "plan":
+		return Plan, nil
+	}
+	return 0, fmt.Errorf("%q is not a mode: write default or plan", name)
+}
+
+// String returns "default" or "plan".
+func (m Mode) String() string {
+	if m == Default {
+		return "default"
+	}
+	return "plan"
+}
+
+// A Tool is what a gate knows of a tool: its claims beside its facts.
+type Tool struct {
+	Name              string
+	Server            string
+	Provenance        provenance.Level
+	Risk              contract.Risk
+	TrustedReadOnly   bool
+	TrustedIdempotent bool
+	Confined          bool
+	Claims            contract.Claims
+}
+
+// Describe returns the description of a real tool.
+func Describe(t contract.Tool) Tool {
+	c := t.Contract()
+	return Tool{
+		Name: c.Name(), Server: c.Server(), Provenance: c.Provenance().Level(), Risk: c.Risk(),
+		TrustedReadOnly: c.TrustedReadOnly(), TrustedIdempotent: c.TrustedIdempotent(),
+		Confined: t.Confined(), Claims: c.Claims(),
+	}
+}
+
+// A Request is one call to decide on.
+type Request struct {
+	Tool Tool
+	Mode Mode
+
+	// AnyArgs asks, for a listing, for the most permissive answer that any arguments
+	// could get. Args is then nil.
+	AnyArgs bool
+	Args    json.RawMessage
+
+	// Principals names who calls, from the outermost agent to its sub-agent. The
+	// limits of all of them apply.
+	Principals []string
+}
+
+// A Decision is an effect with its reason. The zero value denies.
+type Decision struct {
+	Effect Effect
+	Reason string
+	Source string // "file:line" of the rule or key that decided, if it is in a file
+}
+
+// String returns the reason with its source.
+func (d Decision) String() string {
+	if d.Source == "" {
+		return d.Reason
+	}
+	return d.Reason + " (" + d.Source + ")"
+}
+
+// A Gate decides. It must be safe for concurrent use, and must not change the request.
+type Gate interface {
+	Decide(Request) Decision
+}
+
+// Func is a function as a [Gate].
+type Func func(Request) Decision
+
+// Decide calls f.
+func (f Func) Decide(r Request) Decision { return f(r) }
+
+// A Limiter is a gate that can state the limits of a chain of principals ahead of a
+// call. A dispatcher uses them to start only confined servers for a fenced principal.
+type Limiter interface {
+	Limits(principals []string) Limits
+}
