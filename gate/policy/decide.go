@@ -1,0 +1,217 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/internal/glob"
+)
+
+// A verdict is a decision with the kind of its cause. Nearly all are made at load.
+type verdict struct {
+	gate.Decision
+	cause cause
+}
+
+type cause uint8
+
+const (
+	byFault cause = iota
+	byPrincipal
+	byCeiling
+	byFence
+	byCondition
+	byRule
+	byApproval
+	byTrust
+	byPlan
+	byDefault
+)
+
+func newVerdict(c cause, e gate.Effect, reason, source string) *verdict {
+	return &verdict{gate.Decision{Effect: e, Reason: reason, Source: source}, c}
+}
+
+var (
+	unknownPrincipal = newVerdict(byPrincipal, gate.Deny, "the principal is unknown", "")
+	needsApproval    = newVerdict(byApproval, gate.Ask, "the tool requires approval", "")
+	trustedReadOnly  = newVerdict(byTrust, gate.Allow, "the tool is trusted read-only", "")
+	planAsks         = newVerdict(byPlan, gate.Ask, "plan mode asks for a tool that is not trusted read-only", "")
+)
+
+// A file is one compiled policy.toml. It never changes.
+type file struct {
+	index      index
+	limits     limits
+	principals map[string]*limits
+	fallback   *verdict // the default
+	planDenies *verdict // the default, if it is deny, for a call that plan mode holds
+	name       string
+	rules      []*rule
+	tests      []test
+}
+
+// limits are a ceiling and a fence, with their refusal of each cell.
+type limits struct {
+	gate.Limits
+	refusals [cellCount]*verdict
+}
+
+type rule struct {
+	cells      cells // where its keys match
+	opens      cells // of those, where it overrides the default and plan mode
+	order      int
+	when       *condition
+	principals []string // sorted; nil for everyone
+	verdict
+	tools []string
+	keys  []selector
+}
+
+// A selector is one key of a rule, with the cells that it lets through.
+type selector struct {
+	key   string
+	cells cells
+}
+
+func (r *rule) names(tool string) bool { return glob.Any(r.tools, tool) }
+
+func (r *rule) covers(principal string) bool {
+	if r.principals == nil {
+		return true
+	}
+	_, found := slices.BinarySearch(r.principals, principal)
+	return found
+}
+
+// A call is a request on its way through the files.
+type call struct {
+	*gate.Request
+	cell  cell
+	input *input // made for the first condition
+}
+
+func (s *stack) decide(c *call) *verdict {
+	if s.fault != nil {
+		return s.refusal
+	}
+	var strictest *verdict
+	for _, f := range s.files {
+		strictest = stricter(strictest, s.decideIn(f, c))
+	}
+	return strictest
+}
+
+// stricter keeps the earlier of two refusals, which is the harder to lift, and the
+// later of two allowances, which is the more specific.
+func stricter(a, b *verdict) *verdict {
+	if a == nil || b.Effect < a.Effect || a.Effect == gate.Allow {
+		return b
+	}
+	return a
+}
+
+// knows reports whether f may decide for a principal. The operator's file and the
+// workspace's share their principals, since one that a file does not declare gets
+// from it only what every caller gets.
+func (s *stack) knows(f *file, principal string) bool {
+	if f == s.operator {
+		return slices.ContainsFunc(s.files, func(g *file) bool { return g.principals[principal] != nil })
+	}
+	return f.principals[principal] != nil || s.operator != nil && s.operator.principals[principal] != nil
+}
+
+func (s *stack) decideIn(f *file, c *call) *verdict {
+	for _, name := range c.Principals {
+		if own := f.principals[name]; own == nil && !s.knows(f, name) {
+			return unknownPrincipal
+		} else if own != nil && own.refusals[c.cell] != nil {
+			return own.refusals[c.cell]
+		}
+	}
+	if refusal := f.limits.refusals[c.cell]; refusal != nil {
+		return refusal
+	}
+	if len(c.Principals) == 0 {
+		return f.decideFor(c, "")
+	}
+	var strictest *verdict
+	for _, name := range c.Principals {
+		strictest = stricter(strictest, f.decideFor(c, name))
+	}
+	return strictest
+}
+
+// A tally holds, for each effect, the first rule in the file that matches.
+type tally struct {
+	first   [gate.Allow + 1]*rule
+	mayAsk  *rule // an ask rule that overrides the default, for some arguments at least
+	failed  *rule
+	failure error
+}
+
+func keepFirst(slot **rule, r *rule) {
+	if *slot == nil || r.order < (*slot).order {
+		*slot = r
+	}
+}
+
+func (t *tally) add(rules []*rule, c *call, principal string) {
+	for _, r := range rules {
+		if !r.cells.has(c.cell) || !r.covers(principal) {
+			continue
+		}
+		holds := yes
+		if r.when != nil {
+			var err error
+			if holds, err = c.evaluate(r.when); err != nil {
+				if keepFirst(&t.failed, r); t.failed == r {
+					t.failure = err
+				}
+			}
+		}
+		opens := holds != no && r.opens.has(c.cell)
+		if r.Effect == gate.Allow && opens || r.Effect != gate.Allow && holds == yes {
+			keepFirst(&t.first[r.Effect], r)
+		}
+		if r.Effect == gate.Ask && opens {
+			keepFirst(&t.mayAsk, r)
+		}
+	}
+}
+
+// decideFor applies the rules and the default for one principal, or "" for none.
+func (f *file) decideFor(c *call, principal string) *verdict {
+	var t tally
+	f.index.visit(c.Tool.Name, func(b *bucket) {
+		t.add(b.rules, c, principal)
+		if b.byPrincipal != nil {
+			t.add(b.byPrincipal[principal], c, principal)
+		}
+	})
+	deny, ask, allow := t.first[gate.Deny], t.first[gate.Ask], t.first[gate.Allow]
+	closed := f.fallback.Effect == gate.Deny && allow == nil
+	switch {
+	case deny != nil:
+		return &deny.verdict
+	case t.failed != nil:
+		return newVerdict(byCondition, gate.Deny, "a rule's condition failed: "+t.failure.Error(), t.failed.Source)
+	case closed && t.mayAsk != nil:
+		return &t.mayAsk.verdict
+	case closed && c.cell.held():
+		return f.planDenies
+	case closed: // before requires_approval: a tool's own claim never turns a denial into a question
+		return f.fallback
+	case ask != nil:
+		return &ask.verdict
+	case c.Tool.Claims.RequiresApproval:
+		return needsApproval
+	case allow != nil:
+		return &allow.verdict
+	case c.cell.readOnly():
+		return trustedReadOnly
+	case c.cell.plan():
+		return planAsks
+	}
+	return f.fallback
+}

@@ -1,0 +1,159 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/text"
+)
+
+// A Finding is a rule that loads but probably does not do what its author meant.
+type Finding struct {
+	Source  string // "file:line"
+	Message string
+	Hint    string // the next step
+}
+
+// maxSuggestions bounds the searches for a near name, each of which reads every tool.
+const maxSuggestions = 20
+
+// Lint finds patterns that match none of the known tools, rules that can never
+// decide, and allow rules that rest on a Declared tool's own claim. The operator's
+// policy serves many workspaces, so its patterns need not match a tool of this one.
+func (p *Policy) Lint(known []gate.Tool) []Finding {
+	s := p.current()
+	if s.fault != nil {
+		return []Finding{{s.refusal.Source, s.refusal.Reason, hint.Of(s.fault)}}
+	}
+	var findings []Finding
+	for _, f := range s.files {
+		if f == s.superseded {
+			continue
+		}
+		unmatched := f.unmatched(known)
+		for _, r := range f.rules {
+			if f != s.operator {
+				findings = append(findings, unmatched(r)...)
+			}
+			findings = append(findings, s.undeclared(f, r)...)
+			if why := f.neverDecides(r); why != "" {
+				findings = append(findings, Finding{r.Source, fmt.Sprintf("this %s rule can never decide: %s", r.Effect, why), "correct or remove it"})
+			} else if r.restsOnClaim() {
+				findings = append(findings, Finding{r.Source,
+					fmt.Sprintf("this allow rule rests on tool.claims.%s, which a declared tool can set as it likes", r.when.claim),
+					`add provenance = "trusted" or trusted_read_only = true to the rule`})
+			}
+		}
+	}
+	return findings
+}
+
+// unmatched returns the check for patterns that match no known tool.
+func (f *file) unmatched(known []gate.Tool) func(*rule) []Finding {
+	var patterns index
+	for _, r := range f.rules {
+		for _, pattern := range r.tools {
+			patterns.bucket(pattern)
+		}
+	}
+	used, names, suggestions := map[*bucket]bool{}, make([]string, len(known)), 0
+	for i, t := range known {
+		names[i] = t.Name
+		patterns.visit(t.Name, func(b *bucket) { used[b] = true })
+	}
+	return func(r *rule) (findings []Finding) {
+		for _, pattern := range r.tools {
+			if pattern == "*" || used[patterns.bucket(pattern)] {
+				continue
+			}
+			pattern = text.Clip(pattern, 200)
+			next := "correct or remove it; `toolgrade list` shows the names"
+			if strings.ContainsAny(pattern, "?[{|^$,") {
+				next = "only * is special in a pattern: list each name or pattern as a string of its own"
+			} else if suggestions++; len(names) > 0 && suggestions <= maxSuggestions {
+				next = fmt.Sprintf("correct or remove it; the nearest name is %q", text.Nearest(pattern, names))
+			}
+			findings = append(findings, Finding{r.Source, fmt.Sprintf("%q matches no known tool", pattern), next})
+		}
+		return findings
+	}
+}
+
+func (s *stack) undeclared(f *file, r *rule) (findings []Finding) {
+	for _, name := range r.principals {
+		if !s.knows(f, name) {
+			name = text.Clip(name, 80)
+			findings = append(findings, Finding{r.Source, fmt.Sprintf("the rule can never decide for %q, which is not a declared principal", name),
+				fmt.Sprintf("correct the name, or add [principals.%q]", name)})
+		}
+	}
+	return findings
+}
+
+// neverDecides returns why no call can reach r, or "" if it finds no proof of that.
+func (f *file) neverDecides(r *rule) string {
+	if r.cells == 0 {
+		return "no tool fits all of its keys (a declared tool is graded high at least, and is never trusted read-only)"
+	}
+	if r.when != nil && !r.when.mayHold(r.cells) {
+		return "its condition is false for every tool that fits its keys"
+	}
+	principals := r.principals
+	if principals == nil {
+		principals = []string{""}
+	}
+	if len(principals)*len(r.tools) > 10_000 { // more pairs than is quick to prove
+		return ""
+	}
+	var sources []string
+	for _, principal := range principals {
+		for _, pattern := range r.tools {
+			open := r.cells
+			f.outranking(r, pattern, principal, func(taken cells, source string) {
+				if open&taken != 0 && len(sources) < 5 && !slices.Contains(sources, source) {
+					sources = append(sources, source)
+				}
+				open &^= taken
+			})
+			if open != 0 {
+				return ""
+			}
+		}
+	}
+	return "every call that it matches is settled by " + strings.Join(sources, ", ")
+}
+
+// outranking reports each limit and unconditional rule that comes before r for every
+// name that pattern matches.
+func (f *file) outranking(r *rule, pattern, principal string, found func(cells, string)) {
+	for _, l := range []*limits{&f.limits, f.principals[principal]} {
+		for c := range r.cells.all() {
+			if l != nil && l.refusals[c] != nil {
+				found(1<<c, "the limit at "+l.refusals[c].Source)
+			}
+		}
+	}
+	// Read as a name, a pattern is matched only by the patterns that cover it.
+	f.index.visit(pattern, func(b *bucket) {
+		for _, rules := range [][]*rule{b.rules, b.byPrincipal[principal]} {
+			for _, o := range rules {
+				if o.when != nil || o.Effect >= r.Effect || !o.covers(principal) {
+					continue
+				}
+				taken := o.cells
+				if o.Effect == gate.Ask && f.fallback.Effect == gate.Deny {
+					taken &^= r.opens &^ o.opens // there r turns a denial into a question
+				}
+				found(taken, "the "+o.Effect.String()+" rule at "+o.Source)
+			}
+		}
+	})
+}
+
+func (r *rule) restsOnClaim() bool {
+	return r.Effect == gate.Allow && r.when != nil && r.when.claim != "" &&
+		r.when.mayHold(r.cells.where(func(c cell) bool { return !c.trusted() }))
+}

@@ -1,0 +1,109 @@
+// Package policy reads a policy.toml into a gate, and explains, tests and lints it.
+//
+// [Parse] and [Load] read one file once. [Watch] combines a workspace's file with
+// the operator's, and follows edits to both. docs/policy.md describes the keys.
+//
+// The order of rules never matters:
+//
+//	ceiling, fence or deny rule > requires_approval or ask rule > allow rule > default
+//
+// A condition that fails denies, whatever its rule's effect. A decision that meets
+// no condition allocates nothing, and does not look at rules for other tools.
+package policy
+
+import (
+	"slices"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/gate"
+)
+
+// A Policy is a [gate.Gate] and a [gate.Limiter], safe for concurrent use.
+// The zero value denies every call.
+type Policy struct {
+	fixed *stack
+	live  *watcher
+}
+
+// A stack is the files in force at one moment. The strictest answer wins.
+type stack struct {
+	files      []*file
+	operator   *file // also in files; nil if there is none
+	superseded *file // also in files: the workspace's as it was at the start, if it has been edited
+	fault      error // why files is empty
+	refusal    *verdict
+}
+
+var noPolicy = broken(errNoPolicy, "")
+
+func (p *Policy) current() *stack {
+	switch {
+	case p == nil:
+	case p.fixed != nil:
+		return p.fixed
+	case p.live != nil:
+		return p.live.current()
+	}
+	return noPolicy
+}
+
+// Parse reads a policy. The name is for messages, and root is the folder against
+// which within() resolves a relative path. Every condition is type-checked here.
+func Parse(root, name string, data []byte) (*Policy, error) {
+	f, err := parse(root, name, data)
+	if err != nil {
+		return nil, err
+	}
+	return &Policy{fixed: &stack{files: []*file{f}}}, nil
+}
+
+// Load is [Parse] for a file. A relative path starts at root.
+func Load(root, path string) (*Policy, error) {
+	s := newSource(root, path)
+	if s.refresh(); s.err != nil {
+		return nil, s.err
+	}
+	return &Policy{fixed: &stack{files: []*file{s.file}}}, nil
+}
+
+// Decide answers one call. A chain of principals gets the strictest of the answers
+// that each would get alone.
+func (p *Policy) Decide(r gate.Request) gate.Decision {
+	c := call{Request: &r, cell: cellOf(&r.Tool, r.Mode)}
+	return p.current().decide(&c).Decision
+}
+
+// Limits composes every ceiling and fence that applies to a chain of principals.
+// While an edit is broken they are the strictest there are.
+func (p *Policy) Limits(principals []string) gate.Limits {
+	s := p.current()
+	if s.fault != nil {
+		return gate.Limits{Ceiling: contract.Low, ReadOnly: true}
+	}
+	var l gate.Limits
+	for _, f := range s.files {
+		l = l.Narrow(f.limits.Limits)
+		for _, name := range principals {
+			if own := f.principals[name]; own != nil {
+				l = l.Narrow(own.Limits)
+			}
+		}
+	}
+	return l
+}
+
+// Forbids reports whether the tools of a deny rule match the name, whatever else
+// that rule asks for, and returns the rule's decision. While an edit is broken it
+// is true of every tool.
+func (p *Policy) Forbids(name string) (gate.Decision, bool) {
+	s := p.current()
+	if s.fault != nil {
+		return s.refusal.Decision, true
+	}
+	for _, f := range s.files {
+		if i := slices.IndexFunc(f.rules, func(r *rule) bool { return r.Effect == gate.Deny && r.names(name) }); i >= 0 {
+			return f.rules[i].Decision, true
+		}
+	}
+	return gate.Decision{}, false
+}

@@ -1,0 +1,162 @@
+package policy
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/limit"
+	"github.com/toolgrade/toolgrade/internal/stamp"
+	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/tomlfile"
+)
+
+// recheck is how long one look at the files serves. It keeps system calls to a few
+// percent of a loop of the smallest calls.
+const recheck = 200 * time.Microsecond
+
+var errNoPolicy = errors.New("no policy is loaded")
+
+// Watch returns the stricter of a workspace's policy and the operator's, and follows
+// edits: a decision sees each one that ended 200 µs or more before it. It starts no
+// goroutine and needs no closing. Relative paths start at root.
+//
+// The operator's file is optional: its path may be empty, or name no file yet. An
+// edit to it applies as written. The workspace's file is within an agent's reach, so
+// an edit to it applies together with the version that Watch found: it can tighten
+// the policy, never loosen it.
+//
+// A bad file, or a missing workspace policy, is an error here. Later, a file that
+// is broken or removed denies every call, with the reason, until it is mended.
+func Watch(root, workspacePath, operatorPath string) (*Policy, error) {
+	root, err := filepath.Abs(root)
+	if err != nil {
+		return nil, err
+	}
+	w := &watcher{epoch: time.Now(), workspace: newSource(root, workspacePath)}
+	if operatorPath != "" {
+		w.operator = newSource(root, operatorPath)
+		w.operator.optional = true
+	}
+	w.refresh()
+	if err := w.stack.Load().fault; err != nil {
+		return nil, err
+	}
+	return &Policy{live: w}, nil
+}
+
+type watcher struct {
+	epoch   time.Time
+	checked atomic.Int64 // when the last finished look began, since epoch
+	stack   atomic.Pointer[stack]
+
+	mu           sync.Mutex
+	workspace    *source
+	operator     *source // nil if there is none
+	original     *file
+	originalData []byte
+}
+
+func (w *watcher) current() *stack {
+	if now := time.Since(w.epoch); (now - time.Duration(w.checked.Load())).Abs() >= recheck {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if (now - time.Duration(w.checked.Load())).Abs() >= recheck {
+			now = time.Since(w.epoch)
+			w.refresh()
+			w.checked.Store(int64(now))
+		}
+	}
+	return w.stack.Load()
+}
+
+func (w *watcher) refresh() {
+	changed := w.workspace.refresh()
+	if w.operator != nil && w.operator.refresh() || changed || w.stack.Load() == nil {
+		w.stack.Store(w.combine())
+	}
+}
+
+func (w *watcher) combine() *stack {
+	s := &stack{}
+	for _, src := range []*source{w.operator, w.workspace} {
+		if src != nil && src.err != nil {
+			return broken(src.err, src.name)
+		}
+	}
+	if w.operator != nil && w.operator.file != nil {
+		s.operator, s.files = w.operator.file, []*file{w.operator.file}
+	}
+	if w.original == nil {
+		w.original, w.originalData = w.workspace.file, w.workspace.data
+	}
+	if !bytes.Equal(w.workspace.data, w.originalData) {
+		s.superseded, s.files = w.original, append(s.files, w.original)
+	}
+	s.files = append(s.files, w.workspace.file)
+	return s
+}
+
+func broken(err error, source string) *stack {
+	cause := err
+	if at, ok := errors.AsType[*tomlfile.Error](err); ok {
+		cause, source = at.Err, at.Source()
+	}
+	return &stack{fault: err, refusal: newVerdict(byFault, gate.Deny, "the policy can't be used: "+text.Line(cause.Error()), source)}
+}
+
+// A source is a policy file as it was last read.
+type source struct {
+	root, path, name string
+	optional         bool // it may be absent, until it has been seen
+	stamp            stamp.Stamp
+	data             []byte
+	file             *file
+	err              error
+}
+
+func newSource(root, path string) *source {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(root, path)
+	}
+	s := &source{root: root, path: path, name: path}
+	if rel, err := filepath.Rel(root, path); err == nil && filepath.IsLocal(rel) {
+		s.name = filepath.ToSlash(rel)
+	}
+	return s
+}
+
+// refresh reads the file if it may have changed, and reports whether that may matter.
+func (s *source) refresh() bool {
+	if s.stamp.Holds(s.path) {
+		return false
+	}
+	s.stamp = stamp.Of(s.path)
+	data, err := limit.ReadFile(s.path, limit.File)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		if _, err := os.Lstat(s.path); s.optional && err != nil { // a dangling link is not absence
+			s.err = nil
+			return true
+		}
+		err = hint.Mark(fmt.Errorf("%s is missing", s.name), fs.ErrNotExist)
+		s.data, s.file, s.err = nil, nil, hint.Wrap(err, "restore it; `toolgrade init` writes a workspace's first policy")
+	case err != nil:
+		s.stamp = stamp.Stamp{} // the fault may pass with no change to the file
+		s.data, s.file, s.err = nil, nil, hint.Wrap(err, "make %s a readable file of at most 1 MiB", s.name)
+	case s.data != nil && bytes.Equal(data, s.data):
+		return false
+	default:
+		s.data, s.optional = data, false
+		s.file, s.err = parse(s.root, s.name, data)
+	}
+	return true
+}
