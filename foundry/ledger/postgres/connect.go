@@ -30,11 +30,11 @@ func parseURL(raw string) (*pgx.ConnConfig, string, error) {
 	const form = "write it as postgres://USER:PASSWORD@HOST:5432/DATABASE, with any of @ / ? # % & in a value percent-encoded"
 	scheme, rest, _ := strings.Cut(strings.TrimSpace(raw), "://")
 	if scheme != "postgres" && scheme != "postgresql" {
-		return nil, "", hint.Wrap(errors.New("the ledger's URL does not begin with postgres://"), form)
+		return nil, "", hint.Wrap(errors.New("the ledger's URL does not begin with postgres://"), "%s", form)
 	}
 	// Such a URL may parse, with a piece of the password as its host or database.
 	if at := strings.LastIndexByte(rest, '@'); at >= 0 && strings.ContainsAny(rest[:at], "@/?#") {
-		return nil, "", hint.Wrap(errors.New("the ledger's URL has an @ in an ambiguous place"), form)
+		return nil, "", hint.Wrap(errors.New("the ledger's URL has an @ in an ambiguous place"), "%s", form)
 	}
 	config, err := pgx.ParseConfig(scheme + "://" + rest)
 	if err != nil {

@@ -1,0 +1,85 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/paths"
+)
+
+// Places are a workspace and the state folder, as absolute paths with no links.
+type Places struct{ Root, Home string }
+
+// Locate resolves a workspace and a state folder, which it makes if need be. An
+// empty home is $TOOLGRADE_HOME, or toolgrade in the user's state directory.
+func Locate(dir, home string) (Places, error) {
+	root, err := filepath.Abs(dir)
+	if err == nil {
+		root, err = filepath.EvalSymlinks(root)
+	}
+	if err != nil {
+		return Places{}, hint.Wrap(err, "name a folder that exists")
+	}
+	if home == "" {
+		if home, err = defaultHome(); err != nil {
+			return Places{}, hint.Wrap(err, "set TOOLGRADE_HOME")
+		}
+	}
+	if home, err = filepath.Abs(home); err != nil {
+		return Places{}, err
+	}
+	if home = paths.Resolve(home); paths.Within(home, root) || paths.Within(root, home) {
+		return Places{}, hint.Wrap(fmt.Errorf("the state folder %s and the workspace %s lie one inside the other, so a tool could write the state", home, root),
+			"set TOOLGRADE_HOME to a folder apart from the workspace")
+	}
+	if err := os.MkdirAll(home, 0o700); err != nil {
+		return Places{}, hint.Wrap(err, "set TOOLGRADE_HOME to a folder that you can write")
+	}
+	if info, err := os.Stat(home); err == nil && info.Mode().Perm()&0o077 != 0 && runtime.GOOS != "windows" {
+		if err := os.Chmod(home, 0o700); err != nil {
+			return Places{}, hint.Wrap(fmt.Errorf("others can enter the state folder: %w", err), "set TOOLGRADE_HOME to a folder of your own")
+		}
+	}
+	return Places{root, home}, nil
+}
+
+func defaultHome() (string, error) {
+	if home := os.Getenv("TOOLGRADE_HOME"); home != "" {
+		return home, nil
+	}
+	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
+		return filepath.Join(state, "toolgrade"), nil
+	}
+	if runtime.GOOS == "windows" || runtime.GOOS == "darwin" {
+		dir, err := os.UserConfigDir()
+		return filepath.Join(dir, "toolgrade"), err
+	}
+	dir, err := os.UserHomeDir()
+	return filepath.Join(dir, ".local", "state", "toolgrade"), err
+}
+
+// Find returns the nearest folder, from dir upwards, that has a config, or else dir.
+func Find(dir string) string {
+	abs, err := filepath.Abs(dir)
+	for at := abs; err == nil; at = filepath.Dir(at) {
+		if _, err := os.Stat(filepath.Join(at, File)); err == nil {
+			return at
+		}
+		if at == filepath.Dir(at) {
+			break
+		}
+	}
+	return dir
+}
+
+// Key is the file of the approver's key that init makes.
+func (p Places) Key() string { return filepath.Join(p.Home, "approver_key") }
+
+// Audit is the audit log.
+func (p Places) Audit() string { return filepath.Join(p.Home, "audit.jsonl") }
+
+// OperatorPolicy is the policy that binds every workspace.
+func (p Places) OperatorPolicy() string { return filepath.Join(p.Home, "policy.toml") }

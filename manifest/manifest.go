@@ -1,0 +1,105 @@
+// Package manifest is the TOML form of a contract, with how to run and witness it.
+//
+// [Decode] always returns a Declared contract, whatever the file says and whatever
+// was encoded. docs/files.md describes the keys.
+package manifest
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/launch"
+	"github.com/toolgrade/toolgrade/internal/limit"
+	"github.com/toolgrade/toolgrade/internal/tomlfile"
+	"github.com/toolgrade/toolgrade/provenance"
+)
+
+// A Manifest is one tool's file.
+type Manifest struct {
+	Contract contract.ToolContract
+	Process  Process
+	Witness  []Case
+
+	// Foundry is the [foundry] table that some other programs write, as JSON.
+	// It is kept for [Encode], and grants nothing.
+	Foundry json.RawMessage
+}
+
+// A Process says how to start the tool. Its values are as written, with ${…} unexpanded.
+type Process struct {
+	Command  []string          // the program and its arguments; no shell reads them
+	Env      map[string]string // added to a short list of the host's variables
+	Network  bool              // a confined call may use TCP and UDP
+	Files    []string          // the code to pin, in place of the files that Command names
+	Reads    []string          // all that a confined call may read, beside its code and the system's; nil for no limit
+	Tolerate []string          // attempted writes that do not fail the witness; they are still refused
+}
+
+// A Case is one call for the witness to make.
+type Case struct {
+	Input  json.RawMessage // the arguments; nil for none
+	Expect string          // text that the output must contain, if any
+}
+
+var keys = slices.Concat([]string{
+	"name", "description", "read_only", "idempotent", "destructive", "open_world", "risk", "speculation_safe",
+	"requires_approval", "timeout_ms", "input_schema", "output_schema", "extra", "witness", "foundry",
+}, launch.Keys)
+
+// Decode reads a manifest. Each error starts with filename and a line.
+func Decode(filename string, data []byte) (Manifest, error) {
+	t, err := tomlfile.Parse(filename, data)
+	if err != nil {
+		return Manifest{}, err
+	}
+	t.Only(keys...)
+	t.Need("name", `"todo_scan"`)
+	t.Need("command", `["./scan.sh"]`)
+	m := Manifest{Process: Process(launch.Read(t)), Foundry: t.JSON("foundry")}
+	for _, w := range t.Tables("witness") {
+		w.Only("input", "expect")
+		m.Witness = append(m.Witness, Case{w.JSON("input"), w.String("expect")})
+	}
+	spec := readSpec(t)
+	if t.Err() == nil {
+		m.Contract, err = contract.New(spec)
+		var field interface{ Key() string }
+		if errors.As(err, &field) {
+			t.Fail(field.Key(), hint.Wrap(err, "correct %s", field.Key()))
+		}
+		t.Fail("name", err)
+	}
+	if err := t.Err(); err != nil {
+		return Manifest{}, err
+	}
+	return m, nil
+}
+
+func readSpec(t tomlfile.Table) contract.Spec {
+	claim := func(key string) contract.Hint {
+		if !t.Has(key) {
+			return contract.Absent
+		}
+		return contract.HintOf(t.Bool(key))
+	}
+	risk, _ := contract.ParseRisk(t.Choice("risk", "low", "medium", "high", "destructive")) // Choice has recorded any fault
+	ms := t.Int("timeout_ms")
+	if ms < 0 || ms > limit.MaxTimeout.Milliseconds() {
+		t.Fail("timeout_ms", hint.Wrap(fmt.Errorf("timeout_ms is outside the limit of %v", limit.MaxTimeout), "write 1 to %d", limit.MaxTimeout.Milliseconds()))
+	}
+	return contract.Spec{
+		Name: t.String("name"), Description: t.String("description"), Origin: provenance.Manifest,
+		Input: t.JSON("input_schema"), Output: t.JSON("output_schema"), Extra: t.JSON("extra"),
+		Timeout: time.Duration(ms) * time.Millisecond,
+		Claims: contract.Claims{
+			ReadOnly: claim("read_only"), Idempotent: claim("idempotent"),
+			Destructive: claim("destructive"), OpenWorld: claim("open_world"), Risk: risk,
+			SpeculationSafe: t.Bool("speculation_safe"), RequiresApproval: t.Bool("requires_approval"),
+		},
+	}
+}
