@@ -1,0 +1,155 @@
+// Package dispatch runs tool calls: it validates, decides, asks, schedules and records.
+//
+// Make a [Dispatcher] with [New], then hand it a turn's calls with [Dispatcher.Batch],
+// or single calls from any number of goroutines with [Dispatcher.Call]. Trusted
+// read-only calls run side by side. Every other call is a barrier: it overlaps
+// nothing, and it waits in the order of arrival, so that reads can't starve it.
+//
+// [Dispatcher.ReadOnly] and the other views share one barrier, and only narrow.
+package dispatch
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/gate"
+)
+
+// The failures of a call, beside those in package contract, for [errors.Is].
+var (
+	// ErrRefused means that the tool did not run because of policy, a fence, a
+	// profile, a lack of approval, or a loss of trust.
+	ErrRefused = errors.New("the call is refused")
+	// ErrInvalidArgs means that the tool did not run because the arguments fail its schema.
+	ErrInvalidArgs = errors.New("invalid arguments")
+	// ErrOutcomeUnknown means that the tool started, and may or may not have taken effect.
+	ErrOutcomeUnknown = errors.New("outcome unknown")
+)
+
+// A Call is a model's request to run one tool.
+type Call struct {
+	ID   string          // the runtime's own, for the record
+	Name string          // the tool's name or alias
+	Args json.RawMessage // a JSON object; empty for {}
+}
+
+// An Outcome is what [Dispatcher.Call] returns, as one value.
+type Outcome struct {
+	Result contract.Result
+	Err    error
+}
+
+// A Catalog is a source of tools that change, such as a foundry. With readOnly the
+// caller wants only trusted read-only tools, and it must start nothing unconfined.
+type Catalog interface {
+	// Lookup finds a tool by name or alias. It fails with [contract.ErrUnknownTool]
+	// or [contract.ErrWithheld], among others.
+	Lookup(ctx context.Context, name string, readOnly bool) (contract.Tool, error)
+	// Tools returns every tool that Lookup would find.
+	Tools(ctx context.Context, readOnly bool) []contract.Tool
+	// Wrote is called after each call that is not trusted read-only, before any other starts.
+	Wrote()
+}
+
+// Grants are standing answers to a gate's "ask".
+type Grants interface {
+	Granted(c contract.ToolContract, mode gate.Mode) bool
+}
+
+// A Question is a call with the gate's answer to it.
+type Question struct {
+	Contract contract.ToolContract
+	Request  gate.Request
+	Decision gate.Decision
+}
+
+// An Approver answers a gate's "ask" for one call. No barrier is held meanwhile,
+// and it may be asked several questions at once. An error denies.
+type Approver interface {
+	Approve(ctx context.Context, q Question) (bool, error)
+}
+
+// ApproverFunc is a function as an [Approver].
+type ApproverFunc func(context.Context, Question) (bool, error)
+
+// Approve calls f.
+func (f ApproverFunc) Approve(ctx context.Context, q Question) (bool, error) { return f(ctx, q) }
+
+// A Config is the parts of a dispatcher. All but Gate are optional.
+type Config struct {
+	Gate      gate.Gate       // nil denies every call
+	Tools     []contract.Tool // a name here hides the Catalog's
+	Catalog   Catalog
+	Grants    Grants
+	Approver  Approver // nil denies whatever asks
+	Observers []Observer
+}
+
+// A Dispatcher is safe for concurrent use.
+type Dispatcher struct {
+	*core
+	view
+}
+
+// A core is what the views of a dispatcher share.
+type core struct {
+	config  Config
+	limiter gate.Limiter
+	byName  map[string]contract.Tool
+	barrier barrier
+}
+
+// New returns a dispatcher. It refuses two tools with one name or alias.
+func New(config Config) (*Dispatcher, error) {
+	config.Tools, config.Observers = slices.Clone(config.Tools), slices.Clone(config.Observers)
+	c := &core{config: config, byName: map[string]contract.Tool{}}
+	c.limiter, _ = config.Gate.(gate.Limiter)
+	for _, t := range config.Tools {
+		if t.Contract().Name() == "" {
+			return nil, errors.New("a tool has no contract")
+		}
+		for _, name := range slices.Compact([]string{t.Contract().Name(), t.Contract().Alias()}) {
+			if _, taken := c.byName[name]; taken {
+				return nil, fmt.Errorf("two tools are named %q", name)
+			}
+			c.byName[name] = t
+		}
+	}
+	return &Dispatcher{c, view{approver: config.Approver}}, nil
+}
+
+// Call runs one call. A timeout, a cancellation or a panic is its error, and returns
+// at once; but the barrier holds until the handler has returned.
+//
+// After a timeout or [contract.ErrLost], a trusted idempotent call is tried up to
+// twice more while ctx lasts. Any other fails with [ErrOutcomeUnknown].
+func (d *Dispatcher) Call(ctx context.Context, call Call) (contract.Result, error) {
+	r := d.begin(ctx, call)
+	r.lookup()
+	r.run()
+	return r.end()
+}
+
+// maxParallel bounds the calls that one batch has in flight.
+const maxParallel = 128
+
+// Batch runs a turn's calls, with the results of running them one by one, in their
+// order. Neighbouring trusted read-only calls run side by side.
+func (d *Dispatcher) Batch(ctx context.Context, calls []Call) []Outcome {
+	return d.Turn(ctx).Commit(calls)
+}
+
+// Preview decides a call as [Dispatcher.Call] would, standing grants included, and
+// neither asks nor runs. It does not check the arguments against the schema.
+func (d *Dispatcher) Preview(ctx context.Context, call Call) (Question, error) {
+	r := d.prepare(ctx, call)
+	if r.lookup(); r.err != nil {
+		return Question{}, r.err
+	}
+	r.decide()
+	return r.question(), nil
+}

@@ -1,0 +1,80 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/gate"
+)
+
+// An Observer sees every call, refused ones too. Its methods run on the call's
+// way, from many goroutines, and must not change what they are given.
+type Observer interface {
+	// Start returns the context for the call, which End and the handler get.
+	Start(ctx context.Context, call Call) context.Context
+	End(ctx context.Context, r Record)
+}
+
+// A Record is a call that has ended.
+type Record struct {
+	Call       Call
+	Principals []string
+	Mode       gate.Mode
+	Contract   contract.ToolContract // zero if no tool was found
+	Decision   gate.Decision         // the last one; it denies if the call never reached the gate
+
+	// Outcome is "ok", "failed", "refused", "invalid" (the name or the arguments),
+	// "unknown", or "dropped" for a speculation whose result was not used.
+	Outcome     string
+	Err         error
+	Speculative bool // it started before its turn was complete
+	Attempts    int  // how often the handler ran
+	Start       time.Time
+	Duration    time.Duration
+}
+
+var errDropped = errors.New("the speculation was dropped")
+
+func (d *Dispatcher) begin(ctx context.Context, call Call) *request {
+	r := d.prepare(ctx, call)
+	r.observe()
+	return r
+}
+
+func (r *request) observe() {
+	if len(r.config.Observers) > 0 {
+		r.started = time.Now()
+	}
+	for _, o := range r.config.Observers {
+		r.ctx = o.Start(r.ctx, r.call)
+	}
+}
+
+func (r *request) end() (contract.Result, error) {
+	for i := len(r.config.Observers) - 1; i >= 0; i-- {
+		r.config.Observers[i].End(r.ctx, Record{
+			Call: r.call, Principals: r.principals, Mode: r.mode, Contract: r.tool.Contract(), Decision: r.decision,
+			Outcome: outcome(r.err), Err: r.err, Speculative: r.speculative, Attempts: r.attempts,
+			Start: r.started, Duration: time.Since(r.started),
+		})
+	}
+	return r.result, r.err
+}
+
+func outcome(err error) string {
+	switch {
+	case err == nil:
+		return "ok"
+	case errors.Is(err, errDropped):
+		return "dropped"
+	case errors.Is(err, ErrOutcomeUnknown):
+		return "unknown"
+	case errors.Is(err, ErrRefused):
+		return "refused"
+	case errors.Is(err, ErrInvalidArgs) || errors.Is(err, contract.ErrUnknownTool):
+		return "invalid"
+	}
+	return "failed"
+}

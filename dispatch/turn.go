@@ -1,0 +1,135 @@
+package dispatch
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/internal/rawjson"
+)
+
+// A Turn is a batch whose calls arrive while the model is still streaming. Use it
+// from one goroutine, and end it with Commit or Close.
+type Turn struct {
+	d       *Dispatcher
+	ctx     context.Context
+	stopped bool // a call that may write has been offered
+	early   []*speculation
+}
+
+type speculation struct {
+	*request
+	args   []byte // in canonical form
+	cancel context.CancelFunc
+	done   chan struct{}
+}
+
+// Turn begins a turn.
+func (d *Dispatcher) Turn(ctx context.Context) *Turn { return &Turn{d: d, ctx: ctx} }
+
+// Offer tells of a call that the model has finished writing, and reports whether it
+// has started. It does if the tool is trusted read-only and speculation-safe, the
+// gate allows it without asking, and no call offered before it may write.
+func (t *Turn) Offer(call Call) bool {
+	if t.stopped || len(t.early) >= maxParallel {
+		return false
+	}
+	r := t.d.prepare(t.ctx, call)
+	r.speculative = true
+	r.lookup()
+	if t.stopped = !r.tool.Contract().TrustedReadOnly(); t.stopped || !r.tool.Contract().Claims().SpeculationSafe {
+		return false
+	}
+	if r.admit(); r.err != nil {
+		return false
+	}
+	s := &speculation{request: r, args: rawjson.Canonical(r.call.Args), done: make(chan struct{})}
+	r.ctx, s.cancel = context.WithCancel(r.ctx)
+	r.observe()
+	t.early = append(t.early, s)
+	go func() {
+		defer close(s.done)
+		r.run()
+	}()
+	return true
+}
+
+// Commit runs the turn's final calls as [Dispatcher.Batch] does. It uses an early
+// result only if the call is the same, no write has run since, and trust and
+// permission still hold. It cancels and drops every other.
+func (t *Turn) Commit(calls []Call) []Outcome {
+	defer t.Close()
+	outcomes := make([]Outcome, len(calls))
+	slots := make(chan struct{}, maxParallel)
+	var reads sync.WaitGroup
+	for i, call := range calls {
+		out := &outcomes[i]
+		r := t.d.prepare(t.ctx, call)
+		if r.lookup(); !r.tool.Contract().TrustedReadOnly() {
+			t.Close()
+			reads.Wait()
+			out.Result, out.Err = t.d.Call(t.ctx, call)
+			continue
+		}
+		s := t.claim(r)
+		slots <- struct{}{}
+		reads.Go(func() {
+			defer func() { <-slots }()
+			out.Result, out.Err = s.resolve(r)
+		})
+	}
+	t.Close()
+	reads.Wait()
+	return outcomes
+}
+
+// claim takes the speculation that made r's call, if there is one.
+func (t *Turn) claim(r *request) *speculation {
+	if len(t.early) == 0 || rawjson.Check(r.call.Args) != nil {
+		return nil
+	}
+	args := rawjson.Canonical(r.call.Args)
+	i := slices.IndexFunc(t.early, func(s *speculation) bool {
+		return s.tool.Contract().Equal(r.tool.Contract()) && bytes.Equal(s.args, args)
+	})
+	if i < 0 {
+		return nil
+	}
+	s := t.early[i]
+	t.early = slices.Delete(t.early, i, i+1)
+	return s
+}
+
+// resolve returns the early result if it still stands, and otherwise runs r. s may be nil.
+func (s *speculation) resolve(r *request) (contract.Result, error) {
+	if s != nil {
+		<-s.done
+		if s.attempts > 0 && s.writes == s.lock().writes.Load() && s.tool.Check() == nil && s.judge(false).Effect == gate.Allow {
+			defer s.cancel()
+			s.call.ID = r.call.ID
+			return s.end()
+		}
+		s.drop()
+	}
+	r.observe()
+	r.run()
+	return r.end()
+}
+
+func (s *speculation) drop() {
+	s.cancel()
+	<-s.done
+	s.err = errDropped
+	_, _ = s.end()
+}
+
+// Close cancels and drops whatever has started early. It does nothing after Commit.
+func (t *Turn) Close() {
+	for _, s := range t.early {
+		s.drop()
+	}
+	t.early, t.stopped = nil, true
+}

@@ -1,0 +1,114 @@
+package dispatch
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/internal/glob"
+)
+
+// A view is who calls, and within what bounds. Its slices are never changed in place.
+type view struct {
+	limits     gate.Limits
+	mode       gate.Mode
+	principals []string
+	profiles   [][]string
+	approver   Approver
+}
+
+// narrow returns v with the bounds of w added.
+func (v view) narrow(w view) view {
+	v.limits, v.mode = v.limits.Narrow(w.limits), max(v.mode, w.mode)
+	for _, p := range w.principals {
+		if !slices.Contains(v.principals, p) {
+			v.principals = append(slices.Clip(v.principals), p)
+		}
+	}
+	for _, p := range w.profiles {
+		if !slices.ContainsFunc(v.profiles, func(q []string) bool { return slices.Equal(p, q) }) {
+			v.profiles = append(slices.Clip(v.profiles), p)
+		}
+	}
+	if v.approver == nil {
+		v.approver = w.approver
+	}
+	return v
+}
+
+func (d *Dispatcher) with(w view) *Dispatcher { return &Dispatcher{d.core, d.narrow(w)} }
+
+// ReadOnly returns the fence: a view that lists and runs only trusted read-only
+// tools, whatever the gate says.
+func (d *Dispatcher) ReadOnly() *Dispatcher { return d.Within(gate.Limits{ReadOnly: true}) }
+
+// Within returns a view with further hard limits.
+func (d *Dispatcher) Within(l gate.Limits) *Dispatcher { return d.with(view{limits: l}) }
+
+// As returns a view for a principal. The limits of d's own principals still apply.
+func (d *Dispatcher) As(principal string) *Dispatcher {
+	return d.with(view{principals: []string{principal}})
+}
+
+// InMode returns a view in a mode. A view in plan mode stays in it.
+func (d *Dispatcher) InMode(m gate.Mode) *Dispatcher { return d.with(view{mode: m}) }
+
+// Only returns a profile: a view of the tools whose names match a pattern, in which
+// * stands for any run of characters.
+func (d *Dispatcher) Only(patterns ...string) *Dispatcher {
+	return d.with(view{profiles: [][]string{slices.Clone(patterns)}})
+}
+
+// WithApprover returns a view that puts its questions to a.
+func (d *Dispatcher) WithApprover(a Approver) *Dispatcher {
+	v := d.view
+	v.approver = a
+	return &Dispatcher{d.core, v}
+}
+
+// From returns, inside a handler, the view for calls to other tools: the caller's
+// own, and read-only if the running tool is. It is nil outside a handler.
+//
+// Pass the handler's context to such calls. They then run under the barrier that the
+// handler holds. With another context they wait for it, and fail once it times out.
+func From(ctx context.Context) *Dispatcher {
+	f, ok := ctx.Value(frameKey{}).(*frame)
+	if !ok {
+		return nil
+	}
+	return &Dispatcher{f.core, f.view}
+}
+
+func (v *view) inProfile(name string) bool {
+	for _, patterns := range v.profiles {
+		if !glob.Any(patterns, name) {
+			return false
+		}
+	}
+	return true
+}
+
+// Tools returns what the view may call, by name: every tool that is not denied
+// whatever its arguments.
+func (d *Dispatcher) Tools(ctx context.Context) []contract.ToolContract {
+	r := d.prepare(ctx, Call{})
+	tools := slices.Clone(d.config.Tools)
+	if d.config.Catalog != nil {
+		for _, t := range d.config.Catalog.Tools(ctx, r.fenced()) {
+			_, hidden := d.byName[t.Contract().Name()]
+			if _, aliased := d.byName[t.Contract().Alias()]; !hidden && !aliased {
+				tools = append(tools, t)
+			}
+		}
+	}
+	var list []contract.ToolContract
+	for _, t := range tools {
+		if r.tool = t; r.judge(true).Effect != gate.Deny {
+			list = append(list, t.Contract())
+		}
+	}
+	slices.SortFunc(list, func(a, b contract.ToolContract) int { return cmp.Compare(a.Name(), b.Name()) })
+	return list
+}
