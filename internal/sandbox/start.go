@@ -1,0 +1,167 @@
+//go:build linux && (amd64 || arm64)
+
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A kernel is what this machine offers.
+type kernel struct {
+	abi    int
+	ptrace bool // a child can be held at its exec
+	err    error
+}
+
+var machine = sync.OnceValue(func() kernel {
+	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
+	k := kernel{abi: int(abi), ptrace: true}
+	switch {
+	case errno != 0:
+		k.err = fmt.Errorf("the kernel offers no Landlock (%w); it needs Linux 6.12 or later, with landlock among its security modules", errno)
+		return k
+	case abi < minABI:
+		k.err = fmt.Errorf("the kernel has Landlock ABI %d; it needs %d (Linux 6.12) to stop signals", abi, minABI)
+		return k
+	}
+	if self, err := os.FindProcess(os.Getpid()); err == nil {
+		_ = self.Release() // package os has now tested for pidfds, on a thread that is not restricted
+	}
+	if k.err = k.try(); errors.Is(k.err, unix.EPERM) {
+		k.ptrace = false
+		k.err = k.try()
+	}
+	return k
+})
+
+// try starts a real program, since a container's own filter can refuse any step.
+func (k kernel) try() error {
+	cmd := exec.Command("/bin/sh", "-c", ":")
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	defer null.Close()
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = null, null, null
+	s, err := k.start(cmd, Rules{})
+	if err != nil {
+		return fmt.Errorf("a trial start failed: %w", err)
+	}
+	defer s.Close()
+	return cmd.Wait()
+}
+
+func supported() error { return machine().err }
+
+// Mechanism describes how processes are confined.
+func Mechanism() string {
+	hold := "ptrace"
+	if !machine().ptrace {
+		hold = "a shell, since ptrace is refused"
+	}
+	return fmt.Sprintf("Landlock ABI %d and seccomp; a child is held at its start by %s", machine().abi, hold)
+}
+
+// Start starts cmd confined, as the leader of a new process group. Its standard
+// streams must be files. Close the supervisor once cmd has been waited for.
+func Start(cmd *exec.Cmd, rules Rules) (*Supervisor, error) {
+	if err := Available(); err != nil {
+		return nil, err
+	}
+	return machine().start(cmd, rules)
+}
+
+// start restricts one thread, forks from it, and lets it die. While that thread lives
+// it shares the child's Landlock domain and the host's memory, so the child runs
+// nothing of its own until the thread is gone.
+func (k kernel) start(cmd *exec.Cmd, rules Rules) (*Supervisor, error) {
+	ruleset, err := newRuleset(rules)
+	if err != nil {
+		return nil, fmt.Errorf("making the Landlock rules: %w", err)
+	}
+	defer unix.Close(ruleset)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: int(groupTag()) << 32, Ptrace: k.ptrace}
+	var release *os.File
+	if !k.ptrace {
+		var held *os.File
+		if held, release, err = os.Pipe(); err != nil {
+			return nil, err
+		}
+		defer held.Close()
+		defer release.Close()
+		cmd.Args = append([]string{"sh", "-c", `read -r _ <&3 && exec "$@" 3<&-`, "sh", cmd.Path}, cmd.Args[1:]...)
+		cmd.Path, cmd.ExtraFiles = "/bin/sh", []*os.File{held}
+	}
+	filter := filters[rules.Network]()
+	listener, thread := -1, 0
+	onDoomedThread(func() {
+		thread = unix.Gettid()
+		if listener, err = restrict(ruleset, filter); err == nil {
+			err = cmd.Start()
+		}
+		if err == nil && k.ptrace {
+			awaitStop(cmd.Process.Pid)
+		}
+	})
+	if err != nil {
+		if listener >= 0 {
+			unix.Close(listener)
+		}
+		return nil, err
+	}
+	s := supervise(listener, cmd.Process.Pid, rules.Scratch)
+	if !k.ptrace {
+		for unix.Tgkill(os.Getpid(), thread, 0) == nil {
+			time.Sleep(20 * time.Microsecond)
+		}
+		_, _ = release.WriteString("\n") // on a failure the shell reads the end of the pipe, and exits
+	}
+	return s, nil
+}
+
+// onDoomedThread runs f on a thread that ends with it.
+func onDoomedThread(f func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		runtime.LockOSThread()
+		if unix.Gettid() != os.Getpid() {
+			f()
+			return
+		}
+		onDoomedThread(f) // the main thread never ends; while it is locked, f can't land on it
+		runtime.UnlockOSThread()
+	}()
+	<-done
+}
+
+// restrict confines the calling thread, and returns the seccomp listener.
+func restrict(ruleset int, filter []unix.SockFilter) (int, error) {
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return -1, fmt.Errorf("setting no_new_privs: %w", err)
+	}
+	var none [2]unix.CapUserData // with no_new_privs, not even root's exec brings any back
+	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
+		return -1, fmt.Errorf("dropping capabilities: %w", err)
+	}
+	if _, _, errno := unix.RawSyscall(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(ruleset), 0, 0); errno != 0 {
+		return -1, fmt.Errorf("entering the Landlock domain: %w", errno)
+	}
+	return install(filter)
+}
+
+// awaitStop collects the stop at the child's exec. The child goes on when its tracer, this thread, ends.
+func awaitStop(pid int) {
+	var info unix.Siginfo
+	for errors.Is(unix.Waitid(unix.P_PID, pid, &info, unix.WSTOPPED|unix.WALL, nil), unix.EINTR) {
+	}
+}
