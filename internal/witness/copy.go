@@ -1,0 +1,148 @@
+package witness
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/limit"
+	"github.com/toolgrade/toolgrade/internal/paths"
+	"github.com/toolgrade/toolgrade/internal/sandbox"
+)
+
+// A Copy stands in for the workspace in an unconfined witness. It shows accidents: a
+// tool can still write to the real workspace by its path.
+type Copy struct {
+	Dir   string
+	state map[string]entry
+}
+
+type entry struct {
+	mode     fs.FileMode
+	content  string // a file's hash, or a link's target
+	modified time.Time
+}
+
+// NewCopy copies a workspace into the empty folder dir.
+func NewCopy(ctx context.Context, workspace, dir string) (*Copy, error) {
+	var names []string
+	var size int64
+	err := filepath.WalkDir(workspace, func(path string, d fs.DirEntry, err error) error {
+		if err != nil || paths.Within(path, filepath.Dir(dir)) { // the temporary folder may lie in the workspace
+			return err
+		}
+		info, err := d.Info()
+		if err != nil {
+			return err
+		}
+		if names, size = append(names, paths.Short(workspace, path)), size+info.Size(); len(names) > limit.PinnedFiles || size > limit.PinnedBytes {
+			return hint.Wrap(errors.New("it is past the limit of 200,000 files or 2 GiB"), "adopt the tool in a fresh clone, whose adoptions this one shares")
+		}
+		return ctx.Err()
+	})
+	for i := 1; err == nil && i < len(names); i++ {
+		err = errors.Join(ctx.Err(), copyEntry(workspace, dir, names[i]))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("copying the workspace for an unconfined witness: %w", err)
+	}
+	// With times well in the past, even a write that is undone at once shows.
+	for _, name := range names {
+		old, err := os.Lstat(filepath.Join(workspace, name))
+		if err == nil && (old.IsDir() || old.Mode().IsRegular()) {
+			_ = os.Chtimes(filepath.Join(dir, name), time.Time{}, old.ModTime().Add(-2*time.Second)) // contents are compared in any case
+		}
+	}
+	c := &Copy{Dir: dir}
+	c.Changes(false)
+	return c, nil
+}
+
+func copyEntry(workspace, dir, name string) error {
+	from, to := filepath.Join(workspace, name), filepath.Join(dir, name)
+	info, err := os.Lstat(from)
+	switch {
+	case err != nil:
+		return err
+	case info.IsDir():
+		return os.Mkdir(to, info.Mode().Perm()|0o700)
+	case info.Mode()&fs.ModeSymlink != 0: // one that leads into the workspace must lead into the copy
+		target, err := os.Readlink(from)
+		if err != nil {
+			return err
+		}
+		if target = paths.Resolve(paths.From(filepath.Dir(from), target)); paths.Within(target, workspace) {
+			target = filepath.Join(dir, paths.Short(workspace, target))
+		}
+		return os.Symlink(target, to)
+	case !info.Mode().IsRegular():
+		return nil
+	}
+	in, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	out, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(out, in)
+	return errors.Join(err, out.Close())
+}
+
+// Changes returns what differs since the last call. With times, a touch counts.
+func (c *Copy) Changes(times bool) (changes []sandbox.Attempt) {
+	before, now := c.state, map[string]entry{}
+	_ = filepath.WalkDir(c.Dir, func(path string, d fs.DirEntry, err error) error {
+		if err == nil {
+			now[path] = read(path, d)
+		}
+		return nil // what can't be read counts as removed
+	})
+	c.state = now
+	var touched []sandbox.Attempt
+	for _, path := range slices.Sorted(maps.Keys(now)) {
+		switch old, is := before[path], now[path]; {
+		case old.mode != is.mode || old.content != is.content || times && !is.mode.IsDir() && !old.modified.Equal(is.modified):
+			changes = append(changes, sandbox.Attempt{Op: "write", Target: path})
+		case times && !old.modified.Equal(is.modified) && filepath.Base(path) != ".git": // git makes and removes index.lock
+			touched = append(touched, sandbox.Attempt{Op: "write in", Target: path})
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(before)) {
+		if _, still := now[path]; !still {
+			changes = append(changes, sandbox.Attempt{Op: "remove", Target: path})
+		}
+	}
+	if len(changes) == 0 {
+		return touched
+	}
+	return changes
+}
+
+func read(path string, d fs.DirEntry) (e entry) {
+	info, err := d.Info()
+	if err != nil {
+		return e
+	}
+	e.mode, e.modified = info.Mode(), info.ModTime()
+	if !e.mode.IsRegular() {
+		e.content, _ = os.Readlink(path)
+	} else if f, err := os.Open(path); err == nil {
+		defer f.Close()
+		sum := sha256.New()
+		_, _ = io.Copy(sum, f) // a failure shows as a change
+		e.content = string(sum.Sum(nil))
+	}
+	return e
+}

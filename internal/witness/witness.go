@@ -1,0 +1,284 @@
+// Package witness runs a tool's cases and probes, and judges what it saw. It only
+// samples; the guarantee is confinement.
+package witness
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/internal/glob"
+	"github.com/toolgrade/toolgrade/internal/launch"
+	"github.com/toolgrade/toolgrade/internal/paths"
+	"github.com/toolgrade/toolgrade/internal/rawjson"
+	"github.com/toolgrade/toolgrade/internal/sandbox"
+	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/manifest"
+)
+
+// The verdicts.
+const (
+	Passed    = "passed"
+	Caught    = "caught writing"
+	NeedsCase = "needs a case"
+	Failed    = "failed"
+)
+
+// A Subject is a tool, ready to be called.
+type Subject struct {
+	Contract contract.ToolContract
+	Cases    []manifest.Case
+	Probe    bool
+	Tolerate []string
+	Vars     *launch.Vars // its Workspace is the Copy's, if there is one
+	Copy     *Copy        // nil for a confined witness
+
+	// Call returns what the sandbox refused beside the result.
+	Call func(ctx context.Context, args json.RawMessage) (contract.Result, []sandbox.Attempt, error)
+	// Settle, if not nil, returns what the tool attempted after its last answer.
+	Settle func() []sandbox.Attempt
+}
+
+// A Trial is one call.
+type Trial struct {
+	Input  json.RawMessage `json:"input"` // with ${…} unexpanded
+	Probe  bool            `json:"probe,omitzero"`
+	Output string          `json:"output,omitzero"` // its beginning
+	Error  string          `json:"error,omitzero"`
+	Writes []string        `json:"writes,omitempty"`
+}
+
+// A Report is what a witness saw. It holds no value from the environment.
+type Report struct {
+	Verdict     string   `json:"verdict"`
+	Reason      string   `json:"reason,omitzero"`
+	Trials      []Trial  `json:"trials"`
+	Tolerated   []string `json:"tolerated,omitempty"`
+	Unexercised []string `json:"unexercised,omitempty"` // parameters that no successful call had
+	Skipped     int      `json:"skipped,omitzero"`      // probes that were not run
+}
+
+const (
+	probeTimeout = 5 * time.Second
+	maxTimeouts  = 3
+	maxProbes    = 400
+)
+
+type run struct {
+	Subject
+	Report
+	ctx       context.Context
+	tried     map[string]bool
+	succeeded []json.RawMessage
+	shown     bool // some call gave real output
+	timeouts  int
+}
+
+// Run witnesses s. The error is for a witness that could not be held.
+func Run(ctx context.Context, s Subject) (Report, error) {
+	r := &run{Subject: s, ctx: ctx, tried: map[string]bool{}}
+	for _, c := range s.Cases {
+		if len(c.Input) == 0 {
+			c.Input = json.RawMessage("{}")
+		}
+		if err := r.try(c, false); err != nil {
+			return Report{}, err
+		}
+	}
+	schema := parse(s.Contract.Spec().Input)
+	if s.Probe {
+		if err := r.probe(schema); err != nil {
+			return Report{}, err
+		}
+	}
+	if s.Settle != nil {
+		if writes := r.judge(s.Settle()); len(writes) > 0 {
+			r.catch("after it had answered", writes)
+		}
+	}
+	switch {
+	case r.Verdict != "":
+	case r.shown:
+		r.Verdict = Passed
+	case len(r.Trials) == 0:
+		r.Verdict, r.Reason = NeedsCase, "it has no case to run"
+	case len(r.succeeded) > 0 && len(s.Cases) > 0:
+		r.Verdict, r.Reason = Failed, "its output was empty, or an echo of its input"
+	case len(r.succeeded) > 0:
+		r.Verdict, r.Reason = NeedsCase, "the output of each probe was empty, or an echo of its input"
+	default:
+		r.Verdict, r.Reason = NeedsCase, "no probe succeeded; the first failed with: "+r.Trials[0].Error
+	}
+	r.Unexercised = schema.unexercised(r.succeeded)
+	return r.Report, nil
+}
+
+func (r *run) probe(schema *node) error {
+	samples := sample(r.Vars.Workspace)
+	bases := schema.bases(samples)
+	run := func(inputs []json.RawMessage) error {
+		for _, input := range inputs {
+			if err := r.try(manifest.Case{Input: input}, true); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if err := run(bases); err != nil {
+		return err
+	}
+	// A variation of a call that works reaches furthest; but a write may wait behind one that fails.
+	bases = slices.Concat(r.succeeded[:min(len(r.succeeded), 3)], bases[:min(len(bases), 2)])
+	return run(schema.variations(bases, samples))
+}
+
+// try makes one call, and a second of a tool that writes and claims to be idempotent.
+func (r *run) try(c manifest.Case, probe bool) error {
+	key := string(rawjson.Canonical(c.Input))
+	if probe && (r.tried[key] || r.Verdict == Caught) {
+		return nil
+	}
+	r.tried[key] = true
+	args, err := r.Vars.JSON(c.Input)
+	if err == nil {
+		err = r.Contract.ValidateInput(args)
+	}
+	if probe && err != nil {
+		return nil
+	} else if probe && (r.timeouts >= maxTimeouts || len(r.Trials) >= maxProbes) {
+		r.Skipped++
+		return nil
+	}
+	t := Trial{Input: c.Input, Probe: probe}
+	var result contract.Result
+	if err == nil {
+		var attempts []sandbox.Attempt
+		result, attempts, err = r.call(args, probe)
+		if t.Writes = r.judge(attempts); r.ctx.Err() != nil {
+			return r.ctx.Err()
+		}
+	}
+	switch {
+	case err != nil:
+	case !strings.Contains(result.Text, c.Expect):
+		err = fmt.Errorf("its output lacks the expected %q", c.Expect)
+	case r.Copy != nil && r.Contract.Claims().Idempotent == contract.Yes && len(t.Writes) == 0:
+		err = r.repeat(args)
+	}
+	if t.Output = text.Clip(r.clean(result.Text), 600); err == nil {
+		r.succeeded, r.shown = append(r.succeeded, c.Input), r.shown || !echoes(result.Text, args)
+	} else if t.Error = text.Clip(r.clean(err.Error()), 600); !probe && r.Verdict == "" {
+		r.Verdict, r.Reason = Failed, fmt.Sprintf("the case %s failed: %s", c.Input, t.Error)
+	}
+	if r.Trials = append(r.Trials, t); len(t.Writes) > 0 {
+		r.catch("with the input "+string(c.Input), t.Writes)
+	}
+	return nil
+}
+
+func (r *run) clean(s string) string {
+	return strings.ToValidUTF8(r.Vars.Redact(strings.ReplaceAll(s, r.Vars.Workspace, "${workspace}")), "\uFFFD")
+}
+
+func (r *run) call(args json.RawMessage, probe bool) (contract.Result, []sandbox.Attempt, error) {
+	timeout := r.Contract.Timeout()
+	if probe {
+		timeout = min(timeout, probeTimeout)
+	}
+	ctx, cancel := context.WithTimeout(r.ctx, timeout)
+	defer cancel()
+	result, attempts, err := r.Call(ctx, args)
+	if errors.Is(err, context.DeadlineExceeded) {
+		r.timeouts++
+		err = fmt.Errorf("it timed out after %v", timeout)
+	} else if err == nil {
+		if err = r.Contract.ValidateOutput(result); err != nil {
+			err = fmt.Errorf("its result fails its output schema: %w", err)
+		}
+	}
+	if r.Copy != nil && r.Contract.Claims().ReadOnly == contract.Yes {
+		attempts = r.Copy.Changes(true)
+	}
+	return result, attempts, err
+}
+
+func (r *run) repeat(args json.RawMessage) error {
+	r.Copy.Changes(false)
+	_, attempts, err := r.call(args, false)
+	if err != nil {
+		return fmt.Errorf("it claims to be idempotent, but a second run failed: %w", err)
+	}
+	if more := r.judge(append(attempts, r.Copy.Changes(false)...)); len(more) > 0 {
+		return fmt.Errorf("it claims to be idempotent, but a second run changed more: %s", strings.Join(more, ", "))
+	}
+	return nil
+}
+
+func (r *run) catch(when string, writes []string) {
+	if r.Verdict != Caught {
+		if len(writes) > 5 {
+			writes = append(slices.Clone(writes[:5]), "and more")
+		}
+		r.Verdict, r.Reason = Caught, fmt.Sprintf("it claims read-only, but %s it tried to %s", when, strings.Join(writes, ", "))
+	}
+}
+
+// judge returns the attempts that are not tolerated, in words, and notes the others.
+func (r *run) judge(attempts []sandbox.Attempt) (writes []string) {
+	for _, a := range attempts {
+		words := r.clean(a.Op + " " + paths.Short(r.Vars.Workspace, a.Target))
+		if !Tolerates(r.Tolerate, r.Vars, a) {
+			writes = append(writes, words)
+		} else if !slices.Contains(r.Tolerated, words) && len(r.Tolerated) < 50 {
+			r.Tolerated = append(r.Tolerated, words)
+		}
+	}
+	return writes
+}
+
+// Tolerates reports whether a pattern names the attempt's target, or a folder that holds it.
+func Tolerates(patterns []string, vars *launch.Vars, a sandbox.Attempt) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		path, err := Path(vars, pattern)
+		return pattern == a.Target || err == nil && (glob.Match(path, a.Target) || glob.Match(filepath.Join(path, "*"), a.Target))
+	})
+}
+
+// Path returns the absolute path, with no links, that an entry of tolerate or reads names.
+func Path(vars *launch.Vars, written string) (string, error) {
+	path, err := vars.Expand(written)
+	if rest, ok := strings.CutPrefix(path, "~/"); ok && err == nil {
+		path, err = os.UserHomeDir()
+		path = filepath.Join(path, rest)
+	}
+	return paths.Resolve(paths.From(vars.Workspace, path)), err
+}
+
+// echoes reports whether output is empty, the arguments, or nothing but their values.
+func echoes(output string, args json.RawMessage) bool {
+	output = strings.TrimSpace(output)
+	if bytes.Equal(rawjson.Canonical([]byte(output)), rawjson.Canonical(args)) {
+		return true
+	}
+	members, _ := rawjson.Split(args)
+	var values []string
+	for _, m := range members {
+		if s, ok := members.Text(m.Key); ok && s != "" {
+			values = append(values, s)
+		}
+		values = append(values, string(m.Value))
+	}
+	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
+	for _, value := range values {
+		output = strings.Replace(output, value, "", 1)
+	}
+	return strings.TrimSpace(output) == ""
+}
