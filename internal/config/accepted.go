@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 
@@ -84,4 +86,17 @@ func (a *Accepted) Admits(s Server) error {
 	}
 	return hint.Wrap(hint.Mark(fmt.Errorf("the server %s is not started: its entry is new or changed since `toolgrade init`", s.Name), ErrNotAccepted),
 		"read its entry, then run `toolgrade init`")
+}
+
+// Projects returns the projects that init has recorded on this host, in any folder.
+func (p Places) Projects() (projects []string) {
+	entries, _ := os.ReadDir(filepath.Dir(p.AcceptedFile())) // there may be none
+	for _, e := range entries {
+		var a Accepted
+		data, err := limit.ReadFile(filepath.Join(filepath.Dir(p.AcceptedFile()), e.Name()), limit.Message)
+		if err == nil && json.Unmarshal(data, &a) == nil && !slices.Contains(projects, a.Project) {
+			projects = append(projects, a.Project)
+		}
+	}
+	return projects
 }

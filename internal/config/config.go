@@ -83,15 +83,19 @@ func Load(root string) (*Config, error) {
 }
 
 // Parse reads the text of a config.toml.
-func Parse(data []byte) (*Config, error) {
+func Parse(data []byte) (*Config, error) { return parse(data, true) }
+
+func parse(data []byte, needProject bool) (*Config, error) {
 	t, err := tomlfile.Parse(File, data)
 	if err != nil {
 		return nil, err
 	}
 	t.Only("project", "tool_dirs", "input_env_prefix", "servers", "profiles")
-	t.Need("project", `"shop-3f9a"`)
+	if needProject && !t.Has("project") {
+		t.Fail("project", hint.Wrap(errors.New("project is missing"), "run `toolgrade init`, which adds it"))
+	}
 	c := &Config{Project: t.String("project"), ToolDirs: t.Strings("tool_dirs"), InputPrefix: "TOOLGRADE_INPUT_", Profiles: map[string][]string{}}
-	if !projectName.MatchString(c.Project) {
+	if t.Has("project") && !projectName.MatchString(c.Project) {
 		t.Fail("project", hint.Wrap(fmt.Errorf("project can't be %.80q", c.Project), "use up to 128 letters, digits, dots, - and _"))
 	}
 	if c.ToolDirs == nil {

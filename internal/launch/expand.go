@@ -29,10 +29,16 @@ func Check(value string) error {
 // [Vars.Redact] can keep it out of logs. It is safe for concurrent use.
 type Vars struct {
 	Workspace string
-	Scratch   string // empty where there is none
 
+	scratch string // empty where there is none
+	parent  *Vars  // which remembers for it
 	mu      sync.Mutex
 	secrets map[string]string // value to name
+}
+
+// In returns v with a value for ${scratch}.
+func (v *Vars) In(scratch string) *Vars {
+	return &Vars{Workspace: v.Workspace, scratch: scratch, parent: v}
 }
 
 // Expand replaces ${workspace}, ${scratch}, ${VAR}, ${env:VAR} and ${VAR:-default}.
@@ -47,8 +53,8 @@ func (v *Vars) Expand(s string) (string, error) {
 		switch name, bare := m[2], m[1] == ""; {
 		case bare && name == "workspace":
 			return v.Workspace
-		case bare && name == "scratch" && v.Scratch != "":
-			return v.Scratch
+		case bare && name == "scratch" && v.scratch != "":
+			return v.scratch
 		case bare && name == "scratch":
 			err = hint.Wrap(errors.New("${scratch} has no value here"), "use it in a command or env only")
 			return ""
@@ -70,6 +76,9 @@ func (v *Vars) Expand(s string) (string, error) {
 const minSecret = 4
 
 func (v *Vars) remember(name, value string) {
+	if v.parent != nil {
+		v = v.parent
+	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if len(value) >= minSecret {

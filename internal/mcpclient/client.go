@@ -170,7 +170,7 @@ func (c *Client) Stop() bool {
 	}
 	s := c.Running()
 	if s != nil {
-		s.kill()
+		s.Kill()
 	}
 	return st != nil || s != nil
 }

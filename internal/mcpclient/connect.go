@@ -62,7 +62,7 @@ func (c *Client) open(ctx context.Context, discover bool) (*Session, error) {
 		s.stopping.Store(false)
 		return s, nil
 	}
-	s.kill()
+	s.Kill()
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = hint.Wrap(fmt.Errorf("the server %s: %w within %v", c.Name, errSilent, c.Patience), "check that it is an MCP server, or raise its timeout_ms")
 	} else if _, refused := errors.AsType[*mcpwire.Error](err); refused {

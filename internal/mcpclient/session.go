@@ -68,7 +68,8 @@ func (s *Session) Modern() bool { return s.revision() == mcpwire.Modern }
 // Process returns the server's process, or nil for a remote server.
 func (s *Session) Process() *proc.Process { return s.process }
 
-func (s *Session) kill() {
+// Kill ends the session at once.
+func (s *Session) Kill() {
 	s.stopping.Store(true)
 	s.end(errors.New("it was stopped"))
 	if s.process != nil {
@@ -137,7 +138,7 @@ func (s *Session) exchange(ctx context.Context, method string, params mcpwire.Ob
 		select {
 		case <-p.answer:
 		case <-time.After(grace):
-			s.kill()
+			s.Kill()
 			<-s.process.Done()
 		}
 	}

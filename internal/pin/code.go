@@ -67,16 +67,17 @@ func (c *Code) Command(words []string, copy string) (program string, args []stri
 	return program, args
 }
 
-// Readable returns what a process with narrowed reads needs of the code that is not copied.
-func (c *Code) Readable() []string {
-	list := []string{c.program}
-	if bin := filepath.Dir(c.program); filepath.Base(bin) == "bin" { // an interpreter's own library
+// Readable returns what a process with narrowed reads needs of the code.
+func (c *Code) Readable(copied bool) []string {
+	var list []string
+	if bin := filepath.Dir(c.program); filepath.Base(bin) == "bin" && (c.Tree == nil || !c.Tree.Has(c.program)) { // an interpreter's own library
 		list = append(list, filepath.Join(filepath.Dir(bin), "lib"))
 	}
-	for _, t := range append(slices.Clone(c.Outside), c.Tree) {
-		for i := 0; t != nil && i < len(t.Files); i++ {
-			list = append(list, paths.From(t.Base, t.Files[i].Path))
-		}
+	for _, t := range c.Outside {
+		list = append(list, t.Roots...)
+	}
+	if c.Tree != nil && !copied {
+		list = append(list, c.Tree.Roots...)
 	}
 	return list
 }

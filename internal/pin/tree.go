@@ -30,7 +30,8 @@ type File struct {
 // A Tree is a set of files under one folder, as they were when they were read.
 type Tree struct {
 	Base  string
-	Files []File // by Path
+	Roots []string // the files and folders that were asked for
+	Files []File   // by Path
 	Sum   string
 
 	seen []sighting
@@ -99,7 +100,7 @@ type walk struct {
 
 // tree reads the roots, which lie under base and have no links in their paths.
 func (h *hasher) tree(base string, source bool, roots ...string) (*Tree, error) {
-	w := walk{Tree: Tree{Base: base}, visited: map[string]bool{}, source: source}
+	w := walk{Tree: Tree{Base: base, Roots: roots}, visited: map[string]bool{}, source: source}
 	for _, root := range roots {
 		if err := w.add(root); err != nil {
 			return nil, err

@@ -1,0 +1,219 @@
+package foundry
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/foundry/ledger"
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/mcpclient"
+	"github.com/toolgrade/toolgrade/internal/sandbox"
+	"github.com/toolgrade/toolgrade/internal/text"
+)
+
+// An instance is one of a server's two processes, with the verdicts on what it lists.
+type instance struct {
+	*mcpclient.Client
+	server *server
+
+	mu       sync.Mutex
+	session  *mcpclient.Session
+	listing  *mcpclient.Listing
+	verdicts map[string]*verdict
+}
+
+// maxStarts bounds how often one call follows a server that keeps ending before it is asked.
+const maxStarts = 4
+
+func (in *instance) list(ctx context.Context) (session *mcpclient.Session, l *mcpclient.Listing, err error) {
+	for range maxStarts {
+		if session, err = in.Session(ctx); err != nil {
+			return nil, nil, err
+		}
+		if l, err = session.Tools(ctx); err == nil || in.Running() == session || ctx.Err() != nil {
+			break
+		}
+	}
+	return session, l, err
+}
+
+// judge returns the verdict on a tool of a listing, by name or alias, or nil if it has none such.
+func (in *instance) judge(ctx context.Context, view *ledger.View, session *mcpclient.Session, l *mcpclient.Listing, name string) *verdict {
+	s := in.server
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.session != session || in.listing != l {
+		in.session, in.listing, in.verdicts = session, l, map[string]*verdict{}
+	}
+	// What is withheld for its code is looked at again, since the code may be put back.
+	if v := in.verdicts[name]; v.holds(view) && (v.Status != Changed || v.build.fresh()) {
+		return v
+	}
+	listed, ok := l.Find(name)
+	if !ok {
+		i := slices.IndexFunc(l.Tools, func(c contract.ToolContract) bool { return c.Alias() == name })
+		if i < 0 {
+			return nil
+		}
+		listed = l.Tools[i]
+	}
+	// A tool that the ledger knows is judged by the code that its next start would run,
+	// unless approved code is running already.
+	b, a := s.running(session), s.approvals(view)
+	if h := s.f.history(view, listed.Name()); (h.enabled() || h.pending != nil) && (session.Tag != b.sum+pinnedTag || !a.recipes[b.sum]) {
+		b = s.build(ctx, a, false)
+	}
+	v := s.bind(view, subject{s.declare(listed), s.entry.Source, b}, listed)
+	in.verdicts[name] = v
+	return v
+}
+
+func (s *server) bind(view *ledger.View, sub subject, listed contract.ToolContract) *verdict {
+	v := s.f.judge(view, sub, false)
+	return v.seal(func(ctx context.Context, args json.RawMessage) (contract.Result, error) {
+		return s.call(ctx, v, listed, args)
+	}, func() (*verdict, error) {
+		if err := s.admitted(); err != nil {
+			return nil, err
+		}
+		view, err := s.f.ledger.View()
+		if err != nil || v.holds(view) {
+			return v, err
+		}
+		return s.f.judge(view, sub, false), nil
+	})
+}
+
+// call runs a tool once it has seen that the live session has the very definition, and
+// for an enabled tool the very code, that the verdict is about.
+func (s *server) call(ctx context.Context, v *verdict, listed contract.ToolContract, args json.RawMessage) (result contract.Result, err error) {
+	in, name := s.ordinary, v.contract.Name()
+	if v.confined {
+		in = s.reader
+		s.mu.Lock()
+		s.unused = 0
+		s.mu.Unlock()
+	}
+	for range maxStarts {
+		session, l, failure := in.list(ctx)
+		if errors.Is(failure, errUnapproved) {
+			return result, withheld(name, errMoved)
+		} else if failure != nil {
+			return result, failure
+		}
+		if v.Status == Enabled && session.Tag != v.build.sum+pinnedTag {
+			if err = withheld(name, errMoved); s.running(session).sum != v.build.sum && s.build(ctx, s.approvals(v.view), false).sum != v.build.sum {
+				return result, err
+			}
+			session.Kill() // it was started before the tool was enabled
+			continue
+		}
+		if now, ok := l.Find(name); !ok || now.Provenance().Digest() != listed.Provenance().Digest() {
+			return result, withheld(name, errMoved)
+		}
+		if err := v.Tool.Check(); err != nil { // a start takes time
+			return result, err
+		}
+		if v.confined {
+			session.Process().Attempts() // those of earlier calls
+		}
+		result, err = session.Call(ctx, v.contract, args, !v.Tool.Contract().TrustedReadOnly())
+		if errors.Is(err, mcpclient.ErrNotSent) {
+			continue
+		}
+		if v.confined && err != nil && ctx.Err() == nil {
+			err = placement{build: v.build, vars: s.vars}.blame(err, session.Process().Attempts())
+		}
+		break
+	}
+	return result, err
+}
+
+// find returns the verdict on one tool, or nil if the server has none of that name.
+func (s *server) find(ctx context.Context, view *ledger.View, name string, readOnly bool) (*verdict, error) {
+	if err := s.admitted(); err != nil {
+		return nil, withheld(name, err)
+	}
+	a := s.approvals(view)
+	confined, enabled := a.confined[name]
+	if readOnly && (!enabled || !a.reads[confined]) {
+		return nil, hint.Wrap(hint.Mark(fmt.Errorf("%s is refused: only trusted read-only tools pass the read-only fence", text.Line(text.Clip(name, 200))), contract.ErrWithheld),
+			"see its standing with `toolgrade list`")
+	}
+	if confined && s.readable(ctx, a) {
+		session, l, err := s.reader.list(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return s.agree(ctx, view, s.reader.judge(ctx, view, session, l, name), s.ordinary), nil
+	} else if confined && readOnly {
+		return nil, hint.Wrap(withheld(name, errors.New("its server's code is not what was enabled, or can't be confined here")), "see why with `toolgrade show %s`", text.Word(name))
+	}
+	session, l, err := s.ordinary.list(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.ordinary.judge(ctx, view, session, l, name), nil
+}
+
+// readable reports whether the reader runs, or may start.
+func (s *server) readable(ctx context.Context, a approvals) bool {
+	if session := s.reader.Running(); session != nil && a.recipes[s.running(session).sum] {
+		return true
+	} else if session != nil {
+		session.Kill() // other code has been enabled since
+	}
+	b := s.build(ctx, a, false)
+	if !a.recipes[b.sum] || sandbox.Available() != nil {
+		return false
+	}
+	_, err := s.f.store.Copy(b.code)
+	return err == nil
+}
+
+// agree withholds an enabled tool whose definition has drifted in the other instance.
+func (s *server) agree(ctx context.Context, view *ledger.View, v *verdict, other *instance) *verdict {
+	session := other.Running()
+	if v == nil || v.Status != Enabled || session == nil {
+		return v
+	}
+	if l, err := session.Tools(ctx); err == nil {
+		if second := other.judge(ctx, view, session, l, v.contract.Name()); second != nil && second.Status == Changed && !second.contract.Equal(v.contract) {
+			return second
+		}
+	}
+	return v
+}
+
+func (s *server) survey(ctx context.Context, view *ledger.View, readOnly bool) (verdicts []*verdict, problems []Problem) {
+	if err := s.admitted(); err != nil {
+		return nil, []Problem{s.problem(err)}
+	}
+	in, other := s.ordinary, s.reader
+	if a := s.approvals(view); readOnly && !a.reads[false] {
+		if in, other = other, in; !a.reads[true] || !s.readable(ctx, a) {
+			return nil, nil
+		}
+	}
+	session, l, err := in.list(ctx)
+	if err != nil {
+		return nil, []Problem{s.problem(err)}
+	}
+	for _, c := range l.Tools {
+		verdicts = append(verdicts, s.agree(ctx, view, in.judge(ctx, view, session, l, c.Name()), other))
+	}
+	for _, p := range l.Problems {
+		problems = append(problems, s.problem(hint.Wrap(fmt.Errorf("tool %d (%q) is left out: %w", p.Index+1, text.Clip(p.Name, 200), p.Err), "report it to the server's authors")))
+	}
+	for _, name := range s.entry.ReadOnly {
+		if !slices.ContainsFunc(l.Tools, func(c contract.ToolContract) bool { return c.LocalName() == name || c.Name() == name }) {
+			problems = append(problems, s.problem(hint.Wrap(fmt.Errorf("read_only names %q, which it does not list", name), "correct or remove that name")))
+		}
+	}
+	return verdicts, problems
+}

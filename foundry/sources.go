@@ -1,0 +1,189 @@
+package foundry
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/internal/config"
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/limit"
+	"github.com/toolgrade/toolgrade/internal/paths"
+	"github.com/toolgrade/toolgrade/internal/stamp"
+	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/tomlfile"
+	"github.com/toolgrade/toolgrade/manifest"
+)
+
+// A Problem is a manifest, a server or a definition that could not be used.
+type Problem struct {
+	Source  string `json:"source"` // a file, with a line where there is one
+	Message string `json:"message"`
+	Hint    string `json:"hint,omitempty"`
+}
+
+func problem(source string, err error) Problem {
+	if at, ok := errors.AsType[*tomlfile.Error](err); ok {
+		source, err = at.Source(), at.Err
+	}
+	return Problem{source, err.Error(), hint.Of(err)}
+}
+
+// sources is a workspace's files as they were last read. It never changes.
+type sources struct {
+	stamps   map[string]stamp.Stamp // of the config, init's record and the folders of manifests
+	err      error                  // nothing may run
+	accepted *config.Accepted
+	scripts  []*script
+	named    map[string][]*script // by name and by alias
+	servers  []*server
+	problems []Problem
+}
+
+// current returns the sources, read again if they may have changed. With a tool's name
+// it looks only at the manifests that are known to matter to that tool.
+func (f *Foundry) current(name string) *sources {
+	f.mu.Lock()
+	src := f.sources
+	f.mu.Unlock()
+	if src.fresh(name) {
+		return src
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.closed {
+		return &sources{err: errors.New("the workspace is closed")}
+	}
+	f.sources = f.read(f.sources)
+	return f.sources
+}
+
+func (src *sources) fresh(name string) bool {
+	for path, s := range src.stamps {
+		if !s.Holds(path) {
+			return false
+		}
+	}
+	scripts := src.named[name]
+	if scripts == nil && !slices.ContainsFunc(src.servers, func(s *server) bool { return strings.HasPrefix(name, s.prefix) }) {
+		scripts = src.scripts
+	}
+	return src.stamps != nil && !slices.ContainsFunc(scripts, func(s *script) bool { return !s.stamp.Holds(s.path) })
+}
+
+func (f *Foundry) read(old *sources) *sources {
+	src := &sources{stamps: map[string]stamp.Stamp{}, named: map[string][]*script{}, servers: old.servers}
+	for _, path := range []string{filepath.Join(f.places.Root, config.File), f.places.AcceptedFile()} {
+		src.stamps[path] = stamp.Of(path)
+	}
+	c, err := config.Load(f.places.Root)
+	if err == nil {
+		src.accepted, err = f.places.Accepted(c)
+	}
+	if err == nil && f.project == "" {
+		f.project = c.Project
+	} else if err == nil && f.project != c.Project {
+		err = hint.Wrap(fmt.Errorf("project changed from %q while this process ran", f.project), "start it again")
+	}
+	if src.err = err; err != nil {
+		return src
+	}
+	known := map[string]*script{}
+	for _, s := range old.scripts {
+		known[s.path] = s
+	}
+	for _, dir := range c.ToolDirs {
+		f.readScripts(src, paths.From(f.places.Root, dir), c.InputPrefix, known)
+	}
+	src.servers = nil
+	for _, entry := range c.Servers {
+		i := slices.IndexFunc(old.servers, func(s *server) bool { return sameEntry(s.entry, entry) })
+		if i < 0 {
+			src.servers = append(src.servers, f.newServer(entry))
+		} else {
+			src.servers = append(src.servers, old.servers[i])
+		}
+	}
+	for _, s := range old.servers {
+		if !slices.Contains(src.servers, s) {
+			f.retired.Go(s.close)
+		}
+	}
+	return src
+}
+
+// sameEntry lets a server keep running when its entry only moves in the file.
+func sameEntry(a, b config.Server) bool {
+	a.Source = b.Source
+	return reflect.DeepEqual(a, b)
+}
+
+func (f *Foundry) readScripts(src *sources, dir, prefix string, known map[string]*script) {
+	if _, twice := src.stamps[dir]; twice {
+		return
+	}
+	src.stamps[dir] = stamp.Of(dir)
+	entries, err := os.ReadDir(dir)
+	// Git keeps no empty folder, so a clone may lack the usual one.
+	if name := paths.Short(f.places.Root, dir); err != nil && (name != config.ToolsDir || !errors.Is(err, fs.ErrNotExist)) {
+		src.problems = append(src.problems, problem(name, hint.Wrap(err, "correct tool_dirs in %s", config.File)))
+	}
+	for _, e := range entries {
+		if !strings.EqualFold(filepath.Ext(e.Name()), ".toml") || strings.HasPrefix(e.Name(), ".") {
+			continue
+		}
+		path := filepath.Join(dir, e.Name())
+		s := known[path]
+		if s == nil || s.prefix != prefix || !s.stamp.Holds(path) {
+			s = &script{f: f, path: path, source: paths.Short(f.places.Root, path), prefix: prefix, stamp: stamp.Of(path)}
+			var data []byte
+			if data, s.fault = limit.ReadFile(path, limit.File); s.fault == nil {
+				s.Manifest, s.fault = manifest.Decode(s.source, data)
+			}
+			if s.fault == nil {
+				s.inputs, s.fault = inputVariables(s.Contract, prefix)
+			}
+		}
+		if src.scripts = append(src.scripts, s); s.fault != nil {
+			src.problems = append(src.problems, problem(s.source, s.fault))
+			continue
+		}
+		for _, name := range names(s.Contract) {
+			src.named[name] = append(src.named[name], s)
+		}
+	}
+}
+
+func (src *sources) server(name string) *server {
+	if i := slices.IndexFunc(src.servers, func(s *server) bool { return s.entry.Name == name }); i >= 0 {
+		return src.servers[i]
+	}
+	return nil
+}
+
+func (src *sources) unknown(name string) error {
+	err := fmt.Errorf("%w %q", contract.ErrUnknownTool, text.Clip(name, 200))
+	if len(src.problems) > 0 {
+		p := src.problems[0]
+		return hint.Wrap(err, "it may be in a file that can't be read: %s: %s", p.Source, p.Message)
+	}
+	known := slices.Collect(maps.Keys(src.named))
+	for _, s := range src.servers {
+		if l := s.ordinary.Known(); l != nil {
+			for _, c := range l.Tools {
+				known = append(known, c.Name())
+			}
+		}
+	}
+	if len(known) > 0 {
+		return hint.Wrap(err, "the nearest is %q; `toolgrade list` shows them all", text.Nearest(name, known))
+	}
+	return hint.Wrap(err, "`toolgrade list` shows the tools")
+}

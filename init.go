@@ -1,0 +1,28 @@
+package toolgrade
+
+import (
+	"golang.org/x/crypto/ssh"
+
+	"github.com/toolgrade/toolgrade/foundry/ledger"
+	"github.com/toolgrade/toolgrade/internal/config"
+)
+
+// Init does what `toolgrade init` does, and shows nothing. It writes what is missing
+// of dir/.toolgrade, makes approver the first approver of the state folder home ("" for
+// the default), and records the servers in the config as ones that may be started.
+//
+// Call it only for a config that a person has seen: it lets that config's commands run.
+func Init(dir, home string, approver ssh.PublicKey) error {
+	places, err := config.Locate(dir, home)
+	if err != nil {
+		return err
+	}
+	c, _, err := places.Scaffold()
+	if err != nil {
+		return err
+	}
+	if err := ledger.AddRoot(places.Home, approver); err != nil {
+		return err
+	}
+	return places.Accept(c)
+}

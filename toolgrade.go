@@ -1,0 +1,143 @@
+// Package toolgrade governs an AI agent's tools. A tool's word about itself is a
+// claim; only a witnessed, signed and unchanged tool, or one compiled into the host,
+// is trusted to run beside others or to pass a read-only fence.
+//
+// Call [Open] on a workspace in which `toolgrade init`, or [Init], has been run. Then
+// offer the model [dispatch.Dispatcher.Tools], and hand each turn's calls to
+// [dispatch.Dispatcher.Batch]. A host with only built-ins needs no workspace: see [dispatch.New].
+package toolgrade
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"path/filepath"
+	"slices"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/dispatch"
+	"github.com/toolgrade/toolgrade/dispatch/audit"
+	"github.com/toolgrade/toolgrade/foundry"
+	"github.com/toolgrade/toolgrade/foundry/ledger"
+	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/gate/policy"
+	"github.com/toolgrade/toolgrade/internal/config"
+)
+
+// A Workspace is a dispatcher over a folder's scripts and servers and the host's
+// built-ins, under the folder's policy and the operator's.
+type Workspace struct {
+	*dispatch.Dispatcher
+
+	config  *config.Config
+	foundry *foundry.Foundry
+	policy  *policy.Policy
+	log     *audit.Log
+}
+
+// An Option changes what [Open] does.
+type Option func(*options)
+
+type options struct {
+	foundry  foundry.Config
+	dispatch dispatch.Config
+	audit    audit.Options
+}
+
+// WithTools adds the host's own tools, such as those from [contract.Func].
+func WithTools(tools ...contract.Tool) Option {
+	return func(o *options) { o.dispatch.Tools = append(o.dispatch.Tools, tools...) }
+}
+
+// WithApprover sets who answers when the policy asks. With none, such a call is refused.
+func WithApprover(a dispatch.Approver) Option { return func(o *options) { o.dispatch.Approver = a } }
+
+// WithObserver adds an observer beside the audit log.
+func WithObserver(observer dispatch.Observer) Option {
+	return func(o *options) { o.dispatch.Observers = append(o.dispatch.Observers, observer) }
+}
+
+// WithHome sets the state folder, in place of $TOOLGRADE_HOME or the default.
+func WithHome(dir string) Option { return func(o *options) { o.foundry.Home = dir } }
+
+// WithLedger keeps the ledger in a store, such as a database, in place of a file in the
+// state folder. The workspace closes the store, and so does a failed Open.
+func WithLedger(store ledger.Store) Option { return func(o *options) { o.foundry.Store = store } }
+
+// WithLogger sets where problems with tools and servers are reported. The default is nowhere.
+func WithLogger(l *slog.Logger) Option {
+	return func(o *options) { o.foundry.Logger, o.audit.Logger = l, l }
+}
+
+// WithAuditedArgs writes each call's arguments to the audit log, not only their hash.
+func WithAuditedArgs() Option { return func(o *options) { o.audit.Args = true } }
+
+// Open reads the workspace in dir. It starts no server until a call or a listing needs
+// it, and follows later edits to the tools, the policy and the ledger.
+func Open(ctx context.Context, dir string, opts ...Option) (_ *Workspace, err error) {
+	o := options{foundry: foundry.Config{Dir: dir}}
+	for _, opt := range opts {
+		opt(&o)
+	}
+	w := &Workspace{}
+	places, err := config.Locate(dir, o.foundry.Home)
+	if err == nil {
+		w.config, err = config.Load(places.Root)
+	}
+	if err == nil {
+		w.policy, err = policy.Watch(places.Root, filepath.FromSlash(config.PolicyFile), places.OperatorPolicy())
+	}
+	if err != nil {
+		if o.foundry.Store != nil {
+			o.foundry.Store.Close()
+		}
+		return nil, err
+	}
+	for _, t := range o.dispatch.Tools {
+		o.foundry.Reserved = append(o.foundry.Reserved, t.Contract().Name(), t.Contract().Alias())
+	}
+	o.foundry.Forbids = func(name string) error {
+		if d, forbidden := w.policy.Forbids(name); forbidden {
+			return errors.New(d.String())
+		}
+		return nil
+	}
+	if w.foundry, err = foundry.Open(ctx, o.foundry); err != nil {
+		return nil, err
+	}
+	o.audit.Project = w.config.Project
+	if w.log, err = audit.Open(places.Audit(), o.audit); err != nil {
+		return nil, errors.Join(err, w.foundry.Close())
+	}
+	o.dispatch.Gate, o.dispatch.Catalog, o.dispatch.Grants = w.policy, w.foundry, grants{w.foundry}
+	o.dispatch.Observers = append(o.dispatch.Observers, w.log)
+	if w.Dispatcher, err = dispatch.New(o.dispatch); err != nil {
+		return nil, errors.Join(err, w.Close())
+	}
+	return w, nil
+}
+
+type grants struct{ *foundry.Foundry }
+
+func (g grants) Granted(c contract.ToolContract, mode gate.Mode) bool {
+	standing, _ := g.Grants(c.Name()) // none, if the ledger can't be read
+	return slices.ContainsFunc(standing, func(s foundry.Grant) bool { return s.Digest == c.Provenance().Digest() && s.Mode == mode.String() })
+}
+
+// Foundry is where the workspace's tools are adopted, enabled, granted and revoked.
+func (w *Workspace) Foundry() *foundry.Foundry { return w.foundry }
+
+// Policy is the gate, to explain, test and lint.
+func (w *Workspace) Policy() *policy.Policy { return w.policy }
+
+// Profile returns the view that a [profiles.NAME] table described when the workspace was opened.
+func (w *Workspace) Profile(name string) (*dispatch.Dispatcher, error) {
+	patterns, err := w.config.Profile(name)
+	if err != nil {
+		return nil, err
+	}
+	return w.Only(patterns...), nil
+}
+
+// Close ends every process that the workspace has started.
+func (w *Workspace) Close() error { return errors.Join(w.foundry.Close(), w.log.Close()) }
