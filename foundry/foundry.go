@@ -63,7 +63,9 @@ func Open(ctx context.Context, c Config) (*Foundry, error) {
 	var err error
 	if f.places, err = config.Locate(c.Dir, c.Home); err == nil {
 		f.store = pin.NewStore(f.places.Home)
-		err = f.current("").err
+		if src := f.current(""); src.unreadable() {
+			err = src.err
+		}
 	}
 	if err == nil {
 		f.ledger, err = ledger.Open(ctx, f.places.Home, c.Store)
@@ -212,7 +214,7 @@ func (f *Foundry) Survey(ctx context.Context, readOnly bool) ([]Standing, []Prob
 
 func (f *Foundry) survey(ctx context.Context, readOnly bool) ([]*verdict, []Problem) {
 	src := f.current("")
-	if src.err != nil {
+	if src.unreadable() {
 		return nil, []Problem{problem(config.File, src.err)}
 	}
 	view, err := f.ledger.View()
@@ -226,13 +228,18 @@ func (f *Foundry) survey(ctx context.Context, readOnly bool) ([]*verdict, []Prob
 	}
 	var all []*verdict
 	for _, s := range src.scripts {
-		if s.fault == nil {
+		if s.fault == nil && src.err != nil {
+			all = append(all, s.judge(view).withhold(src.err))
+		} else if s.fault == nil {
 			all = append(all, s.judge(view))
 		}
 	}
 	listing.Wait()
 	all = append(all, slices.Concat(found...)...)
 	problems := slices.Concat(src.problems, slices.Concat(faults...))
+	if src.err != nil {
+		problems = append(problems, problem(config.File, src.err))
+	}
 	named := map[string][]*verdict{}
 	for _, v := range all {
 		for _, name := range names(v.contract) {

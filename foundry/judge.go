@@ -1,6 +1,8 @@
 package foundry
 
 import (
+	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -215,6 +217,12 @@ func (v *verdict) seal(run contract.Handler, again func() (*verdict, error)) *ve
 	seal := trust.Seal.(func(contract.Tool, trust.Terms[provenance.Provenance, contract.Risk]) contract.Tool)
 	v.Tool = seal(contract.Bind(v.contract, run), terms)
 	return v
+}
+
+// withhold returns a copy of v whose tool is Declared, and can't run.
+func (v verdict) withhold(cause error) *verdict {
+	v.Withheld, v.Next = withheld(v.contract.Name(), cause), "toolgrade init"
+	return v.seal(func(context.Context, json.RawMessage) (contract.Result, error) { return contract.Result{}, v.Withheld }, nil)
 }
 
 var errMoved = hint.Wrap(errors.New("it changed after the call was decided"), "make the call again")

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -47,6 +46,11 @@ type sources struct {
 	problems []Problem
 }
 
+// unreadable is false for a new clone, whose scripts can be listed though not run.
+func (src *sources) unreadable() bool {
+	return src.err != nil && !errors.Is(src.err, config.ErrNoRecord)
+}
+
 // current returns the sources, read again if they may have changed. With a tool's name
 // it looks only at the manifests that are known to matter to that tool.
 func (f *Foundry) current(name string) *sources {
@@ -84,15 +88,15 @@ func (f *Foundry) read(old *sources) *sources {
 		src.stamps[path] = stamp.Of(path)
 	}
 	c, err := config.Load(f.places.Root)
-	if err == nil {
-		src.accepted, err = f.places.Accepted(c)
-	}
 	if err == nil && f.project == "" {
 		f.project = c.Project
-	} else if err == nil && f.project != c.Project {
-		err = hint.Wrap(fmt.Errorf("project changed from %q while this process ran", f.project), "start it again")
 	}
-	if src.err = err; err != nil {
+	if err == nil && f.project != c.Project {
+		err = hint.Wrap(fmt.Errorf("project changed from %q while this process ran", f.project), "start it again")
+	} else if err == nil {
+		src.accepted, err = f.places.Accepted(c)
+	}
+	if src.err = err; src.unreadable() {
 		return src
 	}
 	known := map[string]*script{}
@@ -130,16 +134,12 @@ func (f *Foundry) readScripts(src *sources, dir, prefix string, known map[string
 		return
 	}
 	src.stamps[dir] = stamp.Of(dir)
-	entries, err := os.ReadDir(dir)
+	files, err := config.Manifests(dir)
 	// Git keeps no empty folder, so a clone may lack the usual one.
 	if name := paths.Short(f.places.Root, dir); err != nil && (name != config.ToolsDir || !errors.Is(err, fs.ErrNotExist)) {
 		src.problems = append(src.problems, problem(name, hint.Wrap(err, "correct tool_dirs in %s", config.File)))
 	}
-	for _, e := range entries {
-		if !strings.EqualFold(filepath.Ext(e.Name()), ".toml") || strings.HasPrefix(e.Name(), ".") {
-			continue
-		}
-		path := filepath.Join(dir, e.Name())
+	for _, path := range files {
 		s := known[path]
 		if s == nil || s.prefix != prefix || !s.stamp.Holds(path) {
 			s = &script{f: f, path: path, source: paths.Short(f.places.Root, path), prefix: prefix, stamp: stamp.Of(path)}

@@ -20,6 +20,9 @@ import (
 // ErrNotAccepted marks a workspace or a server that init has not shown as it now is.
 var ErrNotAccepted = errors.New("not accepted by init")
 
+// ErrNoRecord is that case for a folder that init has never seen, such as a new clone.
+var ErrNoRecord = errors.New("`toolgrade init` has not been run")
+
 // Accepted is what init last showed for one folder.
 type Accepted struct {
 	Version int               `json:"version"`
@@ -68,7 +71,7 @@ func (p Places) Accepted(c *Config) (*Accepted, error) {
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return refuse(fmt.Errorf("init has not been run in %s on this machine", p.Root))
+		return refuse(fmt.Errorf("%w in %s on this machine", ErrNoRecord, p.Root))
 	case err != nil:
 		return refuse(fmt.Errorf("%s: %w", p.AcceptedFile(), err))
 	case a.Version != 1 || a.Root != p.Root:

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -176,4 +177,15 @@ func (c *Config) Profile(name string) ([]string, error) {
 		return nil, hint.Wrap(fmt.Errorf("%s has no profile %.80q", File, name), "add a [profiles.NAME] table with tools = […]")
 	}
 	return patterns, nil
+}
+
+// Manifests returns the paths of the manifests in a folder.
+func Manifests(dir string) (files []string, err error) {
+	entries, err := os.ReadDir(dir)
+	for _, e := range entries {
+		if strings.EqualFold(filepath.Ext(e.Name()), ".toml") && !strings.HasPrefix(e.Name(), ".") {
+			files = append(files, filepath.Join(dir, e.Name()))
+		}
+	}
+	return files, err
 }

@@ -23,27 +23,48 @@ func Locate(dir, home string) (Places, error) {
 	if err != nil {
 		return Places{}, hint.Wrap(err, "name a folder that exists")
 	}
-	if home == "" {
-		if home, err = defaultHome(); err != nil {
-			return Places{}, hint.Wrap(err, "set TOOLGRADE_HOME")
-		}
-	}
-	if home, err = filepath.Abs(home); err != nil {
+	if home, err = resolveHome(home); err != nil {
 		return Places{}, err
 	}
-	if home = paths.Resolve(home); paths.Within(home, root) || paths.Within(root, home) {
+	if paths.Within(home, root) || paths.Within(root, home) {
 		return Places{}, hint.Wrap(fmt.Errorf("the state folder %s and the workspace %s lie one inside the other, so a tool could write the state", home, root),
-			"set TOOLGRADE_HOME to a folder apart from the workspace")
+			"work in a project's own folder, or set TOOLGRADE_HOME to a folder apart from it")
 	}
-	if err := os.MkdirAll(home, 0o700); err != nil {
-		return Places{}, hint.Wrap(err, "set TOOLGRADE_HOME to a folder that you can write")
+	return Places{root, home}, makePrivate(home)
+}
+
+// LocateHome is [Locate] for a command that needs no workspace.
+func LocateHome() (Places, error) {
+	home, err := resolveHome("")
+	if err != nil {
+		return Places{}, err
 	}
-	if info, err := os.Stat(home); err == nil && info.Mode().Perm()&0o077 != 0 && runtime.GOOS != "windows" {
-		if err := os.Chmod(home, 0o700); err != nil {
-			return Places{}, hint.Wrap(fmt.Errorf("others can enter the state folder: %w", err), "set TOOLGRADE_HOME to a folder of your own")
+	return Places{Home: home}, makePrivate(home)
+}
+
+func resolveHome(home string) (_ string, err error) {
+	if home == "" {
+		if home, err = defaultHome(); err != nil {
+			return "", hint.Wrap(err, "set TOOLGRADE_HOME")
 		}
 	}
-	return Places{root, home}, nil
+	home, err = filepath.Abs(home)
+	return paths.Resolve(home), err
+}
+
+func makePrivate(home string) error {
+	if err := os.MkdirAll(home, 0o700); err != nil {
+		return hint.Wrap(err, "set TOOLGRADE_HOME to a folder that you can write")
+	}
+	info, err := os.Stat(home)
+	switch {
+	case err != nil || info.Mode().Perm()&0o077 == 0 || runtime.GOOS == "windows":
+	case info.Mode()&os.ModeSticky != 0:
+		err = fmt.Errorf("the state folder %s is shared with other users", home)
+	default:
+		err = os.Chmod(home, 0o700)
+	}
+	return hint.Wrap(err, "set TOOLGRADE_HOME to a folder of your own")
 }
 
 func defaultHome() (string, error) {

@@ -10,11 +10,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"strconv"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/toolgrade/toolgrade/internal/buildinfo"
 )
 
 // The newest revision of each generation.
@@ -67,11 +68,7 @@ func AsError(err error) *Error {
 
 // Self returns the Implementation object that names this program to a peer.
 var Self = sync.OnceValue(func() json.RawMessage {
-	version := "(devel)"
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		version = info.Main.Version
-	}
-	return Object{{"name", Quote("toolgrade")}, {"version", Quote(version)}}.JSON()
+	return Object{{"name", Quote("toolgrade")}, {"version", Quote(buildinfo.Version())}}.JSON()
 })
 
 // A Message is a request (Method and ID), a notification (Method alone) or a
