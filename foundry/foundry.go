@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/foundry/ledger"
@@ -47,7 +48,8 @@ type Foundry struct {
 	store   *pin.Store
 	runner  proc.Runner
 	hub     *mcpclient.Hub
-	retired sync.WaitGroup // servers that are being closed
+	logged  atomic.Pointer[[]Problem] // so that one that lasts is logged once
+	retired sync.WaitGroup            // servers that are being closed
 
 	mu      sync.Mutex
 	sources *sources
@@ -195,8 +197,11 @@ func (f *Foundry) Tools(ctx context.Context, readOnly bool) []contract.Tool {
 			tools = append(tools, v.Tool)
 		}
 	}
+	logged := f.logged.Swap(&problems)
 	for _, p := range problems {
-		f.options.Logger.WarnContext(ctx, p.Message, "source", p.Source, "hint", p.Hint)
+		if ctx.Err() == nil && (logged == nil || !slices.Contains(*logged, p)) {
+			f.options.Logger.WarnContext(ctx, p.Message, "source", p.Source, "hint", p.Hint)
+		}
 	}
 	return tools
 }

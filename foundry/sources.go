@@ -99,6 +99,9 @@ func (f *Foundry) read(old *sources) *sources {
 	if src.err = err; src.unreadable() {
 		return src
 	}
+	if f.hub != nil && f.hub.Only != "" {
+		c.ToolDirs, c.Servers = nil, slices.DeleteFunc(c.Servers, func(s config.Server) bool { return s.Name != f.hub.Only })
+	}
 	known := map[string]*script{}
 	for _, s := range old.scripts {
 		known[s.path] = s

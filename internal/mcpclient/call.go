@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/mcpwire"
@@ -77,10 +78,22 @@ func (s *Session) Request(ctx context.Context, method string, params mcpwire.Obj
 	return raw, err
 }
 
+// SetLevel tells a server of the older revisions how much to log, unless it has been told.
+func (s *Session) SetLevel(ctx context.Context, level string) {
+	if was := s.level.Swap(&level); (was == nil || *was != level) && !s.Modern() && mcpwire.Field(s.Capabilities, "logging") != nil {
+		ctx, cancel := context.WithTimeout(WithCaller(ctx, nil), time.Second)
+		defer cancel()
+		_, _ = s.exchange(ctx, "logging/setLevel", mcpwire.Object{}.With("level", mcpwire.Quote(level)), options{}) // what it sends is filtered anyway
+	}
+}
+
 const maxRounds = 32
 
 // complete repeats a request for as long as the server asks for input first.
 func (s *Session) complete(ctx context.Context, method string, params mcpwire.Object, o options) (json.RawMessage, mcpwire.Object, error) {
+	if caller := CallerFrom(ctx); caller != nil && caller.LogLevel != "" {
+		s.SetLevel(ctx, caller.LogLevel)
+	}
 	for round := range maxRounds {
 		raw, err := s.exchange(ctx, method, params, o)
 		if round > 0 && errors.Is(err, ErrNotSent) {

@@ -10,6 +10,7 @@ import (
 // A Hub joins the servers of a workspace to a proxy in front of them. The proxy puts
 // it in the context with which the workspace is opened.
 type Hub struct {
+	Only         string                                  // if set, the workspace has this server and nothing else
 	Capabilities func() json.RawMessage                  // what to declare to a server, as its client
 	Notify       func(server string, m *mcpwire.Message) // a notification that belongs to no request
 	Idle         func() *Caller                          // who answers a server outside any request; may return nil

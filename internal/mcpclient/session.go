@@ -39,6 +39,7 @@ type Session struct {
 	end      context.CancelCauseFunc
 	stopping atomic.Bool // its end is no crash
 	version  atomic.Pointer[string]
+	level    atomic.Pointer[string] // of logging, as last set
 	lastID   atomic.Int64
 	tools    toolList
 

@@ -225,5 +225,8 @@ func Unquote(v json.RawMessage) string {
 // IsNull reports whether v is nothing at all, or null.
 func IsNull(v []byte) bool { return len(v) == 0 || string(v) == "null" }
 
+// IsObject reports whether well-formed JSON is an object.
+func IsObject(v []byte) bool { return jsontext.Value(v).Kind() == '{' }
+
 // IsTrue reports whether v is the literal true.
 func IsTrue(v []byte) bool { return string(v) == "true" }

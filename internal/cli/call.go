@@ -1,0 +1,201 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolgrade/toolgrade"
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/dispatch"
+	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/gate/policy"
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/limit"
+	"github.com/toolgrade/toolgrade/internal/rawjson"
+	"github.com/toolgrade/toolgrade/internal/text"
+)
+
+// viewFlags say who calls.
+type viewFlags struct {
+	readOnly   bool
+	mode       string
+	principals []string
+}
+
+func (v *viewFlags) register(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&v.readOnly, "read-only", false, "behind the fence, which only trusted read-only tools pass")
+	cmd.Flags().StringVar(&v.mode, "mode", "default", "in `MODE`: default or plan")
+	cmd.Flags().StringArrayVar(&v.principals, "as", nil, "as `PRINCIPAL`; repeat it for a sub-agent")
+}
+
+func (v *viewFlags) apply(d *dispatch.Dispatcher) (*dispatch.Dispatcher, error) {
+	mode, err := gate.ParseMode(v.mode)
+	for _, p := range v.principals {
+		d = d.As(p)
+	}
+	return d.InMode(mode).Within(gate.Limits{ReadOnly: v.readOnly}), err
+}
+
+func readCall(args []string) (call dispatch.Call, err error) {
+	if call.Name = args[0]; len(args) > 1 && args[1] == "-" {
+		if call.Args, err = limit.Read("the argument object", os.Stdin, limit.Message); err == nil {
+			call.Args, err = text.Decode(call.Args)
+		}
+	} else if len(args) > 1 {
+		call.Args = []byte(args[1])
+	}
+	return call, err
+}
+
+func (a *app) callCommand() *cobra.Command {
+	var view viewFlags
+	var key string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use: "call NAME [JSON]", Short: "Make one governed call, and print the result's text", Args: takes(1, 2), ValidArgsFunction: a.completeNames,
+		Long:    "Make one governed call, and print the result's text. JSON may be - for standard input.",
+		Example: "  toolgrade call todo_scan '{\"path\": \"src\"}'\n  toolgrade call todo_scan --as verifier --mode plan",
+		RunE: a.inWorkspace(func(ctx context.Context, w *toolgrade.Workspace, args []string) error {
+			call, unread := readCall(args)
+			d, err := view.apply(w.Dispatcher)
+			if err = errors.Join(unread, err); err != nil {
+				return err
+			}
+			if isTerminal(os.Stdin) {
+				d = d.WithApprover(a.prompt(w, key))
+			}
+			result, err := d.Call(ctx, call)
+			switch {
+			case errors.Is(err, dispatch.ErrRefused) || errors.Is(err, dispatch.ErrInvalidArgs) || errors.Is(err, contract.ErrUnknownTool):
+				return err
+			case asJSON:
+				err = errors.Join(err, printJSON(struct {
+					Text       string          `json:"text"`
+					Structured json.RawMessage `json:"structured,omitempty"`
+					Truncated  bool            `json:"truncated"`
+					MCP        json.RawMessage `json:"mcp,omitempty"`
+				}{result.Text, result.Structured, result.Truncated, result.MCP}, "  "))
+			case result.Text != "":
+				if isTerminal(os.Stdout) {
+					result.Text = text.Block(strings.ReplaceAll(result.Text, "\r\n", "\n"))
+				}
+				_, unwritten := fmt.Println(strings.TrimSuffix(result.Text, "\n"))
+				err = errors.Join(err, unwritten)
+			}
+			return hint.Mark(err, errFailed)
+		}),
+	}
+	view.register(cmd)
+	keyFlag(cmd, &key)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the whole result as JSON")
+	return cmd
+}
+
+func (a *app) prompt(w *toolgrade.Workspace, key string) dispatch.ApproverFunc {
+	return func(ctx context.Context, q dispatch.Question) (bool, error) {
+		fmt.Fprintf(os.Stderr, "%s\n  asks because  %s\n  arguments     %s\n", q.Contract, text.Line(q.Decision.String()), text.Line(string(q.Request.Args)))
+		switch readAnswer(ctx, "Run it? [o]nce, [a]lways, [N]o: ") {
+		case "o", "once", "y", "yes":
+			return true, nil
+		case "a", "always":
+			signer, err := a.signer(ctx, w.Foundry().Ledger(), key)
+			if err == nil {
+				err = w.Foundry().Grant(ctx, q.Contract, q.Request.Mode.String(), signer, time.Time{})
+			}
+			return err == nil, err
+		}
+		return false, nil
+	}
+}
+
+type ruleJSON struct {
+	Source  string `json:"source"`
+	Effect  string `json:"effect"`
+	Matched bool   `json:"matched"`
+	Note    string `json:"note"`
+}
+
+type explanation struct {
+	Tool    string     `json:"tool"`
+	Effect  string     `json:"effect"`
+	Reason  string     `json:"reason"`
+	Rule    string     `json:"rule"`
+	Rules   []ruleJSON `json:"rules"`
+	Changes []string   `json:"changes"`
+	Invalid string     `json:"invalid_arguments,omitempty"`
+}
+
+func explained(name string, d gate.Decision, why policy.Explanation) explanation {
+	e := explanation{Tool: name, Effect: d.Effect.String(), Reason: d.Reason, Rule: d.Source, Rules: []ruleJSON{}, Changes: []string{}}
+	for _, r := range why.Rules {
+		e.Rules = append(e.Rules, ruleJSON{r.Source, r.Effect.String(), r.Matched, r.Note})
+	}
+	if d.Effect != gate.Allow {
+		e.Changes = orEmpty(why.Changes)
+	}
+	return e
+}
+
+func (e explanation) print() {
+	field("because", e.Reason)
+	field("decided at", e.Rule)
+	for _, r := range e.Rules {
+		field("rule", r.Source+" ("+r.Effect+"): "+r.Note)
+	}
+	field("to change it", e.Changes...)
+	field("arguments", e.Invalid)
+}
+
+func explain(ctx context.Context, w *toolgrade.Workspace, d *dispatch.Dispatcher, call dispatch.Call) (explanation, error) {
+	if len(call.Args) > 0 {
+		if err := rawjson.Check(call.Args); err != nil || rawjson.Kind(call.Args) != '{' {
+			return explanation{}, hint.Wrap(errors.Join(errors.New("the arguments are not a JSON object"), err), `write them as '{"path": "src"}'`)
+		}
+	}
+	q, err := d.Preview(ctx, call)
+	if errors.Is(err, dispatch.ErrRefused) {
+		return explained(call.Name, gate.Decision{Reason: err.Error()}, policy.Explanation{Changes: []string{hint.Of(err)}}), nil
+	} else if err != nil {
+		return explanation{}, err
+	}
+	e := explained(q.Contract.Name(), q.Decision, w.Policy().Explain(q.Request))
+	if err := q.Contract.ValidateInput(q.Request.Args); err != nil {
+		e.Invalid = "a real call would stop at its input schema: " + err.Error()
+	}
+	return e, nil
+}
+
+func (a *app) explainCommand() *cobra.Command {
+	var view viewFlags
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use: "explain NAME [JSON]", Short: "Show the decision on a call, and every rule behind it", Args: takes(1, 2), ValidArgsFunction: a.completeNames,
+		Example: "  toolgrade explain fs__write_file '{\"path\": \"a.txt\", \"content\": \"\"}' --mode plan",
+		RunE: a.inWorkspace(func(ctx context.Context, w *toolgrade.Workspace, args []string) error {
+			call, unread := readCall(args)
+			d, err := view.apply(w.Dispatcher)
+			if err = errors.Join(unread, err); err != nil {
+				return err
+			}
+			e, err := explain(ctx, w, d, call)
+			if err != nil {
+				return err
+			} else if asJSON {
+				return printJSON(e, "  ")
+			}
+			fmt.Println(e.Effect, text.Line(e.Tool))
+			e.print()
+			return nil
+		}),
+	}
+	view.register(cmd)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolgrade/toolgrade/internal/buildinfo"
+	"github.com/toolgrade/toolgrade/internal/config"
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/sandbox"
+	"github.com/toolgrade/toolgrade/internal/sshkey"
+	"github.com/toolgrade/toolgrade/internal/text"
+)
+
+func version() string {
+	return fmt.Sprintf("%s (%s, %s/%s)", buildinfo.Version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print the version", Args: takes(0, 0), Example: "  toolgrade version",
+		Run: func(*cobra.Command, []string) { fmt.Println("toolgrade", version()) },
+	}
+}
+
+type check struct {
+	Name   string `json:"name"`
+	State  string `json:"state"` // "ok", "limit", "warning" or "fault"
+	Detail string `json:"detail"`
+}
+
+func (a *app) doctorCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use: "doctor", Short: "Say what this machine can enforce, what it can't, and why", Args: takes(0, 0), Example: "  toolgrade doctor",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			checks := append(checkSandbox(), a.checkState(cmd.Context())...)
+			var t table
+			var err error
+			for _, c := range checks {
+				if t.add(c.State, c.Name, c.Detail); c.State == "fault" {
+					err = failed("the %s has a fault", c.Name)
+				}
+			}
+			if asJSON {
+				return errors.Join(printJSON(map[string][]check{"checks": checks}, "  "), err)
+			}
+			t.print()
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func checkSandbox() []check {
+	if err := sandbox.Available(); err != nil {
+		return []check{
+			{"sandbox", "warning", err.Error()},
+			{"not enforced", "limit", "nothing holds a tool to its claim: adopt needs --unconfined, and what was enabled as confined is withheld"},
+		}
+	}
+	return []check{
+		{"sandbox", "ok", sandbox.Mechanism()},
+		{"enforced", "ok", "no change to a file's contents, name or metadata; no signal to or tracing of another process"},
+		{"enforced", "ok", "no unix socket, SysV or POSIX IPC, or keyring; no TCP or UDP without network = true"},
+		{"not enforced", "limit", "what a tool reads and prints, file locks, CPU and memory, and effects through the network with network = true"},
+	}
+}
+
+func (a *app) checkState(ctx context.Context) (checks []check) {
+	add := func(name, detail string, err error) {
+		if err != nil {
+			checks = append(checks, check{name, "fault", hint.Line(err)})
+		} else {
+			checks = append(checks, check{name, "ok", detail})
+		}
+	}
+	places, err := config.LocateHome()
+	if add("state folder", places.Home, err); err != nil {
+		return checks
+	}
+	if key := defaultKey(places); key != "" {
+		if protected, err := sshkey.Protected(key); err == nil && !protected {
+			checks = append(checks, check{"key", "warning", "it is unprotected, with no passphrase, so an agent could sign; set one with `ssh-keygen -p -f " + text.Word(key) + "`"})
+		} else {
+			add("key", key, err)
+		}
+	}
+	entries := 0
+	l, err := openLedger(ctx, places.Home)
+	if err == nil {
+		entries, err = l.Verify(ctx)
+		l.Close()
+	}
+	add("ledger", fmt.Sprint("sound; entries: ", entries), err)
+	root := config.Find(a.dir)
+	if _, err := config.Load(root); errors.Is(err, fs.ErrNotExist) {
+		return checks
+	}
+	w, err := a.open(ctx)
+	if err == nil {
+		w.Close()
+	}
+	add("workspace", "its config and policy load", err)
+	return checks
+}

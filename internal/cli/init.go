@@ -1,0 +1,196 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/crypto/ssh"
+
+	"github.com/toolgrade/toolgrade/foundry/ledger"
+	"github.com/toolgrade/toolgrade/internal/atomicfile"
+	"github.com/toolgrade/toolgrade/internal/config"
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/importer"
+	"github.com/toolgrade/toolgrade/internal/limit"
+	"github.com/toolgrade/toolgrade/internal/sshkey"
+	"github.com/toolgrade/toolgrade/internal/text"
+)
+
+func (a *app) initCommand() *cobra.Command {
+	var key, from string
+	cmd := &cobra.Command{
+		Use: "init", Short: "Set up this folder, and accept the servers in its config", Args: takes(0, 0),
+		Long: `Write what is missing of .toolgrade/, set up the first approver's key, and record the
+project and each server's entry as shown. No server starts until init has recorded it.`,
+		Example: `  toolgrade init
+  toolgrade init --import .mcp.json
+  toolgrade init --key ~/.ssh/id_ed25519.pub`,
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.setUp(cmd.Context(), a.file(key), a.file(from)) },
+	}
+	cmd.Flags().StringVar(&key, "key", "", "take the OpenSSH private key in `FILE`, or its .pub for ssh-agent, as first approver")
+	cmd.Flags().StringVar(&from, "import", "", "add the servers in `FILE`, an MCP config of Claude Code, Claude Desktop, Cursor or VS Code")
+	return cmd
+}
+
+func (a *app) setUp(ctx context.Context, key, from string) error {
+	places, err := config.Locate(a.dir, "")
+	if err != nil {
+		return err
+	}
+	var imported *importer.Import
+	if from != "" {
+		data, err := limit.ReadFile(from, limit.Message)
+		if err == nil {
+			imported, err = importer.Parse(from, data, places.Root)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := setUpApprover(ctx, places, key); err != nil {
+		return err
+	}
+	c, wrote, err := places.Scaffold()
+	for _, file := range wrote {
+		fmt.Println("wrote", file)
+	}
+	if err == nil && imported != nil {
+		c, err = addServers(places, c, imported)
+	}
+	if err != nil {
+		return err
+	}
+	fmt.Println("project", c.Project)
+	for _, s := range c.Servers {
+		fmt.Println("server", s.Name)
+		field("command", words(s.Launch.Command))
+		field("env", pairs(s.Launch.Env, "=")...)
+		field("url", s.URL)
+		field("headers", pairs(s.Headers, ": ")...)
+	}
+	if err := places.Accept(c); err != nil {
+		return err
+	}
+	fmt.Println("next: describe a script in " + config.ToolsDir + "/NAME.toml, or see the tools with `toolgrade list`")
+	return nil
+}
+
+func pairs(m map[string]string, between string) (list []string) {
+	for _, name := range slices.Sorted(maps.Keys(m)) {
+		list = append(list, name+between+m[name])
+	}
+	return list
+}
+
+func addServers(places config.Places, c *config.Config, imported *importer.Import) (*config.Config, error) {
+	path := filepath.Join(places.Root, config.File)
+	data, err := limit.ReadFile(path, limit.File)
+	if err == nil {
+		data, err = text.Decode(data)
+	}
+	if err != nil {
+		return nil, err
+	}
+	notes := imported.Notes
+	for _, s := range imported.Servers {
+		if slices.ContainsFunc(c.Servers, func(have config.Server) bool { return have.Name == s.Name }) {
+			notes = append(notes, fmt.Sprintf("the server %s is in the config already, and is left as it is", s.Name))
+			continue
+		}
+		data = append(append(data, '\n'), s.TOML...)
+		for _, variable := range s.Variables {
+			fmt.Printf("set %s in the environment: the server %s needs it, and its value was not copied\n", variable, s.Name)
+		}
+	}
+	for _, note := range notes {
+		report("warning", note, "")
+	}
+	if c, err = config.Parse(data); err != nil {
+		return nil, fmt.Errorf("nothing is imported, since the result would not load: %w", err)
+	}
+	return c, atomicfile.Write(path, data, 0o644)
+}
+
+func setUpApprover(ctx context.Context, places config.Places, key string) error {
+	_, err := os.Stat(filepath.Join(places.Home, "approvers"))
+	first := errors.Is(err, fs.ErrNotExist)
+	if key == "" && first {
+		key = places.Key()
+		if err := generateKey(ctx, key); err != nil {
+			return err
+		}
+	}
+	if key != "" {
+		if err := takeKey(ctx, places, key); err != nil {
+			return err
+		}
+	}
+	if key = defaultKey(places); key != "" {
+		if protected, err := sshkey.Protected(key); err == nil && !protected {
+			report("warning", "the approver's key is unprotected, with no passphrase: whatever can read it, an agent included, can enable tools", "set one with `ssh-keygen -p -f "+text.Word(key)+"`")
+		}
+	}
+	return nil
+}
+
+func generateKey(ctx context.Context, path string) error {
+	if _, err := os.Stat(path); err == nil {
+		return nil // from a run that was cut short
+	}
+	var passphrase []byte
+	if isTerminal(os.Stdin) {
+		var err error
+		if passphrase, err = readSecret(ctx, "Passphrase for the new approver's key (empty for none): "); err != nil {
+			return err
+		}
+		if len(passphrase) > 0 {
+			if again, _ := readSecret(ctx, "The same again: "); !bytes.Equal(again, passphrase) {
+				return hint.Wrap(errors.New("the passphrases differ"), "run `toolgrade init` again")
+			}
+		}
+	}
+	if _, err := sshkey.Generate(path, passphrase); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+func takeKey(ctx context.Context, places config.Places, key string) error {
+	public, err := sshkey.Public(key)
+	if err != nil {
+		return err
+	}
+	if err = ledger.AddRoot(places.Home, public); errors.Is(err, ledger.ErrNotApprover) && isApprover(ctx, places, public) {
+		err = nil
+	}
+	if err != nil {
+		return err
+	}
+	fmt.Println("approver", ssh.FingerprintSHA256(public))
+	// The .pub of the key at hand would only send signing to an agent that may not hold it.
+	if have, err := sshkey.Public(defaultKey(places)); err == nil && bytes.Equal(have.Marshal(), public.Marshal()) && filepath.Ext(key) == ".pub" {
+		return nil
+	}
+	if key, err = filepath.Abs(key); err != nil || key == places.Key() {
+		return err
+	}
+	return atomicfile.Write(keyPointer(places), []byte(key), 0o600)
+}
+
+func isApprover(ctx context.Context, places config.Places, key ssh.PublicKey) bool {
+	l, err := openLedger(ctx, places.Home)
+	if err != nil {
+		return false
+	}
+	defer l.Close()
+	view, err := l.View()
+	return err == nil && slices.ContainsFunc(view.Approvers(), func(k ssh.PublicKey) bool { return bytes.Equal(k.Marshal(), key.Marshal()) })
+}

@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/term"
+
+	"github.com/toolgrade/toolgrade/foundry/ledger"
+	"github.com/toolgrade/toolgrade/internal/config"
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/sshkey"
+)
+
+func keyFlag(cmd *cobra.Command, key *string) {
+	cmd.Flags().StringVar(key, "key", "", "sign with the OpenSSH private key in `FILE`, or with its .pub through ssh-agent (default: the key that init set up)")
+}
+
+// keyPointer names the key that init was given.
+func keyPointer(p config.Places) string { return filepath.Join(p.Home, "default_key") }
+
+// defaultKey returns the file of the key that init made or was given, or "".
+func defaultKey(p config.Places) string {
+	given, _ := os.ReadFile(keyPointer(p)) // there may be none
+	for _, path := range []string{string(given), p.Key()} {
+		if _, err := os.Stat(path); err == nil {
+			return path
+		}
+	}
+	return ""
+}
+
+func (a *app) signer(ctx context.Context, l *ledger.Ledger, key string) (ssh.Signer, error) {
+	places, err := config.LocateHome()
+	if err != nil {
+		return nil, err
+	}
+	if key = a.file(key); key == "" {
+		key = defaultKey(places)
+	}
+	if key == "" {
+		view, err := l.View()
+		if err != nil {
+			return nil, err
+		}
+		signer, err := sshkey.FromAgent(view.Approvers())
+		return signer, hint.Wrap(err, "name an approver's key with --key FILE, or add it to ssh-agent")
+	}
+	if !isTerminal(os.Stdin) {
+		return sshkey.Signer(key, nil)
+	}
+	return sshkey.Signer(key, func() ([]byte, error) { return readSecret(ctx, "Passphrase for "+key+": ") })
+}
+
+// await lets a signal end the wait for a person.
+func await(ctx context.Context, read func() ([]byte, error)) ([]byte, error) {
+	var answer []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		answer, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return answer, err
+	case <-ctx.Done():
+		return nil, errors.New("interrupted")
+	}
+}
+
+func readSecret(ctx context.Context, prompt string) ([]byte, error) {
+	fd := int(os.Stdin.Fd())
+	if state, err := term.GetState(fd); err == nil {
+		defer term.Restore(fd, state) //nolint:errcheck // nothing more can be done for the terminal
+	}
+	fmt.Fprint(os.Stderr, prompt)
+	defer fmt.Fprintln(os.Stderr)
+	return await(ctx, func() ([]byte, error) { return term.ReadPassword(fd) })
+}
+
+// readAnswer returns one line from a terminal, in lower case. A terminal gives one line to each read.
+func readAnswer(ctx context.Context, prompt string) string {
+	fmt.Fprint(os.Stderr, prompt)
+	line, _ := await(ctx, func() ([]byte, error) { // any failure is no answer
+		buf := make([]byte, 1024)
+		n, err := os.Stdin.Read(buf)
+		return buf[:n], err
+	})
+	return strings.ToLower(strings.TrimSpace(string(line)))
+}
+
+// expiry reads a duration from now, which may also be in days. It is zero for "".
+func expiry(duration string) (time.Time, error) {
+	if duration == "" {
+		return time.Time{}, nil
+	}
+	d, err := time.ParseDuration(strings.ToLower(duration))
+	if days, ok := strings.CutSuffix(strings.ToLower(duration), "d"); ok {
+		var n uint64
+		n, err = strconv.ParseUint(days, 10, 16)
+		d = time.Duration(n) * 24 * time.Hour
+	}
+	if err != nil || d <= 0 {
+		return time.Time{}, hint.Wrap(fmt.Errorf("--expires can't be %q", duration), "write a length of time, such as 90m, 12h or 30d")
+	}
+	return time.Now().Add(d), nil
+}
+
+func until(t time.Time) string {
+	if t.IsZero() {
+		return "never"
+	}
+	return t.UTC().Format(time.RFC3339)
+}

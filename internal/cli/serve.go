@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolgrade/toolgrade"
+	"github.com/toolgrade/toolgrade/internal/config"
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/mcpclient"
+	"github.com/toolgrade/toolgrade/internal/mcpserve"
+)
+
+func (a *app) serveCommand() *cobra.Command {
+	var view viewFlags
+	var profile, server, address string
+	cmd := &cobra.Command{
+		Use: "serve", Short: "Offer the governed tools as one MCP server, with hints that are true", Args: takes(0, 0),
+		Long: `Offer the governed tools as one MCP server, over stdio or streamable HTTP.
+
+HTTP listens on loopback only, unless TOOLGRADE_HTTP_TOKEN holds a bearer token for clients to send.`,
+		Example: "  toolgrade serve\n  toolgrade serve --server fs\n  toolgrade serve --read-only --profile mini --http 127.0.0.1:8808",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a client that has gone ends the session, not the process
+			ctx, logger := cmd.Context(), a.logger(slog.LevelWarn)
+			s := mcpserve.New(server, logger)
+			w, err := a.open(mcpclient.WithHub(ctx, s.Hub), toolgrade.WithLogger(logger))
+			if err != nil {
+				return err
+			}
+			defer w.Close()
+			d := w.Dispatcher
+			if profile != "" {
+				if d, err = w.Profile(profile); err != nil {
+					return err
+				}
+			}
+			if s.Dispatcher, err = view.apply(d); err != nil {
+				return err
+			}
+			if server != "" && len(s.Hub.Ordinary()) == 0 {
+				return hint.Wrap(fmt.Errorf("there is no server %q", server), "add it to %s, and run `toolgrade init`", config.File)
+			}
+			s.Fenced = view.readOnly || w.Policy().Limits(view.principals).ReadOnly
+			return serve(ctx, s, address)
+		},
+	}
+	view.register(cmd)
+	cmd.Flags().StringVar(&profile, "profile", "", "only the tools of the profile `P`")
+	cmd.Flags().StringVar(&server, "server", "", "only the server `NAME`, with its tools under their own names")
+	cmd.Flags().StringVar(&address, "http", "", "listen on `ADDR`, such as 127.0.0.1:8808, in place of stdio")
+	return cmd
+}
+
+func serve(ctx context.Context, s *mcpserve.Server, address string) error {
+	if address == "" {
+		return s.ServeStdio(ctx, os.Stdin, os.Stdout)
+	}
+	token := os.Getenv("TOOLGRADE_HTTP_TOKEN")
+	listener, err := mcpserve.Listen(address, token)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(os.Stderr, "toolgrade: serving on http://%s/mcp\n", listener.Addr())
+	return s.Serve(ctx, listener, token)
+}
