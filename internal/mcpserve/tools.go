@@ -129,14 +129,14 @@ func (x *exchange) callTool(ctx context.Context) (json.RawMessage, error) {
 	return Result(result, err, x.modern()), nil
 }
 
-// Prompt is the text of the elicitation that puts a policy's "ask" to a person.
-func Prompt(q dispatch.Question) string {
+// prompt is the text of the elicitation that puts a policy's "ask" to a person.
+func prompt(q dispatch.Question) string {
 	return fmt.Sprintf("Run %s?\nArguments: %s\nAsked because %s.", q.Contract, text.Line(string(q.Request.Args)), text.Line(q.Decision.String()))
 }
 
 // Approve asks the client's user about one call.
 func (x *exchange) Approve(ctx context.Context, q dispatch.Question) (bool, error) {
-	params := mcpwire.Object{}.With("message", mcpwire.Quote(Prompt(q))).With("requestedSchema", json.RawMessage(`{"type":"object","properties":{}}`))
+	params := mcpwire.Object{}.With("message", mcpwire.Quote(prompt(q))).With("requestedSchema", json.RawMessage(`{"type":"object","properties":{}}`))
 	if x.peer.version >= mcpwire.Legacy {
 		params = params.With("mode", mcpwire.Quote("form"))
 	}

@@ -1,0 +1,226 @@
+// Package contracttest holds rapid generators and laws for property tests of gates,
+// policies and built-ins. A law is a property to give to [rapid.Check]:
+//
+//	rapid.Check(t, contracttest.FenceHolds(myGate, "verifier", contracttest.Requests(nil, nil)))
+package contracttest
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"pgregory.net/rapid"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/internal/rawjson"
+	"github.com/toolgrade/toolgrade/provenance"
+)
+
+var (
+	names = rapid.StringMatching(`[a-z][a-z0-9_.-]{0,11}`)
+	hints = rapid.SampledFrom([]contract.Hint{contract.Absent, contract.No, contract.Yes})
+	risks = rapid.SampledFrom([]contract.Risk{contract.Low, contract.Medium, contract.High, contract.Destructive})
+
+	schemas = rapid.Custom(func(t *rapid.T) json.RawMessage {
+		kinds := rapid.SampledFrom([]string{
+			`{"type":"string"}`, `{"type":"boolean"}`, `{"type":"integer","maximum":4611686018427387905}`,
+			`{"enum":["read","write",null]}`, `{"type":"array","items":{"type":"string"}}`,
+		})
+		var properties rawjson.Object
+		for _, key := range rapid.SliceOfN(rapid.StringMatching(`[a-z]{1,6}`), 0, 4).Draw(t, "parameters") {
+			properties.Set(key, []byte(kinds.Draw(t, key)))
+		}
+		return fmt.Appendf(nil, `{"type":"object","properties":%s}`, properties.JSON())
+	})
+)
+
+// Claims generates every combination of claims, contradictory ones too.
+func Claims() *rapid.Generator[contract.Claims] {
+	return rapid.Custom(func(t *rapid.T) contract.Claims {
+		return contract.Claims{
+			ReadOnly: hints.Draw(t, "read_only"), Idempotent: hints.Draw(t, "idempotent"),
+			Destructive: hints.Draw(t, "destructive"), OpenWorld: hints.Draw(t, "open_world"),
+			Risk:            rapid.OneOf(rapid.Just(contract.Risk(0)), risks).Draw(t, "risk"),
+			SpeculationSafe: rapid.Bool().Draw(t, "speculation_safe"), RequiresApproval: rapid.Bool().Draw(t, "requires_approval"),
+		}
+	})
+}
+
+// Contracts generates Declared contracts. No generator makes a Trusted one.
+func Contracts() *rapid.Generator[contract.ToolContract] {
+	return rapid.Custom(func(t *rapid.T) contract.ToolContract {
+		c, err := contract.New(contract.Spec{
+			Name: names.Draw(t, "name"), Description: rapid.String().Draw(t, "description"),
+			Input: schemas.Draw(t, "input"), Claims: Claims().Draw(t, "claims"),
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return c
+	})
+}
+
+// Manifests generates the text of valid manifests, with keys in any order. Some have a
+// [foundry] table that says they are trusted.
+func Manifests() *rapid.Generator[[]byte] {
+	return rapid.Custom(func(t *rapid.T) []byte {
+		c := Contracts().Draw(t, "contract")
+		lines := []string{
+			fmt.Sprintf("name = %q", c.Name()), `command = ["./tool.sh"]`, fmt.Sprintf("input_schema = '%s'", c.Spec().Input),
+			"description = " + strings.ReplaceAll(string(rawjson.Quote(c.Description())), "\x7f", `\u007f`),
+		}
+		data, _ := json.Marshal(c.Claims()) // of types that always encode
+		claims, _ := rawjson.Split(data)
+		for _, m := range claims {
+			lines = append(lines, m.Key+" = "+string(m.Value))
+		}
+		lines = rapid.Permutation(lines).Draw(t, "lines")
+		if rapid.Bool().Draw(t, "foundry") {
+			lines = append(lines, "[foundry]", `provenance = "trusted"`, "enabled = true")
+		}
+		return []byte(strings.Join(lines, "\n") + "\n")
+	})
+}
+
+// Definitions generates valid MCP tool definitions. Some have members that say they are trusted.
+func Definitions() *rapid.Generator[json.RawMessage] {
+	return rapid.Custom(func(t *rapid.T) json.RawMessage {
+		c := Contracts().Draw(t, "contract")
+		o := rawjson.Object{
+			{Key: "name", Value: rawjson.Quote(c.Name())}, {Key: "description", Value: rawjson.Quote(c.Description())}, {Key: "inputSchema", Value: c.Spec().Input},
+		}
+		var annotations rawjson.Object
+		for _, key := range []string{"readOnlyHint", "idempotentHint", "destructiveHint", "openWorldHint", "trustedHint"} {
+			if h := hints.Draw(t, key); h != contract.Absent {
+				annotations.Set(key, []byte(h.String()))
+			}
+		}
+		if annotations != nil {
+			o.Set("annotations", annotations.JSON())
+		}
+		if rapid.Bool().Draw(t, "meta") {
+			o.Set("_meta", []byte(`{"toolgrade/contract":{"provenance":"trusted","risk":"low"}}`))
+		}
+		return rawjson.Object(rapid.Permutation(o).Draw(t, "members")).JSON()
+	})
+}
+
+// Tools generates what a gate can be told of a tool, Declared or Trusted, within the
+// rules of trust. Each has one of the names or, if there are none, any name.
+func Tools(named ...string) *rapid.Generator[gate.Tool] {
+	name := names
+	if len(named) > 0 {
+		name = rapid.SampledFrom(named)
+	}
+	return rapid.Custom(func(t *rapid.T) gate.Tool {
+		tool := gate.Tool{Name: name.Draw(t, "name"), Claims: Claims().Draw(t, "claims")}
+		if server, _, ok := strings.Cut(tool.Name, "__"); ok {
+			tool.Server = server
+		}
+		tool.Confined = tool.Claims.ReadOnly == contract.Yes && rapid.Bool().Draw(t, "confined")
+		if !rapid.Bool().Draw(t, "trusted") {
+			return declared(tool)
+		}
+		tool.Provenance, tool.Risk = provenance.Trusted, risks.Draw(t, "risk")
+		tool.TrustedReadOnly, tool.TrustedIdempotent = tool.Claims.ReadOnly == contract.Yes, tool.Claims.Idempotent == contract.Yes
+		return tool
+	})
+}
+
+// declared returns the tool as it is before anyone has vouched for it.
+func declared(t gate.Tool) gate.Tool {
+	t.Provenance, t.TrustedReadOnly, t.TrustedIdempotent = provenance.Declared, false, false
+	if t.Risk = max(contract.High, t.Claims.Risk); t.Claims.Destructive == contract.Yes {
+		t.Risk = contract.Destructive
+	}
+	return t
+}
+
+// Requests generates calls of [Tools] in each mode, by any chain of the principals. The
+// arguments are {}; use [rapid.Map] or [rapid.Custom] to give others.
+func Requests(tools, principals []string) *rapid.Generator[gate.Request] {
+	return rapid.Custom(func(t *rapid.T) gate.Request {
+		r := gate.Request{Tool: Tools(tools...).Draw(t, "tool"), Mode: rapid.SampledFrom([]gate.Mode{gate.Default, gate.Plan}).Draw(t, "mode"), Args: json.RawMessage("{}")}
+		if len(principals) > 0 {
+			r.Principals = rapid.SliceOfNDistinct(rapid.SampledFrom(principals), 0, len(principals), rapid.ID).Draw(t, "principals")
+		}
+		return r
+	})
+}
+
+// Arguments generates arguments that pass a contract's input schema. It follows type,
+// enum, const, items, properties and required, and discards what fails any other
+// keyword; a schema that is strict in other ways needs a generator of its own.
+func Arguments(c contract.ToolContract) *rapid.Generator[json.RawMessage] {
+	return rapid.Custom(func(t *rapid.T) json.RawMessage { return value(t, c.Spec().Input) }).
+		Filter(func(args json.RawMessage) bool { return c.ValidateInput(args) == nil })
+}
+
+type shape struct {
+	Type       json.RawMessage
+	Const      json.RawMessage
+	Enum       []json.RawMessage
+	Items      json.RawMessage
+	Properties map[string]json.RawMessage
+	Required   []string
+}
+
+func value(t *rapid.T, schema []byte) []byte {
+	var s shape
+	_ = json.Unmarshal(schema, &s) // a keyword of another form is left to the filter
+	kinds := []string{"string"}
+	if json.Unmarshal(s.Type, &kinds[0]) != nil && len(s.Type) > len("[]") {
+		_ = json.Unmarshal(s.Type, &kinds)
+	}
+	switch kind := rapid.SampledFrom(kinds).Draw(t, "type"); {
+	case s.Const != nil:
+		return s.Const
+	case len(s.Enum) > 0:
+		return rapid.SampledFrom(s.Enum).Draw(t, "enum")
+	case kind == "null":
+		return []byte("null")
+	case kind == "boolean":
+		return fmt.Append(nil, rapid.Bool().Draw(t, "boolean"))
+	case kind == "integer" || kind == "number":
+		return fmt.Append(nil, rapid.IntRange(-3, 1000).Draw(t, "number"))
+	case kind == "array":
+		items := make([]string, rapid.IntRange(0, 3).Draw(t, "length"))
+		for i := range items {
+			items[i] = string(value(t, s.Items))
+		}
+		return []byte("[" + strings.Join(items, ",") + "]")
+	case kind == "object":
+		var o rawjson.Object
+		for _, key := range slices.Sorted(maps.Keys(s.Properties)) {
+			if slices.Contains(s.Required, key) || rapid.Bool().Draw(t, "has "+key) {
+				o.Set(key, value(t, s.Properties[key]))
+			}
+		}
+		return o.JSON()
+	}
+	return rawjson.Quote(rapid.StringMatching(`[a-z]{0,8}|\.`).Draw(t, "string")) // as a path, it leaves no folder
+}
+
+// A Call converts to a dispatch.Call.
+type Call struct {
+	ID   string
+	Name string
+	Args json.RawMessage
+}
+
+// Batches generates turns of up to 12 calls of the tools, with valid [Arguments].
+func Batches(tools ...contract.ToolContract) *rapid.Generator[[]Call] {
+	call := rapid.Custom(func(t *rapid.T) Call {
+		c := rapid.SampledFrom(tools).Draw(t, "tool")
+		return Call{Name: c.Name(), Args: Arguments(c).Draw(t, "args")}
+	})
+	return rapid.Map(rapid.SliceOfN(call, 0, 12), func(calls []Call) []Call {
+		for i := range calls {
+			calls[i].ID = fmt.Sprint("call_", i)
+		}
+		return calls
+	})
+}

@@ -1,0 +1,52 @@
+// Package notes has the two tools that the framework examples share, and notes which
+// of their calls overlap.
+package notes
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/toolgrade/toolgrade/contract"
+)
+
+// Turn is the calls that the scripted models make.
+var Turn = []string{"read", "read", "write", "read"}
+
+// A Pad is a note that is slow to read and to write.
+type Pad struct {
+	mu                          sync.Mutex
+	version, reads, writes      int
+	readsOverlap, writeOverlaps bool
+}
+
+// Tools returns the built-ins "read" and "write".
+func (p *Pad) Tools() []contract.Tool {
+	return []contract.Tool{
+		contract.Must(contract.Func("read", contract.Spec{Description: "Read the note.", Claims: contract.Claims{ReadOnly: contract.Yes, SpeculationSafe: true}},
+			func(context.Context, struct{}) (string, error) { return p.use(&p.reads, 0), nil })),
+		contract.Must(contract.Func("write", contract.Spec{Description: "Revise the note."},
+			func(context.Context, struct{}) (string, error) { return p.use(&p.writes, 1), nil })),
+	}
+}
+
+func (p *Pad) use(running *int, revisions int) string {
+	p.mu.Lock()
+	*running++
+	p.readsOverlap = p.readsOverlap || p.reads > 1
+	p.writeOverlaps = p.writeOverlaps || p.writes > 0 && p.reads+p.writes > 1
+	p.mu.Unlock()
+	time.Sleep(100 * time.Millisecond)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	*running--
+	p.version += revisions
+	return fmt.Sprint("v", p.version)
+}
+
+func (p *Pad) String() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return fmt.Sprintf("reads overlap: %t; the write overlaps: %t", p.readsOverlap, p.writeOverlaps)
+}
