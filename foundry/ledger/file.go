@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"os"
@@ -35,11 +36,11 @@ type fileStore struct {
 type fileState struct {
 	Snapshot
 	stamp stamp.Stamp
-	info  fs.FileInfo // nil if there is no file
-	last  int64       // where the last entry's line starts
-	end   int64       // where that line ends; all beyond is blank or torn
-	ended bool        // whether that line has its line end
-	torn  bool        // whether a torn line follows it
+	size  int64
+	end   int64  // where the last entry's line ends; all beyond is blank or torn
+	sum   uint32 // of the bytes up to end
+	ended bool   // whether that line has its line end
+	torn  bool   // whether a torn line follows it
 }
 
 // OpenFile returns a store that keeps one entry on each line of a file, which
@@ -132,7 +133,7 @@ func (s *fileStore) Append(ctx context.Context, after *Snapshot, lines ...[]byte
 }
 
 func (s *fileStore) write(f *os.File, st *fileState, lines [][]byte) error {
-	if st.info.Size() > st.end {
+	if st.size > st.end {
 		if err := f.Truncate(st.end); err != nil {
 			return err
 		}
@@ -161,18 +162,17 @@ func (s *fileStore) open(flag int) (*os.File, error) {
 	return os.OpenFile(s.path, flag, 0o600)
 }
 
-// load brings the state up to date with f. It reads only the end of a file
-// that has grown, and all of one that changed in any other way.
+// load brings the state up to date with f. It keeps the lines of a file that has only grown.
 func (s *fileStore) load(f *os.File, before stamp.Stamp) (*fileState, error) {
 	info, err := f.Stat()
 	if err != nil {
 		return nil, err
 	}
 	st := *s.state.Load()
-	if !st.continuesIn(f, info) {
+	if !st.continuesIn(f, info.Size()) {
 		st = fileState{Snapshot: Snapshot{Epoch: st.Epoch + 1}}
 	}
-	st.stamp, st.info = before, info
+	st.stamp, st.size = before, info.Size()
 	if err := st.scan(io.NewSectionReader(f, st.end, info.Size()-st.end), s.path); err != nil {
 		return nil, err
 	}
@@ -180,21 +180,12 @@ func (s *fileStore) load(f *os.File, before stamp.Stamp) (*fileState, error) {
 	return &st, nil
 }
 
-func (st *fileState) continuesIn(f *os.File, info fs.FileInfo) bool {
-	if st.info == nil || !os.SameFile(st.info, info) {
-		return false
-	}
-	grown := info.Size() > st.info.Size()
-	untouched := info.Size() == st.info.Size() && info.ModTime().Equal(st.info.ModTime())
-	if len(st.Lines) == 0 {
-		return true
-	}
-	if !untouched && (!grown || !st.ended) {
-		return false
-	}
-	line := make([]byte, st.end-st.last)
-	_, err := f.ReadAt(line, st.last)
-	return err == nil && bytes.Equal(trimLine(line, st.last), st.Lines[len(st.Lines)-1])
+// continuesIn reports whether f still begins with the bytes that were read. A sum that
+// is fooled leaves the host with the entries that it has already checked.
+func (st *fileState) continuesIn(f *os.File, size int64) bool {
+	sum := crc32.NewIEEE()
+	n, _ := io.Copy(sum, io.NewSectionReader(f, 0, st.end))
+	return n == st.end && sum.Sum32() == st.sum && (st.ended || size == st.end || st.end == 0)
 }
 
 // scan adds the lines of r, which starts at st.end. It leaves out blank lines,
@@ -214,11 +205,12 @@ func (st *fileState) scan(r io.Reader, name string) error {
 		st.torn = n == len(data) && isTorn(data)
 		return n, data[:n], nil
 	})
-	for at := st.end; scanner.Scan() && !st.torn; {
+	for at, sum := st.end, st.sum; scanner.Scan() && !st.torn; {
 		raw := scanner.Bytes()
+		sum = crc32.Update(sum, crc32.IEEETable, raw)
 		if line := trimLine(raw, at); len(line) > 0 {
 			st.Lines = append(st.Lines, bytes.Clone(line))
-			st.last, st.end, st.ended = at, at+int64(len(raw)), raw[len(raw)-1] == '\n'
+			st.sum, st.end, st.ended = sum, at+int64(len(raw)), raw[len(raw)-1] == '\n'
 		}
 		at += int64(len(raw))
 	}

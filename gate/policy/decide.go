@@ -86,7 +86,7 @@ func (r *rule) covers(principal string) bool {
 
 // A call is a request on its way through the files.
 type call struct {
-	*gate.Request
+	gate.Request
 	cell  cell
 	input *input // made for the first condition
 }

@@ -33,7 +33,7 @@ type Match struct {
 func (p *Policy) Explain(r gate.Request) Explanation { return p.current().explain(r) }
 
 func (s *stack) explain(r gate.Request) Explanation {
-	c := &call{Request: &r, cell: cellOf(&r.Tool, r.Mode)}
+	c := &call{Request: r, cell: cellOf(&r.Tool, r.Mode)}
 	v := s.decide(c)
 	e := Explanation{Decision: v.Decision}
 	if s.fault != nil {
@@ -160,7 +160,7 @@ func (s *stack) alternatives(r gate.Request, now gate.Effect) (changes []string)
 	try := func(how string, change func(*gate.Request)) {
 		other := r
 		change(&other)
-		if v := s.decide(&call{Request: &other, cell: cellOf(&other.Tool, other.Mode)}); v.Effect > now {
+		if v := s.decide(&call{Request: other, cell: cellOf(&other.Tool, other.Mode)}); v.Effect > now {
 			changes = append(changes, fmt.Sprintf("%s, the answer is %s", how, v.Effect))
 		}
 	}

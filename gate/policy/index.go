@@ -37,7 +37,7 @@ func newIndex(rules []*rule) index {
 		effect    gate.Effect
 	}
 	type reach struct{ cells, opens cells }
-	x, seen := index{exact: map[string]*bucket{}}, map[group]reach{}
+	x, seen := index{}, map[group]reach{}
 	for _, r := range rules {
 		for _, pattern := range r.tools {
 			g := group{bucket: x.bucket(pattern), effect: r.Effect}
@@ -71,6 +71,9 @@ func (b *bucket) add(principal string, r *rule) {
 // bucket returns the bucket of a pattern, and makes it if need be.
 func (x *index) bucket(pattern string) *bucket {
 	if !strings.Contains(pattern, "*") {
+		if x.exact == nil {
+			x.exact = map[string]*bucket{}
+		}
 		if x.exact[pattern] == nil {
 			x.exact[pattern] = &bucket{}
 		}

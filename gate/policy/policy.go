@@ -69,7 +69,7 @@ func Load(root, path string) (*Policy, error) {
 // Decide answers one call. A chain of principals gets the strictest of the answers
 // that each would get alone.
 func (p *Policy) Decide(r gate.Request) gate.Decision {
-	c := call{Request: &r, cell: cellOf(&r.Tool, r.Mode)}
+	c := call{Request: r, cell: cellOf(&r.Tool, r.Mode)}
 	return p.current().decide(&c).Decision
 }
 

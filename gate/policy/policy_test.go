@@ -1,0 +1,169 @@
+package policy_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/gate/policy"
+	"github.com/toolgrade/toolgrade/internal/starter"
+	. "github.com/toolgrade/toolgrade/internal/testenv"
+)
+
+func parse(t Failer, text string) *policy.Policy {
+	t.Helper()
+	p, err := policy.Parse(".", "policy.toml", []byte(text))
+	OK(t, err)
+	return p
+}
+
+func request(name, args string) gate.Request {
+	return gate.Request{Tool: gate.Tool{Name: name, Risk: contract.High}, Args: []byte(args)}
+}
+
+func ruleFor(effect, tool, more string) string {
+	return fmt.Sprintf("[[rule]]\neffect = %q\ntools = [%q]\n%s\n", effect, tool, more)
+}
+
+func TestWhatDoesNotLoad(t *testing.T) {
+	for lines, says := range map[string]string{
+		"effect = \"allow\"\ntols = [\"peek\"]":                                 "tools",
+		"tools = [\"peek\"]\neffect = \"denny\"":                                "deny",
+		"effect = \"deny\"\ntools = [\"pe":                                      "",
+		"effect = \"deny\"\ntoo":                                                "",
+		"effect = \"deny\"\ntools = []":                                         "empty",
+		"effect = \"deny\"\nwhen = 'tool.nmae == \"x\"'\ntools = [\"*\"]":       "nmae",
+		"effect = \"deny\"\nwhen = 'tool.name'\ntools = [\"*\"]":                "true or false",
+		"effect = \"deny\"\nwhen = 'tool.risk == \"hihg\"'\ntools = [\"*\"]":    "hihg",
+		"effect = \"deny\"\nwhen = 'args.a.matches(\"(\")'\ntools = [\"peek\"]": "when",
+	} {
+		_, err := policy.Parse(".", "policy.toml", []byte("[[rule]]\n"+lines))
+		Says(t, err, "policy.toml:3", says)
+	}
+}
+
+func TestGlobs(t *testing.T) {
+	p := parse(t, ruleFor("allow", "shop__*", ""))
+	for name, want := range map[string]gate.Effect{"shop__a.b": gate.Allow, "shop__x/y": gate.Allow, "shop2__a": gate.Ask, "Shop__a": gate.Ask} {
+		if got := p.Decide(request(name, "")).Effect; got != want {
+			t.Errorf("%s gets %s", name, got)
+		}
+	}
+}
+
+func TestConditions(t *testing.T) {
+	root := t.TempDir()
+	OK(t, os.Mkdir(filepath.Join(root, "box"), 0o755))
+	if err := os.Symlink(t.TempDir(), filepath.Join(root, "box", "out")); err != nil {
+		t.Skip(err)
+	}
+	const inBox = `within(args.path, "box")`
+	for _, c := range []struct {
+		when, args string
+		want       gate.Effect
+	}{
+		{inBox, `{"path":"box/new/f"}`, gate.Allow},
+		{inBox, `{"path":"box2/f"}`, gate.Ask},
+		{inBox, `{"path":"box/../f"}`, gate.Ask},
+		{inBox, `{"path":"box/..f"}`, gate.Allow},
+		{inBox, `{"path":"box/out/f"}`, gate.Ask},
+		{inBox, `{"path":"box/out/../f"}`, gate.Deny},
+		{inBox, `{"path":7}`, gate.Deny},
+		{inBox, `{}`, gate.Deny},
+		{inBox, `{"path":"box","path":"/"}`, gate.Deny},
+		{`args.id == 4611686018427387904`, `{"id":4611686018427387905}`, gate.Ask},
+		{`args.n < 10 && tool.provenance == "declared" && !tool.confined && !has(tool.claims.read_only)`, `{"n":9.5}`, gate.Allow},
+		{`args.l.all(a, args.l.all(b, args.l.all(c, true)))`, `{"l":[` + strings.Repeat("1,", 500) + `1]}`, gate.Deny},
+	} {
+		p, err := policy.Parse(root, "policy.toml", []byte(ruleFor("allow", "*", "when = '"+c.when+"'")))
+		OK(t, err)
+		if got := p.Decide(request("x", c.args)); got.Effect != c.want {
+			t.Errorf("%s with %.50s gets %s: %s", c.when, c.args, got.Effect, got)
+		}
+	}
+}
+
+func TestEditsToARunningPolicy(t *testing.T) {
+	dir := t.TempDir()
+	write := func(name, text string) {
+		OK(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
+		time.Sleep(time.Millisecond)
+	}
+	_, err := policy.Watch(dir, "own.toml", "")
+	Says(t, err, "missing")
+	const open = "default = \"allow\"\n"
+	write("own.toml", open+ruleFor("deny", "a", ""))
+	p, err := policy.Watch(dir, "own.toml", "operator.toml")
+	OK(t, err)
+	for _, step := range []struct{ file, text, want string }{
+		{"own.toml", open, "deny allow"},
+		{"own.toml", open + ruleFor("ask", "b", ""), "deny ask"},
+		{"own.toml", "default = \"all", "deny deny"},
+		{"own.toml", "", "deny deny"},
+		{"own.toml", open, "deny allow"},
+		{"operator.toml", open + `ceiling = "low"`, "deny deny"},
+		{"operator.toml", open, "deny allow"},
+	} {
+		write(step.file, step.text)
+		if got := fmt.Sprint(p.Decide(request("a", "")).Effect, p.Decide(request("b", "")).Effect); got != step.want {
+			t.Errorf("with %s as %q: %s", step.file, step.text, got)
+		}
+	}
+	OK(t, os.Remove(filepath.Join(dir, "operator.toml")))
+	time.Sleep(time.Millisecond)
+	if d := p.Decide(request("b", "")); d.Effect != gate.Deny || !strings.Contains(d.Reason, "operator.toml is missing") {
+		t.Errorf("once the operator's file is gone: %s", d)
+	}
+}
+
+func TestLint(t *testing.T) {
+	known := []gate.Tool{request("peek", "").Tool}
+	for text, says := range map[string]string{
+		ruleFor("allow", "peak", ""):                             `matches no known tool`,
+		ruleFor("allow", "peek", "") + ruleFor("deny", "p*", ""): "can never decide",
+		ruleFor("allow", "*", "when = 'tool.claims.read_only'"):  "rests on tool.claims.read_only",
+		ruleFor("allow", "peek", `principals = ["nobody"]`):      "not a declared principal",
+	} {
+		if got := fmt.Sprint(parse(t, text).Lint(known)); !strings.Contains(got, says) {
+			t.Errorf("%s: %s", text, got)
+		}
+	}
+	if got := parse(t, starter.Policy).Lint(known); len(got) > 0 {
+		t.Errorf("the starter policy: %v", got)
+	}
+}
+
+func TestADecisionAllocatesNothing(t *testing.T) {
+	p := parse(t, "ceiling = \"high\"\n[principals.p]\n"+ruleFor("allow", "a*b", "")+ruleFor("deny", "c", "")+ruleFor("ask", "d", "when = 'args.x'"))
+	for _, g := range []gate.Gate{p, gate.Basic{Ceiling: contract.Low, Principals: map[string]gate.Limits{"p": {}}}} {
+		for _, name := range []string{"axb", "c", "e"} {
+			r := request(name, "{}")
+			r.Principals = []string{"p"}
+			if n := testing.AllocsPerRun(100, func() { g.Decide(r) }); n != 0 {
+				t.Errorf("%T on %s: %v allocations", g, name, n)
+			}
+		}
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add([]byte(starter.Policy))
+	f.Add([]byte(ruleFor("allow", "a*", "modes = [\"plan\"]\nwhen = 'within(args.p, \"x\") || has(tool.claims.risk)'") + "[[test]]\ntool = \"ab\"\nargs = {p = \"x\"}\nexpect = \"ask\""))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		p, err := policy.Parse(".", "policy.toml", data)
+		if err != nil {
+			Says(t, err, "policy.toml")
+			return
+		}
+		r := request("ab", `{"p":"x"}`)
+		p.Lint([]gate.Tool{r.Tool})
+		if _, err := p.Test(nil); err != nil || p.Explain(r).Decision.Effect != p.Decide(r).Effect {
+			t.Errorf("its tests or its explanation are amiss: %v", err)
+		}
+	})
+}
