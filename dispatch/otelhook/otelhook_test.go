@@ -1,0 +1,54 @@
+package otelhook_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/sdk/metric"
+	"go.opentelemetry.io/otel/sdk/metric/metricdata"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/dispatch"
+	"github.com/toolgrade/toolgrade/dispatch/otelhook"
+	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/internal/testenv"
+)
+
+func TestSpansAndMetrics(t *testing.T) {
+	spans, reader := tracetest.NewSpanRecorder(), metric.NewManualReader()
+	hook, err := otelhook.New(sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans)), metric.NewMeterProvider(metric.WithReader(reader)))
+	testenv.OK(t, err)
+	put := contract.Must(contract.Func("put", contract.Spec{}, func(ctx context.Context, _ map[string]string) (string, error) {
+		return trace.SpanContextFromContext(ctx).SpanID().String(), nil
+	}))
+	d, err := dispatch.New(dispatch.Config{Gate: gate.Ceiling(contract.High), Tools: []contract.Tool{put}, Observers: []dispatch.Observer{hook}})
+	testenv.OK(t, err)
+	calls := []dispatch.Call{{ID: "c1", Name: "put", Args: []byte(`{"key":"hunter2"}`)}}
+	inHandler := d.Batch(t.Context(), calls)[0].Result.Text
+	d.ReadOnly().Batch(t.Context(), calls)
+
+	for i, wants := range [][]string{
+		{"execute_tool put Unset " + inHandler, "gen_ai.operation.name=execute_tool", "gen_ai.tool.name=put", "gen_ai.tool.call.id=c1"},
+		{"execute_tool put Error", "error.type=refused"},
+	} {
+		span := spans.Ended()[i]
+		set := attribute.NewSet(span.Attributes()...)
+		got := fmt.Sprintln(span.Name(), span.Status().Code, span.SpanContext().SpanID(), set.Encoded(attribute.DefaultEncoder()))
+		for _, want := range wants {
+			if !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
+				t.Errorf("want %s and no argument in %s", want, got)
+			}
+		}
+	}
+	var collected metricdata.ResourceMetrics
+	testenv.OK(t, reader.Collect(t.Context(), &collected))
+	if m := collected.ScopeMetrics[0].Metrics[0]; m.Name != "gen_ai.client.operation.duration" || len(m.Data.(metricdata.Histogram[float64]).DataPoints) != 2 {
+		t.Errorf("the metric is %+v", m)
+	}
+}
