@@ -1,5 +1,5 @@
-// Package pgtest gives a test a PostgreSQL database, or a whole server, of its
-// own. Both need $TOOLGRADE_TEST_POSTGRES, which `.ci/postgres start` prints.
+// Package pgtest gives a test a PostgreSQL database of its own.
+// It needs $TOOLGRADE_TEST_POSTGRES, which `.ci/postgres start` prints.
 package pgtest
 
 import (
