@@ -11,6 +11,7 @@ import (
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/stack"
 )
 
 const (
@@ -219,6 +220,7 @@ func (e checkFailed) Unwrap() error { return e.error }
 var errExited = errors.New("its handler ended its goroutine")
 
 func (f *frame) handle(tool contract.Tool, args []byte) {
+	stack.Grow()
 	f.err = errExited
 	defer func() {
 		if p := recover(); p != nil {

@@ -154,7 +154,7 @@ func (f *Foundry) find(ctx context.Context, name string, readOnly bool) (*verdic
 	}
 	for _, s := range src.servers {
 		if strings.HasPrefix(name, s.prefix) {
-			v, err := s.find(ctx, view, name, readOnly)
+			v, err := s.find(ctx, src, view, name, readOnly)
 			if v != nil {
 				found = append(found, v)
 			} else if err != nil {

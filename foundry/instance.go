@@ -42,6 +42,14 @@ func (in *instance) list(ctx context.Context) (session *mcpclient.Session, l *mc
 	return session, l, err
 }
 
+// ready is list, if that would not have to wait. Otherwise the listing is nil.
+func (in *instance) ready() (session *mcpclient.Session, l *mcpclient.Listing) {
+	if session = in.Running(); session != nil {
+		l = session.Listed()
+	}
+	return session, l
+}
+
 // judge returns the verdict on a tool of a listing, by name or alias, or nil if it has none such.
 func (in *instance) judge(ctx context.Context, view *ledger.View, session *mcpclient.Session, l *mcpclient.Listing, name string) *verdict {
 	s := in.server
@@ -99,8 +107,13 @@ func (s *server) call(ctx context.Context, v *verdict, listed contract.ToolContr
 		s.unused = 0
 		s.mu.Unlock()
 	}
-	for range maxStarts {
-		session, l, failure := in.list(ctx)
+	for starts := range maxStarts {
+		var failure error
+		session, l := in.ready()
+		waited := l == nil || starts > 0
+		if l == nil {
+			session, l, failure = in.list(ctx)
+		}
 		if errors.Is(failure, errUnapproved) {
 			return result, withheld(name, errMoved)
 		} else if failure != nil {
@@ -116,8 +129,10 @@ func (s *server) call(ctx context.Context, v *verdict, listed contract.ToolContr
 		if now, ok := l.Find(name); !ok || now.Provenance().Digest() != listed.Provenance().Digest() {
 			return result, withheld(name, errMoved)
 		}
-		if err := v.Tool.Check(); err != nil { // a start takes time
-			return result, err
+		if waited { // else Tool.Run has only just checked
+			if err := v.Tool.Check(); err != nil {
+				return result, err
+			}
 		}
 		if v.confined {
 			session.Process().Attempts() // those of earlier calls
@@ -135,8 +150,8 @@ func (s *server) call(ctx context.Context, v *verdict, listed contract.ToolContr
 }
 
 // find returns the verdict on one tool, or nil if the server has none of that name.
-func (s *server) find(ctx context.Context, view *ledger.View, name string, readOnly bool) (*verdict, error) {
-	if err := s.admitted(); err != nil {
+func (s *server) find(ctx context.Context, src *sources, view *ledger.View, name string, readOnly bool) (*verdict, error) {
+	if err := src.admits(s); err != nil {
 		return nil, withheld(name, err)
 	}
 	a := s.approvals(view)

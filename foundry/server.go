@@ -1,6 +1,7 @@
 package foundry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,15 +64,14 @@ func (s *server) client(hub *mcpclient.Hub, vars *launch.Vars, start func(contex
 }
 
 // admitted refuses a server that init has not shown as it is, or that has left the config.
-func (s *server) admitted() error {
-	switch src := s.f.current(s.prefix); {
-	case src.err != nil:
-		return src.err
-	case src.server(s.entry.Name) != s:
-		return errMoved
-	default:
-		return src.accepted.Admits(s.entry)
+func (s *server) admitted() error { return s.f.current(s.prefix).admits(s) }
+
+func (src *sources) admits(s *server) error {
+	err, listed := src.admitted[s]
+	if !listed {
+		return cmp.Or(src.err, errMoved)
 	}
+	return err
 }
 
 func (s *server) endpoint() (string, http.Header, error) {

@@ -39,7 +39,7 @@ func problem(source string, err error) Problem {
 type sources struct {
 	stamps   map[string]stamp.Stamp // of the config, init's record and the folders of manifests
 	err      error                  // nothing may run
-	accepted *config.Accepted
+	admitted map[*server]error      // nil for each server whose entry init has recorded as it is
 	scripts  []*script
 	named    map[string][]*script // by name and by alias
 	servers  []*server
@@ -87,6 +87,7 @@ func (f *Foundry) read(old *sources) *sources {
 	for _, path := range []string{filepath.Join(f.places.Root, config.File), f.places.AcceptedFile()} {
 		src.stamps[path] = stamp.Of(path)
 	}
+	var accepted *config.Accepted
 	c, err := config.Load(f.places.Root)
 	if err == nil && f.project == "" {
 		f.project = c.Project
@@ -94,7 +95,7 @@ func (f *Foundry) read(old *sources) *sources {
 	if err == nil && f.project != c.Project {
 		err = hint.Wrap(fmt.Errorf("project changed from %q while this process ran", f.project), "start it again")
 	} else if err == nil {
-		src.accepted, err = f.places.Accepted(c)
+		accepted, err = f.places.Accepted(c)
 	}
 	if src.err = err; src.unreadable() {
 		return src
@@ -116,6 +117,12 @@ func (f *Foundry) read(old *sources) *sources {
 			src.servers = append(src.servers, f.newServer(entry))
 		} else {
 			src.servers = append(src.servers, old.servers[i])
+		}
+	}
+	src.admitted = map[*server]error{}
+	for _, s := range src.servers {
+		if src.err == nil {
+			src.admitted[s] = accepted.Admits(s.entry)
 		}
 	}
 	for _, s := range old.servers {

@@ -41,6 +41,7 @@ var (
 
 // A file is one compiled policy.toml. It never changes.
 type file struct {
+	table      table
 	index      index
 	limits     limits
 	principals map[string]*limits

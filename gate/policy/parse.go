@@ -68,6 +68,7 @@ func parse(root, name string, data []byte) (*file, error) {
 		return nil, err
 	}
 	f.index = newIndex(f.rules)
+	f.table = newTable(f)
 	return f, nil
 }
 

@@ -69,8 +69,11 @@ func Load(root, path string) (*Policy, error) {
 // Decide answers one call. A chain of principals gets the strictest of the answers
 // that each would get alone.
 func (p *Policy) Decide(r gate.Request) gate.Decision {
-	c := call{Request: r, cell: cellOf(&r.Tool, r.Mode)}
-	return p.current().decide(&c).Decision
+	s, c := p.current(), cellOf(&r.Tool, r.Mode)
+	if v := s.lookUp(&r, c); v != nil {
+		return v.Decision
+	}
+	return s.decide(&call{Request: r, cell: c}).Decision
 }
 
 // Limits composes every ceiling and fence that applies to a chain of principals.

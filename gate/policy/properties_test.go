@@ -35,10 +35,11 @@ type (
 var (
 	effects = rapid.SampledFrom([]gate.Effect{gate.Deny, gate.Ask, gate.Allow, gate.Allow})
 	risks   = rapid.SampledFrom([]contract.Risk{0, 0, 0, 0, contract.Low, contract.Medium, contract.High, contract.Destructive})
+	names   = rapid.StringMatching(`(long_name_)?[ab]{1,3}`)
 	rules   = rapid.Custom(func(t *rapid.T) rule {
 		return rule{
 			Effect:     effects.Draw(t, "effect"),
-			Tools:      rapid.SliceOfN(rapid.StringMatching(`[ab*]{1,4}`), 1, 2).Draw(t, "tools"),
+			Tools:      rapid.SliceOfN(rapid.OneOf(names, rapid.StringMatching(`[ab*]{1,4}`)), 1, 2).Draw(t, "tools"),
 			Principals: rapid.SampledFrom([][]string{nil, nil, {"p"}, {"q"}, {"p", "q"}}).Draw(t, "principals"),
 			Modes:      rapid.SampledFrom([][]string{nil, nil, {"plan"}, {"default"}, {"default", "plan"}}).Draw(t, "modes"),
 			Min:        risks.Draw(t, "min"), Max: risks.Draw(t, "max"),
@@ -53,7 +54,7 @@ var (
 	})
 	requests = rapid.Custom(func(t *rapid.T) gate.Request {
 		r := contracttest.Requests(nil, []string{"p", "q"}).Draw(t, "request")
-		r.Tool.Name, r.AnyArgs = rapid.StringMatching(`[ab]{1,4}`).Draw(t, "name"), false
+		r.Tool.Name, r.AnyArgs = names.Draw(t, "name"), false
 		r.Args = []byte(rapid.SampledFrom([]string{`{"n":1}`, `{"n":0}`, `{}`}).Draw(t, "args"))
 		return r
 	})

@@ -25,7 +25,10 @@ var groups = []struct {
 var tmp string
 
 func main() {
-	mcptest.Main()
+	if mcptest.Main(); slices.Contains(os.Args, "relay") {
+		relay()
+		return
+	}
 	tmp = must(os.MkdirTemp("", "bench-"))
 	defer os.RemoveAll(tmp)
 	fmt.Printf("%s, %s/%s, %d cores\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())

@@ -20,8 +20,6 @@ import (
 	"github.com/toolgrade/toolgrade/internal/mcptest"
 )
 
-const revision = "2025-11-25"
-
 // wrapped is a workspace with a server made with the official SDK, whose tool greet is trusted.
 func wrapped(name string) space {
 	s := newSpace(name, map[string]string{"config.toml": mcptest.Entry("s", "sdk")})
@@ -32,7 +30,7 @@ func wrapped(name string) space {
 // sdkClient calls greet with the official SDK.
 func sdkClient(cmd *exec.Cmd) (call func(), end func() error) {
 	ctx := context.Background()
-	session := must(mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil).Connect(ctx, &mcp.CommandTransport{Command: cmd}, &mcp.ClientSessionOptions{ProtocolVersion: revision}))
+	session := must(mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil).Connect(ctx, &mcp.CommandTransport{Command: cmd}, nil))
 	params := &mcp.CallToolParams{Name: "greet", Arguments: map[string]string{"name": "you"}}
 	return func() {
 		if must(session.CallTool(ctx, params)).IsError {
@@ -44,12 +42,10 @@ func sdkClient(cmd *exec.Cmd) (call func(), end func() error) {
 // rawClient calls greet at almost no cost of its own.
 func rawClient(in io.Writer, out io.Reader) func() {
 	lines, id := bufio.NewReader(out), 0
-	must(fmt.Fprintf(in, `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":%q,"capabilities":{},"clientInfo":{"name":"bench","version":"1"}}}`+"\n", revision))
-	must(lines.ReadBytes('\n'))
-	must(fmt.Fprintln(in, `{"jsonrpc":"2.0","method":"notifications/initialized"}`))
+	const meta = `{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{},"io.modelcontextprotocol/clientInfo":{"name":"bench","version":"1"}}`
 	return func() {
 		id++
-		must(fmt.Fprintf(in, `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"greet","arguments":{"name":"you"}}}`+"\n", id))
+		must(fmt.Fprintf(in, `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"greet","arguments":{"name":"you"},"_meta":%s}}`+"\n", id, meta))
 		if line := must(lines.ReadSlice('\n')); !bytes.Contains(line, []byte("hello you")) {
 			log.Panicf("greet gave %s", line)
 		}
@@ -62,16 +58,26 @@ func rawProcess(cmd *exec.Cmd) (call func(), end func() error) {
 	return rawClient(in, out), func() error { in.Close(); return cmd.Wait() }
 }
 
+// relay is the least that any proxy costs.
+func relay() {
+	cmd := exec.Command(must(os.Executable()), "mcptest", "sdk")
+	cmd.Stdin, cmd.Stdout = struct{ io.Reader }{os.Stdin}, struct{ io.Writer }{os.Stdout}
+	check(cmd.Run())
+}
+
 func serve() {
 	s := wrapped("serve")
 	for _, c := range []struct {
 		name, target string
 		connect      func(*exec.Cmd) (func(), func() error)
-	}{{"the SDK's client", "at most 1.5", sdkClient}, {"a client that only writes lines", "", rawProcess}} {
+	}{{"the SDK's client", "at most 1.5", sdkClient}, {"a raw client", "", rawProcess}} {
 		direct, endDirect := c.connect(exec.Command(must(os.Executable()), "mcptest", "sdk"))
 		proxied, endProxied := c.connect(s.command("serve", "--server", "s"))
-		t := measure(direct, proxied)
+		relayed, endRelayed := c.connect(exec.Command(must(os.Executable()), "relay"))
+		t := measure(direct, proxied, relayed)
 		report("through serve / direct, from "+c.name, t[1], t[0], c.target)
+		report("  through a relay that only copies bytes / direct", t[2], t[0], "")
+		check(endRelayed())
 		check(endDirect())
 		check(endProxied())
 	}

@@ -60,7 +60,9 @@ HTTP listens on loopback only, unless TOOLGRADE_HTTP_TOKEN holds a bearer token 
 
 func serve(ctx context.Context, s *mcpserve.Server, address string) error {
 	if address == "" {
-		return s.ServeStdio(ctx, os.Stdin, os.Stdout)
+		in, restore := polledStdin()
+		defer restore()
+		return s.ServeStdio(ctx, in, os.Stdout)
 	}
 	token := os.Getenv("TOOLGRADE_HTTP_TOKEN")
 	listener, err := mcpserve.Listen(address, token)

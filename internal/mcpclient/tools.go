@@ -38,13 +38,19 @@ type toolList struct {
 	echoes  atomic.Int32 // notices in a row that changed nothing
 }
 
+// Listed returns the session's tools, or nil if they must be listed first.
+func (s *Session) Listed() *Listing {
+	if s.tools.stale.Load() {
+		return nil
+	}
+	return s.tools.current.Load()
+}
+
 // Tools returns the session's tools, and lists them again after any notice of a change.
 func (s *Session) Tools(ctx context.Context) (*Listing, error) {
 	t := &s.tools
-	if !t.stale.Load() {
-		if l := t.current.Load(); l != nil {
-			return l, nil
-		}
+	if l := s.Listed(); l != nil {
+		return l, nil
 	}
 	select {
 	case t.turn <- struct{}{}:

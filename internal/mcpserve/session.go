@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/toolgrade/toolgrade/internal/mcpwire"
+	"github.com/toolgrade/toolgrade/internal/stack"
 )
 
 // A peer is what a client has said of itself.
@@ -74,6 +75,7 @@ func (c *session) accept(ctx context.Context, m *mcpwire.Message, send func(*mcp
 	c.running[key] = cancel
 	x := &exchange{session: c, peer: c.peer, message: m, send: send}
 	return func() {
+		stack.Grow()
 		defer cancel(nil)
 		result, err := x.answer(ctx)
 		c.mu.Lock()

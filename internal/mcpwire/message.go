@@ -15,6 +15,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/toolgrade/toolgrade/internal/buildinfo"
 )
 
@@ -104,15 +107,18 @@ func Key(id json.RawMessage) string {
 	return string(id)
 }
 
+var lenient = jsonv2.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
 // Parse reads one message, which aliases data. With an error it still returns
 // a message, which has the id if one could be read.
 func Parse(data []byte) (*Message, *Error) {
 	m := new(Message)
+	if !jsontext.Value(data).IsValid(lenient) {
+		return m, Errorf(CodeParse, "not JSON")
+	}
 	o, err := ParseObject(data)
-	if errors.Is(err, errShape) {
+	if err != nil {
 		return m, Errorf(CodeInvalidRequest, "not a JSON-RPC message: %v", err)
-	} else if err != nil {
-		return m, Errorf(CodeParse, "not JSON: %v", err)
 	}
 	if id := o.Get("id"); id != nil {
 		if c := id[0]; c != '"' && c != '-' && (c < '0' || c > '9') {

@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolgrade/toolgrade/internal/rawjson"
 )
 
 // A Member is one name of a JSON object, with its value as it was written.
@@ -17,64 +18,46 @@ type Member struct {
 	Value json.RawMessage
 }
 
-// An Object is the top level of a JSON object, in order. Names match exactly.
+// An Object is the top level of a JSON object, in order. Names match exactly. A name
+// that is repeated below the top level is for whoever reads that value to judge.
 type Object []Member
 
-// A scanner splits one JSON value. What lies below the top level need only be
-// well-formed: a repeated name there is for whoever reads that value to judge.
-type scanner struct {
-	in  bytes.Buffer
-	dec jsontext.Decoder
-}
-
-var (
-	scanners = sync.Pool{New: func() any { return new(scanner) }}
-	lenient  = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
-)
-
-// split calls each for every value inside data, names included. The values
-// alias data.
-func split(data []byte, open, end jsontext.Kind, each func(json.RawMessage)) error {
-	s := scanners.Get().(*scanner)
-	defer func() {
-		s.in = bytes.Buffer{}
-		s.dec.Reset(&s.in, lenient...)
-		scanners.Put(s)
-	}()
-	s.in = *bytes.NewBuffer(slices.Clip(data))
-	s.dec.Reset(&s.in, lenient...)
-	if tok, err := s.dec.ReadToken(); err != nil {
-		return err
-	} else if tok.Kind() != open {
+// split calls each for every value inside data, names included. The values alias data.
+// It does not check the syntax, which [Parse] does once for a whole message; on data
+// that is not well-formed the values mean nothing.
+func split(data []byte, open byte, each func(json.RawMessage)) error {
+	if data = bytes.TrimSpace(data); len(data) < 2 || data[0] != open {
 		return errShape
 	}
-	for s.dec.PeekKind() != end {
-		v, err := s.dec.ReadValue()
-		if err != nil {
-			return err
+	start, depth := 1, 0
+	for i := 1; i < len(data); i++ {
+		switch c := data[i]; {
+		case c == '"':
+			i = rawjson.StringEnd(data, i) - 1
+		case c == '{' || c == '[':
+			depth++
+		case depth > 0 && (c == '}' || c == ']'):
+			depth--
+		case depth == 0 && (c == ',' || c == ':' || i == len(data)-1):
+			if value := bytes.TrimSpace(data[start:i]); len(value) > 0 {
+				each(slices.Clip(value))
+			}
+			start = i + 1
 		}
-		to := int(s.dec.InputOffset())
-		each(data[to-len(v) : to : to])
-	}
-	if _, err := s.dec.ReadToken(); err != nil {
-		return err
-	}
-	if len(bytes.Trim(data[s.dec.InputOffset():], " \t\r\n")) > 0 {
-		return errors.New("text follows the JSON value")
 	}
 	return nil
 }
 
 var errShape = errors.New("a JSON value of the wrong type")
 
-// ParseObject splits a JSON object, and refuses one that has a name twice.
+// ParseObject splits a well-formed JSON object, and refuses one that has a name twice.
 // Nothing at all, and null, are the empty object. The values alias data.
 func ParseObject(data []byte) (Object, error) {
 	if IsNull(data) {
 		return nil, nil
 	}
 	o, named := make(Object, 0, 4), false
-	err := split(data, '{', '}', func(v json.RawMessage) {
+	err := split(data, '{', func(v json.RawMessage) {
 		if named {
 			o[len(o)-1].Value = v
 		} else {
@@ -95,14 +78,14 @@ func ParseObject(data []byte) (Object, error) {
 	return o, nil
 }
 
-// ParseArray splits a JSON array. Nothing at all, and null, are the empty
+// ParseArray splits a well-formed JSON array. Nothing at all, and null, are the empty
 // array. The values alias data.
 func ParseArray(data []byte) ([]json.RawMessage, error) {
 	if IsNull(data) {
 		return nil, nil
 	}
 	var items []json.RawMessage
-	if err := split(data, '[', ']', func(v json.RawMessage) { items = append(items, v) }); err != nil {
+	if err := split(data, '[', func(v json.RawMessage) { items = append(items, v) }); err != nil {
 		return nil, err
 	}
 	return items, nil
