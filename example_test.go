@@ -1,0 +1,83 @@
+package toolgrade_test
+
+import (
+	"context"
+	"crypto/ed25519"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/toolgrade/toolgrade"
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/dispatch"
+	"github.com/toolgrade/toolgrade/foundry"
+)
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+// workspace stands in for a folder in which a person has run `toolgrade init`.
+func workspace() (dir string, approver ssh.Signer, remove func()) {
+	tmp, err := os.MkdirTemp("", "example")
+	check(err)
+	_, key, err := ed25519.GenerateKey(nil)
+	check(err)
+	approver, err = ssh.NewSignerFromKey(key)
+	check(err)
+	dir = filepath.Join(tmp, "project")
+	check(os.Mkdir(dir, 0o755))
+	check(os.Setenv("TOOLGRADE_HOME", filepath.Join(tmp, "state")))
+	check(toolgrade.Init(dir, "", approver.PublicKey()))
+	return dir, approver, func() { os.RemoveAll(tmp) }
+}
+
+func ExampleOpen() {
+	dir, _, remove := workspace()
+	defer remove()
+	ctx := context.Background()
+	clock := contract.Must(contract.Func("clock",
+		contract.Spec{Description: "Tell the time.", Claims: contract.Claims{ReadOnly: contract.Yes}},
+		func(context.Context, struct{}) (string, error) { return "noon", nil }))
+
+	w, err := toolgrade.Open(ctx, dir, toolgrade.WithTools(clock))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer w.Close()
+
+	tools := w.AnthropicTools(ctx) // or OpenAITools: send these to the model
+	// Trusted reads run side by side. Any other call overlaps nothing.
+	outcomes := w.Batch(ctx, []dispatch.Call{{Name: "clock"}, {Name: "clock"}})
+	verifier := w.ReadOnly() // lists and runs only what is read-only as a fact
+
+	fmt.Println(len(tools), outcomes[0].Result.Text, verifier.Tools(ctx))
+	// Output: 1 noon [clock: trusted read-only, risk medium]
+}
+
+func ExampleWorkspace_Foundry() {
+	dir, approver, remove := workspace()
+	defer remove()
+	ctx := context.Background()
+	manifest := "name = 'hello'\ncommand = ['echo', 'hello']\nread_only = true\n[[witness]]\ninput = {}\n"
+	check(os.WriteFile(filepath.Join(dir, ".toolgrade", "tools", "hello.toml"), []byte(manifest), 0o644))
+	w, err := toolgrade.Open(ctx, dir)
+	check(err)
+	defer w.Close()
+	fmt.Println(w.Tools(ctx))
+
+	// Leave Unconfined out wherever there is a sandbox.
+	review, err := w.Foundry().Adopt(ctx, "hello", foundry.AdoptOptions{Unconfined: true})
+	check(err)
+	// A person reads the review here.
+	check(w.Foundry().Enable(ctx, "hello", approver, foundry.Terms{Digest: review.Digest}))
+	fmt.Println(w.Tools(ctx))
+	// Output:
+	// [hello: claims read-only, declared, risk high]
+	// [hello: trusted read-only, risk high]
+}
