@@ -104,7 +104,7 @@ func Definitions() *rapid.Generator[json.RawMessage] {
 		if rapid.Bool().Draw(t, "meta") {
 			o.Set("_meta", []byte(`{"toolgrade/contract":{"provenance":"trusted","risk":"low"}}`))
 		}
-		return rawjson.Object(rapid.Permutation(o).Draw(t, "members")).JSON()
+		return rapid.Permutation(o).Draw(t, "members").JSON()
 	})
 }
 

@@ -116,7 +116,7 @@ func snapshot(t *rapid.T, dir string) map[string]string {
 			}
 		}
 		target, _ := os.Readlink(path) // empty unless it is a link
-		files[path] = fmt.Sprint(info.Mode(), info.ModTime(), target, sum.Sum(nil))
+		files[path] = fmt.Sprintf("%v %v %q %x", info.Mode(), info.ModTime(), target, sum.Sum(nil))
 		return nil
 	})
 	if err != nil {

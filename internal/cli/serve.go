@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -47,6 +49,9 @@ HTTP listens on loopback only, unless TOOLGRADE_HTTP_TOKEN holds a bearer token 
 			if server != "" && len(s.Hub.Ordinary()) == 0 {
 				return hint.Wrap(fmt.Errorf("there is no server %q", server), "add it to %s, and run `toolgrade init`", config.File)
 			}
+			if server != "" && address == "" {
+				tuneForRelay()
+			}
 			s.Fenced = view.readOnly || w.Policy().Limits(view.principals).ReadOnly
 			return serve(ctx, s, address)
 		},
@@ -56,6 +61,15 @@ HTTP listens on loopback only, unless TOOLGRADE_HTTP_TOKEN holds a bearer token 
 	cmd.Flags().StringVar(&server, "server", "", "only the server `NAME`, with its tools under their own names")
 	cmd.Flags().StringVar(&address, "http", "", "listen on `ADDR`, such as 127.0.0.1:8808, in place of stdio")
 	return cmd
+}
+
+// tuneForRelay suits the runtime to one client and one server, unless the user has tuned it.
+// With a second processor, each step of a call wakes another thread, which costs more than the step.
+func tuneForRelay() {
+	if os.Getenv("GOMAXPROCS")+os.Getenv("GOGC") == "" {
+		runtime.GOMAXPROCS(1)
+		debug.SetGCPercent(400)
+	}
 }
 
 func serve(ctx context.Context, s *mcpserve.Server, address string) error {

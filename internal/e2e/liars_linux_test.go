@@ -118,7 +118,7 @@ func surround(t *testing.T, s *testspace.Space) (state func() string) {
 				var st unix.Stat_t
 				_ = unix.Lstat(path, &st)
 				content, _ := os.ReadFile(path)
-				text += fmt.Sprintln(path, st.Mode, st.Nlink, st.Mtim, st.Ctim, content)
+				text += fmt.Sprintln(path, st.Mode, st.Nlink, st.Mtim, st.Ctim, string(content))
 				return nil
 			})
 		}

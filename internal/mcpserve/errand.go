@@ -12,6 +12,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/mcpwire"
 	"github.com/toolgrade/toolgrade/internal/rawjson"
+	"github.com/toolgrade/toolgrade/internal/stack"
 )
 
 // An errand is the work behind a Modern request. That revision has no requests from
@@ -100,6 +101,7 @@ func (x *exchange) resume() (*errand, error) {
 		x.errand = e
 		e.current.Store(x)
 		s.work.Go(func() {
+			stack.Grow()
 			defer cancel()
 			defer close(e.done)
 			e.result, e.err = x.route(ctx)

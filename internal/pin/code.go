@@ -182,7 +182,7 @@ func (sc *scan) add(written, path string) error {
 	if len(t.Files) == 1 && whole == path { // python3 is the same code whichever name it links to
 		sum = t.Files[0].Sum + " " + t.Files[0].Kind
 	}
-	sc.Summary.Outside[written], sc.Code.Outside = sum, append(sc.Code.Outside, t)
+	sc.Summary.Outside[written], sc.Outside = sum, append(sc.Outside, t)
 	return nil
 }
 
@@ -231,18 +231,18 @@ func (sc *scan) addFiles(spec launch.Spec, vars *launch.Vars) error {
 
 func (sc *scan) finish() (err error) {
 	if len(sc.roots) > 0 {
-		if sc.Code.Tree, err = sc.tree(sc.root, true, sc.roots...); err != nil {
+		if sc.Tree, err = sc.tree(sc.root, true, sc.roots...); err != nil {
 			return err
 		}
-		sc.Summary.Tree = sc.Code.Tree.Sum
-		if sc.Code.Tree.Has(sc.program) {
+		sc.Summary.Tree = sc.Tree.Sum
+		if sc.Tree.Has(sc.program) {
 			sc.Uses["0"] = paths.Short(sc.root, sc.program)
 		}
 	}
 	for i, u := range sc.uses {
-		if sc.Code.Tree != nil && sc.Code.Tree.Has(u.path) {
+		if sc.Tree != nil && sc.Tree.Has(u.path) {
 			sc.Uses[strconv.Itoa(i)] = paths.Short(sc.root, u.path)
-		} else if !slices.ContainsFunc(sc.Code.Outside, func(t *Tree) bool { return t.Has(u.path) }) {
+		} else if !slices.ContainsFunc(sc.Outside, func(t *Tree) bool { return t.Has(u.path) }) {
 			delete(sc.uses, i)
 		}
 	}
@@ -251,8 +251,8 @@ func (sc *scan) finish() (err error) {
 
 func (sc *scan) finishPackage() (err error) {
 	dir := sc.Path(sc.Package.Tree)
-	if sc.Code.Tree, err = sc.tree(dir, false, dir); err == nil {
-		sc.Summary.Tree = sc.Code.Tree.Sum
+	if sc.Tree, err = sc.tree(dir, false, dir); err == nil {
+		sc.Summary.Tree = sc.Tree.Sum
 	}
 	return err
 }

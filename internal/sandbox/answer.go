@@ -29,7 +29,7 @@ func (s *Supervisor) answer(n *notification) response {
 		return s.regroup(pid, cmp.Or(arg(1), pid))
 	case unix.SYS_KILL:
 		pid := arg(0)
-		if own := pid == 0 || pid > 0 && s.owns(pid) || pid < -1 && s.ownsGroup(-pid); !own && unix.Kill(pid, 0) != unix.ESRCH { //nolint:errorlint // a bare errno
+		if own := pid == 0 || pid > 0 && s.owns(pid) || pid < -1 && s.ownsGroup(-pid); !own && unix.Kill(pid, 0) != unix.ESRCH {
 			s.record("signal", "another process")
 		}
 		return goOn
