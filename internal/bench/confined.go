@@ -22,6 +22,8 @@ func confined() {
 		cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Env = null, null, null, []string{}
 		return cmd
 	}
+	var starter sandbox.Starter
+	defer starter.Close()
 	rules := sandbox.Rules{Hide: s.home, Scratch: must(os.MkdirTemp(tmp, ""))}
 	output := func(name string, args ...string) func() {
 		return func() {
@@ -34,7 +36,7 @@ func confined() {
 		func() { check(trivial().Run()) },
 		func() {
 			cmd := trivial()
-			defer must(sandbox.Start(cmd, rules)).Close()
+			defer must(starter.Start(cmd, rules)).Close()
 			check(cmd.Wait())
 		},
 		output(echo, "found"),

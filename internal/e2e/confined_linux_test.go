@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/toolgrade/toolgrade/dispatch"
 	. "github.com/toolgrade/toolgrade/internal/testenv"
@@ -24,6 +25,9 @@ func TestWhatAConfinedToolMayDo(t *testing.T) {
 		{`echo x > "$TMPDIR/a" && mv "$TMPDIR/a" "$XDG_CACHE_HOME/b" && chmod +x "$TMPDIR/b" && touch "$TMPDIR/b"`, "", true},
 		{`test "$GIT_OPTIONAL_LOCKS$PYTHONDONTWRITEBYTECODE" = 01`, "", true},
 		{"grep -q 'CapEff:.0000000000000000' /proc/self/status", "", true},
+		{`mkdir "$TMPDIR/d" && echo x > "$TMPDIR/a" && ln "$TMPDIR/a" "$TMPDIR/d/b" && cat "$TMPDIR/d/b"`, "", true},
+		{`mkdir "$TMPDIR/d" && echo x > "$TMPDIR/a" && ln "$TMPDIR/a" "$TMPDIR/d/b" && cat "$TMPDIR/d/b"`, "reads = []", true},
+		{`ln data/victim "$TMPDIR/l"`, "", false},
 		{"sleep 9 & kill $!", "", true},
 		{"cat ../state/approvers", "", false},
 		{"cat /proc/$PPID/environ", "", false},
@@ -46,6 +50,17 @@ func TestWhatAConfinedToolMayDo(t *testing.T) {
 			h.Edit(testspace.Manifest("tool"), "read_only = true\n", "")
 			h.Run("tool", "")
 		}
+	}
+}
+
+func TestANewNeighbourOfTheStateFolderIsReadable(t *testing.T) {
+	testspace.Sandbox(t)
+	h := testspace.New(t, testspace.Script("tool", "cat ../new || echo absent", "")).Open()
+	h.Run("tool", "")
+	time.Sleep(25 * time.Millisecond) // past the age at which a folder's stat is believed
+	h.Run("tool", "")
+	if h.Write("../new", "present"); h.Run("tool", "") != "present" {
+		t.Error("it is not")
 	}
 }
 

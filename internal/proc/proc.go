@@ -82,7 +82,7 @@ func (p *Process) start(c Cmd) (stderr *os.File, err error) {
 	}
 	rules := *c.Confine
 	rules.Scratch = c.Scratch
-	p.supervisor, err = sandbox.Start(p.cmd, rules)
+	p.supervisor, err = p.runner.sandbox.Start(p.cmd, rules)
 	return stderr, err
 }
 

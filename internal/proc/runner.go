@@ -8,11 +8,15 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+
+	"github.com/toolgrade/toolgrade/internal/sandbox"
 )
 
 // A Runner owns processes and their scratch folders. If the host dies, even by
 // SIGKILL, a watchdog ends the first and removes the second. The zero value is ready.
 type Runner struct {
+	sandbox sandbox.Starter
+
 	mu       sync.Mutex
 	root     string
 	watchdog *watchdog
@@ -85,6 +89,7 @@ func (r *Runner) Close() {
 		p.Kill()
 		<-p.done
 	}
+	r.sandbox.Close()
 	if first && r.root != "" {
 		Remove(r.root)
 		r.watchdog.stop()

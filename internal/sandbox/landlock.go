@@ -6,11 +6,13 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/toolgrade/toolgrade/internal/paths"
+	"github.com/toolgrade/toolgrade/internal/stamp"
 )
 
 const (
@@ -18,10 +20,11 @@ const (
 
 	readFile = unix.LANDLOCK_ACCESS_FS_READ_FILE
 	readDir  = unix.LANDLOCK_ACCESS_FS_READ_DIR
-	// Every right of ABI 6 but EXECUTE, which needs READ_FILE too.
-	handled   = (unix.LANDLOCK_ACCESS_FS_IOCTL_DEV<<1 - 1) &^ unix.LANDLOCK_ACCESS_FS_EXECUTE
+	refer    = unix.LANDLOCK_ACCESS_FS_REFER
+	// Every other right of ABI 6 but EXECUTE, which needs READ_FILE too.
+	changes   = (unix.LANDLOCK_ACCESS_FS_IOCTL_DEV<<1 - 1) &^ (unix.LANDLOCK_ACCESS_FS_EXECUTE | readFile | readDir)
 	writeFile = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE
-	inScratch = handled &^ (unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK | unix.LANDLOCK_ACCESS_FS_IOCTL_DEV)
+	inScratch = changes &^ (unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK | unix.LANDLOCK_ACCESS_FS_IOCTL_DEV)
 )
 
 // sinks take any write and keep nothing.
@@ -30,50 +33,67 @@ var sinks = []string{"/dev/null", "/dev/zero", "/dev/full"}
 // system is what programs need to start, whatever Reads says.
 var system = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/proc", "/sys", "/nix/store", "/dev/random", "/dev/urandom"}
 
+// A ruleset is one layer of a Landlock domain. An access needs a grant in each layer that handles it.
 type ruleset struct {
-	fd   int
-	hide string
-	err  error
+	fd     int
+	hide   string
+	stamps map[string]stamp.Stamp // of the folders on whose contents it rests
+	err    error
 }
 
-// newRuleset returns the descriptor of a Landlock ruleset.
-func newRuleset(rules Rules) (int, error) {
-	attr := unix.LandlockRulesetAttr{Handled_access_fs: handled, Scoped: unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET}
-	if rules.Reads == nil {
-		attr.Handled_access_fs &^= readDir
-	}
-	if !rules.Network {
-		attr.Handled_access_net = unix.LANDLOCK_ACCESS_NET_BIND_TCP | unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
-	}
+func newRuleset(attr unix.LandlockRulesetAttr) *ruleset {
 	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
-		return -1, errno
+		return &ruleset{fd: -1, err: errno}
 	}
-	r := ruleset{fd: int(fd), hide: rules.Hide}
-	read := attr.Handled_access_fs & (readFile | readDir)
-	if rules.Reads == nil {
-		r.grantAround("/", read)
-	} else {
-		for _, list := range [][]string{system, rules.Reads} {
-			for _, path := range list {
-				r.grantAround(paths.Resolve(path), read)
-			}
-		}
-	}
-	for _, path := range rules.Code {
-		r.grant(unix.AT_FDCWD, path, read)
-	}
-	for _, path := range sinks {
-		r.grant(unix.AT_FDCWD, path, readFile|writeFile)
-	}
-	if rules.Scratch != "" {
-		r.grant(unix.AT_FDCWD, rules.Scratch, attr.Handled_access_fs&inScratch)
-	}
+	return &ruleset{fd: int(fd)}
+}
+
+// finish returns the ruleset's descriptor.
+func (r *ruleset) finish() (int, error) {
 	if r.err != nil {
 		unix.Close(r.fd)
 		return -1, r.err
 	}
 	return r.fd, nil
+}
+
+// writingLayer refuses every change, signal and connection.
+func writingLayer(rules Rules) *ruleset {
+	attr := unix.LandlockRulesetAttr{Handled_access_fs: changes, Scoped: unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET}
+	if !rules.Network {
+		attr.Handled_access_net = unix.LANDLOCK_ACCESS_NET_BIND_TCP | unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
+	}
+	r := newRuleset(attr)
+	for _, path := range sinks {
+		r.grant(unix.AT_FDCWD, path, writeFile)
+	}
+	if rules.Scratch != "" {
+		r.grant(unix.AT_FDCWD, rules.Scratch, inScratch)
+	}
+	return r
+}
+
+// readingLayer hides the state folder, and what Reads leaves out.
+func readingLayer(rules Rules) *ruleset {
+	read, readable := uint64(readFile), []string{"/"}
+	if rules.Reads != nil {
+		read, readable = readFile|readDir, slices.Concat(system, sinks, rules.Reads)
+	}
+	r := newRuleset(unix.LandlockRulesetAttr{Handled_access_fs: read | refer})
+	r.hide, r.stamps = rules.Hide, map[string]stamp.Stamp{}
+	r.grant(unix.AT_FDCWD, "/", refer) // a layer that does not grant it refuses moves in the scratch folder too
+	for _, path := range readable {
+		r.grantAround(paths.Resolve(path), read)
+	}
+	for _, path := range rules.Code {
+		r.stamps[path] = stamp.Of(path)
+		r.grant(unix.AT_FDCWD, path, read)
+	}
+	if rules.Scratch != "" {
+		r.grant(unix.AT_FDCWD, rules.Scratch, read)
+	}
+	return r
 }
 
 // grantAround grants path, less the hidden folder. Landlock grants only whole
@@ -88,6 +108,7 @@ func (r *ruleset) grantAround(path string, access uint64) {
 	case access&readDir != 0:
 		r.grant(unix.AT_FDCWD, path, readDir)
 	}
+	r.stamps[path] = stamp.Of(path)
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return // what can't be listed stays unreadable

@@ -52,7 +52,9 @@ func (k kernel) try() error {
 	}
 	defer null.Close()
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = null, null, null
-	s, err := k.start(cmd, Rules{})
+	var starter Starter
+	defer starter.Close()
+	s, err := starter.start(k, cmd, Rules{})
 	if err != nil {
 		return fmt.Errorf("a trial start failed: %w", err)
 	}
@@ -73,22 +75,24 @@ func Mechanism() string {
 
 // Start starts cmd confined, as the leader of a new process group. Its standard
 // streams must be files. Close the supervisor once cmd has been waited for.
-func Start(cmd *exec.Cmd, rules Rules) (*Supervisor, error) {
+func (s *Starter) Start(cmd *exec.Cmd, rules Rules) (*Supervisor, error) {
 	if err := Available(); err != nil {
 		return nil, err
 	}
-	return machine().start(cmd, rules)
+	return s.start(machine(), cmd, rules)
 }
 
 // start restricts one thread, forks from it, and lets it die. While that thread lives
 // it shares the child's Landlock domain and the host's memory, so the child runs
 // nothing of its own until the thread is gone.
-func (k kernel) start(cmd *exec.Cmd, rules Rules) (*Supervisor, error) {
-	ruleset, err := newRuleset(rules)
-	if err != nil {
+func (s *Starter) start(k kernel, cmd *exec.Cmd, rules Rules) (*Supervisor, error) {
+	reading, readErr := s.reading(rules)
+	writing, err := writingLayer(rules).finish()
+	defer unix.Close(reading)
+	defer unix.Close(writing)
+	if err = errors.Join(readErr, err); err != nil {
 		return nil, fmt.Errorf("making the Landlock rules: %w", err)
 	}
-	defer unix.Close(ruleset)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: int(groupTag()) << 32, Ptrace: k.ptrace}
 	var release *os.File
 	if !k.ptrace {
@@ -105,7 +109,7 @@ func (k kernel) start(cmd *exec.Cmd, rules Rules) (*Supervisor, error) {
 	listener, thread := -1, 0
 	onDoomedThread(func() {
 		thread = unix.Gettid()
-		if listener, err = restrict(ruleset, filter); err == nil {
+		if listener, err = restrict(filter, writing, reading); err == nil {
 			err = cmd.Start()
 		}
 		if err == nil && k.ptrace {
@@ -118,14 +122,14 @@ func (k kernel) start(cmd *exec.Cmd, rules Rules) (*Supervisor, error) {
 		}
 		return nil, err
 	}
-	s := supervise(listener, cmd.Process.Pid, rules.Scratch)
+	supervisor := supervise(listener, cmd.Process.Pid, rules.Scratch)
 	if !k.ptrace {
 		for unix.Tgkill(os.Getpid(), thread, 0) == nil {
 			time.Sleep(20 * time.Microsecond)
 		}
 		_, _ = release.WriteString("\n") // on a failure the shell reads the end of the pipe, and exits
 	}
-	return s, nil
+	return supervisor, nil
 }
 
 // onDoomedThread runs f on a thread that ends with it.
@@ -145,7 +149,7 @@ func onDoomedThread(f func()) {
 }
 
 // restrict confines the calling thread, and returns the seccomp listener.
-func restrict(ruleset int, filter []unix.SockFilter) (int, error) {
+func restrict(filter block, layers ...int) (int, error) {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return -1, fmt.Errorf("setting no_new_privs: %w", err)
 	}
@@ -153,8 +157,10 @@ func restrict(ruleset int, filter []unix.SockFilter) (int, error) {
 	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
 		return -1, fmt.Errorf("dropping capabilities: %w", err)
 	}
-	if _, _, errno := unix.RawSyscall(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(ruleset), 0, 0); errno != 0 {
-		return -1, fmt.Errorf("entering the Landlock domain: %w", errno)
+	for _, layer := range layers {
+		if _, _, errno := unix.RawSyscall(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(layer), 0, 0); errno != 0 {
+			return -1, fmt.Errorf("entering the Landlock domain: %w", errno)
+		}
 	}
 	return install(filter)
 }

@@ -19,8 +19,14 @@ func Mechanism() string { return "none" }
 // A Supervisor watches a confined process. There is none on this system.
 type Supervisor struct{}
 
+// A Starter starts nothing here.
+type Starter struct{}
+
+// Close does nothing.
+func (*Starter) Close() {}
+
 // Start fails with [ErrUnavailable].
-func Start(*exec.Cmd, Rules) (*Supervisor, error) { return nil, Available() }
+func (*Starter) Start(*exec.Cmd, Rules) (*Supervisor, error) { return nil, Available() }
 
 // Take returns nothing.
 func (*Supervisor) Take() []Attempt { return nil }
