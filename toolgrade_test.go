@@ -4,14 +4,18 @@ import (
 	"context"
 	"errors"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/dispatch"
+	"github.com/toolgrade/toolgrade/dispatch/audit"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/testenv"
+	"github.com/toolgrade/toolgrade/internal/testspace"
 	"github.com/toolgrade/toolgrade/manifest"
 	"github.com/toolgrade/toolgrade/mcpingest"
 )
@@ -44,6 +48,23 @@ func TestTheSameWordsAreAClaimOrAFact(t *testing.T) {
 				t.Errorf("%s under %s: listed %t, error %v", c.shown, name, listed, err)
 			}
 		}
+	}
+}
+
+func TestOpenWiresTheApproverAndTheAuditLog(t *testing.T) {
+	s := testspace.New(t, testspace.Script("scan", "echo found", "requires_approval = true"))
+	var asked []string
+	h := s.Open(toolgrade.WithAuditedArgs(), toolgrade.WithApprover(dispatch.ApproverFunc(func(_ context.Context, q dispatch.Question) (bool, error) {
+		asked = append(asked, string(q.Request.Args))
+		return true, nil
+	})))
+	h.Run("scan", `{"a":1}`)
+	for e, err := range audit.Read(filepath.Join(s.Home, "audit.jsonl")) {
+		testenv.OK(t, err)
+		asked = append(asked, e.Project, string(e.Args))
+	}
+	if got := strings.Join(asked, " "); got != `{"a":1} test {"a":1}` {
+		t.Errorf("asked and logged: %s", got)
 	}
 }
 

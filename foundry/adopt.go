@@ -38,7 +38,8 @@ type AdoptOptions struct {
 
 // Adopt pins and witnesses a script, a server's tool, or each tool of a server that
 // claims read-only or has a case. It grants nothing. A witness that does not pass is
-// no error: the review says so, tool by tool.
+// no error: the review says so, tool by tool. A tool that is caught writing while it is
+// enabled unconfined is revoked.
 func (f *Foundry) Adopt(ctx context.Context, name string, o AdoptOptions) (Review, error) {
 	if o.Input != nil && (rawjson.Check(o.Input) != nil || rawjson.Kind(o.Input) != '{') {
 		return Review{}, hint.Wrap(errors.New("the input is not a JSON object"), `write it as '{"path": "src"}'`)
@@ -65,6 +66,9 @@ func (f *Foundry) Adopt(ctx context.Context, name string, o AdoptOptions) (Revie
 	if err == nil && len(a.entry.Tools) > 0 {
 		a.entry.Kind, a.entry.Project = ledger.Adopt, f.project
 		_, err = f.ledger.Append(ctx, a.entry, nil)
+	}
+	if err == nil && len(a.caught) > 0 {
+		_, err = f.ledger.Append(ctx, ledger.Entry{Kind: ledger.Revoke, Project: f.project, Tools: a.caught}, nil)
 	}
 	if err != nil {
 		return Review{}, err
@@ -121,6 +125,7 @@ type adoption struct {
 	copy    *pin.Tree
 	entry   ledger.Entry
 	reports []Report
+	caught  []ledger.Tool // enabled ones that write, with no kernel to stop them
 }
 
 // pin copies the code. An altered copy is set aside, and made anew.
@@ -215,6 +220,12 @@ func (a *adoption) witness(p placement, w witness.Subject, source string) error 
 		return hint.Wrap(fmt.Errorf("%s names a file whose name is not UTF-8", source), "rename that file")
 	}
 	a.reports = append(a.reports, newReport(s, t, seen))
+	if view, err := a.ledger.View(); err == nil && seen.Verdict == witness.Caught {
+		if h := a.history(view, t.Name); h.enabled() && h.decision.Tool.Digest == s.digest(false) {
+			a.caught = append(a.caught, ledger.Tool{Name: t.Name})
+			a.reports[len(a.reports)-1].Reason += "; it was enabled unconfined, and is now revoked"
+		}
+	}
 	if seen.Verdict == witness.Passed {
 		t.Witness, err = a.saveReport(savedReport{1, t.Digest, seen})
 	}
@@ -222,38 +233,4 @@ func (a *adoption) witness(p placement, w witness.Subject, source string) error 
 		a.entry.Tools = append(a.entry.Tools, t)
 	}
 	return err
-}
-
-// prune removes the copies that no project's last adoption or enablement refers to. A
-// copy that is missed is made again when it is needed, so a failure here harms nothing.
-func (f *Foundry) prune(ctx context.Context) {
-	err := f.store.Prune(func() (map[string]bool, error) {
-		view, err := f.ledger.View()
-		if err != nil {
-			return nil, err
-		}
-		keep := map[string]bool{}
-		for _, project := range f.places.Projects() {
-			for _, name := range view.Names(project) {
-				h := historyIn(view, project, name)
-				for _, e := range []*ledger.Event{h.witness, h.pending} {
-					if e == nil {
-						continue
-					}
-					if r, ok := readRecord(e.Tool); ok && r.Run.Code != nil {
-						keep[r.Run.Code.Tree] = true
-					}
-				}
-			}
-		}
-		for _, s := range f.current("").servers {
-			if pkg := f.store.Installed(f.project, s.entry.Launch.Command); pkg != nil {
-				keep[pkg.Tree] = true
-			}
-		}
-		return keep, nil
-	})
-	if err != nil {
-		f.options.Logger.WarnContext(ctx, "old copies of code were not removed", "error", err)
-	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/pin"
 	"github.com/toolgrade/toolgrade/internal/proc"
 	"github.com/toolgrade/toolgrade/internal/sandbox"
+	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/witness"
 	"github.com/toolgrade/toolgrade/manifest"
 )
@@ -97,6 +98,10 @@ const settle = 100 * time.Millisecond
 
 func (a *adoption) serverTool(s *server, t *trial, c contract.ToolContract, cases []manifest.Case, amongOthers bool) error {
 	confined, err := a.confinement(c)
+	if definition, _ := c.Spec().MarshalJSON(); t.placement.vars.Redact(string(definition)) != string(definition) {
+		err = refuse(fmt.Errorf("the definition of %s holds the value of a variable, which would be kept in the ledger", text.Line(c.Name())),
+			"leave it Declared; or, if the value is no secret, write it out in %s", config.File)
+	}
 	if err != nil && amongOthers {
 		a.reports = append(a.reports, Report{Contract: c, Verdict: witness.Failed, Reason: err.Error(), Next: hint.Of(err)})
 		return nil

@@ -55,6 +55,9 @@ func (f *Foundry) command(p placement) (cmd proc.Cmd, err error) {
 		copy = p.copy.Base
 	}
 	cmd.Path, cmd.Args = p.code.Command(words, copy)
+	if p.code.ImportsFromSource() { // where bytecode, which is not pinned, would take the place of the source
+		cmd.Env = append(cmd.Env, "PYTHONPYCACHEPREFIX="+scratch)
+	}
 	for _, name := range slices.Sorted(maps.Keys(p.Process.Env)) {
 		value, err := vars.Expand(p.Process.Env[name])
 		if err != nil {

@@ -78,19 +78,25 @@ func Open(ctx context.Context, c Config) (*Foundry, error) {
 		return nil, err
 	}
 	if f.hub != nil {
-		f.hub.Ordinary = func() []*mcpclient.Client { return f.clients(false) }
-		f.hub.All = func() []*mcpclient.Client { return f.clients(true) }
+		f.hub.Ordinary, f.hub.All = f.relayable, f.clients
 	}
 	return f, nil
 }
 
-func (f *Foundry) clients(readers bool) (list []*mcpclient.Client) {
+func (f *Foundry) clients() (list []*mcpclient.Client) {
+	for _, s := range f.current("").servers {
+		list = append(list, s.ordinary.Client, s.reader.Client)
+	}
+	return list
+}
+
+// relayable returns the servers that may be started for their prompts and resources.
+func (f *Foundry) relayable() (list []*mcpclient.Client) {
 	src := f.current("")
+	view, err := f.ledger.View()
 	for _, s := range src.servers {
-		if src.err == nil {
-			if list = append(list, s.ordinary.Client); readers {
-				list = append(list, s.reader.Client)
-			}
+		if src.err == nil && err == nil && s.lister(context.Background(), s.approvals(view)) == s.ordinary {
+			list = append(list, s.ordinary.Client)
 		}
 	}
 	return list

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/toolgrade/toolgrade/contract"
@@ -16,7 +17,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
-// An instance is one of a server's two processes, with the verdicts on what it lists.
+// An instance is one of a server's processes, with the verdicts on what it lists.
 type instance struct {
 	*mcpclient.Client
 	server *server
@@ -58,8 +59,8 @@ func (in *instance) judge(ctx context.Context, view *ledger.View, session *mcpcl
 	if in.session != session || in.listing != l {
 		in.session, in.listing, in.verdicts = session, l, map[string]*verdict{}
 	}
-	// What is withheld for its code is looked at again, since the code may be put back.
-	if v := in.verdicts[name]; v.holds(view) && (v.Status != Changed || v.build.fresh()) {
+	// A verdict on code that does not run, or that is withheld for its code, follows that code.
+	if v := in.verdicts[name]; v.holds(view) && (v.Status != Changed && runs(session, v.build) || v.build.fresh()) {
 		return v
 	}
 	listed, ok := l.Find(name)
@@ -81,8 +82,12 @@ func (in *instance) judge(ctx context.Context, view *ledger.View, session *mcpcl
 	return v
 }
 
+func runs(session *mcpclient.Session, b *build) bool {
+	return b.URL != "" || strings.TrimSuffix(session.Tag, pinnedTag) == b.sum
+}
+
 func (s *server) bind(view *ledger.View, sub subject, listed contract.ToolContract) *verdict {
-	v := s.f.judge(view, sub, false)
+	v := s.f.judge(view, sub, false, s.vars.Redact)
 	return v.seal(func(ctx context.Context, args json.RawMessage) (contract.Result, error) {
 		return s.call(ctx, v, listed, args)
 	}, func() (*verdict, error) {
@@ -93,12 +98,12 @@ func (s *server) bind(view *ledger.View, sub subject, listed contract.ToolContra
 		if err != nil || v.holds(view) {
 			return v, err
 		}
-		return s.f.judge(view, sub, false), nil
+		return s.f.judge(view, sub, false, s.vars.Redact), nil
 	})
 }
 
 // call runs a tool once it has seen that the live session has the very definition, and
-// for an enabled tool the very code, that the verdict is about.
+// the very code, that the verdict is about.
 func (s *server) call(ctx context.Context, v *verdict, listed contract.ToolContract, args json.RawMessage) (result contract.Result, err error) {
 	in, name := s.ordinary, v.contract.Name()
 	if v.confined {
@@ -119,11 +124,11 @@ func (s *server) call(ctx context.Context, v *verdict, listed contract.ToolContr
 		} else if failure != nil {
 			return result, failure
 		}
-		if v.Status == Enabled && session.Tag != v.build.sum+pinnedTag {
-			if err = withheld(name, errMoved); s.running(session).sum != v.build.sum && s.build(ctx, s.approvals(v.view), false).sum != v.build.sum {
+		if !runs(session, v.build) || v.Status == Enabled && !strings.HasSuffix(session.Tag, pinnedTag) {
+			if err = withheld(name, errMoved); !runs(session, v.build) && s.build(ctx, s.approvals(v.view), false).sum != v.build.sum {
 				return result, err
 			}
-			session.Kill() // it was started before the tool was enabled
+			session.Kill() // it was started from other code, or before the tool was enabled
 			continue
 		}
 		if now, ok := l.Find(name); !ok || now.Provenance().Digest() != listed.Provenance().Digest() {
@@ -169,11 +174,49 @@ func (s *server) find(ctx context.Context, src *sources, view *ledger.View, name
 	} else if confined && readOnly {
 		return nil, hint.Wrap(withheld(name, errors.New("its server's code is not what was enabled, or can't be confined here")), "see why with `toolgrade show %s`", text.Word(name))
 	}
-	session, l, err := s.ordinary.list(ctx)
-	if err != nil {
-		return nil, err
+	in := s.lister(ctx, a)
+	if in == s.inspector && readOnly {
+		return nil, hint.Wrap(withheld(name, errUnapproved), "see why with `toolgrade show %s`", text.Word(name))
 	}
-	return s.ordinary.judge(ctx, view, session, l, name), nil
+	session, l, err := in.list(ctx)
+	if err == nil {
+		return in.judge(ctx, view, session, l, name), nil
+	}
+	for _, v := range s.recalled(ctx, in, a) {
+		if slices.Contains(names(v.contract), name) {
+			return v, nil
+		}
+	}
+	return nil, err
+}
+
+// lister returns the instance to ask for definitions. Looking at a server never starts
+// it unconfined once its code has left what was enabled: only an allowed call does.
+func (s *server) lister(ctx context.Context, a approvals) *instance {
+	in, session := s.ordinary, s.inspector.Running()
+	if len(a.seen) > 0 && in.Running() == nil {
+		if b := s.build(ctx, a, false); !a.seen[b.sum] {
+			if in = s.inspector; session != nil && runs(session, b) {
+				return in
+			}
+		}
+	}
+	if session != nil {
+		session.Kill()
+	}
+	return in
+}
+
+// recalled stands in for an inspector that could not list: it judges the tools as they were enabled.
+func (s *server) recalled(ctx context.Context, failed *instance, a approvals) (verdicts []*verdict) {
+	if failed != s.inspector {
+		return nil
+	}
+	b := s.build(ctx, a, false)
+	for _, c := range a.tools {
+		verdicts = append(verdicts, s.bind(a.view, subject{c, s.entry.Source, b}, c))
+	}
+	return verdicts
 }
 
 // readable reports whether the reader runs, or may start.
@@ -209,15 +252,16 @@ func (s *server) survey(ctx context.Context, view *ledger.View, readOnly bool) (
 	if err := s.admitted(); err != nil {
 		return nil, []Problem{s.problem(err)}
 	}
-	in, other := s.ordinary, s.reader
-	if a := s.approvals(view); readOnly && !a.reads[false] {
-		if in, other = other, in; !a.reads[true] || !s.readable(ctx, a) {
-			return nil, nil
-		}
+	a, in, other := s.approvals(view), s.reader, s.ordinary
+	if !readOnly || a.reads[false] {
+		in, other = s.lister(ctx, a), s.reader
+	}
+	if readOnly && (in == s.inspector || in == s.reader && (!a.reads[true] || !s.readable(ctx, a))) {
+		return nil, nil
 	}
 	session, l, err := in.list(ctx)
 	if err != nil {
-		return nil, []Problem{s.problem(err)}
+		return s.recalled(ctx, in, a), []Problem{s.problem(err)}
 	}
 	for _, c := range l.Tools {
 		verdicts = append(verdicts, s.agree(ctx, view, in.judge(ctx, view, session, l, c.Name()), other))

@@ -67,7 +67,7 @@ func historyIn(view *ledger.View, project, name string) (h history) {
 			if h.enabled() && e.Tool.Witness != "" && e.Tool.Witness == h.decision.Tool.Witness && e.Tool.Digest == h.decision.Tool.Digest {
 				h.witness = &e
 			}
-		case h.decision == nil && (e.Kind != ledger.Declare || !e.ApproverRemoved):
+		case h.decision == nil:
 			h.decision = &e
 		}
 		if h.witness != nil || h.decision != nil && !h.enabled() {
@@ -121,8 +121,9 @@ func (v *verdict) holds(view *ledger.View) bool {
 	return v != nil && v.view == view && !v.unsure && (v.Status != Enabled || v.lapse() == nil)
 }
 
-// judge is the one test of trust. confinable is how the tool runs while Declared.
-func (f *Foundry) judge(view *ledger.View, s subject, confinable bool) *verdict {
+// judge is the one test of trust. confinable is how the tool runs while Declared, and
+// redact takes the values of variables out of what it says of itself.
+func (f *Foundry) judge(view *ledger.View, s subject, confinable bool, redact func(string) string) *verdict {
 	name := s.contract.Name()
 	v := &verdict{subject: s, history: f.history(view, name), view: view, confined: confinable}
 	v.Source, v.Status, v.Confined = s.source, Declared, confinable
@@ -130,9 +131,11 @@ func (f *Foundry) judge(view *ledger.View, s subject, confinable bool) *verdict 
 	switch {
 	case v.enabled():
 		v.confined, v.Confined = v.decision.Tool.Confined, v.decision.Tool.Confined
-		v.Status, cause = f.verify(v)
+		v.Status, cause = f.verify(v, redact)
 	case v.decision != nil && v.decision.Kind == ledger.Revoke:
 		v.Status, cause = Revoked, errors.New("it was revoked")
+	case v.decision != nil && v.decision.ApproverRemoved:
+		v.Status, cause = Revoked, errors.New("the approver who returned it to Declared was removed")
 	}
 	word := text.Word(name)
 	ready := v.pending != nil && s.digest(v.pending.Tool.Confined) == v.pending.Tool.Digest && !errors.Is(cause, pin.ErrAltered)
@@ -161,7 +164,7 @@ func (f *Foundry) judge(view *ledger.View, s subject, confinable bool) *verdict 
 }
 
 // verify checks an enablement against the witness and the bytes.
-func (f *Foundry) verify(v *verdict) (Status, error) {
+func (f *Foundry) verify(v *verdict, redact func(string) string) (Status, error) {
 	signed := v.decision.Tool
 	if err := v.lapse(); errors.Is(err, errExpired) {
 		return Expired, err
@@ -175,7 +178,7 @@ func (f *Foundry) verify(v *verdict) (Status, error) {
 	if v.build.code == nil || v.digest(signed.Confined) != signed.Digest {
 		v.Changes = []string{"it changed"}
 		if was, ok := readRecord(v.witness.Tool); ok {
-			v.Changes = f.changes(was, v.subject)
+			v.Changes = f.changes(was, v.subject, redact)
 		}
 		return Changed, fmt.Errorf("after it was enabled, %s", strings.Join(v.Changes[:min(len(v.Changes), 3)], "; "))
 	}

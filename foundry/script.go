@@ -66,7 +66,7 @@ func (s *script) judge(view *ledger.View) *verdict {
 	if v := s.last; v.holds(view) && v.build.fresh() && (v.copy == nil || v.copy.Fresh()) {
 		return v
 	}
-	v := s.f.judge(view, s.subject(), s.Contract.Claims().ReadOnly == contract.Yes && sandbox.Available() == nil)
+	v := s.f.judge(view, s.subject(), s.Contract.Claims().ReadOnly == contract.Yes && sandbox.Available() == nil, s.f.vars().Redact)
 	s.last = v.seal(func(ctx context.Context, args json.RawMessage) (contract.Result, error) {
 		p := placement{build: v.build, copy: v.copy, confined: v.confined, readOnly: s.Contract.Claims().ReadOnly == contract.Yes, vars: s.f.vars()}
 		result, attempts, err := s.run(ctx, p, args, 0)

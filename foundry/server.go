@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/toolgrade/toolgrade/contract"
-	"github.com/toolgrade/toolgrade/foundry/ledger"
 	"github.com/toolgrade/toolgrade/internal/config"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/launch"
@@ -21,15 +20,16 @@ import (
 	"github.com/toolgrade/toolgrade/internal/proc"
 )
 
-// A server is one version of an entry, with its two instances: a confined reader for
-// the tools that were enabled as confined, and an ordinary one for all others.
+// A server is one version of an entry, with its instances: a confined reader for the
+// tools that were enabled as confined, and an ordinary one for all others. Code that has
+// changed since it was enabled is listed by a third, which is confined and takes no call.
 type server struct {
 	f      *Foundry
 	entry  config.Server
 	prefix string
 	vars   *launch.Vars
 
-	ordinary, reader *instance
+	ordinary, reader, inspector *instance
 
 	scanning sync.Mutex
 	scanned  *build
@@ -46,6 +46,7 @@ func (f *Foundry) newServer(entry config.Server) *server {
 	s := &server{f: f, entry: entry, prefix: entry.Name + "__", vars: f.vars(), builds: map[string]*build{}}
 	s.ordinary = &instance{server: s, Client: s.client(f.hub, s.vars, func(ctx context.Context) (proc.Cmd, string, error) { return s.launch(ctx, false) })}
 	s.reader = &instance{server: s, Client: s.client(f.hub, s.vars, func(ctx context.Context) (proc.Cmd, string, error) { return s.launch(ctx, true) })}
+	s.inspector = &instance{server: s, Client: s.client(nil, s.vars, s.inspect)}
 	return s
 }
 
@@ -88,48 +89,6 @@ func (s *server) endpoint() (string, http.Header, error) {
 	}
 	url, err := s.vars.Expand(s.entry.URL)
 	return url, header, err
-}
-
-// approvals are the server's enablements that count, in one view of the ledger.
-type approvals struct {
-	view     *ledger.View
-	confined map[string]bool // by tool
-	recipes  map[string]bool // the sums of what they were signed for
-	reads    map[bool]bool   // whether a read-only tool is among them, by confinement
-	pkg      *pin.Package    // of the newest
-	adopted  ledger.Event
-}
-
-func (s *server) approvals(view *ledger.View) approvals {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.approved.view == view {
-		return s.approved
-	}
-	a := approvals{view: view, confined: map[string]bool{}, recipes: map[string]bool{}, reads: map[bool]bool{}}
-	for _, name := range view.Names(s.f.project) {
-		if !strings.HasPrefix(name, s.prefix) {
-			continue
-		}
-		h := s.f.history(view, name)
-		if !h.enabled() || h.lapse() != nil {
-			continue
-		}
-		r, ok := readRecord(h.witness.Tool)
-		if c, err := r.contract(); ok && err == nil && c.Server() == s.entry.Name && r.Run.Code != nil {
-			a.confined[name], a.confined[c.Alias()], a.recipes[r.Run.digest()] = r.Confined, r.Confined, true
-			a.reads[r.Confined] = a.reads[r.Confined] || c.Claims().ReadOnly == contract.Yes
-			if h.witness.Seq > a.adopted.Seq && sameCommand(r.Run.Process, s.entry.Launch) {
-				a.pkg, a.adopted = r.Run.Code.Package, *h.witness
-			}
-		}
-	}
-	s.approved = a
-	return a
-}
-
-func sameCommand(a, b launch.Spec) bool {
-	return strings.Join(a.Command, "\x00") == strings.Join(b.Command, "\x00")
 }
 
 // build returns the server's code as it now is. It installs a package only if an
@@ -187,6 +146,24 @@ func (s *server) launch(ctx context.Context, confined bool) (proc.Cmd, string, e
 	if confined && !a.recipes[p.sum] {
 		return proc.Cmd{}, "", errUnapproved
 	}
+	return s.command(p, tag)
+}
+
+func (s *server) inspect(ctx context.Context) (proc.Cmd, string, error) {
+	view, err := s.f.ledger.View()
+	if err = cmp.Or(err, s.admitted()); err != nil {
+		return proc.Cmd{}, "", err
+	}
+	p := placement{build: s.build(ctx, s.approvals(view), false), confined: true, vars: s.vars}
+	if p.err == nil && p.Code.Package != nil {
+		if p.copy, err = s.f.store.Copy(p.code); err != nil {
+			return proc.Cmd{}, "", err
+		}
+	}
+	return s.command(p, p.sum)
+}
+
+func (s *server) command(p placement, tag string) (proc.Cmd, string, error) {
 	s.mu.Lock()
 	s.builds[tag] = p.build
 	s.mu.Unlock()
@@ -237,6 +214,7 @@ func (s *server) close() {
 	s.mu.Unlock()
 	var closing sync.WaitGroup
 	closing.Go(s.reader.Close)
+	closing.Go(s.inspector.Close)
 	s.ordinary.Close()
 	closing.Wait()
 }

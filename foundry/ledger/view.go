@@ -27,7 +27,6 @@ type View struct {
 // An Event is what one entry says of one tool.
 type Event struct {
 	Seq     int
-	Hash    string
 	Time    time.Time
 	Expires time.Time
 	Kind    Kind
@@ -176,7 +175,7 @@ func (v *View) History(project, name string, kinds ...Kind) iter.Seq[Event] {
 			}
 			now, listed := v.approvers[k.Signer]
 			event := Event{
-				Seq: k.Seq, Hash: k.Hash, Time: k.Time, Expires: k.Expires, Kind: k.Kind, Tool: *m.tool,
+				Seq: k.Seq, Time: k.Time, Expires: k.Expires, Kind: k.Kind, Tool: *m.tool,
 				Approver: k.Signer, ApproverRemoved: k.Kind.signed() && (!listed || now.since > k.Seq),
 			}
 			event.Tool.Record = bytes.Clone(event.Tool.Record)

@@ -1,6 +1,6 @@
 // Package policy reads a policy.toml into a gate, and explains, tests and lints it.
 //
-// [Parse] and [Load] read one file once. [Watch] combines a workspace's file with
+// [Parse] reads one file once. [Watch] combines a workspace's file with
 // the operator's, and follows edits to both. docs/policy.md describes the keys.
 //
 // The order of rules never matters:
@@ -55,15 +55,6 @@ func Parse(root, name string, data []byte) (*Policy, error) {
 		return nil, err
 	}
 	return &Policy{fixed: &stack{files: []*file{f}}}, nil
-}
-
-// Load is [Parse] for a file. A relative path starts at root.
-func Load(root, path string) (*Policy, error) {
-	s := newSource(root, path)
-	if s.refresh(); s.err != nil {
-		return nil, s.err
-	}
-	return &Policy{fixed: &stack{files: []*file{s.file}}}, nil
 }
 
 // Decide answers one call. A chain of principals gets the strictest of the answers

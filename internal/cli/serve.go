@@ -46,7 +46,7 @@ HTTP listens on loopback only, unless TOOLGRADE_HTTP_TOKEN holds a bearer token 
 			if s.Dispatcher, err = view.apply(d); err != nil {
 				return err
 			}
-			if server != "" && len(s.Hub.Ordinary()) == 0 {
+			if server != "" && len(s.Hub.All()) == 0 {
 				return hint.Wrap(fmt.Errorf("there is no server %q", server), "add it to %s, and run `toolgrade init`", config.File)
 			}
 			if server != "" && address == "" {

@@ -41,17 +41,6 @@ func Exec(t testing.TB, url, sql string, args ...any) {
 	}
 }
 
-// Value returns the one value that a query selects.
-func Value[T any](t testing.TB, url, sql string) (value T) {
-	t.Helper()
-	conn := connect(t, url)
-	defer conn.Close(context.Background())
-	if err := conn.QueryRow(context.Background(), sql).Scan(&value); err != nil {
-		t.Fatalf("%s: %v", sql, err)
-	}
-	return value
-}
-
 func connect(t testing.TB, url string) *pgx.Conn {
 	t.Helper()
 	conn, err := pgx.Connect(context.Background(), url)

@@ -2,6 +2,7 @@ package pin
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -65,6 +66,14 @@ func (c *Code) Command(words []string, copy string) (program string, args []stri
 		args = slices.Replace(args, 1, c.npx, filepath.Join(c.Tree.Base, c.Package.Bin))
 	}
 	return program, args
+}
+
+// ImportsFromSource reports whether Python may load pinned files from the workspace, as with
+// -m or from a shell script, since no word of the command leads it to the copy.
+func (c *Code) ImportsFromSource() bool {
+	python := func(path string) bool { return strings.HasSuffix(path, ".py") }
+	return c.Tree != nil && c.Package == nil && !slices.ContainsFunc(slices.Collect(maps.Values(c.Uses)), python) &&
+		slices.ContainsFunc(c.Tree.Files, func(f File) bool { return python(f.Path) })
 }
 
 // Readable returns what a process with narrowed reads needs of the code.

@@ -86,7 +86,11 @@ func (s *Store) Install(ctx context.Context, project string, command []string, l
 	spec, bin, _ := ParseNpx(command)
 	args := []string{"install", "--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock", "--install-links", "--loglevel=error"}
 	if like != nil {
-		spec, args = like.Name+"@"+like.Version, append(args, "--before="+before.UTC().Format(time.RFC3339))
+		args = append(args, "--before="+before.UTC().Format(time.RFC3339))
+		// A package from git, a URL or a file may share its name with a stranger's in the registry.
+		if tag, named := strings.CutPrefix(spec+"@", like.Name+"@"); named && !strings.ContainsAny(tag, ":/") {
+			spec = like.Name + "@" + like.Version
+		}
 	}
 	var pkg *Package
 	err := s.build(func(dir string) (string, error) {

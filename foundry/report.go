@@ -1,0 +1,95 @@
+package foundry
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/foundry/ledger"
+	"github.com/toolgrade/toolgrade/internal/config"
+	"github.com/toolgrade/toolgrade/internal/rawjson"
+	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/witness"
+)
+
+// A Report is one tool's witness.
+type Report struct {
+	Contract contract.ToolContract
+	Digest   string
+	Confined bool
+	Risk     contract.Risk // what Enable signs unless it is told otherwise
+
+	Verdict string // "passed", "caught writing", "needs a case" or "failed"
+	Reason  string
+	Next    string // what to do about a witness that did not pass
+
+	Trials      []Trial
+	Tolerated   []string // attempts that were refused, and that tolerate lets pass
+	Unexercised []string // parameters that no successful call had
+	Skipped     int      // probes that were left out, for their number or their time
+
+	witness string
+}
+
+// Passed reports whether the tool can be enabled.
+func (r Report) Passed() bool { return r.Verdict == witness.Passed }
+
+// A Trial is one call of a witness.
+type Trial struct {
+	Input  json.RawMessage `json:"input"` // with ${…} unexpanded
+	Probe  bool            `json:"probe,omitzero"`
+	Output string          `json:"output,omitzero"` // its beginning
+	Error  string          `json:"error,omitzero"`
+	Writes []string        `json:"writes,omitempty"`
+}
+
+func newReport(s subject, t ledger.Tool, seen witness.Report) Report {
+	r := Report{
+		Contract: s.contract, Digest: t.Digest, Confined: t.Confined, Risk: s.contract.Risk(), witness: t.Witness,
+		Verdict: seen.Verdict, Reason: seen.Reason, Tolerated: seen.Tolerated, Unexercised: seen.Unexercised, Skipped: seen.Skipped,
+	}
+	for _, trial := range seen.Trials {
+		r.Trials = append(r.Trials, Trial(trial))
+	}
+	if claims := s.contract.Claims(); t.Confined && !s.build.Process.Network && r.Risk != contract.Destructive {
+		if r.Risk = claims.Risk; r.Risk == 0 {
+			r.Risk = contract.Medium
+		}
+	}
+	file, table := s.source, "[[witness]]\n"
+	if server := s.contract.Server(); server != "" {
+		file, table = config.File, fmt.Sprintf("[[servers.%s.witness]]\ntool = %s\n", server, rawjson.Quote(s.contract.LocalName()))
+	}
+	switch seen.Verdict {
+	case witness.NeedsCase:
+		r.Next = fmt.Sprintf("pass --input JSON, or add a case with real values to %s:\n%sinput = %s", file, table, inlineTOML(witness.Example(s.contract.Spec().Input)))
+	case witness.Caught:
+		r.Next = "leave it Declared; or, if it works on when that write is refused, list the path in tolerate in " + file
+	case witness.Failed:
+		r.Next = "mend the tool or its case; it ran from a copy of its code, so list in files whatever it loads from beside itself"
+	}
+	return r
+}
+
+// inlineTOML rewrites JSON that has no null.
+func inlineTOML(data []byte) string {
+	var parts []string
+	if members, err := rawjson.Split(data); err == nil {
+		for _, m := range members {
+			key := m.Key
+			if text.Word(key) != key || strings.ContainsAny(key, "./:=@,+") {
+				key = string(rawjson.Quote(key))
+			}
+			parts = append(parts, " "+key+" = "+inlineTOML(m.Value))
+		}
+		return "{" + strings.Join(parts, ",") + " }"
+	}
+	if items, err := rawjson.Elements(data); err == nil {
+		for _, item := range items {
+			parts = append(parts, inlineTOML(item))
+		}
+		return "[" + strings.Join(parts, ", ") + "]"
+	}
+	return string(data)
+}
