@@ -150,7 +150,13 @@ func TestRemovingAnApproverRestoresNoTrust(t *testing.T) {
 	OK(t, err)
 	change(ledger.RemoveApprover)
 	_, err = h.Try("scan", "")
-	Says(t, err, "withheld", "was removed")
+	Says(t, err, "withheld", "returned it to Declared was removed")
+
+	change(ledger.AddApprover)
+	OK(t, h.Foundry().Enable(t.Context(), "scan", second, foundry.Terms{Digest: h.Adopt("scan").Digest}))
+	change(ledger.RemoveApprover)
+	_, err = h.Try("scan", "")
+	Says(t, err, "withheld", "enabled it was removed")
 }
 
 func TestLosingTheRootKeysEndsNoWithholding(t *testing.T) {

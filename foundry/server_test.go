@@ -124,6 +124,19 @@ func TestDrift(t *testing.T) {
 	}
 }
 
+func TestADefinitionThatDriftsDuringAQuestionIsNotCalled(t *testing.T) {
+	s := rough(t, "")
+	s.Write("more.jsonl", extra)
+	s.Write(testspace.Policy, "default = \"allow\"\n[[rule]]\neffect = \"ask\"\ntools = [\"s__extra\"]\n")
+	h := s.Open()
+	_, err := testspace.Call(h.WithApprover(dispatch.ApproverFunc(func(context.Context, dispatch.Question) (bool, error) {
+		s.Edit("more.jsonl", "readOnlyHint", "destructiveHint")
+		_, err := h.Try("s__storm", "")
+		return true, err
+	})), "s__extra", "")
+	Says(t, err, "changed after the call was decided")
+}
+
 func TestNoticesAreCoalesced(t *testing.T) {
 	h := rough(t, "").Open()
 	h.Run("s__storm", "")

@@ -157,3 +157,13 @@ func TestTheOfficialGoClient(t *testing.T) {
 		has(t, call("scan"), "toolgrade grant scan")
 	})
 }
+
+func TestAnAnswerCountsForOneCall(t *testing.T) {
+	s := served(t)
+	s.Write(testspace.Policy, "default = \"ask\"\n")
+	w := dial(t, command(s, "serve"), modern)
+	answer := `"name":"scan","inputResponses":{"question":{"action":"accept"}},"requestState":` + member(w.call("scan", `{"a":1}`), "result", "requestState")
+	has(t, w.request("tools/call", answer+`,"arguments":{"a":2}`), "-32602")
+	has(t, w.request("tools/call", answer+`,"arguments":{"a":1}`), "found")
+	has(t, w.request("tools/call", answer+`,"arguments":{"a":1}`), "-32602")
+}
