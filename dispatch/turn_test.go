@@ -75,8 +75,8 @@ var calls = rapid.Custom(func(t *rapid.T) dispatch.Call {
 func TestATurnEqualsItsCallsOneByOne(t *testing.T) {
 	testenv.Check(t, 500, func(t *rapid.T) {
 		final := rapid.SliceOfN(calls, 0, 12).Draw(t, "final")
-		offered := rapid.SliceOf(rapid.OneOf(calls, rapid.SampledFrom(append(final, call("get", ""))))).Draw(t, "offered")
-		meanwhile := rapid.SliceOfN(calls, 0, 1).Draw(t, "another caller's")
+		offered := slices.Concat(rapid.SliceOfN(calls, 0, 2).Draw(t, "abandoned"), final[:rapid.IntRange(0, len(final)).Draw(t, "offered")])
+		meanwhile := rapid.SliceOfN(rapid.Just(call("put", `{"text":"m"}`)), 0, 1).Draw(t, "another caller's")
 		rapid.SyncTest(t, func(t *rapid.T) {
 			serial, early := new(world), new(world)
 			var want []dispatch.Outcome

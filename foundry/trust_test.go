@@ -119,13 +119,13 @@ func TestTrustIsCheckedWhenItIsUsed(t *testing.T) {
 			if !turn.Offer(scan) {
 				t.Error("it did not start early")
 			}
-			time.Sleep(100 * time.Millisecond)
-			revoke()
+			time.AfterFunc(100*time.Millisecond, revoke) // while Commit waits for it
 			return turn.Commit([]dispatch.Call{scan})[0].Err
 		},
 	} {
-		h := scanner(t).Open()
+		h := testspace.New(t, testspace.Script("scan", "[ -e slow ] && sleep 1; echo found", "speculation_safe = true")).Open()
 		h.Trust("scan")
+		h.Write("slow", "")
 		err := use(h, func() { _, _ = h.Foundry().Revoke(t.Context(), "scan") })
 		if !errors.Is(err, contract.ErrWithheld) {
 			t.Errorf("%s: %v", name, err)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -62,6 +63,10 @@ func init() {
 			if data, err = unix.Mmap(fd, 0, 1, unix.PROT_WRITE, unix.MAP_SHARED); err == nil {
 				data[0] = 'x'
 			}
+		case "udp": // with no connect
+			fd, _ := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
+			to := netip.MustParseAddrPort(target)
+			err = unix.Sendto(fd, []byte("x"), 0, &unix.SockaddrInet4{Addr: to.Addr().As4(), Port: int(to.Port())})
 		case "shm":
 			var id int
 			if id, err = unix.SysvShmGet(unix.IPC_PRIVATE, 1, 0o600); err == nil {
