@@ -121,6 +121,8 @@ func TestAThousandConfinedCallsLeakNothing(t *testing.T) {
 	h.Trust("tool")
 	h.Run("tool", "")
 	before := held(tmp)
+	before["confined threads"] = 1 // the one that is kept ready, with its descriptor
+	before["descriptors"]++
 	for range 63 {
 		for _, outcome := range h.Batch(t.Context(), slices.Repeat([]dispatch.Call{{Name: "tool"}}, 16)) {
 			OK(t, outcome.Err)
@@ -137,4 +139,5 @@ func TestAThousandConfinedCallsLeakNothing(t *testing.T) {
 	if left, _ := os.ReadDir(tmp); len(left) > 0 {
 		t.Errorf("Close left %v", left)
 	}
+	Eventually(t, "no confined thread is left", func() bool { return held(tmp)["confined threads"] == 0 })
 }

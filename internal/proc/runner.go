@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"syscall"
 
 	"github.com/toolgrade/toolgrade/internal/sandbox"
 )
@@ -98,7 +99,7 @@ func (r *Runner) Close() {
 
 // Remove removes a folder, even one in which a tool has taken away the right to write.
 func Remove(dir string) {
-	if dir == "" || os.RemoveAll(dir) == nil {
+	if dir == "" || syscall.Rmdir(dir) == nil || os.RemoveAll(dir) == nil {
 		return
 	}
 	root, err := os.OpenRoot(dir)

@@ -14,11 +14,14 @@ import (
 	"github.com/toolgrade/toolgrade/internal/stamp"
 )
 
-// A Starter starts confined processes. It keeps their rules for reading, which cost three
-// system calls for each neighbour of the hidden folder. The zero value is ready.
+// A Starter starts confined processes. Between starts it keeps a thread ready, and the rules
+// for reading, which cost three system calls for each neighbour of the hidden folder.
+// The zero value is ready.
 type Starter struct {
-	mu   sync.Mutex
-	kept map[string]keptRules
+	mu     sync.Mutex
+	kept   map[string]keptRules
+	spares map[bool]*thread // by Rules.Network
+	closed bool
 }
 
 // Rules that are out of date lack a grant, and so only refuse more.
@@ -82,4 +85,9 @@ func (s *Starter) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.drop(func(string) bool { return true })
+	for _, t := range s.spares {
+		close(t.work)
+		<-t.done
+	}
+	s.spares, s.closed = nil, true
 }

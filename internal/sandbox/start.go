@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"runtime"
 	"sync"
 	"syscall"
 	"time"
@@ -52,7 +51,7 @@ func (k kernel) try() error {
 	}
 	defer null.Close()
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = null, null, null
-	var starter Starter
+	starter := Starter{closed: true} // so that it keeps no thread
 	defer starter.Close()
 	s, err := starter.start(k, cmd, Rules{})
 	if err != nil {
@@ -105,17 +104,20 @@ func (s *Starter) start(k kernel, cmd *exec.Cmd, rules Rules) (*Supervisor, erro
 		cmd.Args = append([]string{"sh", "-c", `read -r _ <&3 && exec "$@" 3<&-`, "sh", cmd.Path}, cmd.Args[1:]...)
 		cmd.Path, cmd.ExtraFiles = "/bin/sh", []*os.File{held}
 	}
-	filter := filters[rules.Network]()
-	listener, thread := -1, 0
-	onDoomedThread(func() {
-		thread = unix.Gettid()
-		if listener, err = restrict(filter, writing, reading); err == nil {
+	t, listener, thread := s.spare(rules.Network), -1, 0
+	t.work <- func(fd int, failure error) {
+		if listener, thread, err = fd, unix.Gettid(), failure; err == nil {
+			err = restrict(writing, reading)
+		}
+		if err == nil {
 			err = cmd.Start()
 		}
 		if err == nil && k.ptrace {
 			awaitStop(cmd.Process.Pid)
 		}
-	})
+	}
+	<-t.done
+	defer s.restock(rules.Network)
 	if err != nil {
 		if listener >= 0 {
 			unix.Close(listener)
@@ -132,37 +134,18 @@ func (s *Starter) start(k kernel, cmd *exec.Cmd, rules Rules) (*Supervisor, erro
 	return supervisor, nil
 }
 
-// onDoomedThread runs f on a thread that ends with it.
-func onDoomedThread(f func()) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		runtime.LockOSThread()
-		if unix.Gettid() != os.Getpid() {
-			f()
-			return
-		}
-		onDoomedThread(f) // the main thread never ends; while it is locked, f can't land on it
-		runtime.UnlockOSThread()
-	}()
-	<-done
-}
-
-// restrict confines the calling thread, and returns the seccomp listener.
-func restrict(filter block, layers ...int) (int, error) {
-	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
-		return -1, fmt.Errorf("setting no_new_privs: %w", err)
-	}
+// restrict completes the confinement of the calling thread.
+func restrict(layers ...int) error {
 	var none [2]unix.CapUserData // with no_new_privs, not even root's exec brings any back
 	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
-		return -1, fmt.Errorf("dropping capabilities: %w", err)
+		return fmt.Errorf("dropping capabilities: %w", err)
 	}
 	for _, layer := range layers {
 		if _, _, errno := unix.RawSyscall(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(layer), 0, 0); errno != 0 {
-			return -1, fmt.Errorf("entering the Landlock domain: %w", errno)
+			return fmt.Errorf("entering the Landlock domain: %w", errno)
 		}
 	}
-	return install(filter)
+	return nil
 }
 
 // awaitStop collects the stop at the child's exec. The child goes on when its tracer, this thread, ends.
