@@ -35,7 +35,7 @@ type (
 var (
 	effects = rapid.SampledFrom([]gate.Effect{gate.Deny, gate.Ask, gate.Allow, gate.Allow})
 	risks   = rapid.SampledFrom([]contract.Risk{0, 0, 0, 0, contract.Low, contract.Medium, contract.High, contract.Destructive})
-	names   = rapid.StringMatching(`(long_name_)?[ab]{1,3}`)
+	names   = rapid.StringMatching(`(long_name_){0,3}[ab]{1,3}`)
 	rules   = rapid.Custom(func(t *rapid.T) rule {
 		return rule{
 			Effect:     effects.Draw(t, "effect"),

@@ -92,5 +92,5 @@ func (m megabytes) String() string { return fmt.Sprintf("%.1f MB", float64(m)) }
 
 // report prints a over b.
 func report[T time.Duration | megabytes | int](what string, a, b T, target string) {
-	fmt.Printf("  %-58s %12v / %-12v = %7.2fx  %s\n", what, a, b, float64(a)/float64(b), target)
+	fmt.Printf("  %-54s %12v / %-12v = %7.2fx  %s\n", what, a, b, float64(a)/float64(b), target)
 }
