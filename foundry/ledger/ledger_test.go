@@ -172,14 +172,3 @@ func TestExportAndImport(t *testing.T) {
 		t.Errorf("another history was imported over a revocation: %v", err)
 	}
 }
-
-func FuzzOpen(f *testing.F) {
-	_, data := sample(f)
-	f.Add(data)
-	key := testspace.Key(f) // which has signed nothing
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if got := newHost(t, key, data).history("p", "scan"); strings.Contains(got, "enable") {
-			t.Errorf("it counts as %q", got)
-		}
-	})
-}

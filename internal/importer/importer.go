@@ -15,10 +15,12 @@ import (
 	"github.com/BurntSushi/toml"
 	"github.com/tailscale/hujson"
 
+	"github.com/toolgrade/toolgrade/internal/config"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/rawjson"
 	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/tomlfile"
 )
 
 // An Import is what a file offers.
@@ -56,6 +58,12 @@ func Parse(name string, data []byte, root string) (*Import, error) {
 		secrets.server, secrets.needed = s.Name, nil
 		if s.TOML, err = convert(s.Name, m.Value, secrets, note); err == nil && taken[s.Name] {
 			err = fmt.Errorf("another is named %s too", s.Name)
+		}
+		if err == nil {
+			_, err = config.Parse([]byte("project = 'p'\n" + s.TOML))
+			if at, ok := errors.AsType[*tomlfile.Error](err); ok {
+				err = at.Err // its line is in no file
+			}
 		}
 		if err != nil {
 			note("is left out: %v", err)
