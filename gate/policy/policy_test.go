@@ -37,7 +37,7 @@ func TestWhatDoesNotLoad(t *testing.T) {
 		"effect = \"deny\"\ntools = [\"pe":                                      "",
 		"effect = \"deny\"\ntoo":                                                "",
 		"effect = \"deny\"\ntools = []":                                         "empty",
-		"effect = \"deny\"\nwhen = 'tool.title == \"x\"'\ntools = [\"*\"]":       "title",
+		"effect = \"deny\"\nwhen = 'tool.title == \"x\"'\ntools = [\"*\"]":      "title",
 		"effect = \"deny\"\nwhen = 'tool.name'\ntools = [\"*\"]":                "true or false",
 		"effect = \"deny\"\nwhen = 'tool.risk == \"hihg\"'\ntools = [\"*\"]":    "hihg",
 		"effect = \"deny\"\nwhen = 'args.a.matches(\"(\")'\ntools = [\"peek\"]": "when",
