@@ -79,7 +79,7 @@ func goList(t *testing.T, args ...string) string {
 func TestImportGraph(t *testing.T) {
 	// Beside provenance and internal packages.
 	may := map[string]string{
-		"provenance": "", "contract": "", "contract/contracttest": "contract gate manifest mcpingest",
+		"provenance": "", "contract": "", "contract/contracttest": "contract gate",
 		"manifest": "contract", "mcpingest": "contract", "gate": "contract", "gate/policy": "contract gate",
 		"foundry": "contract manifest foundry/ledger", "foundry/ledger": "", "foundry/ledger/postgres": "foundry/ledger", "foundry/ledger/ledgertest": "foundry/ledger",
 		"dispatch": "contract gate", "dispatch/audit": "dispatch", "dispatch/otelhook": "dispatch", "mcpsdk": "contract dispatch",
