@@ -37,13 +37,17 @@ func (s *server) approvals(view *ledger.View) approvals {
 			continue
 		}
 		r, ok := lastSigned(view, s.f.project, name)
-		c, err := r.contract()
-		if !ok || err != nil || c.Server() != s.entry.Name || r.Run.Code == nil {
+		if !ok {
 			continue
 		}
-		a.seen[r.Run.digest()], a.tools = true, append(a.tools, c)
+		c, err := r.contract()
+		if err != nil || c.Server() != s.entry.Name || r.Run.Code == nil {
+			continue
+		}
+		sum := r.Run.digest()
+		a.seen[sum], a.tools = true, append(a.tools, c)
 		if h := s.f.history(view, name); h.enabled() && h.lapse() == nil {
-			a.confined[name], a.confined[c.Alias()], a.recipes[r.Run.digest()] = r.Confined, r.Confined, true
+			a.confined[name], a.confined[c.Alias()], a.recipes[sum] = r.Confined, r.Confined, true
 			a.reads[r.Confined] = a.reads[r.Confined] || c.Claims().ReadOnly == contract.Yes
 			if h.witness.Seq > a.adopted.Seq && slices.Equal(r.Run.Process.Command, s.entry.Launch.Command) {
 				a.pkg, a.adopted = r.Run.Code.Package, *h.witness

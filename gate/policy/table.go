@@ -12,7 +12,7 @@ import (
 // principal, of a tool that does not require approval and meets no condition. They
 // are worked out at load, by the code that decides every other call.
 //
-// It is not a map, since a map's lookup alone takes longer than a decision here.
+// It is not a Go map, with which a decision takes about a tenth longer.
 type table struct {
 	slots  []slot // a power of two of them, at most half in use
 	seed   uint64
