@@ -27,14 +27,9 @@ func covers(g foundry.Grant, c contract.ToolContract, mode gate.Mode) bool {
 	return g.Digest == c.Provenance().Digest() && g.Mode == mode.String()
 }
 
-func (g *grants) Granted(c contract.ToolContract, mode gate.Mode) bool {
-	standing, _ := g.foundry.Grants(c.Name())
-	return slices.ContainsFunc(standing, func(s foundry.Grant) bool { return covers(s, c, mode) })
-}
-
-// GrantedCall needs a grant for each principal of a chain, since a sub-agent gets the
+// Granted needs a grant for each principal of a chain, since a sub-agent gets the
 // strictest of the answers that it and its parents would get.
-func (g *grants) GrantedCall(c contract.ToolContract, r gate.Request) bool {
+func (g *grants) Granted(c contract.ToolContract, r gate.Request) bool {
 	standing, _ := g.foundry.ScopedGrants(c.Name())
 	principals := r.Principals
 	if len(principals) == 0 {

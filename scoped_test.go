@@ -17,8 +17,8 @@ func TestAScopeIsNeverOverlooked(t *testing.T) {
 	for _, when := range []string{`args.n == 1`, `this is no condition`} {
 		testenv.OK(t, h.Foundry().GrantWithin(t.Context(), c, "default", foundry.Scope{When: when}, h.Key, time.Time{}))
 	}
-	later := ledger.Tool{Name: "git", Digest: c.Provenance().Digest(), Mode: "scoped", Record: []byte(`{"mode":"default","only_on":"Mondays"}`)}
-	_, err := h.Foundry().Ledger().Append(t.Context(), ledger.Entry{Kind: ledger.Grant, Project: "test", Tools: []ledger.Tool{later}}, h.Key)
+	later := ledger.Item{Name: "git", Digest: c.Provenance().Digest(), Mode: "scoped", Record: []byte(`{"mode":"default","only_on":"Mondays"}`)}
+	_, err := h.Foundry().Ledger().Append(t.Context(), ledger.Entry{Kind: ledger.Grant, Project: "test", Tools: []ledger.Item{later}}, h.Key)
 	testenv.OK(t, err)
 
 	h.Run("git", `{"n":1}`)

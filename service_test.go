@@ -130,7 +130,7 @@ func TestTenantsOfOneStoreAreKeptApartByProject(t *testing.T) {
 
 type grantAll struct{}
 
-func (grantAll) Granted(contract.ToolContract, gate.Mode) bool { return true }
+func (grantAll) Granted(contract.ToolContract, gate.Request) bool { return true }
 
 func TestAServicesOwnGrantsAndFilter(t *testing.T) {
 	homeless(t)

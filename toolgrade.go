@@ -181,8 +181,8 @@ func forbidder(g gate.Gate) func(name string) error {
 // tools are the foundry's, as a dispatcher sees them.
 type tools struct{ *foundry.Foundry }
 
-// ToolsOf starts no server that the dispatcher does not want.
-func (t tools) ToolsOf(ctx context.Context, readOnly bool, wanted func(server string) bool) []contract.Tool {
+// Tools starts no server that the dispatcher does not want.
+func (t tools) Tools(ctx context.Context, readOnly bool, wanted func(server string) bool) []contract.Tool {
 	return catalog.Of(t.Foundry).Tools(ctx, readOnly, wanted)
 }
 

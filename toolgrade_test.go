@@ -56,9 +56,9 @@ func TestTheSameWordsAreAClaimOrAFact(t *testing.T) {
 func TestOpenWiresTheApproverAndTheAuditLog(t *testing.T) {
 	s := testspace.New(t, testspace.Script("scan", "echo found", "requires_approval = true"))
 	var asked []string
-	h := s.Open(toolgrade.WithAuditedArgs(), toolgrade.WithApprover(dispatch.ApproverFunc(func(_ context.Context, q dispatch.Question) (bool, error) {
+	h := s.Open(toolgrade.WithAuditedArgs(), toolgrade.WithApprover(dispatch.AnswerFunc(func(_ context.Context, q dispatch.Question) (dispatch.Answer, error) {
 		asked = append(asked, string(q.Request.Args))
-		return true, nil
+		return dispatch.Once, nil
 	})))
 	h.Run("scan", `{"a":1}`)
 	for e, err := range audit.Read(filepath.Join(s.Home, "audit.jsonl")) {
@@ -84,7 +84,7 @@ func TestImportGraph(t *testing.T) {
 		"provenance": "", "contract": "", "contract/contracttest": "contract gate dispatch",
 		"manifest": "contract", "mcpingest": "contract", "gate": "contract", "gate/policy": "contract gate",
 		"foundry": "contract manifest foundry/ledger", "foundry/ledger": "", "foundry/ledger/postgres": "foundry/ledger", "foundry/ledger/ledgertest": "foundry/ledger",
-		"dispatch": "contract gate", "dispatch/audit": "dispatch", "dispatch/otelhook": "dispatch", "mcpsdk": "contract dispatch mcpingest",
+		"dispatch": "contract gate", "dispatch/audit": "dispatch gate", "dispatch/otelhook": "dispatch", "mcpsdk": "contract dispatch mcpingest",
 	}
 	var constructors []string
 	for line := range strings.Lines(goList(t, "-f", `{{.ImportPath}}/ {{join .Imports " "}}`, "./...")) {
@@ -109,7 +109,7 @@ func TestImportGraph(t *testing.T) {
 }
 
 // Each folder under internal may import those after it, and no other.
-var layers = strings.Fields(`test cli clientrun source standing mcp witness pin workspace confine state trust running spool format limit disk buildinfo text hint`)
+var layers = strings.Fields(`test cli hook lint clients clientrun source standing mcp witness pin workspace confine state trust running spool format limit disk buildinfo toolname text hint`)
 
 func TestInternalLayers(t *testing.T) {
 	page, err := os.ReadFile("docs/architecture.md")

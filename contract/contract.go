@@ -15,11 +15,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/toolgrade/toolgrade/internal/format/schema"
 	"github.com/toolgrade/toolgrade/internal/limit"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 	"github.com/toolgrade/toolgrade/provenance"
 )
 
@@ -113,10 +113,8 @@ func (c ToolContract) Server() string { return c.definition().spec.Server }
 
 // LocalName is the Name without its server's prefix.
 func (c ToolContract) LocalName() string {
-	if c.Server() == "" {
-		return c.Name()
-	}
-	return strings.TrimPrefix(c.Name(), c.Server()+"__")
+	local, _ := toolname.Local(c.Server(), c.Name()) // New has checked it
+	return local
 }
 
 // Description is the tool's own text, unescaped.

@@ -14,6 +14,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/format/schema"
 	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 	"github.com/toolgrade/toolgrade/provenance"
 )
 
@@ -38,7 +39,7 @@ func define(spec Spec) (*definition, error) {
 	if len(spec.Input) == 0 {
 		spec.Input = json.RawMessage(`{"type":"object"}`)
 	}
-	d := &definition{spec: spec, alias: text.Alias(spec.Name)}
+	d := &definition{spec: spec, alias: toolname.Alias(spec.Name)}
 	var err error
 	if d.spec.Input, d.input, err = compile(spec.Input, true); err != nil {
 		return nil, fieldError{"input_schema", err}
@@ -58,7 +59,7 @@ func define(spec Spec) (*definition, error) {
 }
 
 func checkScalars(s Spec) error {
-	local, prefixed := strings.CutPrefix(s.Name, s.Server+"__")
+	local, prefixed := toolname.Local(s.Server, s.Name)
 	longest := limit.MaxTimeout
 	if s.Delegates {
 		longest = limit.MaxSubAgentTimeout
@@ -69,7 +70,7 @@ func checkScalars(s Spec) error {
 	case strings.TrimSpace(s.Name) == "" || len(s.Name) > maxName || !utf8.ValidString(s.Name):
 		return fieldError{"name", fmt.Errorf("it must be 1 to %d bytes of UTF-8, and not blank", maxName)}
 	case s.Server != "" && (!prefixed || local == ""):
-		return fieldError{"name", fmt.Errorf("it must be %q and then the tool's own name", s.Server+"__")}
+		return fieldError{"name", fmt.Errorf("it must be %q and then the tool's own name", toolname.Join(s.Server, ""))}
 	case !utf8.ValidString(s.Description):
 		return fieldError{"description", errors.New("it is not UTF-8")}
 	case s.Timeout < 0 || s.Timeout > longest || s.Timeout%time.Millisecond != 0:

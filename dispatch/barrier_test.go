@@ -95,7 +95,7 @@ func TestAQuestionBlocksNoReads(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := new(world)
 		answer := make(chan bool)
-		d := w.dispatcher(t, gate.Basic{Default: gate.Ask}).WithApprover(dispatch.ApproverFunc(func(context.Context, dispatch.Question) (bool, error) { return <-answer, nil }))
+		d := w.dispatcher(t, gate.Basic{Default: gate.Ask}).WithApprover(dispatch.AnswerFunc(func(context.Context, dispatch.Question) (dispatch.Answer, error) { return once(<-answer), nil }))
 		go d.Call(t.Context(), call("put", `{"text":"x"}`)) //nolint:errcheck // its effect is checked
 		synctest.Wait()
 		_, err := d.Call(t.Context(), call("get", ""))

@@ -147,10 +147,7 @@ func (r *request) decide() {
 }
 
 func (r *request) granted() bool {
-	if scoped, ok := r.config.Grants.(ScopedGrants); ok && scoped.GrantedCall(r.tool.Contract(), r.request(false)) {
-		return true
-	}
-	return r.config.Grants != nil && r.config.Grants.Granted(r.tool.Contract(), r.mode)
+	return r.config.Grants != nil && r.config.Grants.Granted(r.tool.Contract(), r.request(false))
 }
 
 // admit validates and decides, asks if it has to, and counts the call in its session.
@@ -164,7 +161,9 @@ func (r *request) admit() {
 		r.decision = r.judge(true)
 		if r.decision.Effect != gate.Deny {
 			r.decision = gate.Decision{Reason: ErrInvalidArgs.Error()}
-			r.err = hint.Wrap(fmt.Errorf("%s: %w: %w", r.name(), ErrInvalidArgs, err), "see its input schema with `toolgrade show %s`", text.Word(r.name()))
+			err = fmt.Errorf("%s: %w: %w", r.name(), ErrInvalidArgs, err)
+			r.err = hint.Command(err, "call it with arguments that fit its input schema",
+				"see its input schema with `toolgrade show %s`", text.Word(r.name()))
 			return
 		}
 		r.refuse()
@@ -177,12 +176,14 @@ func (r *request) admit() {
 }
 
 func (r *request) refuse() {
-	next := "see why with `toolgrade explain " + text.Word(r.name()) + "`"
+	next := hint.Step{Terminal: "see why with `toolgrade explain " + text.Word(r.name()) + "`"}
 	if r.place.looked.Load() {
-		next += ", naming the session's earlier calls in --after"
+		next.Terminal += ", naming the session's earlier calls in --after"
 	}
-	if r.tool.Contract().Claims().ReadOnly == contract.Yes && !r.tool.Contract().TrustedReadOnly() {
-		next += "; its read-only claim counts once it is adopted and enabled"
+	if c := r.tool.Contract(); c.Claims().ReadOnly == contract.Yes && !c.TrustedReadOnly() {
+		next.Host = "its read-only claim counts once it is adopted and enabled"
+		next.Terminal += "; " + next.Host
 	}
-	r.err = hint.Wrap(hint.Mark(fmt.Errorf("%s is refused: %s", r.name(), r.decision), ErrRefused), "%s", next)
+	err := fmt.Errorf("%s is refused: %s", r.name(), r.decision)
+	r.err = hint.With(hint.Mark(err, ErrRefused), next)
 }

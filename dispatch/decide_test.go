@@ -22,7 +22,10 @@ func TestRefusals(t *testing.T) {
 	type view = func(*dispatch.Dispatcher) *dispatch.Dispatcher
 	approver := func(f func() (bool, error)) view {
 		return func(d *dispatch.Dispatcher) *dispatch.Dispatcher {
-			return d.WithApprover(dispatch.ApproverFunc(func(context.Context, dispatch.Question) (bool, error) { return f() }))
+			return d.WithApprover(dispatch.AnswerFunc(func(context.Context, dispatch.Question) (dispatch.Answer, error) {
+				yes, err := f()
+				return once(yes), err
+			}))
 		}
 	}
 	ask := gate.Basic{Default: gate.Ask}
@@ -71,7 +74,7 @@ func TestRequiresApprovalOutranksAGate(t *testing.T) {
 
 type grantAll struct{}
 
-func (grantAll) Granted(contract.ToolContract, gate.Mode) bool { return true }
+func (grantAll) Granted(contract.ToolContract, gate.Request) bool { return true }
 
 func TestAGrantAnswersOnlyAnAsk(t *testing.T) {
 	d, err := dispatch.New(dispatch.Config{Gate: gate.Basic{Ceiling: contract.High, Default: gate.Ask}, Tools: new(world).tools(), Grants: grantAll{}})

@@ -50,14 +50,9 @@ type Outcome struct {
 // Grants are standing answers to a gate's "ask". They never answer for a tool that
 // requires approval.
 type Grants interface {
-	Granted(c contract.ToolContract, mode gate.Mode) bool
-}
-
-// ScopedGrants are [Grants] of which some answer only for some arguments or principals.
-// Granted is false for those.
-type ScopedGrants interface {
-	Grants
-	GrantedCall(c contract.ToolContract, r gate.Request) bool
+	// Granted reports whether a grant answers a call of c. A grant should be for one digest
+	// of the tool, so that it ends when the tool changes.
+	Granted(c contract.ToolContract, r gate.Request) bool
 }
 
 // A Config is the parts of a dispatcher. All but Gate are optional.

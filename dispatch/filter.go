@@ -72,7 +72,7 @@ func validJSON(data json.RawMessage) bool { return data == nil || json.Valid(dat
 func (r *request) withholdResult() {
 	message := fmt.Sprintf("%s ended as %q, but %v: the host's filter failed", r.name(), r.outcome, ErrResultWithheld)
 	r.result = contract.Result{}
-	r.err = &reworded{message, "", errors.Join(ErrResultWithheld, r.err)}
+	r.err = &reworded{message, hint.Step{}, errors.Join(ErrResultWithheld, r.err)}
 }
 
 // inStep returns the filtered result, less any copy of what the filter changed.
@@ -93,12 +93,13 @@ func inStep(before, after Output) contract.Result {
 
 // A reworded error is of the same kinds as its original, whose text can't be reached through it.
 type reworded struct {
-	message, next string
-	original      error
+	message  string
+	next     hint.Step
+	original error
 }
 
 func (e *reworded) Error() string        { return e.message }
-func (e *reworded) Hint() string         { return e.next }
+func (e *reworded) NextStep() hint.Step  { return e.next }
 func (e *reworded) Is(target error) bool { return errors.Is(e.original, target) }
 
 // A Failure is an error as plain data, for a host's own screens. It encodes as JSON.
@@ -107,13 +108,13 @@ type Failure struct {
 	Hint    string `json:"hint,omitempty"` // the next step, where one is known
 }
 
-// FailureOf returns the cause and the next step of any error from this module. It is
-// zero for nil.
+// FailureOf returns the cause and the next step of any error from this module. The step
+// names no command, since a host's users may have none. It is zero for nil.
 func FailureOf(err error) Failure {
 	if err == nil {
 		return Failure{}
 	}
-	return Failure{err.Error(), hint.Of(err)}
+	return Failure{Message: err.Error(), Hint: hint.Host.Next(err)}
 }
 
 // Text returns what to show a model: the result's text or, after a failure, the cause

@@ -40,7 +40,7 @@ func TestAFilterRedactsEveryCopyAndChangesNoOutcome(t *testing.T) {
 		}
 	}
 	_, err := d.Call(t.Context(), call("leak", "[]"))
-	if f := dispatch.FailureOf(err); !strings.Contains(f.Hint, "toolgrade show leak") || f.Message != err.Error() {
+	if f := dispatch.FailureOf(err); !strings.Contains(f.Hint, "input schema") || f.Message != err.Error() {
 		t.Errorf("the failure is %+v", f)
 	}
 }

@@ -123,3 +123,11 @@ func texts(outcomes []dispatch.Outcome) (list []string) {
 	}
 	return list
 }
+
+// once is the answer of a person who says only yes or no.
+func once(yes bool) dispatch.Answer {
+	if yes {
+		return dispatch.Once
+	}
+	return dispatch.No
+}

@@ -124,7 +124,7 @@ func (r *request) count() (settled bool) {
 	}
 	added, err := r.history.Add(seen, r.tool.Contract().Name(), gate.Describe(r.tool).Labels())
 	if err != nil {
-		r.decision = gate.Decision{Reason: "the call can't be recorded in its session: " + hint.Line(err)}
+		r.decision = gate.Decision{Reason: "the call can't be recorded in its session: " + hint.Host.Line(err)}
 		return true
 	}
 	r.place.fixed = added
@@ -142,7 +142,7 @@ func (d *Dispatcher) Count(ctx context.Context, t gate.Tool) error {
 		seen := r.history.Load()
 		decision := r.askGate(gate.Request{Tool: t, Args: r.call.Args, Mode: r.mode, Principals: r.principals, Session: seen})
 		afresh := r.askGate(gate.Request{Tool: t, Args: r.call.Args, Mode: r.mode, Principals: r.principals, Session: new(gate.History)})
-		sameGround := decision.Effect == afresh.Effect && decision.Always == afresh.Always && decision.Source == afresh.Source
+		sameGround := decision.Effect == afresh.Effect && decision.EveryTime == afresh.EveryTime && decision.Source == afresh.Source
 		if decision.Effect != gate.Allow && !sameGround {
 			return hint.Mark(fmt.Errorf("%s is refused: %s", text.Line(t.Name), decision), ErrRefused)
 		}

@@ -84,8 +84,8 @@ func TestWithSessionRulesABatchDecidesAsCallsOneByOne(t *testing.T) {
 		sessionRule("deny", "mail", `session.untrusted`),
 		sessionRule("ask", "clock", `true`),
 	})
-	approver := dispatch.ApproverFunc(func(_ context.Context, q dispatch.Question) (bool, error) {
-		return strings.Contains(string(q.Request.Args), "yes"), nil
+	approver := dispatch.AnswerFunc(func(_ context.Context, q dispatch.Question) (dispatch.Answer, error) {
+		return once(strings.Contains(string(q.Request.Args), "yes")), nil
 	})
 	var refused, early int
 	testenv.Check(t, 300, func(t *rapid.T) {
@@ -219,7 +219,7 @@ func TestASubAgentSharesItsParentsHistory(t *testing.T) {
 
 type grantsAll struct{}
 
-func (grantsAll) Granted(contract.ToolContract, gate.Mode) bool { return true }
+func (grantsAll) Granted(contract.ToolContract, gate.Request) bool { return true }
 
 func TestNothingButAPersonAnswersAnAlwaysRule(t *testing.T) {
 	asked := 0

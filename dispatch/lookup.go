@@ -9,40 +9,29 @@ import (
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/hint"
-	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 )
 
-// A Catalog is a source of tools that change, such as a foundry. With readOnly the
-// caller wants only trusted read-only tools, and it must start nothing unconfined.
+// A Catalog is a source of tools that change, such as a workspace's scripts and servers.
+// With readOnly the caller wants only trusted read-only tools, and it must start nothing unconfined.
 //
 // Lookup is not called for a name that is outside the view's profile, or that a
-// [gate.Screener] denies. A catalog that starts servers may have two more methods:
-//
-//	// Peek is Lookup for a call that is already refused, so that its record has the
-//	// contract. It starts nothing, and fails with ErrUnknownTool only if that is sure.
-//	Peek(ctx context.Context, name string) (contract.Tool, error)
-//	// ToolsOf is Tools, and starts no server for which wanted is false.
-//	ToolsOf(ctx context.Context, readOnly bool, wanted func(server string) bool) []contract.Tool
+// [gate.Screener] denies.
 type Catalog interface {
 	// Lookup finds a tool by name or alias. It fails with [contract.ErrUnknownTool]
 	// or [contract.ErrWithheld], among others.
 	Lookup(ctx context.Context, name string, readOnly bool) (contract.Tool, error)
-	// Tools returns every tool that Lookup would find.
-	Tools(ctx context.Context, readOnly bool) []contract.Tool
-	// Wrote is called after each call that is not trusted read-only, before any other
-	// starts under the same barrier.
-	Wrote()
+	// Tools returns every tool that Lookup would find. It may leave out those of a server
+	// for which wanted is false, and should not start that server.
+	Tools(ctx context.Context, readOnly bool, wanted func(server string) bool) []contract.Tool
 }
 
-// The optional methods of a [Catalog].
-type (
-	peeker interface {
-		Peek(ctx context.Context, name string) (contract.Tool, error)
-	}
-	partialLister interface {
-		ToolsOf(ctx context.Context, readOnly bool, wanted func(server string) bool) []contract.Tool
-	}
-)
+// A Peeker is a [Catalog] that can find some tools without starting anything.
+type Peeker interface {
+	// Peek is Lookup for a call that is already refused, so that its record has the
+	// contract. It fails with [contract.ErrUnknownTool] only if that is sure.
+	Peek(ctx context.Context, name string) (contract.Tool, error)
+}
 
 // lookup finds the call's tool: among the host's own, and then in the catalog.
 func (r *request) lookup() {
@@ -72,7 +61,7 @@ func (r *request) unknownTool() error { return fmt.Errorf("%w %q", contract.ErrU
 // screen decides what can be decided from a name alone. It comes before the catalog,
 // because a server that is started for a call that can't run has still been started.
 func (r *request) screen(called string) (denial gate.Decision, denied bool) {
-	overlaps := func(pattern string) bool { return text.Overlaps(pattern, called) }
+	overlaps := func(pattern string) bool { return toolname.Overlaps(pattern, called) }
 	for _, patterns := range r.profiles {
 		if !slices.ContainsFunc(patterns, overlaps) {
 			return outsideProfile, true
@@ -97,7 +86,7 @@ func (r *request) screen(called string) (denial gate.Decision, denied bool) {
 
 // refuseByName ends a call that screen has denied.
 func (r *request) refuseByName(denial gate.Decision) {
-	if catalog, ok := r.config.Catalog.(peeker); ok {
+	if catalog, ok := r.config.Catalog.(Peeker); ok {
 		tool, err := catalog.Peek(r.ctx, r.call.Name)
 		if errors.Is(err, contract.ErrUnknownTool) {
 			r.err = err
@@ -121,15 +110,11 @@ func (r *request) noteWithheld() {
 
 // catalogTools lists the catalog, less the servers none of whose tools could be called.
 func (r *request) catalogTools() []contract.Tool {
-	switch catalog := r.config.Catalog.(type) {
-	case nil:
+	if r.config.Catalog == nil {
 		return nil
-	case partialLister:
-		return catalog.ToolsOf(r.ctx, r.fenced(), func(server string) bool {
-			_, denied := r.screen(server + "__*")
-			return !denied
-		})
-	default:
-		return catalog.Tools(r.ctx, r.fenced())
 	}
+	return r.config.Catalog.Tools(r.ctx, r.fenced(), func(server string) bool {
+		_, denied := r.screen(toolname.All(server))
+		return !denied
+	})
 }

@@ -28,14 +28,8 @@ type Question struct {
 // An Approver answers a gate's "ask" for one call. The call holds no barrier meanwhile,
 // and no timeout runs. It may be asked several questions at once. An error denies.
 type Approver interface {
-	Approve(ctx context.Context, q Question) (bool, error)
+	Approve(ctx context.Context, q Question) (Answer, error)
 }
-
-// ApproverFunc is a function as an [Approver].
-type ApproverFunc func(context.Context, Question) (bool, error)
-
-// Approve calls f.
-func (f ApproverFunc) Approve(ctx context.Context, q Question) (bool, error) { return f(ctx, q) }
 
 // An Answer is what a person says to a [Question]. Any other value, "" too, is [No].
 type Answer string
@@ -49,14 +43,11 @@ const (
 	Always     Answer = "always"  // from now on, by a [GrantKeeper]
 )
 
-// AnswerFunc is an [Approver] whose answers can outlast one call.
+// AnswerFunc is a function as an [Approver].
 type AnswerFunc func(context.Context, Question) (Answer, error)
 
-// Approve reports whether f lets this call run. A dispatcher calls f itself.
-func (f AnswerFunc) Approve(ctx context.Context, q Question) (bool, error) {
-	answer, err := f(ctx, q)
-	return answer.yes(), err
-}
+// Approve calls f.
+func (f AnswerFunc) Approve(ctx context.Context, q Question) (Answer, error) { return f(ctx, q) }
 
 func (a Answer) yes() bool { return a == Once || a == ForSession || a == Always }
 
@@ -80,7 +71,7 @@ func (r *request) approval() approval {
 
 // asksEveryTime reports whether only an answer about this very call will do.
 func (r *request) asksEveryTime() bool {
-	return r.decision.Always || r.tool.Contract().Claims().RequiresApproval
+	return r.decision.EveryTime || r.tool.Contract().Claims().RequiresApproval
 }
 
 // answers returns those that can take effect for the call.
@@ -122,7 +113,7 @@ func (r *request) ask() {
 	switch {
 	case err != nil:
 		err = fmt.Errorf("%s needs approval: %s, and %w", r.name(), r.decision, err)
-		r.err = hint.Wrap(hint.Mark(err, ErrRefused), "%s", r.howToApprove())
+		r.err = r.withHowToApprove(hint.Mark(err, ErrRefused))
 	case !answer.yes():
 		r.err = hint.Mark(fmt.Errorf("%s is refused: the approver said no", r.name()), ErrRefused)
 	default:
@@ -143,7 +134,7 @@ func (r *request) consult() (answer Answer, err error) {
 			answer, err = No, fmt.Errorf("the approver panicked: %v", p)
 		}
 	}()
-	answer, err = answerOf(r.ctx, r.approver, r.question())
+	answer, err = r.approver.Approve(r.ctx, r.question())
 	if err != nil || !slices.Contains(r.answers(), answer) {
 		return answer, err
 	}
@@ -158,24 +149,14 @@ func (r *request) consult() (answer Answer, err error) {
 	return answer, nil
 }
 
-func answerOf(ctx context.Context, a Approver, q Question) (Answer, error) {
-	if f, ok := a.(AnswerFunc); ok {
-		return f(ctx, q)
-	}
-	yes, err := a.Approve(ctx, q)
-	if yes {
-		return Once, err
-	}
-	return No, err
-}
-
-func (r *request) howToApprove() string {
+func (r *request) withHowToApprove(err error) error {
 	if r.asksEveryTime() {
-		return "no grant answers for it, so call it where a person can be asked"
+		return hint.Wrap(err, "no grant answers for it, so call it where a person can be asked")
 	}
 	grant := "toolgrade grant " + text.Word(r.name())
-	if r.mode == gate.Plan {
+	if r.mode.IsPlan() {
 		grant += " --mode plan"
 	}
-	return "an approver can allow it from now on with `" + grant + "`"
+	return hint.Command(err, "an approver can allow it from now on with a grant",
+		"an approver can allow it from now on with `%s`", grant)
 }

@@ -89,7 +89,6 @@ func (r *request) hold(write bool) {
 		if again && r.pause(f) {
 			r.decide()
 			if r.decision.Effect == gate.Allow {
-				r.wrote(write)
 				continue
 			}
 		}
@@ -107,15 +106,8 @@ func (r *request) hold(write bool) {
 }
 
 func (r *request) release(stay *holding, write bool) {
-	r.wrote(write)
 	r.lock.holders.remove(stay)
 	r.lock.leave(write)
-}
-
-func (r *request) wrote(write bool) {
-	if write && r.config.Catalog != nil && !r.tool.Contract().Delegates() {
-		r.config.Catalog.Wrote()
-	}
 }
 
 // pause waits for an attempt to stop, then backs off. It reports whether there is time for another.

@@ -79,7 +79,7 @@ type keptGrants struct {
 	err   error
 }
 
-func (g keptGrants) Granted(c contract.ToolContract, _ gate.Mode) bool { return g.names[c.Name()] }
+func (g keptGrants) Granted(c contract.ToolContract, _ gate.Request) bool { return g.names[c.Name()] }
 
 func (g keptGrants) Keep(_ context.Context, q dispatch.Question) error {
 	g.names[q.Contract.Name()] = g.err == nil

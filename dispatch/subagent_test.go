@@ -98,12 +98,12 @@ func TestAPersonsTimeCountsAgainstNoTimeout(t *testing.T) {
 	for _, outer := range []string{"agent", "writer"} {
 		synctest.Test(t, func(t *testing.T) {
 			d := new(world).dispatcher(t, asksAboutPut, agent, writer)
-			slow := d.WithApprover(dispatch.ApproverFunc(func(context.Context, dispatch.Question) (bool, error) {
+			slow := d.WithApprover(dispatch.AnswerFunc(func(context.Context, dispatch.Question) (dispatch.Answer, error) {
 				if outer == "agent" {
 					timed(t, d, call("drop", "")) // a sub-agent's question holds up no one
 				}
 				time.Sleep(48 * time.Hour)
-				return true, nil
+				return dispatch.Once, nil
 			}))
 			timed(t, slow, call(outer, `{"calls":["agent","put"]}`))
 		})

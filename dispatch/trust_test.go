@@ -17,6 +17,7 @@ import (
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 	"github.com/toolgrade/toolgrade/internal/trust"
 	"github.com/toolgrade/toolgrade/provenance"
 )
@@ -64,19 +65,13 @@ func (s *shop) Lookup(context.Context, string, bool) (contract.Tool, error) {
 	return cartAdd, nil
 }
 
-func (s *shop) Tools(context.Context, bool) []contract.Tool {
-	s.starts++
-	return []contract.Tool{cartAdd}
-}
-
-func (s *shop) ToolsOf(ctx context.Context, readOnly bool, wanted func(string) bool) []contract.Tool {
+func (s *shop) Tools(_ context.Context, _ bool, wanted func(string) bool) []contract.Tool {
 	if !wanted("shop") {
 		return nil
 	}
-	return s.Tools(ctx, readOnly)
+	s.starts++
+	return []contract.Tool{cartAdd}
 }
-
-func (*shop) Wrote() {}
 
 // denyRule is a gate that denies the names that match it.
 type denyRule string
@@ -89,7 +84,7 @@ func (g denyRule) Decide(r gate.Request) gate.Decision {
 }
 
 func (g denyRule) Screen(r gate.Request) (gate.Decision, bool) {
-	return gate.Decision{Reason: "a rule denies it"}, text.Covers(string(g), r.Tool.Name)
+	return gate.Decision{Reason: "a rule denies it"}, toolname.Covers(string(g), r.Tool.Name)
 }
 
 func TestACallThatIsOutOfBoundsStartsNothing(t *testing.T) {

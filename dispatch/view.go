@@ -24,7 +24,10 @@ type view struct {
 
 // narrow returns v with the bounds of w added.
 func (v view) narrow(w view) view {
-	v.limits, v.mode = v.limits.Narrow(w.limits), max(v.mode, w.mode)
+	v.limits = v.limits.Narrow(w.limits)
+	if w.mode.IsPlan() {
+		v.mode = gate.Plan
+	}
 	for _, p := range w.principals {
 		if !slices.Contains(v.principals, p) {
 			v.principals = append(slices.Clip(v.principals), p)

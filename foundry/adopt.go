@@ -20,7 +20,6 @@ import (
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/witness"
 	"github.com/toolgrade/toolgrade/internal/workspace"
-	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 	"github.com/toolgrade/toolgrade/manifest"
 )
 
@@ -102,8 +101,8 @@ type adoption struct {
 	attempt
 
 	reports []Report
-	adopted []ledger.Tool
-	caught  []ledger.Tool // enabled ones that write, with no kernel to stop them
+	adopted []ledger.Item
+	caught  []ledger.Item // enabled ones that write, with no kernel to stop them
 }
 
 // An outcome is one tool's witness, before the code that it ran has its digest.
@@ -203,10 +202,10 @@ func (a *adoption) script(s *script.Script) error {
 	if err := s.CheckKeys(); err != nil {
 		return fmt.Errorf("%s: %w", s.Source, err)
 	}
-	if err := a.catalog.CheckWrites(launch.Spec(s.Process)); err != nil {
+	if err := a.catalog.CheckWrites(s.Process); err != nil {
 		return fmt.Errorf("%s: %w", s.Source, err)
 	}
-	plan, err := a.plan(s.Contract, launch.Spec(s.Process))
+	plan, err := a.plan(s.Contract, s.Process)
 	if err != nil {
 		return err
 	}
@@ -271,17 +270,17 @@ func (a *adoption) outcomeOf(c contract.ToolContract) *outcome {
 func (a *adoption) report(o outcome) (err error) {
 	s, confined, seen := o.subject, o.confined, o.seen
 	if o.refusal != nil {
-		a.reports = append(a.reports, Report{Contract: s.Contract, Verdict: witness.Failed, Reason: o.refusal.Error(), Next: hint.Of(o.refusal)})
+		a.reports = append(a.reports, Report{Contract: s.Contract, Verdict: witness.Failed, Reason: o.refusal.Error(), Next: hint.Terminal.Next(o.refusal)})
 		return nil
 	}
 	s.Build = a.build
-	t := ledger.Tool{Name: s.Contract.Name(), Digest: s.Digest(confined), Confined: confined, Record: s.Record(confined)}
+	t := ledger.Item{Name: s.Contract.Name(), Digest: s.Digest(confined), Confined: confined, Record: s.Record(confined)}
 	if _, ok := source.ReadRecord(t); !ok {
 		return hint.Wrap(fmt.Errorf("%s names a file whose name is not UTF-8", s.Source), "rename that file")
 	}
 	report := a.newReport(s, t, seen, a.hosts())
 	if seen.Verdict == witness.Caught && a.enabledUnconfined(s) {
-		a.caught = append(a.caught, ledger.Tool{Name: t.Name})
+		a.caught = append(a.caught, ledger.Item{Name: t.Name})
 		report.Reason += "; it was enabled unconfined, and is now revoked"
 	}
 	a.reports = append(a.reports, report)

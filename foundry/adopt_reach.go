@@ -32,7 +32,7 @@ func (p plan) witnessPower() source.Power {
 }
 
 // plan says how a tool's witness runs, or why there can be none.
-func (a *adoption) plan(c contract.ToolContract, spec launch.Spec) (plan, error) {
+func (a *adoption) plan(c contract.ToolContract, spec launch.Process) (plan, error) {
 	name := text.Line(c.Name())
 	asks := c.Claims().ReadOnly == contract.Yes || spec.Writes != nil
 	if keys := spec.ReachKeys(); a.Unconfined && asks && len(keys) > 0 {
@@ -57,7 +57,7 @@ func (a *adoption) plan(c contract.ToolContract, spec launch.Spec) (plan, error)
 }
 
 // denied reports whether policy would refuse every call of a tool.
-func (a *adoption) denied(c contract.ToolContract, spec launch.Spec, power source.Power) bool {
+func (a *adoption) denied(c contract.ToolContract, spec launch.Process, power source.Power) bool {
 	if a.catalog.Overseer == nil {
 		return false
 	}

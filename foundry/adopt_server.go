@@ -77,7 +77,7 @@ func (a *adoption) witnessServer(t target) error {
 	a.values = &witness.Values{}
 	a.Progress("starting " + s.Entry.Name)
 	first, l, err := a.list(s, plan{power: source.PowerOf(!a.Unconfined)})
-	if err != nil && s.Entry.Launch.Writes != nil && !a.Unconfined && a.ctx.Err() == nil {
+	if err != nil && s.Entry.Process.Writes != nil && !a.Unconfined && a.ctx.Err() == nil {
 		// It may have to write as it starts. Its writers can be witnessed all the same.
 		first, l, err = a.list(s, plan{power: source.Writer})
 	}
@@ -138,7 +138,7 @@ func (a *adoption) list(s *server.Server, p plan) (trial, *client.Listing, error
 	var hosts []string
 	hosts, a.refused = witness.Hosts(t.Refused(), t.stage.Process.Tolerate, t.stage.Vars)
 	if len(hosts) > 0 {
-		next := source.HowToAllow(s.Entry.Name, s.Entry.Name, workspace.File, s.Entry.Launch, hosts)
+		next := source.HowToAllow(s.Entry.Name, s.Entry.Name, workspace.File, s.Entry.Process, hosts)
 		return trial{}, nil, hint.Wrap(&source.NeedsHostsError{Hosts: hosts, Err: err}, "%s", next)
 	}
 	return trial{}, nil, startFailure(err, t.stage.Refusals(a.refused), a.build)
@@ -174,7 +174,7 @@ func (a *adoption) admitServer(t target) error {
 			return err
 		}
 	}
-	if err := a.catalog.CheckWrites(entry.Launch); err != nil {
+	if err := a.catalog.CheckWrites(entry.Process); err != nil {
 		return fmt.Errorf("%s: %w", entry.Source, err)
 	}
 	return nil
@@ -182,7 +182,7 @@ func (a *adoption) admitServer(t target) error {
 
 // serverTool witnesses one tool, in the trial that listed it if that has the power it needs.
 func (a *adoption) serverTool(target target, t trial, c contract.ToolContract, cases []manifest.Case) error {
-	plan, err := a.plan(c, target.server.Entry.Launch)
+	plan, err := a.plan(c, target.server.Entry.Process)
 	if definition, _ := c.Spec().MarshalJSON(); t.stage.Vars.Redact(string(definition)) != string(definition) {
 		err = refuse(fmt.Errorf("the definition of %s holds the value of a variable, which would be kept in the ledger", text.Line(c.Name())),
 			"leave it Declared; or, if the value is no secret, write it out in %s", workspace.File)

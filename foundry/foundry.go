@@ -84,7 +84,3 @@ func (f *Foundry) Lookup(ctx context.Context, name string, readOnly bool) (contr
 func (f *Foundry) Tools(ctx context.Context, readOnly bool) []contract.Tool {
 	return f.catalog.Tools(ctx, readOnly, catalog.EveryServer)
 }
-
-// Wrote does nothing: a server's reader is restarted by that server's own writes, and
-// by no other call. It is here for [dispatch.Catalog].
-func (f *Foundry) Wrote() {}

@@ -58,7 +58,7 @@ func (f *Foundry) GrantWithin(ctx context.Context, c contract.ToolContract, mode
 	if err := checkExpiry(expires); err != nil {
 		return err
 	}
-	t := ledger.Tool{Name: c.Name(), Digest: c.Provenance().Digest(), Mode: mode}
+	t := ledger.Item{Name: c.Name(), Digest: c.Provenance().Digest(), Mode: mode}
 	if scope != (Scope{}) {
 		record, err := json.Marshal(scopeRecord{mode, scope})
 		if err != nil {
@@ -66,7 +66,7 @@ func (f *Foundry) GrantWithin(ctx context.Context, c contract.ToolContract, mode
 		}
 		t.Mode, t.Record = scopedMode, record
 	}
-	_, err := f.catalog.Ledger.Append(ctx, ledger.Entry{Kind: ledger.Grant, Project: f.catalog.Project, Tools: []ledger.Tool{t}, Expires: expires}, approver)
+	_, err := f.catalog.Ledger.Append(ctx, ledger.Entry{Kind: ledger.Grant, Project: f.catalog.Project, Tools: []ledger.Item{t}, Expires: expires}, approver)
 	return err
 }
 
@@ -115,7 +115,7 @@ func (f *Foundry) ScopedGrants(names ...string) ([]ScopedGrant, error) {
 
 // termsOfGrant reads a grant's mode and scope. A limit that a later release has added is not
 // understood, and the grant then counts for nothing.
-func termsOfGrant(t ledger.Tool) (terms scopeRecord, understood bool) {
+func termsOfGrant(t ledger.Item) (terms scopeRecord, understood bool) {
 	if t.Mode != scopedMode {
 		return scopeRecord{Mode: t.Mode}, true
 	}

@@ -125,7 +125,7 @@ func TestARevocationDuringAServersStartStopsTheCall(t *testing.T) {
 		outcome <- err
 	}()
 	Eventually(t, "the server starts", func() bool { return s.Read("started") != "" })
-	_, err := h.Foundry().Ledger().Append(t.Context(), ledger.Entry{Kind: ledger.Revoke, Project: "test", Tools: []ledger.Tool{{Name: "s__put"}}}, nil)
+	_, err := h.Foundry().Ledger().Append(t.Context(), ledger.Entry{Kind: ledger.Revoke, Project: "test", Tools: []ledger.Item{{Name: "s__put"}}}, nil)
 	OK(t, err)
 	s.Write("go", "")
 	Says(t, <-outcome, "revoked")

@@ -18,7 +18,7 @@ func (s Standing) MarshalJSON() ([]byte, error) {
 		Withheld *failure
 	}{fields: fields(s)}
 	if s.Withheld != nil {
-		out.Withheld = &failure{s.Withheld.Error(), hint.Of(s.Withheld)}
+		out.Withheld = &failure{s.Withheld.Error(), hint.Terminal.Next(s.Withheld)}
 	}
 	return json.Marshal(out)
 }

@@ -24,7 +24,7 @@ type Definitions struct {
 	Changes []string                // what differs from the last pin
 	Current bool                    // each of the tools is pinned as it is, so that there is nothing new to sign
 
-	entries []ledger.Tool
+	entries []ledger.Item
 }
 
 // Definitions lists a server, and returns what [Foundry.Pin] would sign: the definition of
@@ -73,6 +73,6 @@ func (f *Foundry) Pin(ctx context.Context, server string, approver ssh.Signer, d
 	if d.Digest != digest {
 		return refuse(fmt.Errorf("%s is not what was reviewed: its digest is %s", server, d.Digest), "review it again with `toolgrade pin %s`", server)
 	}
-	_, err = f.catalog.Ledger.Append(ctx, ledger.Entry{Kind: ledger.Pin, Project: f.catalog.Project, Tools: slices.Clone(d.entries)}, approver)
+	_, err = f.catalog.Ledger.Append(ctx, ledger.Entry{Kind: ledger.Definitions, Project: f.catalog.Project, Tools: slices.Clone(d.entries)}, approver)
 	return err
 }

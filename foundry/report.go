@@ -48,7 +48,7 @@ type Trial struct {
 	Writes []string        `json:"writes,omitempty"`
 }
 
-func (f *Foundry) newReport(s source.Subject, t ledger.Tool, seen witness.Report, hosts []string) Report {
+func (f *Foundry) newReport(s source.Subject, t ledger.Item, seen witness.Report, hosts []string) Report {
 	r := Report{
 		Contract: s.Contract, Digest: t.Digest, Confined: t.Confined, Risk: s.Contract.Risk(), witness: t.Witness,
 		Verdict: seen.Verdict, Reason: seen.Reason, Tolerated: seen.Tolerated, Unexercised: seen.Unexercised, Skipped: seen.Skipped, Hosts: seen.Hosts,

@@ -46,7 +46,7 @@ type Enablement struct {
 }
 
 func describe(name string, b *source.Build) Review {
-	r := Review{Name: name, Process: manifest.Process(b.Process.Clone())}
+	r := Review{Name: name, Process: b.Process.Clone()}
 	r.Pinned, r.Files = pinned(b.Code)
 	r.Notes = notes(b)
 	return r

@@ -30,7 +30,7 @@ func (f *Foundry) saveReport(r savedReport) (hash string, err error) {
 }
 
 // loadReport is why an adoption that was only written into the ledger can't be enabled.
-func (f *Foundry) loadReport(t ledger.Tool) (witness.Report, bool) {
+func (f *Foundry) loadReport(t ledger.Item) (witness.Report, bool) {
 	var saved savedReport
 	data, err := limit.ReadFile(f.catalog.State.Witness(t.Witness), limit.Message)
 	ok := err == nil && reportHash(data) == t.Witness && jsonv2.Unmarshal(data, &saved) == nil

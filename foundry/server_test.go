@@ -129,10 +129,10 @@ func TestADefinitionThatDriftsDuringAQuestionIsNotCalled(t *testing.T) {
 	s.Write("more.jsonl", extra)
 	s.Write(testspace.Policy, "default = \"allow\"\n[[rule]]\neffect = \"ask\"\ntools = [\"s__extra\"]\n")
 	h := s.Open()
-	_, err := testspace.Call(h.WithApprover(dispatch.ApproverFunc(func(context.Context, dispatch.Question) (bool, error) {
+	_, err := testspace.Call(h.WithApprover(dispatch.AnswerFunc(func(context.Context, dispatch.Question) (dispatch.Answer, error) {
 		s.Edit("more.jsonl", "readOnlyHint", "destructiveHint")
 		_, err := h.Try("s__storm", "")
-		return true, err
+		return dispatch.Once, err
 	})), "s__extra", "")
 	Says(t, err, "changed after the call was decided")
 }

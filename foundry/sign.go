@@ -37,20 +37,20 @@ func (f *Foundry) Enable(ctx context.Context, name string, approver ssh.Signer, 
 	if terms.Keep {
 		mode = standing.Keep
 	}
-	var tools []ledger.Tool
+	var tools []ledger.Item
 	reviewed := func(view *ledger.View) error {
 		r, err := f.review(ctx, view, name)
 		if err != nil {
 			return err
 		}
-		var now []ledger.Tool
+		var now []ledger.Item
 		for _, t := range r.Tools {
 			if terms.Risk != 0 {
 				t.Risk = terms.Risk
 			}
-			now = append(now, ledger.Tool{Name: t.Contract.Name(), Digest: t.Digest, Witness: t.witness, Confined: t.Confined, Risk: t.Risk.String(), Mode: mode})
+			now = append(now, ledger.Item{Name: t.Contract.Name(), Digest: t.Digest, Witness: t.witness, Confined: t.Confined, Risk: t.Risk.String(), Mode: mode})
 		}
-		if r.Digest != terms.Digest || tools != nil && !slices.EqualFunc(tools, now, func(a, b ledger.Tool) bool { return a.Witness == b.Witness }) {
+		if r.Digest != terms.Digest || tools != nil && !slices.EqualFunc(tools, now, func(a, b ledger.Item) bool { return a.Witness == b.Witness }) {
 			return refuse(fmt.Errorf("%s is not what was reviewed: its digest is %s", text.Line(name), r.Digest), "review it again with `toolgrade enable %s`", text.Word(name))
 		}
 		tools = now
@@ -117,7 +117,7 @@ func (f *Foundry) record(ctx context.Context, kind ledger.Kind, name string, app
 	}
 	e := ledger.Entry{Kind: kind, Project: f.catalog.Project}
 	for _, name := range list {
-		e.Tools = append(e.Tools, ledger.Tool{Name: name})
+		e.Tools = append(e.Tools, ledger.Item{Name: name})
 	}
 	if _, err = f.catalog.Ledger.Append(ctx, e, approver); err != nil {
 		return nil, err

@@ -48,13 +48,6 @@ func standingOf(j *source.Judgement) Standing {
 	}
 }
 
-// A Problem is a manifest, a server or a definition that could not be used.
-type Problem struct {
-	Source  string `json:"source"` // a file, with a line where there is one
-	Message string `json:"message"`
-	Hint    string `json:"hint,omitempty"`
-}
-
 // Standing is [Foundry.Lookup] for a person: it also returns a tool that is withheld.
 func (f *Foundry) Standing(ctx context.Context, name string) (Standing, error) {
 	j, err := f.catalog.Find(ctx, name, false)
@@ -66,15 +59,15 @@ func (f *Foundry) Standing(ctx context.Context, name string) (Standing, error) {
 
 // Survey returns every tool by name, withheld ones too, and what could not be read.
 // With readOnly it leaves out the servers that have no trusted read-only tool.
-func (f *Foundry) Survey(ctx context.Context, readOnly bool) ([]Standing, []Problem) {
+func (f *Foundry) Survey(ctx context.Context, readOnly bool) ([]Standing, []contract.Problem) {
 	judgements, faults := f.catalog.Survey(ctx, readOnly, catalog.EveryServer)
 	standings := make([]Standing, len(judgements))
 	for i, j := range judgements {
 		standings[i] = standingOf(j)
 	}
-	var problems []Problem
+	var problems []contract.Problem
 	for _, p := range faults {
-		problems = append(problems, Problem(p))
+		problems = append(problems, p)
 	}
 	return standings, problems
 }

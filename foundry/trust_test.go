@@ -37,12 +37,12 @@ func TestOnlyOneOfEightRoadsLeadsToTrust(t *testing.T) {
 	for road := range 8 {
 		witnessed, enabled, matching := road&1 != 0, road&2 != 0, road&4 != 0
 		h := scanner(t).Open()
-		signed := ledger.Tool{Name: "scan", Digest: genuine.Digest, Confined: genuine.Confined, Risk: "low", Witness: genuine.Tool.Contract().Provenance().Evidence().Witness}
+		signed := ledger.Item{Name: "scan", Digest: genuine.Digest, Confined: genuine.Confined, Risk: "low", Witness: genuine.Tool.Contract().Provenance().Evidence().Witness}
 		if witnessed {
 			h.Adopt("scan")
 		}
 		if enabled {
-			_, err := h.Foundry().Ledger().Append(t.Context(), ledger.Entry{Kind: ledger.Enable, Project: "test", Tools: []ledger.Tool{signed}}, h.Key)
+			_, err := h.Foundry().Ledger().Append(t.Context(), ledger.Entry{Kind: ledger.Enable, Project: "test", Tools: []ledger.Item{signed}}, h.Key)
 			OK(t, err)
 		}
 		if !matching {
@@ -99,7 +99,7 @@ func TestTrustIsCheckedWhenItIsUsed(t *testing.T) {
 	for name, use := range map[string]func(h testspace.Host, revoke func()) error{
 		"after an approval": func(h testspace.Host, revoke func()) error {
 			h.Write(testspace.Policy, "[[rule]]\neffect = \"ask\"\ntools = [\"*\"]\n")
-			_, err := h.Open().WithApprover(dispatch.ApproverFunc(func(context.Context, dispatch.Question) (bool, error) { revoke(); return true, nil })).Call(t.Context(), scan)
+			_, err := h.Open().WithApprover(dispatch.AnswerFunc(func(context.Context, dispatch.Question) (dispatch.Answer, error) { revoke(); return dispatch.Once, nil })).Call(t.Context(), scan)
 			return err
 		},
 		"after the barrier": func(h testspace.Host, revoke func()) error {
@@ -254,7 +254,7 @@ func expire(t *rapid.T, h testspace.Host, name string) {
 	view, err := h.Foundry().Ledger().View()
 	OK(t, err)
 	last := slices.Collect(view.History("test", name, ledger.Enable))[0]
-	_, err = h.Foundry().Ledger().Append(t.Context(), ledger.Entry{Kind: ledger.Enable, Project: "test", Tools: []ledger.Tool{last.Tool}, Expires: time.Now().Add(-time.Second)}, h.Key)
+	_, err = h.Foundry().Ledger().Append(t.Context(), ledger.Entry{Kind: ledger.Enable, Project: "test", Tools: []ledger.Item{last.Tool}, Expires: time.Now().Add(-time.Second)}, h.Key)
 	OK(t, err)
 }
 

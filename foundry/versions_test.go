@@ -120,11 +120,11 @@ func enableByTheFirstRules(t *testing.T, h testspace.Host) {
 	c := catalog.Of(h.Foundry())
 	server := c.Current("").Server("s")
 	subject := server.Subject(h.Standing("s__look").Tool.Contract(), c.Scan(server.Recipe(), server.Code(), nil))
-	tool := ledger.Tool{Name: "s__look", Digest: subject.Digest(true), Confined: true, Witness: "sha256:0", Risk: "low", Record: subject.Record(true)}
-	_, err := h.Foundry().Ledger().Append(t.Context(), ledger.Entry{Kind: ledger.Adopt, Project: "test", Tools: []ledger.Tool{tool}}, nil)
+	tool := ledger.Item{Name: "s__look", Digest: subject.Digest(true), Confined: true, Witness: "sha256:0", Risk: "low", Record: subject.Record(true)}
+	_, err := h.Foundry().Ledger().Append(t.Context(), ledger.Entry{Kind: ledger.Adopt, Project: "test", Tools: []ledger.Item{tool}}, nil)
 	OK(t, err)
 	tool.Record = nil
-	_, err = h.Foundry().Ledger().Append(t.Context(), ledger.Entry{Kind: ledger.Enable, Project: "test", Tools: []ledger.Tool{tool}}, h.Key)
+	_, err = h.Foundry().Ledger().Append(t.Context(), ledger.Entry{Kind: ledger.Enable, Project: "test", Tools: []ledger.Item{tool}}, h.Key)
 	OK(t, err)
 }
 

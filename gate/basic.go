@@ -80,7 +80,7 @@ func (b Basic) Decide(r Request) Decision {
 		return Decision{Effect: Ask, Reason: "the tool requires approval"}
 	case r.Tool.TrustedReadOnly && r.Tool.Provenance == provenance.Trusted:
 		return Decision{Effect: Allow, Reason: "the tool is trusted read-only"}
-	case r.Mode != Default:
+	case r.Mode.IsPlan():
 		return Decision{Effect: Ask, Reason: "plan mode asks for a tool that is not trusted read-only"}
 	case b.Default == Ask:
 		return Decision{Effect: Ask, Reason: "the default is ask"}

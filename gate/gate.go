@@ -39,15 +39,15 @@ func (e Effect) String() string {
 	}
 }
 
-// A Mode is the agent's way of working.
-type Mode uint8
+// A Mode is the agent's way of working. Any that is not known is held as strictly as [Plan].
+type Mode string
 
 const (
-	// Default is ordinary work.
-	Default Mode = iota
+	// Default is ordinary work. It is the zero value, and its name is "default".
+	Default Mode = ""
 	// Plan is for looking without touching: a tool that is not trusted read-only
 	// asks, unless a rule allows it in this mode by name.
-	Plan
+	Plan Mode = "plan"
 )
 
 // ParseMode reads "default" or "plan", in any letter case.
@@ -58,15 +58,30 @@ func ParseMode(name string) (Mode, error) {
 	case "plan":
 		return Plan, nil
 	}
-	return 0, fmt.Errorf("%q is not a mode: write default or plan", name)
+	return Default, fmt.Errorf("%q is not a mode: write default or plan", name)
 }
+
+// IsPlan reports whether m is anything but [Default], or that mode's name.
+func (m Mode) IsPlan() bool { return m != Default && m != "default" }
 
 // String returns "default" or "plan".
 func (m Mode) String() string {
-	if m == Default {
-		return "default"
+	if m.IsPlan() {
+		return "plan"
 	}
-	return "plan"
+	return "default"
+}
+
+// MarshalText returns the word of String.
+func (m Mode) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
+
+// UnmarshalText is [ParseMode].
+func (m *Mode) UnmarshalText(name []byte) (err error) {
+	*m = Default
+	if len(name) > 0 {
+		*m, err = ParseMode(string(name))
+	}
+	return err
 }
 
 // A Tool is what a gate knows of a tool: its claims beside its facts.
@@ -119,7 +134,10 @@ type Decision struct {
 	Effect Effect
 	Reason string
 	Source string // "file:line" of the rule or key that decided, if it is in a file
-	Always bool   // it is a question for each call: no grant or earlier approval answers it
+
+	// EveryTime is for a question that is put at each call, as by a rule with always = true:
+	// no grant or earlier approval answers it.
+	EveryTime bool
 }
 
 // String returns the reason with its source.

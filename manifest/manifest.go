@@ -31,20 +31,10 @@ type Manifest struct {
 	Foundry json.RawMessage
 }
 
-// A Process says how to start the tool. Its values are as written, with ${…} unexpanded.
-type Process struct {
-	Command  []string          // the program and its arguments; no shell reads them
-	Env      map[string]string // added to a short list of the host's variables
-	Network  bool              // a confined call may use TCP and UDP
-	Files    []string          // the code to pin, in place of the files that Command names
-	Reads    []string          // all that a confined call may read, beside its code and the system's; nil for no limit
-	Tolerate []string          // attempted writes that do not fail the witness; they are still refused
-	Cwd      string            // the folder that it runs in; "" for the workspace root
-	Hide     []string          // what a confined call can never read; "@secrets" is a list of the usual places
-	Writes   []string          // all that it may change, which confines a tool that is not read-only; nil for no limit
-	Limits   Limits            // what a confined call may use
-	Egress   []Egress          // the hosts that a confined call may reach, in place of Network
-}
+// A Process says how to start a tool. It has a field for each such key of a manifest: Command,
+// Cwd, Env, Files, Network, Reads, Writes, Hide, Tolerate, Limits and Egress. docs/files.md
+// describes them. The values are as written, with ${…} unexpanded.
+type Process = launch.Process
 
 // Limits has the fields MemoryMB, Processes and ScratchMB, which are ints. Zero is no limit.
 type Limits = launch.Limits
@@ -74,7 +64,7 @@ func Decode(filename string, data []byte) (Manifest, error) {
 	t.Only(keys...)
 	t.Need("name", `"todo_scan"`)
 	t.Need("command", `["./scan.sh"]`)
-	m := Manifest{Process: Process(launch.Read(t)), Foundry: t.JSON("foundry")}
+	m := Manifest{Process: launch.Read(t), Foundry: t.JSON("foundry")}
 	for _, w := range t.Tables("witness") {
 		w.Only("input", "expect")
 		m.Witness = append(m.Witness, Case{w.JSON("input"), w.String("expect")})

@@ -11,8 +11,8 @@ func ExampleDecode() {
 		{"name": "read", "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": true}},
 		{"name": "odd", "inputSchema": null}]}`))
 	fmt.Println(tools, err)
-	fmt.Println(problems[0].Name, problems[0].Err)
+	fmt.Println(problems[0])
 	// Output:
 	// [fs__read: claims read-only, declared, risk high] <nil>
-	// fs__odd inputSchema is missing or null
+	// tool 2 ("fs__odd") is left out: inputSchema is missing or null
 }

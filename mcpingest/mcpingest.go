@@ -15,22 +15,17 @@ import (
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 	"github.com/toolgrade/toolgrade/provenance"
 )
-
-// A Problem is a definition that was left out.
-type Problem struct {
-	Index int    // its place in the list, from 0
-	Name  string // the name that its contract would have had, if it has one
-	Err   error
-}
 
 // Decode reads a tools/list result, or the JSON-RPC response around one. With a
 // server, each tool is named server + "__" + its own name.
 //
-// A bad definition is a Problem and leaves the others alone. Definitions that share
+// A bad definition is a problem, with no Source, and leaves the others alone.
+// Definitions that share
 // a name are all left out. The error is for data that is no tools/list.
-func Decode(server string, data []byte) ([]contract.ToolContract, []Problem, error) {
+func Decode(server string, data []byte) ([]contract.ToolContract, []contract.Problem, error) {
 	definitions, err := split(data)
 	if err != nil {
 		return nil, nil, err
@@ -39,19 +34,22 @@ func Decode(server string, data []byte) ([]contract.ToolContract, []Problem, err
 	for i, d := range definitions {
 		o, _ := rawjson.Split(d)
 		if name, ok := o.Text("name"); ok {
-			names[i] = qualify(server, name)
+			names[i] = toolname.Join(server, name)
 			uses[names[i]]++
 		}
 	}
 	var tools []contract.ToolContract
-	var problems []Problem
+	var problems []contract.Problem
 	for i, d := range definitions {
 		c, err := DecodeTool(server, d)
 		if err == nil && uses[names[i]] > 1 {
 			err = errors.New("another tool in the list has the same name")
 		}
 		if err != nil {
-			problems = append(problems, Problem{i, names[i], err})
+			problems = append(problems, contract.Problem{
+				Severity: contract.Error, Tool: names[i], Hint: hint.Host.Next(err),
+				Message: fmt.Sprintf("tool %d (%q) is left out: %v", i+1, text.Clip(names[i], 200), err),
+			})
 		} else {
 			tools = append(tools, c)
 		}
@@ -100,13 +98,6 @@ func once(o rawjson.Object, key string) error {
 	return nil
 }
 
-func qualify(server, name string) string {
-	if server == "" {
-		return name
-	}
-	return server + "__" + name
-}
-
 // DecodeTool reads one definition. A member that is null counts as absent.
 func DecodeTool(server string, definition []byte) (contract.ToolContract, error) {
 	spec, err := readSpec(server, definition)
@@ -134,7 +125,7 @@ func readSpec(server string, definition []byte) (contract.Spec, error) {
 	if !ok {
 		return spec, errors.New("name is missing, or is not a string")
 	}
-	spec.Name = qualify(server, name)
+	spec.Name = toolname.Join(server, name)
 	if spec.Description, ok = o.Text("description"); !ok && o.Get("description") != nil {
 		return spec, errors.New("description is not a string")
 	} else if spec.Description != "" {

@@ -81,7 +81,7 @@ func TestABadDefinitionIsAProblemForThatToolOnly(t *testing.T) {
 	} {
 		good := strings.Replace(define(""), `"x"`, `"good"`, 1)
 		tools, problems, err := mcpingest.Decode("s", fmt.Appendf(nil, "\ufeff"+`{"jsonrpc":"2.0","id":1,"result":{"tools":[%s,%s]}}`, bad, good))
-		if err != nil || len(tools) != 1 || tools[0].Name() != "s__good" || len(problems) != 1 || problems[0].Index != 0 {
+		if err != nil || len(tools) != 1 || tools[0].Name() != "s__good" || len(problems) != 1 || !strings.HasPrefix(problems[0].Message, "tool 1 ") {
 			t.Errorf("%.100s: %v, %v, %v", bad, tools, problems, err)
 		}
 	}

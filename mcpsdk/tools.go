@@ -48,7 +48,7 @@ func Tools(ctx context.Context, server string, session *mcp.ClientSession) ([]co
 	}
 	var failures []error
 	for _, p := range problems {
-		failures = append(failures, fmt.Errorf("the tool %q: %w", p.Name, p.Err))
+		failures = append(failures, errors.New(p.Message))
 	}
 	return tools, errors.Join(failures...)
 }

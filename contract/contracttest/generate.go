@@ -16,6 +16,7 @@ import (
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 	"github.com/toolgrade/toolgrade/provenance"
 )
 
@@ -119,7 +120,7 @@ func Tools(named ...string) *rapid.Generator[gate.Tool] {
 	}
 	return rapid.Custom(func(t *rapid.T) gate.Tool {
 		tool := gate.Tool{Name: name.Draw(t, "name"), Claims: Claims().Draw(t, "claims")}
-		if server, _, ok := strings.Cut(tool.Name, "__"); ok {
+		if server, _ := toolname.Split(tool.Name); server != "" {
 			tool.Server = server
 		}
 		tool.Confined = tool.Claims.ReadOnly == contract.Yes && rapid.Bool().Draw(t, "confined")

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolgrade/toolgrade/dispatch"
+	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
@@ -21,14 +22,14 @@ type Entry struct {
 	ID          string          `json:"id,omitzero"`
 	Session     string          `json:"session,omitzero"`
 	Principal   string          `json:"principal"` // an agent and its sub-agents, joined by "/"
-	Mode        string          `json:"mode"`
+	Mode        gate.Mode       `json:"mode"`
 	Tool        string          `json:"tool"`
 	Provenance  string          `json:"provenance"`
 	Digest      string          `json:"digest"`
 	Effect      string          `json:"effect"` // "ask" if it asked and was not approved
 	Reason      string          `json:"reason"`
 	Rule        string          `json:"rule"`              // "file:line"
-	Always      bool            `json:"always,omitzero"`   // it asked, and no grant could have answered
+	EveryTime   bool            `json:"always,omitzero"`   // it asked, and no grant could have answered
 	Outcome     string          `json:"outcome"`           // as in [dispatch.Record]
 	Refused     []string        `json:"refused,omitempty"` // the writes and requests that the sandbox refused
 	Speculative bool            `json:"speculative,omitzero"`
@@ -42,14 +43,14 @@ type Entry struct {
 func (l *Log) entry(r dispatch.Record) Entry {
 	e := Entry{
 		Version: 1, Time: r.Start.UTC(), Project: l.options.Project, ID: text.Clip(r.Call.ID, 512),
-		Principal: strings.Join(r.Principals, "/"), Mode: r.Mode.String(),
+		Principal: strings.Join(r.Principals, "/"), Mode: r.Mode,
 		Tool: r.Contract.Name(), Provenance: r.Contract.Provenance().String(), Digest: r.Contract.Provenance().Digest(),
 		Effect: r.Decision.Effect.String(), Reason: text.Clip(r.Decision.Reason, 1024), Rule: r.Decision.Source,
 		Outcome: r.Outcome, Refused: r.Refused, Speculative: r.Speculative, Attempts: r.Attempts,
 		DurationMS: float64(r.Duration.Microseconds()) / 1000, ArgsHash: rawjson.Digest("toolgrade arguments v1", r.Call.Args),
 	}
 	e.Session = text.Clip(r.Session, 512)
-	e.Always = e.Asked() && (r.Decision.Always || r.Contract.Claims().RequiresApproval)
+	e.EveryTime = e.Asked() && (r.Decision.EveryTime || r.Contract.Claims().RequiresApproval)
 	if e.Tool == "" {
 		e.Tool = text.Clip(r.Call.Name, 512)
 	}

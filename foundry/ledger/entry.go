@@ -31,7 +31,7 @@ const (
 	Enable         Kind = "enable"  // an adopted tool may be trusted
 	Declare        Kind = "declare" // a tool returns to Declared
 	Grant          Kind = "grant"   // a standing answer to a policy's "ask"
-	Pin            Kind = "pin"     // a Declared tool is withheld unless it has this definition
+	Definitions    Kind = "pin"     // a Declared tool is withheld unless it has this definition
 	AddApprover    Kind = "add-approver"
 	RemoveApprover Kind = "remove-approver"
 )
@@ -39,11 +39,11 @@ const (
 func (k Kind) aboutApprover() bool { return k == AddApprover || k == RemoveApprover }
 func (k Kind) unsigned() bool      { return k == Adopt || k == Revoke || k == Ungrant }
 func (k Kind) signed() bool {
-	return k == Enable || k == Declare || k == Grant || k == Pin || k.aboutApprover()
+	return k == Enable || k == Declare || k == Grant || k == Definitions || k.aboutApprover()
 }
 
-// A Tool is what an entry says of one tool. The ledger reads only its name.
-type Tool struct {
+// An Item is what an entry says of one tool. The ledger reads only its name.
+type Item struct {
 	Name     string
 	Digest   string
 	Witness  string // the hash of the witness's report
@@ -57,7 +57,7 @@ type Tool struct {
 type Entry struct {
 	Kind    Kind
 	Project string        // empty in an entry about an approver
-	Tools   []Tool        // at least one, except in an entry about an approver
+	Tools   []Item        // at least one, except in an entry about an approver
 	Expires time.Time     // zero for never
 	Key     ssh.PublicKey // the approver who is added or removed
 	Comment string        // free text, such as whose key it is
@@ -195,7 +195,7 @@ func decode(line []byte) (Entry, []byte, error) {
 		Seq: w.Seq, Prev: w.Prev, Time: w.Time, Signer: w.Signer, Signature: env.Signature, Hash: env.Hash,
 	}
 	for _, t := range w.Tools {
-		e.Tools = append(e.Tools, Tool{t.Name, t.Digest, t.Witness, t.Confined, t.Risk, t.Mode, t.Record})
+		e.Tools = append(e.Tools, Item{t.Name, t.Digest, t.Witness, t.Confined, t.Risk, t.Mode, t.Record})
 	}
 	if w.Key != "" {
 		key, err := parseKey(w.Key)

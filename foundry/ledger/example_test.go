@@ -28,7 +28,7 @@ func Example() {
 	}
 	defer l.Close()
 
-	tools := []ledger.Tool{{Name: "todo_scan", Risk: "low"}}
+	tools := []ledger.Item{{Name: "todo_scan", Risk: "low"}}
 	if _, err := l.Append(ctx, ledger.Entry{Kind: ledger.Enable, Project: "shop", Tools: tools}, approver); err != nil {
 		log.Fatal(err)
 	}

@@ -187,7 +187,7 @@ func (l *Ledger) withRemedy(err error) error {
 func (l *Ledger) unavailable(err error) error {
 	if _, lost := errors.AsType[*lostError](err); lost {
 		err = l.withRemedy(fmt.Errorf("the ledger %s %w", l.store.Name(), err))
-	} else if hint.Of(err) == "" {
+	} else if hint.Terminal.Next(err) == "" {
 		err = hint.Wrap(fmt.Errorf("cannot read the ledger: %w", err), "check that this user can read %s and write in %s", text.Word(l.store.Name()), text.Word(l.home))
 	}
 	return hint.Mark(err, ErrUnavailable)

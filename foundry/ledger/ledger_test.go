@@ -38,7 +38,7 @@ func newHost(t testing.TB, root ssh.Signer, data []byte) host {
 
 func (h host) add(kind ledger.Kind, name string, key ssh.Signer) {
 	h.t.Helper()
-	_, err := h.Append(h.t.Context(), ledger.Entry{Kind: kind, Project: "p", Tools: []ledger.Tool{{Name: name}}}, key)
+	_, err := h.Append(h.t.Context(), ledger.Entry{Kind: kind, Project: "p", Tools: []ledger.Item{{Name: name}}}, key)
 	OK(h.t, err)
 }
 

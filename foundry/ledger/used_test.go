@@ -38,7 +38,7 @@ func TestAHostDoesNotDriftToAnEmptyLedger(t *testing.T) {
 		forgetful := in(t, home, "")
 		_, err := forgetful.View()
 		Says(t, err, "has used the ledger "+fleet, "delete "+filepath.Join(home, "seen"))
-		_, err = forgetful.Append(t.Context(), ledger.Entry{Kind: ledger.Revoke, Project: "p", Tools: []ledger.Tool{{Name: "scan"}}}, nil)
+		_, err = forgetful.Append(t.Context(), ledger.Entry{Kind: ledger.Revoke, Project: "p", Tools: []ledger.Item{{Name: "scan"}}}, nil)
 		if !errors.Is(err, ledger.ErrUnavailable) {
 			t.Errorf("a revocation: %v", err)
 		}

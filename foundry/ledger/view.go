@@ -30,7 +30,7 @@ type Event struct {
 	Time    time.Time
 	Expires time.Time
 	Kind    Kind
-	Tool    Tool
+	Tool    Item
 
 	// Approver is the fingerprint of the key that signed, or "" for a kind
 	// that needs no signature.
@@ -49,7 +49,7 @@ type subject struct{ project, name string }
 
 type mention struct {
 	link  *link
-	tool  *Tool
+	tool  *Item
 	older *mention
 	first int // the entry of the oldest mention
 }

@@ -33,7 +33,7 @@ func cellOf(t *gate.Tool, mode gate.Mode) cell {
 			c |= readOnlyBit
 		}
 	}
-	if mode != gate.Default {
+	if mode.IsPlan() {
 		c |= planBit
 	}
 	return c | cell(contract.Grade(t.Provenance, t.Risk)-contract.Low)

@@ -45,7 +45,7 @@ var (
 
 // leniency orders answers: deny, a question that no grant answers, any other question, allow.
 func leniency(d gate.Decision) int {
-	if d.Always {
+	if d.EveryTime {
 		return 2*int(d.Effect) - 1
 	}
 	return 2 * int(d.Effect)

@@ -10,6 +10,7 @@ import (
 	"cel.dev/cel-go/common/ast"
 
 	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 )
 
 // This file guesses at calls that make conditions true or false. A poor guess can leave
@@ -87,7 +88,7 @@ func ways[T any](values []T, set func(*trial, T)) []func(*trial) {
 func namesLike(standIn string, words []string) []string {
 	var names nameSet
 	for _, word := range words {
-		for _, pattern := range []string{word, word + "__*", word + "*", "*" + word, "*" + word + "*", regexpSample(word)} {
+		for _, pattern := range []string{word, toolname.All(word), word + "*", "*" + word, "*" + word + "*", regexpSample(word)} {
 			names.addBoth(standIn, pattern)
 		}
 	}

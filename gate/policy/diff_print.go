@@ -114,7 +114,7 @@ func (d Difference) Test() string {
 	}
 	m := d.scene.members()
 	m.addString("expect", d.Old.Effect.String())
-	if d.Old.Always {
+	if d.Old.EveryTime {
 		m.add("always", "true")
 	}
 	var b strings.Builder
@@ -128,10 +128,10 @@ func (d Difference) Test() string {
 // MarshalJSON returns what `toolgrade policy diff --json` prints. The call has the keys of a [[test]].
 func (d Difference) MarshalJSON() ([]byte, error) {
 	type answer struct {
-		Effect string `json:"effect"`
-		Always bool   `json:"always,omitempty"`
-		Reason string `json:"reason"`
-		Rule   string `json:"rule,omitempty"`
+		Effect    string `json:"effect"`
+		EveryTime bool   `json:"always,omitempty"`
+		Reason    string `json:"reason"`
+		Rule      string `json:"rule,omitempty"`
 	}
 	out := struct {
 		Verdict Verdict         `json:"verdict"`
@@ -141,7 +141,7 @@ func (d Difference) MarshalJSON() ([]byte, error) {
 		Doubt   string          `json:"doubt,omitempty"`
 	}{Verdict: d.Verdict, Doubt: d.Doubt}
 	if d.Verdict == Wider {
-		answerOf := func(d gate.Decision) *answer { return &answer{d.Effect.String(), d.Always, d.Reason, d.Source} }
+		answerOf := func(d gate.Decision) *answer { return &answer{d.Effect.String(), d.EveryTime, d.Reason, d.Source} }
 		out.Call, out.Old, out.New = json.RawMessage(d.scene.members().table("").json), answerOf(d.Old), answerOf(d.New)
 	}
 	return json.Marshal(out)

@@ -182,7 +182,7 @@ func (a *atom) mayDiffer() bool {
 // ruleWith holds a rule that has each role, to put before [file.settle].
 var ruleWith = func() (rules tally) {
 	for role, d := range [roleCount]gate.Decision{
-		insists: {Effect: gate.Ask, Always: true}, asks: {Effect: gate.Ask}, opensAsking: {Effect: gate.Ask}, allows: {Effect: gate.Allow},
+		insists: {Effect: gate.Ask, EveryTime: true}, asks: {Effect: gate.Ask}, opensAsking: {Effect: gate.Ask}, allows: {Effect: gate.Allow},
 	} {
 		rules[role] = &rule{verdict: verdict{Decision: d}}
 	}

@@ -19,7 +19,7 @@ import (
 
 // rank orders answers from strict to lenient.
 func rank(d gate.Decision) int {
-	return slices.Index([]string{"deny false", "ask true", "ask false", "allow false"}, fmt.Sprint(d.Effect, " ", d.Always))
+	return slices.Index([]string{"deny false", "ask true", "ask false", "allow false"}, fmt.Sprint(d.Effect, " ", d.EveryTime))
 }
 
 // diff also checks the proof that comes with "wider".
@@ -124,7 +124,7 @@ func named(names ...string) []gate.Request {
 }
 
 func inBothModes(calls []gate.Request) []gate.Request {
-	return vary(calls, 2, func(r *gate.Request, i int) { r.Mode = gate.Mode(i) })
+	return vary(calls, 2, func(r *gate.Request, i int) { r.Mode = []gate.Mode{gate.Default, gate.Plan}[i] })
 }
 
 func oneOf(texts ...string) *rapid.Generator[string] { return rapid.SampledFrom(texts) }
@@ -203,7 +203,7 @@ func TestDiffAgreesWithBruteForce(t *testing.T) {
 				var widens, narrows bool
 				for _, r := range w.calls {
 					a, b := old.Decide(r), edited.Decide(r)
-					if a.Effect != b.Effect || a.Always != b.Always {
+					if a.Effect != b.Effect || a.EveryTime != b.EveryTime {
 						widens, narrows = widens || rank(b) > rank(a), narrows || rank(b) < rank(a)
 					}
 				}

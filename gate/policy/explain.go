@@ -41,7 +41,7 @@ func (s *stack) explain(r gate.Request) Explanation {
 	v := s.decide(c)
 	e := Explanation{Decision: v.Decision, Labels: s.labels(r.Tool)}
 	if s.fault != nil {
-		e.Changes = []string{"mend the policy: " + text.Line(hint.Line(s.fault))}
+		e.Changes = []string{"mend the policy: " + text.Line(hint.Terminal.Line(s.fault))}
 		return e
 	}
 	for _, f := range s.files {

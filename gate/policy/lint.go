@@ -5,16 +5,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
-// A Finding is a rule that loads but probably does not do what its author meant.
-type Finding struct {
-	Source  string // "file:line"
-	Message string
-	Hint    string // the next step
+// warning is for a rule that loads, but probably does not do what its author meant.
+func warning(source, message, next string) contract.Problem {
+	return contract.Problem{Severity: contract.Warning, Source: source, Message: message, Hint: next}
 }
 
 // maxSuggestions bounds the searches for a near name, each of which reads every tool.
@@ -24,12 +23,12 @@ const maxSuggestions = 20
 // decide, allow rules that rest on a Declared tool's own claim, and path rules that
 // another tool or a parent folder gets around. The operator's
 // policy serves many workspaces, so its patterns need not match a tool of this one.
-func (p *Policy) Lint(known []gate.Tool) []Finding {
+func (p *Policy) Lint(known []gate.Tool) []contract.Problem {
 	s := p.current()
 	if s.fault != nil {
-		return []Finding{{s.refusal.Source, s.refusal.Reason, hint.Of(s.fault)}}
+		return []contract.Problem{warning(s.refusal.Source, s.refusal.Reason, hint.Terminal.Next(s.fault))}
 	}
-	var findings []Finding
+	var findings []contract.Problem
 	paths := &prober{stack: s, known: known}
 	for _, f := range s.files {
 		if f == s.superseded {
@@ -49,11 +48,11 @@ func (p *Policy) Lint(known []gate.Tool) []Finding {
 			findings = append(findings, s.undeclared(f, r)...)
 			findings = append(findings, paths.waysRound(r)...)
 			if why := f.neverDecides(r); why != "" {
-				findings = append(findings, Finding{r.Source, fmt.Sprintf("this %s rule can never decide: %s", r.Effect, why), "correct or remove it"})
+				findings = append(findings, warning(r.Source, fmt.Sprintf("this %s rule can never decide: %s", r.Effect, why), "correct or remove it"))
 			} else if r.restsOnClaim() {
-				findings = append(findings, Finding{r.Source,
+				findings = append(findings, warning(r.Source,
 					fmt.Sprintf("this allow rule rests on tool.claims.%s, which a declared tool can set as it likes", r.when.claim),
-					`add provenance = "trusted" or trusted_read_only = true to the rule`})
+					`add provenance = "trusted" or trusted_read_only = true to the rule`))
 			}
 		}
 	}
@@ -74,7 +73,7 @@ func (r *rule) counted() (patterns []string) {
 }
 
 // unmatched returns the check for patterns that match no known tool.
-func (f *file) unmatched(known []gate.Tool) func(source string, patterns []string) []Finding {
+func (f *file) unmatched(known []gate.Tool) func(source string, patterns []string) []contract.Problem {
 	var all []string
 	for _, r := range f.rules {
 		all = append(append(all, r.tools...), r.counted()...)
@@ -91,7 +90,7 @@ func (f *file) unmatched(known []gate.Tool) func(source string, patterns []strin
 		names[i] = t.Name
 		byName.visit(t.Name, func(pattern string) { used[pattern] = true })
 	}
-	return func(source string, patterns []string) (findings []Finding) {
+	return func(source string, patterns []string) (findings []contract.Problem) {
 		for _, pattern := range patterns {
 			if pattern == "*" || used[pattern] {
 				continue
@@ -105,18 +104,18 @@ func (f *file) unmatched(known []gate.Tool) func(source string, patterns []strin
 				next = fmt.Sprintf("the nearest name is %q", text.Nearest(pattern, names))
 			}
 			next += "; if a host supplies the tool, run lint with --builtin " + text.Word(pattern)
-			findings = append(findings, Finding{source, fmt.Sprintf("%q matches no known tool", pattern), next})
+			findings = append(findings, warning(source, fmt.Sprintf("%q matches no known tool", pattern), next))
 		}
 		return findings
 	}
 }
 
-func (s *stack) undeclared(f *file, r *rule) (findings []Finding) {
+func (s *stack) undeclared(f *file, r *rule) (findings []contract.Problem) {
 	for _, name := range r.principals {
 		if !s.knows(f, name) && !s.declaresSome(name) {
 			name = text.Clip(name, 80)
-			findings = append(findings, Finding{r.Source, fmt.Sprintf("the rule can never decide for %q, which is not a declared principal", name),
-				fmt.Sprintf("correct the name, or add [principals.%q]", name)})
+			findings = append(findings, warning(r.Source, fmt.Sprintf("the rule can never decide for %q, which is not a declared principal", name),
+				fmt.Sprintf("correct the name, or add [principals.%q]", name)))
 		}
 	}
 	return findings

@@ -55,7 +55,7 @@ type prober struct {
 
 // waysRound finds how a call can get at what a path rule guards. A rule sees one argument
 // of the tools that it names; only the kernel sees what a process opens.
-func (p *prober) waysRound(r *rule) (findings []Finding) {
+func (p *prober) waysRound(r *rule) (findings []contract.Problem) {
 	limit, found := r.pathLimit()
 	if !found {
 		return nil
@@ -74,11 +74,11 @@ func (p *prober) waysRound(r *rule) (findings []Finding) {
 	stopped := p.probe(r, named[0], limit.argument, guarded)
 
 	if siblings := p.siblings(r, named, limit.argument, guarded); len(siblings) > 0 {
-		findings = append(findings, Finding{r.Source, "this path rule does not name " + list(siblings) + ", which may reach the same files", next})
+		findings = append(findings, warning(r.Source, "this path rule does not name "+list(siblings)+", which may reach the same files", next))
 	}
 	if parent := path.Dir(folder); limit.keepsOut && p.probe(r, named[0], limit.argument, parent) > stopped {
-		findings = append(findings, Finding{r.Source,
-			fmt.Sprintf("this path rule lets the parent folder %q through, so a tool that searches, copies or moves it reaches %q", text.Clip(parent, 80), text.Clip(folder, 80)), next})
+		findings = append(findings, warning(r.Source,
+			fmt.Sprintf("this path rule lets the parent folder %q through, so a tool that searches, copies or moves it reaches %q", text.Clip(parent, 80), text.Clip(folder, 80)), next))
 	}
 	return findings
 }

@@ -129,8 +129,8 @@ func parseRule(t tomlfile.Table, conditions *compiler) *rule {
 
 	effect := parseEffect(t, "effect")
 	r.verdict = *newVerdict(byRule, effect, ruleReasons[effect], t.Source(""))
-	r.rule, r.Always = r, t.Bool("always")
-	if r.Always && effect != gate.Ask {
+	r.rule, r.EveryTime = r, t.Bool("always")
+	if r.EveryTime && effect != gate.Ask {
 		t.Fail("always", hint.Wrap(errors.New("always is for an ask rule"), `remove it, or write effect = "ask"`))
 	}
 	if reason := t.String("reason"); reason != "" {

@@ -60,7 +60,7 @@ func (r *rule) roles(c cell, holds truth, hopeful bool) (s roles) {
 	case !restricts:
 	case r.Effect == gate.Deny:
 		s = 1 << denies
-	case r.Always:
+	case r.EveryTime:
 		s = 1 << insists
 	case r.Effect == gate.Ask:
 		s = 1 << asks

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/toolgrade/toolgrade/gate"
-	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 )
 
 // Screen implements [gate.Screener]. It denies for a broken file, an unknown principal,
@@ -38,10 +38,13 @@ func (p *Policy) Screen(r gate.Request) (gate.Decision, bool) {
 var inMode = [2]cells{possible.where(func(c cell) bool { return !c.plan() }), possible.where(cell.plan)}
 
 func (f *file) screen(called string, mode gate.Mode, principal string) (gate.Decision, bool) {
-	all := inMode[min(mode, gate.Plan)]
+	all := inMode[0]
+	if mode.IsPlan() {
+		all = inMode[1]
+	}
 	closed := f.fallback.Effect == gate.Deny
-	covers := func(pattern string) bool { return text.Covers(pattern, called) }
-	overlaps := func(pattern string) bool { return text.Overlaps(pattern, called) }
+	covers := func(pattern string) bool { return toolname.Covers(pattern, called) }
+	overlaps := func(pattern string) bool { return toolname.Overlaps(pattern, called) }
 	for _, r := range f.rules {
 		if r.Effect != gate.Deny {
 			closed = closed && (!r.covers(principal) || !slices.ContainsFunc(r.tools, overlaps))

@@ -4,28 +4,28 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 )
 
 // A TestResult is the outcome of one [[test]] table.
 type TestResult struct {
-	Source     string       // "file:line"
-	Request    gate.Request // with the tool as the test supposes it
-	Want       gate.Effect
-	WantAlways contract.Hint // whether it is to be a question that no grant answers, if the test says
-	Got        Explanation
+	Source        string       // "file:line"
+	Request       gate.Request // with the tool as the test supposes it
+	Want          gate.Effect
+	WantEveryTime contract.Hint // whether it is to be a question that no grant answers, if the test says
+	Got           Explanation
 }
 
 // Passed reports whether the policy gave the expected answer.
 func (r TestResult) Passed() bool {
 	got := r.Got.Decision
-	return got.Effect == r.Want && (r.WantAlways == contract.Absent || r.WantAlways == contract.HintOf(got.Always))
+	return got.Effect == r.Want && (r.WantEveryTime == contract.Absent || r.WantEveryTime == contract.HintOf(got.EveryTime))
 }
 
 // Test decides the call of each [[test]] table. It runs no tool.
@@ -46,7 +46,7 @@ func (p *Policy) Test(known []gate.Tool) ([]TestResult, error) {
 		}
 		for _, t := range f.tests {
 			r := t.request(byName)
-			results = append(results, TestResult{t.source, r, t.want, t.wantAlways, s.explain(r)})
+			results = append(results, TestResult{t.source, r, t.want, t.wantEveryTime, s.explain(r)})
 		}
 	}
 	return results, s.fault
@@ -54,9 +54,9 @@ func (p *Policy) Test(known []gate.Tool) ([]TestResult, error) {
 
 // A test is one [[test]] table.
 type test struct {
-	source     string
-	want       gate.Effect
-	wantAlways contract.Hint
+	source        string
+	want          gate.Effect
+	wantEveryTime contract.Hint
 	scene
 }
 
@@ -100,7 +100,7 @@ func (s scene) request(known map[string]gate.Tool) gate.Request {
 
 // serverOf returns the server that a tool's name implies, or "".
 func serverOf(name string) string {
-	if server, _, ok := strings.Cut(name, "__"); ok {
+	if server, _ := toolname.Split(name); server != "" {
 		return server
 	}
 	return ""

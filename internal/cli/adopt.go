@@ -181,9 +181,9 @@ func adoptSeveral(ctx context.Context, f *foundry.Foundry, names []string, o fou
 			printVerdicts(a.Review)
 		}
 		if err := a.failure(); errors.Is(err, source.ErrStaysDeclared) {
-			report("note", hint.Line(err), "")
+			report("note", hint.Terminal.Line(err), "")
 		} else if err != nil {
-			report("warning", err.Error(), hint.Of(err))
+			report("warning", err.Error(), hint.Terminal.Next(err))
 		}
 	})
 	reviews := passed(adoptions)
@@ -282,7 +282,7 @@ func (a adoption) json() adoptionJSON {
 		out.Tools = append(out.Tools, reportJSON{t.Contract.Name(), t.Passed(), t.Verdict, t.Reason, t.Next, t.Digest, t.Confined, orEmpty(t.Trials), t.Tolerated, t.Unexercised, t.Reach, t.Hosts, t.Warnings})
 	}
 	if a.err != nil {
-		out.Error, out.Next = a.err.Error(), hint.Of(a.err)
+		out.Error, out.Next = a.err.Error(), hint.Terminal.Next(a.err)
 	}
 	return out
 }

@@ -107,13 +107,13 @@ func (q questions) add(e audit.Entry) {
 // remedyFor returns the narrowest command that would have answered a call's question, or says why there is none.
 func remedyFor(e audit.Entry) string {
 	switch {
-	case e.Always && e.Rule != "":
+	case e.EveryTime && e.Rule != "":
 		return "no grant answers: see the rule at " + e.Rule
-	case e.Always:
+	case e.EveryTime:
 		return "no grant answers: the tool requires approval"
 	}
 	command := "toolgrade grant " + text.Word(e.Tool)
-	if e.Mode == gate.Plan.String() {
+	if e.Mode.IsPlan() {
 		command += " --mode plan"
 	}
 	if e.Principal != "" && !strings.Contains(e.Principal, "/") { // a chain needs a grant for each, or one for all

@@ -107,20 +107,20 @@ type ruleJSON struct {
 }
 
 type explanation struct {
-	Tool    string         `json:"tool"`
-	Effect  string         `json:"effect"`
-	Reason  string         `json:"reason"`
-	Rule    string         `json:"rule"`
-	Rules   []ruleJSON     `json:"rules"`
-	Changes []string       `json:"changes"`
-	Always  bool           `json:"always,omitempty"`
-	Labels  []policy.Label `json:"labels"`
-	Invalid string         `json:"invalid_arguments,omitempty"`
+	Tool      string         `json:"tool"`
+	Effect    string         `json:"effect"`
+	Reason    string         `json:"reason"`
+	Rule      string         `json:"rule"`
+	Rules     []ruleJSON     `json:"rules"`
+	Changes   []string       `json:"changes"`
+	EveryTime bool           `json:"always,omitempty"`
+	Labels    []policy.Label `json:"labels"`
+	Invalid   string         `json:"invalid_arguments,omitempty"`
 }
 
 func explained(name string, d gate.Decision, why policy.Explanation) explanation {
 	e := explanation{Tool: name, Effect: d.Effect.String(), Reason: d.Reason, Rule: d.Source, Rules: []ruleJSON{}, Changes: []string{}}
-	e.Always, e.Labels = d.Always, orEmpty(why.Labels)
+	e.EveryTime, e.Labels = d.EveryTime, orEmpty(why.Labels)
 	for _, r := range why.Rules {
 		e.Rules = append(e.Rules, ruleJSON{r.Source, r.Effect.String(), r.Matched, r.Note})
 	}
@@ -182,12 +182,12 @@ func explain(ctx context.Context, w *toolgrade.Workspace, d *dispatch.Dispatcher
 	}
 	q, err := d.Preview(ctx, call)
 	if errors.Is(err, dispatch.ErrRefused) {
-		return explained(call.Name, gate.Decision{Reason: err.Error()}, policy.Explanation{Changes: []string{hint.Of(err)}}), nil
+		return explained(call.Name, gate.Decision{Reason: err.Error()}, policy.Explanation{Changes: []string{hint.Terminal.Next(err)}}), nil
 	} else if err != nil {
 		return explanation{}, err
 	}
 	e := explained(q.Request.Tool.Name, q.Decision, w.Policy().Explain(q.Request))
-	if q.Decision.Effect == gate.Ask && !q.Decision.Always && !q.Contract.Claims().RequiresApproval {
+	if q.Decision.Effect == gate.Ask && !q.Decision.EveryTime && !q.Contract.Claims().RequiresApproval {
 		e.Changes = append(e.Changes, fmt.Sprintf("an approver can answer it from now on with `toolgrade grant %s --mode %s`", text.Word(e.Tool), q.Request.Mode))
 	}
 	if err := q.Contract.ValidateInput(q.Request.Args); err != nil && q.Contract.Name() != "" {

@@ -71,7 +71,7 @@ func Main() int {
 	if err == nil {
 		return 0
 	}
-	next := hint.Of(err)
+	next := hint.Terminal.Next(err)
 	if next == "" && strings.HasPrefix(err.Error(), "unknown command") {
 		next = "see `toolgrade --help`"
 	}

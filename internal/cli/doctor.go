@@ -81,7 +81,7 @@ func checkSandbox() []check {
 		}
 	}
 	if err := machine.Supervision(); err != nil {
-		checks = append(checks, check{"supervisor", "warning", hint.Line(err)})
+		checks = append(checks, check{"supervisor", "warning", hint.Terminal.Line(err)})
 	}
 	how, misses, err := machine.Limits()
 	if err != nil {
@@ -99,7 +99,7 @@ func checkSandbox() []check {
 func (a *app) checkState(ctx context.Context) (checks []check) {
 	add := func(name, detail string, err error) {
 		if err != nil {
-			checks = append(checks, check{name, "fault", hint.Line(err)})
+			checks = append(checks, check{name, "fault", hint.Terminal.Line(err)})
 		} else {
 			checks = append(checks, check{name, "ok", detail})
 		}

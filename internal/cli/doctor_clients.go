@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"github.com/toolgrade/toolgrade/internal/cli/clients"
+	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/workspace"
@@ -20,7 +20,7 @@ func (a *app) checkClients() (checks []check) {
 		}
 		direct, err := c.Direct(root)
 		if err != nil {
-			checks = append(checks, check{"client", "warning", hint.Line(err)})
+			checks = append(checks, check{"client", "warning", hint.Terminal.Line(err)})
 		}
 		for _, entry := range direct {
 			checks = append(checks, check{"client", "warning", c.Title + " reaches " + entry + " directly, so nothing governs it; see `toolgrade setup`"})

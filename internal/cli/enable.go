@@ -92,7 +92,7 @@ func reviewEach(ctx context.Context, f *foundry.Foundry, names []string) (review
 		case !all:
 			return nil, err
 		case !errors.Is(err, foundry.ErrRefused): // which only says that it has no adoption to enable
-			report("warning", err.Error(), hint.Of(err))
+			report("warning", err.Error(), hint.Terminal.Next(err))
 		}
 	}
 	if len(reviews) == 0 {

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolgrade/toolgrade/foundry/ledger"
-	"github.com/toolgrade/toolgrade/internal/cli/hook"
 	"github.com/toolgrade/toolgrade/internal/clientrun"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/hook"
 	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
@@ -60,7 +60,7 @@ func (a *app) answerHook(ctx context.Context) error {
 		return err
 	}
 	if err != nil { // the client reads an answer only after exit code 0
-		report("warning", err.Error(), hint.Of(err))
+		report("warning", err.Error(), hint.Terminal.Next(err))
 	}
 	_, err = fmt.Printf("%s\n", answer.JSON(event.Name))
 	return err

@@ -86,15 +86,15 @@ func printConfig(c *workspace.Config) {
 	printWorkspaceKeys(c)
 	for _, s := range c.Servers {
 		fmt.Println("server", s.Name)
-		field("command", words(s.Launch.Command))
-		field("cwd", s.Launch.Cwd)
-		field("env", pairs(s.Launch.Env, "=")...)
+		field("command", words(s.Process.Command))
+		field("cwd", s.Process.Cwd)
+		field("env", pairs(s.Process.Env, "=")...)
 		field("env_file", s.EnvFile)
-		if s.Launch.Network {
+		if s.Process.Network {
 			field("network", "open")
 		}
-		field("reads", s.Launch.Reads...)
-		printReach(s.Launch)
+		field("reads", s.Process.Reads...)
+		printReach(s.Process)
 		field("url", s.URL)
 		field("headers", pairs(s.Headers, ": ")...)
 		field("only tools", s.Tools.Include...)

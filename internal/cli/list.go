@@ -62,15 +62,15 @@ func describe(s foundry.Standing) toolJSON {
 	return t
 }
 
-func printTools(standings []foundry.Standing, problems []foundry.Problem, asJSON bool) error {
+func printTools(standings []foundry.Standing, problems []contract.Problem, asJSON bool) error {
 	if asJSON {
 		tools := make([]toolJSON, len(standings))
 		for i, s := range standings {
 			tools[i] = describe(s)
 		}
 		return printJSON(struct {
-			Tools    []toolJSON        `json:"tools"`
-			Problems []foundry.Problem `json:"problems"`
+			Tools    []toolJSON         `json:"tools"`
+			Problems []contract.Problem `json:"problems"`
 		}{tools, orEmpty(problems)}, "  ")
 	}
 	t := table{{"TOOL", "CLAIMS", "PROVENANCE", "RISK", "DISPATCH", "NEXT"}}
@@ -128,7 +128,7 @@ func claims(c contract.Claims) string {
 }
 
 // survey refuses when the ledger can't be read, since a list would then be a guess.
-func survey(ctx context.Context, w *toolgrade.Workspace, readOnly bool) ([]foundry.Standing, []foundry.Problem, error) {
+func survey(ctx context.Context, w *toolgrade.Workspace, readOnly bool) ([]foundry.Standing, []contract.Problem, error) {
 	if _, err := w.Foundry().Ledger().View(); err != nil {
 		return nil, nil, err
 	}
@@ -215,7 +215,7 @@ func (a *app) showCommand() *cobra.Command {
 }
 
 // readTools reads a manifest or a saved tools/list. The error is for a file that is neither.
-func readTools(path, server string) (tools []contract.ToolContract, problems []foundry.Problem, err error) {
+func readTools(path, server string) (tools []contract.ToolContract, problems []contract.Problem, err error) {
 	if server != "" {
 		if err := workspace.CheckServerName(server); err != nil {
 			return nil, nil, err
@@ -228,7 +228,7 @@ func readTools(path, server string) (tools []contract.ToolContract, problems []f
 		data, err = limit.ReadFile(path, limit.Message)
 	}
 	if err != nil {
-		return nil, nil, hint.Wrap(err, "%s", cmp.Or(hint.Of(err), "name a manifest, or a file that holds a tools/list result"))
+		return nil, nil, hint.Wrap(err, "%s", cmp.Or(hint.Terminal.Next(err), "name a manifest, or a file that holds a tools/list result"))
 	}
 	start, _ := text.Decode(data[:min(len(data), 4096)]) // the decoders report a bad encoding
 	if ext := strings.ToLower(filepath.Ext(path)); ext == ".toml" || ext != ".json" && !bytes.HasPrefix(bytes.TrimSpace(start), []byte("{")) {
@@ -240,17 +240,18 @@ func readTools(path, server string) (tools []contract.ToolContract, problems []f
 		return nil, nil, fmt.Errorf("%s: %w", path, err)
 	}
 	for _, p := range left {
-		problems = append(problems, foundry.Problem{Source: path, Message: fmt.Sprintf("tool %d (%q) is left out: %v", p.Index+1, text.Clip(p.Name, 200), p.Err), Hint: hint.Of(p.Err)})
+		p.Source = path
+		problems = append(problems, p)
 	}
 	return tools, problems, nil
 }
 
-func located(err error) (foundry.Problem, bool) {
+func located(err error) (contract.Problem, bool) {
 	at, ok := errors.AsType[*tomlfile.Error](err)
 	if !ok {
-		return foundry.Problem{}, false
+		return contract.Problem{}, false
 	}
-	return foundry.Problem{Source: at.Source(), Message: at.Err.Error(), Hint: hint.Of(err)}, true
+	return contract.Problem{Source: at.Source(), Message: at.Err.Error(), Hint: hint.Terminal.Next(err)}, true
 }
 
 func (a *app) inspectCommand() *cobra.Command {

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/toolgrade/toolgrade/foundry"
+	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
@@ -74,7 +74,7 @@ func fieldTo(w io.Writer, label string, values ...string) {
 	}
 }
 
-func warn(problems []foundry.Problem) {
+func warn(problems []contract.Problem) {
 	for _, p := range problems {
 		report("warning", p.Source+": "+p.Message, p.Hint)
 	}

@@ -12,13 +12,12 @@ import (
 
 	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/contract"
-	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy"
-	"github.com/toolgrade/toolgrade/internal/cli/lint"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/limit"
+	"github.com/toolgrade/toolgrade/internal/lint"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 	"github.com/toolgrade/toolgrade/manifest"
@@ -63,7 +62,7 @@ func (a *app) testPolicy() error {
 	for _, r := range results {
 		if !r.Passed() {
 			failures++
-			fmt.Printf("FAIL %s: %s: expected %s, got %s\n", r.Source, text.Line(r.Request.Tool.Name), answerOf(gate.Decision{Effect: r.Want, Always: r.WantAlways == contract.Yes}), answerOf(r.Got.Decision))
+			fmt.Printf("FAIL %s: %s: expected %s, got %s\n", r.Source, text.Line(r.Request.Tool.Name), answerOf(gate.Decision{Effect: r.Want, EveryTime: r.WantEveryTime == contract.Yes}), answerOf(r.Got.Decision))
 			explained(r.Request.Tool.Name, r.Got.Decision, r.Got).print()
 		}
 	}
@@ -92,11 +91,11 @@ func (a *app) lintCommand() *cobra.Command {
 			}
 			tools, problems, err := readTools(a.file(args[0]), "")
 			if p, ok := located(err); ok {
-				tools, problems = nil, []foundry.Problem{p}
+				tools, problems = nil, []contract.Problem{p}
 			} else if err != nil {
 				return err
 			}
-			var findings []lint.Finding
+			var findings []contract.Problem
 			for _, c := range tools {
 				findings = append(findings, lint.Check(args[0], c)...)
 			}
@@ -113,7 +112,7 @@ func lintWorkspace(ctx context.Context, w *toolgrade.Workspace, builtins []strin
 	if err != nil {
 		return err
 	}
-	var findings []lint.Finding
+	var findings []contract.Problem
 	var known []gate.Tool
 	for _, s := range standings {
 		findings, known = append(findings, lint.Check(s.Source, s.Tool.Contract())...), append(known, gate.Describe(s.Tool))
@@ -123,18 +122,18 @@ func lintWorkspace(ctx context.Context, w *toolgrade.Workspace, builtins []strin
 		known = append(known, gate.Tool{Name: strings.TrimSpace(name)})
 	}
 	for _, f := range w.Policy().Lint(known) {
-		findings = append(findings, lint.Finding{Severity: lint.Warning, Source: f.Source, Message: f.Message, Hint: f.Hint})
+		findings = append(findings, contract.Problem{Severity: contract.Warning, Source: f.Source, Message: f.Message, Hint: f.Hint})
 	}
 	return printFindings(findings, problems, asJSON)
 }
 
-func printFindings(findings []lint.Finding, problems []foundry.Problem, asJSON bool) error {
+func printFindings(findings []contract.Problem, problems []contract.Problem, asJSON bool) error {
 	for _, p := range problems {
-		findings = append(findings, lint.Finding{Severity: lint.Error, Source: p.Source, Message: p.Message, Hint: p.Hint})
+		findings = append(findings, contract.Problem{Severity: contract.Error, Source: p.Source, Message: p.Message, Hint: p.Hint})
 	}
 	faults := 0
 	for _, f := range findings {
-		if f.Severity == lint.Error {
+		if f.Severity == contract.Error {
 			faults++
 		}
 		if f.Tool != "" {
@@ -146,7 +145,7 @@ func printFindings(findings []lint.Finding, problems []foundry.Problem, asJSON b
 		}
 	}
 	if asJSON {
-		if err := printJSON(map[string][]lint.Finding{"findings": orEmpty(findings)}, "  "); err != nil {
+		if err := printJSON(map[string][]contract.Problem{"findings": orEmpty(findings)}, "  "); err != nil {
 			return err
 		}
 	}

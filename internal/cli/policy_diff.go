@@ -103,7 +103,7 @@ func printDifference(d policy.Difference) {
 
 // answerOf is a decision's effect, and tells a question that no grant answers from one that a grant can.
 func answerOf(d gate.Decision) string {
-	if d.Always {
+	if d.EveryTime {
 		return "ask (always)"
 	}
 	return d.Effect.String()

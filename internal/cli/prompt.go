@@ -20,28 +20,28 @@ import (
 )
 
 // prompt puts the policy's questions to the person at the terminal.
-func (a *app) prompt(w *toolgrade.Workspace, key string) dispatch.ApproverFunc {
-	return func(ctx context.Context, q dispatch.Question) (bool, error) {
+func (a *app) prompt(w *toolgrade.Workspace, key string) dispatch.AnswerFunc {
+	return func(ctx context.Context, q dispatch.Question) (dispatch.Answer, error) {
 		fmt.Fprintf(os.Stderr, "%s\n  asks because  %s\n  arguments     %s\n", q.Contract, text.Line(q.Decision.String()), text.Line(string(q.Request.Args)))
 		grantable, question := true, "Run it? [o]nce, [a]lways, [N]o: "
-		if q.Decision.Always || q.Contract.Claims().RequiresApproval {
+		if q.Decision.EveryTime || q.Contract.Claims().RequiresApproval {
 			grantable, question = false, "Run it? [o]nce, [N]o: "
 		}
 		switch answer := readAnswer(ctx, question); {
 		case slices.Contains([]string{"o", "once", "y", "yes"}, answer):
-			return true, nil
+			return dispatch.Once, nil
 		case !grantable || answer != "a" && answer != "always":
-			return false, nil
+			return dispatch.No, nil
 		}
 		scopes := chooseScopes(ctx, q)
 		if len(scopes) == 0 {
-			return false, nil
+			return dispatch.No, nil
 		}
 		signer, err := a.signer(ctx, w.Foundry().Ledger(), key)
 		for i := 0; i < len(scopes) && err == nil; i++ {
 			err = w.Foundry().GrantWithin(ctx, q.Contract, q.Request.Mode.String(), scopes[i], signer, time.Time{})
 		}
-		return err == nil, err
+		return dispatch.Once, err
 	}
 }
 

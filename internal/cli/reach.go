@@ -48,7 +48,7 @@ func (l hostList) covers(written string) bool {
 
 // A program is the script or the server that a name on the command line belongs to.
 type program struct {
-	spec   launch.Spec
+	spec   launch.Process
 	script *script.Script
 	server *server.Server
 }
@@ -59,7 +59,7 @@ func findProgram(f *foundry.Foundry, name string) (program, error) {
 		return program{}, src.Err
 	}
 	if scripts := src.Named[name]; len(scripts) == 1 {
-		return program{spec: launch.Spec(scripts[0].Process), script: scripts[0]}, nil
+		return program{spec: launch.Process(scripts[0].Process), script: scripts[0]}, nil
 	}
 	var found *server.Server
 	for _, s := range src.Servers {
@@ -70,7 +70,7 @@ func findProgram(f *foundry.Foundry, name string) (program, error) {
 	if found == nil {
 		return program{}, src.Unknown(name)
 	}
-	return program{spec: found.Entry.Launch, server: found}, nil
+	return program{spec: found.Entry.Process, server: found}, nil
 }
 
 // addHosts gives the program behind a name an egress entry for each host that it lacks one for.
@@ -114,7 +114,7 @@ func (p program) add(f *foundry.Foundry, entry allow.Entry) error {
 		if err != nil {
 			return err
 		}
-		return source.CheckKeys(launch.Spec(m.Process), m.Contract.Claims().ReadOnly == contract.Yes)
+		return source.CheckKeys(m.Process, m.Contract.Claims().ReadOnly == contract.Yes)
 	})
 }
 
@@ -273,7 +273,7 @@ func describeEgress(e allow.Entry) []string {
 }
 
 // printReach shows the keys of a reach, as they are written.
-func printReach(spec launch.Spec) {
+func printReach(spec launch.Process) {
 	var hosts []string
 	for _, entry := range spec.Egress {
 		hosts = append(hosts, describeEgress(entry)...)

@@ -9,7 +9,6 @@ import (
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/internal/text"
-	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
 const unconfinedNote = "unconfined: nothing holds it to its claims; its witness ran in a copy of the workspace, which shows accidents only"
@@ -30,7 +29,7 @@ func printReview(r foundry.Review, terms foundry.Terms) {
 	if len(r.Process.Reads) > 0 {
 		field("", "what reads names exactly is readable even where hide lists it")
 	}
-	printReach(launch.Spec(r.Process))
+	printReach(r.Process)
 	field("tolerate", r.Process.Tolerate...)
 	if r.Tools[0].Contract.Server() != "" && slices.ContainsFunc(r.Tools, isConfinedRead) {
 		field("instances", "confined reads run in a second instance of the server, which shares no memory with the first")

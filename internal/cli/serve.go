@@ -15,10 +15,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolgrade/toolgrade"
-	"github.com/toolgrade/toolgrade/internal/cli/clients"
-	"github.com/toolgrade/toolgrade/internal/cli/hook"
 	"github.com/toolgrade/toolgrade/internal/clientrun"
+	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/hook"
 	"github.com/toolgrade/toolgrade/internal/mcp/serve"
 	"github.com/toolgrade/toolgrade/internal/source/catalog"
 	"github.com/toolgrade/toolgrade/internal/spool"

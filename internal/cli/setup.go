@@ -10,7 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolgrade/toolgrade"
-	"github.com/toolgrade/toolgrade/internal/cli/clients"
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/source"
 	"github.com/toolgrade/toolgrade/internal/source/catalog"
@@ -33,7 +34,7 @@ type setup struct {
 	w        *toolgrade.Workspace
 	failures map[string]clients.Attempt // by tool or server, in this run
 	tools    []*source.Judgement        // as last surveyed
-	problems []source.Problem           // of that survey
+	problems []contract.Problem         // of that survey
 	notes    []string
 	said     int // how many of the notes have been printed
 }

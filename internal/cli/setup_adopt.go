@@ -10,7 +10,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/foundry"
-	"github.com/toolgrade/toolgrade/internal/cli/clients"
+	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/source"
 	"github.com/toolgrade/toolgrade/internal/source/catalog"
@@ -118,7 +118,7 @@ func (s *setup) staleIn(name string) (tools []string) {
 func (s *setup) adoptEach(ctx context.Context, consent hostConsent, names []string) {
 	adoptEach(ctx, s.w.Foundry(), names, foundry.AdoptOptions{Progress: progress}, consent, func(a adoption) {
 		if a.err != nil {
-			s.failures[a.Name] = clients.Attempt{Why: hint.Line(a.err), NeedsLeave: errors.Is(a.err, errSkipped) || len(wantedHosts(a.Review, a.err)) > 0}
+			s.failures[a.Name] = clients.Attempt{Why: hint.Terminal.Line(a.err), NeedsLeave: errors.Is(a.err, errSkipped) || len(wantedHosts(a.Review, a.err)) > 0}
 		}
 		passed := 0
 		for _, t := range a.Tools {

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/toolgrade/toolgrade/foundry"
-	"github.com/toolgrade/toolgrade/internal/cli/clients"
+	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/limit"
@@ -168,9 +168,9 @@ func saysAllOf(table, entry workspace.Server) bool {
 		return true
 	}
 	keeps := func(have, want string) bool { return want == "" || have == want }
-	return slices.Equal(table.Launch.Command, entry.Launch.Command) && table.URL == entry.URL &&
-		hasAll(table.Launch.Env, entry.Launch.Env) && hasAll(table.Headers, entry.Headers) &&
-		keeps(table.Launch.Cwd, entry.Launch.Cwd) && keeps(table.EnvFile, entry.EnvFile)
+	return slices.Equal(table.Process.Command, entry.Process.Command) && table.URL == entry.URL &&
+		hasAll(table.Process.Env, entry.Process.Env) && hasAll(table.Headers, entry.Headers) &&
+		keeps(table.Process.Cwd, entry.Process.Cwd) && keeps(table.EnvFile, entry.EnvFile)
 }
 
 // loans returns the values that the client will give each server's serve, so that servers start as they will then.
@@ -198,7 +198,7 @@ func (s *setup) shownValues(f clients.Found) []string {
 	values := f.Launch(s.places.Root, server).Values
 	for name, value := range values {
 		values[name] = "…" // a header, or a part of a URL
-		if slices.Contains(server.Launch.Variables(), name) {
+		if slices.Contains(server.Process.Variables(), name) {
 			values[name] = importer.Masked(name, value)
 		}
 	}

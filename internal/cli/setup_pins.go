@@ -27,7 +27,7 @@ func (s *setup) planPins(ctx context.Context, p *setupPlan, servers []string) er
 		}
 		d, err := s.w.Foundry().Definitions(ctx, server)
 		if err != nil && !errors.Is(err, source.ErrNothingToPin) {
-			s.notes = append(s.notes, hint.Line(err))
+			s.notes = append(s.notes, hint.Terminal.Line(err))
 		}
 		d.Tools = slices.DeleteFunc(d.Tools, toBeEnabled)
 		if !d.Current && len(d.Tools) > 0 {

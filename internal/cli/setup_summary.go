@@ -8,9 +8,9 @@ import (
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
-	"github.com/toolgrade/toolgrade/internal/cli/clients"
-	"github.com/toolgrade/toolgrade/internal/cli/hook"
+	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/hook"
 	"github.com/toolgrade/toolgrade/internal/source"
 	"github.com/toolgrade/toolgrade/internal/source/shell"
 	"github.com/toolgrade/toolgrade/internal/text"

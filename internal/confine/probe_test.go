@@ -81,7 +81,7 @@ func describeThisMachine([]string) error {
 	}
 	fmt.Println("a reader:", m.CanHold(Profile{}))
 	if err := m.CanHold(Profile{Writes: []string{"/w"}}); err != nil {
-		fmt.Println("a writer:", hint.Line(err))
+		fmt.Println("a writer:", hint.Terminal.Line(err))
 	}
 	return nil
 }

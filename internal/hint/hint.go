@@ -1,74 +1,79 @@
 // Package hint attaches the next step to an error, apart from its cause.
+//
+// A step that names a command of ours is only for someone who has that command. So it is
+// attached with [Command], beside words for everyone else, and read for an [Audience].
 package hint
 
 import (
 	"errors"
 	"fmt"
-	"slices"
 )
 
-type hinted struct {
-	error
-	next string
-}
+// A Step is what to do next, as each audience is told it. Either form may be empty.
+type Step struct{ Host, Terminal string }
 
-func (h hinted) Unwrap() error { return h.error }
-func (h hinted) Hint() string  { return h.next }
+// An Audience is who reads a step.
+type Audience uint8
 
-// Wrap returns err with a next step. The message of err is unchanged.
-func Wrap(err error, format string, args ...any) error {
-	if err == nil {
-		return nil
+const (
+	// Host is a Go program that imports the library, and its users. They may have no command.
+	Host Audience = iota
+	// Terminal is someone who has the command.
+	Terminal
+)
+
+// Choose returns the audience's form of a step.
+func (a Audience) Choose(s Step) string {
+	if a == Terminal {
+		return s.Terminal
 	}
-	return hinted{err, fmt.Sprintf(format, args...)}
+	return s.Host
 }
 
-// Of returns the outermost next step in err's chain, or "".
-func Of(err error) string {
-	var h interface{ Hint() string }
-	if errors.As(err, &h) {
-		return h.Hint()
-	}
-	return ""
-}
+// Next returns the outermost next step in err's chain, or "".
+func (a Audience) Next(err error) string { return a.Choose(Of(err)) }
 
 // Line returns the cause and the next step as one line.
-func Line(err error) string {
-	if next := Of(err); next != "" {
+func (a Audience) Line(err error) string {
+	if next := a.Next(err); next != "" {
 		return err.Error() + "; " + next
 	}
 	return err.Error()
 }
 
-type marked struct {
+type hinted struct {
 	error
-	kind error
+	next Step
 }
 
-func (m marked) Unwrap() []error { return []error{m.error, m.kind} }
+func (h hinted) Unwrap() error  { return h.error }
+func (h hinted) NextStep() Step { return h.next }
 
-// Mark returns err, with its message unchanged, so that errors.Is also finds kind.
-func Mark(err, kind error) error {
-	if err == nil {
-		return nil
+// With returns err, which may be nil, with a next step. The message of err is unchanged.
+func With(err error, next Step) error {
+	if err == nil || next == (Step{}) {
+		return err
 	}
-	return marked{err, kind}
+	return hinted{err, next}
 }
 
-type unmarked struct {
-	error
-	kinds []error
+// Wrap is [With] for a step that is the same for every audience.
+func Wrap(err error, format string, args ...any) error {
+	next := fmt.Sprintf(format, args...)
+	return With(err, Step{Host: next, Terminal: next})
 }
 
-func (u unmarked) As(target any) bool { return errors.As(u.error, target) }
-func (u unmarked) Is(target error) bool {
-	return !slices.Contains(u.kinds, target) && errors.Is(u.error, target)
+// Command is [With] for a step that names a command or a flag. forHost, which may be
+// empty, says the same without it.
+func Command(err error, forHost, format string, args ...any) error {
+	return With(err, Step{Host: forHost, Terminal: fmt.Sprintf(format, args...)})
 }
 
-// Unmark returns err, with its message unchanged, so that errors.Is finds none of kinds.
-func Unmark(err error, kinds ...error) error {
-	if err == nil {
-		return nil
+// Of returns the outermost next step in err's chain, which is zero if there is none.
+func Of(err error) Step {
+	var h interface{ NextStep() Step }
+	if errors.As(err, &h) {
+		return h.NextStep()
 	}
-	return &unmarked{err, kinds}
+	return Step{}
 }

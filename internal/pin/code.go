@@ -56,7 +56,7 @@ type Package struct {
 // A Request names the code to find.
 type Request struct {
 	Project string
-	Spec    launch.Spec
+	Spec    launch.Process
 	Vars    *launch.Vars
 	Server  bool // it is a server's, and not a script's
 	Writes  bool // it may run unconfined, as every server does

@@ -111,7 +111,7 @@ func (sc *firstScan) add(written, path string) error {
 	return nil
 }
 
-func (sc *firstScan) addArguments(spec launch.Spec, words []string) error {
+func (sc *firstScan) addArguments(spec launch.Process, words []string) error {
 	for i := 1; i < len(words); i++ {
 		u := use{path: words[i]}
 		if flag, value, ok := strings.Cut(words[i], "="); ok && strings.HasPrefix(flag, "-") {
@@ -138,7 +138,7 @@ func (sc *firstScan) addArguments(spec launch.Spec, words []string) error {
 	return nil
 }
 
-func (sc *firstScan) addFiles(spec launch.Spec, vars *launch.Vars) error {
+func (sc *firstScan) addFiles(spec launch.Process, vars *launch.Vars) error {
 	for _, written := range spec.Files {
 		path, err := vars.Expand(written)
 		if err != nil {

@@ -42,7 +42,7 @@ func request(t *testing.T, command string, content files) (*pin.Store, pin.Reque
 		write(filepath.Join(root, name), text)
 	}
 	OK(t, os.Mkdir(filepath.Join(tmp, "state"), 0o700))
-	return pin.NewStore(state.At(filepath.Join(tmp, "state"))), pin.Request{Spec: launch.Spec{Command: strings.Fields(command)}, Vars: &launch.Vars{Workspace: root}}
+	return pin.NewStore(state.At(filepath.Join(tmp, "state"))), pin.Request{Spec: launch.Process{Command: strings.Fields(command)}, Vars: &launch.Vars{Workspace: root}}
 }
 
 func adopt(t *testing.T, store *pin.Store, r pin.Request) *pin.Code {

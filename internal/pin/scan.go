@@ -60,6 +60,10 @@ func (s *Store) Scan(r Request, like *Summary) (*Code, error) {
 	return code, nil
 }
 
+// ScanFormer reads code as releases before the present record did for a tool that was never
+// adopted. It is only for judging the grants that were signed then.
+func (s *Store) ScanFormer(r Request) (*Code, error) { return s.scanUnadopted(r) }
+
 // scanUnadopted keeps a command that was once adopted on its installation, which may hold its data.
 func (s *Store) scanUnadopted(r Request) (*Code, error) {
 	if words, err := r.Vars.All(r.Spec.Command); err == nil && isLauncher(words) {

@@ -15,7 +15,7 @@ import (
 )
 
 // changes says, field by field and file by file, how s differs from what was adopted.
-func (h *Host) changes(adopted ledger.Tool, s Subject) []string {
+func (h *Host) changes(adopted ledger.Item, s Subject) []string {
 	was, ok := ReadRecord(adopted)
 	if !ok {
 		return []string{"it changed"}

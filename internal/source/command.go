@@ -47,12 +47,12 @@ type Placement struct {
 	*Build
 	Copy     *pin.Tree // nil to run the source
 	Power    Power
-	ReadOnly bool         // it claims so
-	Vars     *launch.Vars // its Workspace is the one that it runs in
-	Signed   bool         // an approver has signed this recipe, with its reach
-	Witness  *Witnessing  // nil but in a witness
-	Shown    launch.Spec  // its hide, reads and limits bind the process, whatever the recipe says
-	Trace    *pin.Trace   // for a witness: it learns which code is loaded
+	ReadOnly bool           // it claims so
+	Vars     *launch.Vars   // its Workspace is the one that it runs in
+	Signed   bool           // an approver has signed this recipe, with its reach
+	Witness  *Witnessing    // nil but in a witness
+	Shown    launch.Process // its hide, reads and limits bind the process, whatever the recipe says
+	Trace    *pin.Trace     // for a witness: it learns which code is loaded
 }
 
 // Command returns a process to start, with a new scratch folder.

@@ -26,7 +26,7 @@ func (e *NeedsHostsError) Unwrap() error { return e.Err }
 
 // HowToAllow returns the command, and the lines, that let a script or a server reach some
 // hosts, and the line that has it do without. server is empty for a script.
-func HowToAllow(name, server, file string, spec launch.Spec, hosts []string) string {
+func HowToAllow(name, server, file string, spec launch.Process, hosts []string) string {
 	command, lines := "toolgrade adopt "+text.Word(name), ""
 	for _, host := range hosts {
 		command += " --allow-host " + text.Word(host)

@@ -26,7 +26,7 @@ func PowerFor(c contract.ToolContract, confined bool) Power {
 
 // ReachOf returns what holds a tool once it is signed as confined. It must say no more
 // than [Host.profile] enforces.
-func ReachOf(c contract.ToolContract, spec launch.Spec) (r contract.Reach) {
+func ReachOf(c contract.ToolContract, spec launch.Process) (r contract.Reach) {
 	isWriter := PowerFor(c, true) == Writer
 	switch {
 	case spec.Network:
@@ -52,7 +52,7 @@ func ReachOf(c contract.ToolContract, spec launch.Spec) (r contract.Reach) {
 func CanConfine() bool { return !errors.Is(confine.Available(), confine.ErrUnavailable) }
 
 // CheckKeys returns why a key of a script's reach can't take effect, or nil.
-func CheckKeys(spec launch.Spec, readOnly bool) error {
+func CheckKeys(spec launch.Process, readOnly bool) error {
 	judgesReads := slices.ContainsFunc(spec.Egress, func(e allow.Entry) bool { return len(e.ReadRequests)+len(e.GraphQL) > 0 })
 	switch keys := spec.ReachKeys(); {
 	case readOnly && len(spec.Writes) > 0:
@@ -72,7 +72,7 @@ func Unheld(keys []string, what string) error {
 }
 
 // CheckSandbox returns an error for a reach on a machine that can't enforce one.
-func CheckSandbox(spec launch.Spec) error {
+func CheckSandbox(spec launch.Process) error {
 	if keys := spec.ReachKeys(); len(keys) > 0 && !CanConfine() {
 		return hint.Wrap(fmt.Errorf("%s can't take effect: %w", strings.Join(keys, ", "), confine.Available()), "see `toolgrade doctor`")
 	}
@@ -80,7 +80,7 @@ func CheckSandbox(spec launch.Spec) error {
 }
 
 // CheckWrites returns why no process could be given a recipe's writes, or nil.
-func (h *Host) CheckWrites(spec launch.Spec) error {
+func (h *Host) CheckWrites(spec launch.Process) error {
 	writes, err := names(spec.Writes, h.Vars().In(os.DevNull))
 	if err != nil {
 		return err
@@ -100,7 +100,7 @@ var (
 
 // Exposures says, in plain words, what a confined writer's writes put at stake beyond
 // the files that they name.
-func (h *Host) Exposures(spec launch.Spec) (exposures []string, err error) {
+func (h *Host) Exposures(spec launch.Process) (exposures []string, err error) {
 	vars := h.Vars().In(os.DevNull)
 	var profile confine.Profile
 	profile.Writes, err = names(spec.Writes, vars)

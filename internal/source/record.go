@@ -26,7 +26,7 @@ type Record struct {
 
 // A Recipe is how a script or a server runs, as written, with the sums of its code.
 type Recipe struct {
-	Process     launch.Spec       `json:"process"`
+	Process     launch.Process    `json:"process"`
 	InputPrefix string            `json:"input_env_prefix,omitzero"`
 	Stateless   bool              `json:"stateless,omitzero"`
 	URL         string            `json:"url,omitzero"`
@@ -107,13 +107,13 @@ func (s Subject) Digest(confined bool) string { return digestOf(s.Record(confine
 
 // Matches reports whether the subject is the tool that an entry of the ledger names.
 // With no code to hash, it matches nothing.
-func (s Subject) Matches(t ledger.Tool) bool {
+func (s Subject) Matches(t ledger.Item) bool {
 	return s.Build.Code != nil && s.Digest(t.Confined) == t.Digest
 }
 
 // ReadRecord returns an adoption's record. Anyone can append an adoption, so the
 // record counts only if it hashes to the digest, which is what gets signed.
-func ReadRecord(t ledger.Tool) (r Record, ok bool) {
+func ReadRecord(t ledger.Item) (r Record, ok bool) {
 	ok = digestOf(t.Record) == t.Digest && jsonv2.Unmarshal(t.Record, &r) == nil && r.Version == r.Run.recordVersion()
 	return r, ok
 }

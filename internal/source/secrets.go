@@ -26,7 +26,7 @@ type masked struct {
 	secrets []egress.Secret
 }
 
-func maskSecrets(spec launch.Spec, vars *launch.Vars) (masking, error) {
+func maskSecrets(spec launch.Process, vars *launch.Vars) (masking, error) {
 	m := masking{byKey: map[string][]egress.Secret{}, variables: map[string]masked{}, literals: map[string]string{}}
 	for _, entry := range spec.Egress {
 		for _, key := range entry.Secrets {

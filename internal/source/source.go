@@ -65,15 +65,12 @@ func (h *Host) History(view *ledger.View, name string) (standing.History, time.T
 	return history, h.Clock.Now(history.Expires())
 }
 
-// A Problem is a manifest, a server or a definition that could not be used.
-type Problem struct{ Source, Message, Hint string }
-
 // ProblemIn returns err as a problem in a file, at the line that err names if it names one.
-func ProblemIn(source string, err error) Problem {
+func ProblemIn(source string, err error) contract.Problem {
 	if at, ok := errors.AsType[*tomlfile.Error](err); ok {
 		source, err = at.Source(), at.Err
 	}
-	return Problem{source, err.Error(), hint.Of(err)}
+	return contract.Problem{Severity: contract.Error, Source: source, Message: err.Error(), Hint: hint.Terminal.Next(err)}
 }
 
 // Withheld is the refusal of a tool that may not run at all.

@@ -27,7 +27,7 @@ const (
 // A Subject is a tool as it now is.
 type Subject interface {
 	// Matches reports whether its contract and code are the ones that an entry names.
-	Matches(recorded ledger.Tool) bool
+	Matches(recorded ledger.Item) bool
 }
 
 // A Standing is the outcome of the test.

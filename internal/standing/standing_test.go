@@ -11,11 +11,11 @@ import (
 // A digest is a subject that matches the entries that name it.
 type digest string
 
-func (d digest) Matches(t ledger.Tool) bool { return t.Digest == string(d) }
+func (d digest) Matches(t ledger.Item) bool { return t.Digest == string(d) }
 
 func TestOf(t *testing.T) {
 	now := time.Unix(1000, 0)
-	tool := ledger.Tool{Digest: "a", Witness: "w", Risk: "low"}
+	tool := ledger.Item{Digest: "a", Witness: "w", Risk: "low"}
 	adopted := &ledger.Event{Seq: 1, Kind: ledger.Adopt, Tool: tool}
 	again := &ledger.Event{Seq: 3, Kind: ledger.Adopt, Tool: tool}
 	decided := func(e ledger.Event) standing.History {
@@ -34,13 +34,13 @@ func TestOf(t *testing.T) {
 		"unknown":                {standing.History{}, "a", standing.Declared, false},
 		"adopted":                {standing.History{Adoption: adopted}, "a", standing.Witnessed, true},
 		"adopted, then edited":   {standing.History{Adoption: adopted}, "b", standing.Declared, false},
-		"failed its witness":     {standing.History{Adoption: &ledger.Event{Tool: ledger.Tool{Digest: "a"}}}, "a", standing.Declared, false},
+		"failed its witness":     {standing.History{Adoption: &ledger.Event{Tool: ledger.Item{Digest: "a"}}}, "a", standing.Declared, false},
 		"enabled":                {decided(ledger.Event{Kind: ledger.Enable}), "a", standing.Enabled, false},
 		"enabled, then edited":   {decided(ledger.Event{Kind: ledger.Enable}), "b", standing.Changed, false},
 		"about to expire":        {decided(ledger.Event{Kind: ledger.Enable, Expires: now.Add(1)}), "a", standing.Enabled, false},
 		"expired":                {decided(ledger.Event{Kind: ledger.Enable, Expires: now}), "a", standing.Expired, false},
 		"its approver removed":   {decided(ledger.Event{Kind: ledger.Enable, ApproverRemoved: true}), "a", standing.Revoked, false},
-		"signed with no risk":    {decided(ledger.Event{Kind: ledger.Enable, Tool: ledger.Tool{Digest: "a"}}), "a", standing.Revoked, true},
+		"signed with no risk":    {decided(ledger.Event{Kind: ledger.Enable, Tool: ledger.Item{Digest: "a"}}), "a", standing.Revoked, true},
 		"signed with no witness": {standing.History{Decision: &ledger.Event{Kind: ledger.Enable, Tool: tool}}, "a", standing.Revoked, false},
 		"revoked":                {decided(ledger.Event{Kind: ledger.Revoke}), "a", standing.Revoked, false},
 		"revoked, then adopted":  {standing.History{Decision: &ledger.Event{Seq: 2, Kind: ledger.Revoke}, Adoption: again}, "a", standing.Revoked, true},

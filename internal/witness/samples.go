@@ -53,7 +53,7 @@ const maxFolders = 4
 
 // commandSamples returns samples from each folder that a command's arguments name, since
 // a server that is pointed at a folder often serves no other. Hidden ones are passed over.
-func commandSamples(spec launch.Spec, vars *launch.Vars) (found []samples) {
+func commandSamples(spec launch.Process, vars *launch.Vars) (found []samples) {
 	for _, word := range spec.Command[min(1, len(spec.Command)):] {
 		if strings.HasPrefix(word, "-") {
 			_, word, _ = strings.Cut(word, "=")

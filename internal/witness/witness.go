@@ -35,7 +35,7 @@ type Subject struct {
 	Contract contract.ToolContract
 	Cases    []manifest.Case
 	Probe    bool
-	Process  launch.Spec
+	Process  launch.Process
 	Vars     *launch.Vars // its Workspace is the Copy's, if there is one
 	Copy     *Copy        // nil for a confined witness
 	Values   *Values      // what the other tools of its server have returned, and it adds to; or nil

@@ -174,7 +174,7 @@ func TestProbesLookWhereTheCommandPoints(t *testing.T) {
 	} {
 		report, err := witness.Run(t.Context(), witness.Subject{
 			Contract: reader(t, needs("path", `{"type": "string"}`)), Probe: true, Vars: &launch.Vars{Workspace: filepath.Join(root, "ws")},
-			Process: launch.Spec{Command: []string{"server", "-y", c.argument}, Cwd: c.cwd},
+			Process: launch.Process{Command: []string{"server", "-y", c.argument}, Cwd: c.cwd},
 			Call: func(_ context.Context, args json.RawMessage) (contract.Result, []confine.Attempt, error) {
 				var in struct{ Path string }
 				if json.Unmarshal(args, &in) != nil || filepath.Clean(in.Path) != filepath.Join(root, c.serves, "a.txt") {

@@ -32,7 +32,7 @@ type Accepted struct {
 	Servers map[string]string `json:"servers"` // name to the digest of its entry
 	// Powers has, for each server, its other keys that give power. It is nil in a record
 	// that an earlier release wrote.
-	Powers map[string]launch.Spec `json:"powers,omitzero"`
+	Powers map[string]launch.Process `json:"powers,omitzero"`
 	// Tools has the filter of each server that has one. An edit may narrow it, but not widen it.
 	Tools map[string]ToolFilter `json:"tools,omitempty"`
 
@@ -48,17 +48,17 @@ func (s Server) entryDigest() string {
 		URL     string            `json:"url"`
 		Headers map[string]string `json:"headers"`
 		EnvFile string            `json:"env_file,omitzero"`
-	}{s.Launch.Command, s.Launch.Env, s.URL, s.Headers, s.EnvFile})
+	}{s.Process.Command, s.Process.Env, s.URL, s.Headers, s.EnvFile})
 	return rawjson.Digest("toolgrade server entry v1", data)
 }
 
 // accepting returns the record that admits c as it is.
 func (p Places) accepting(c *Config) *Accepted {
-	a := Accepted{Root: p.Root, Project: c.Project, Servers: map[string]string{}, Powers: map[string]launch.Spec{}, Hide: c.Hide, Shell: c.Shell}
+	a := Accepted{Root: p.Root, Project: c.Project, Servers: map[string]string{}, Powers: map[string]launch.Process{}, Hide: c.Hide, Shell: c.Shell}
 	a.Tools = map[string]ToolFilter{}
 	for _, s := range c.Servers {
 		a.Servers[s.Name] = s.entryDigest()
-		a.Powers[s.Name] = powers(s.Launch, true)
+		a.Powers[s.Name] = powers(s.Process, true)
 		if !s.Tools.offersAll() {
 			a.Tools[s.Name] = s.Tools
 		}
@@ -127,7 +127,7 @@ func (p Places) Accepted(c *Config) (*Accepted, error) {
 // An Admission is init's leave to start one server's command.
 type Admission struct {
 	name   string
-	powers launch.Spec
+	powers launch.Process
 	old    bool // the record is from before init recorded powers
 }
 
@@ -145,20 +145,20 @@ func (a *Accepted) Admit(s Server) (Admission, error) {
 }
 
 // Shown returns the server's keys that give power, as init showed them.
-func (a Admission) Shown() launch.Spec { return a.powers }
+func (a Admission) Shown() launch.Process { return a.powers }
 
 // Covers refuses to start an entry with a power that init has not shown. An old record has
 // none, and there what an approver has signed counts as shown.
-func (a Admission) Covers(entry launch.Spec, confined bool, signed []launch.Spec) error {
-	shown := []launch.Spec{a.powers}
+func (a Admission) Covers(entry launch.Process, confined bool, signed []launch.Process) error {
+	shown := []launch.Process{a.powers}
 	if a.old {
 		shown = append(shown, signed...)
 	}
-	encode := func(s launch.Spec) string {
+	encode := func(s launch.Process) string {
 		data, _ := json.Marshal(powers(s, confined), json.Deterministic(true)) // what came from a TOML or JSON file always encodes
 		return string(data)
 	}
-	if slices.ContainsFunc(shown, func(s launch.Spec) bool { return encode(s) == encode(entry) }) {
+	if slices.ContainsFunc(shown, func(s launch.Process) bool { return encode(s) == encode(entry) }) {
 		return nil
 	}
 	return notAccepted(fmt.Errorf("what the entry of %s lets it reach has changed since `toolgrade init`", a.name))
@@ -166,7 +166,7 @@ func (a Admission) Covers(entry launch.Spec, confined bool, signed []launch.Spec
 
 // powers returns the keys that give a process power, beside those in the entry's digest.
 // It names the ones that don't, so that a new key counts unless it is listed here.
-func powers(s launch.Spec, confined bool) launch.Spec {
+func powers(s launch.Process, confined bool) launch.Process {
 	s.Command, s.Env, s.Files, s.Tolerate = nil, nil, nil, nil
 	if !confined {
 		s.Network, s.Reads = false, nil                        // it has both anyway

@@ -43,7 +43,7 @@ type Config struct {
 type Server struct {
 	Name      string
 	Source    string // "file:line"
-	Launch    launch.Spec
+	Process   launch.Process
 	URL       string
 	Headers   map[string]string
 	ReadOnly  []string
@@ -144,7 +144,7 @@ func checkPrefix(prefix string) error {
 func readServer(name, source string, t tomlfile.Table) Server {
 	t.Only(slices.Concat(launch.Keys, []string{"url", "headers", "read_only", "stateless", "timeout_ms", "witness", "env_file", "include_tools", "exclude_tools"})...)
 	s := Server{
-		Name: name, Source: source, Launch: launch.Read(t), URL: t.String("url"), Headers: t.StringMap("headers"),
+		Name: name, Source: source, Process: launch.Read(t), URL: t.String("url"), Headers: t.StringMap("headers"),
 		ReadOnly: t.Strings("read_only"), Stateless: t.Bool("stateless"), EnvFile: t.String("env_file"),
 		Tools: ToolFilter{Include: t.Strings("include_tools"), Exclude: t.Strings("exclude_tools")},
 	}

@@ -118,7 +118,7 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		for _, s := range c.Servers {
-			if (s.URL == "") == (len(s.Launch.Command) == 0) || c.Project == "" || c.InputPrefix == "" {
+			if (s.URL == "") == (len(s.Process.Command) == 0) || c.Project == "" || c.InputPrefix == "" {
 				t.Errorf("it gave %+v", c)
 			}
 		}

@@ -32,7 +32,7 @@ func looksSecret(name string) bool {
 
 // EntryFor returns the egress entry that lets a program reach a host. It lists the keys of
 // env that look like secrets, by their own name or by that of a variable in their value.
-func EntryFor(spec launch.Spec, host string) allow.Entry {
+func EntryFor(spec launch.Process, host string) allow.Entry {
 	entry := allow.Entry{Host: host}
 	if parsed, _ := allow.ParseHost(host); parsed.Wildcard {
 		return entry
@@ -88,9 +88,9 @@ func AppendLines(path, lines string, check func(data []byte) error) error {
 // AddEgress adds an entry to a server in the config. It is recorded as init would, but only
 // if the rest of the server's entry is as recorded: the user has named a host, and has seen
 // no other edit. signed are the recipes that count as recorded where the record is old.
-func (p Places) AddEgress(server Server, entry allow.Entry, signed []launch.Spec) error {
+func (p Places) AddEgress(server Server, entry allow.Entry, signed []launch.Process) error {
 	var config *Config
-	want := server.Launch.Clone()
+	want := server.Process.Clone()
 	want.Egress = append(want.Egress, entry)
 	err := AppendLines(filepath.Join(p.Root, File), EgressLines(server.Name, entry), func(data []byte) (err error) {
 		config, err = Parse(data)
@@ -105,13 +105,13 @@ func (p Places) AddEgress(server Server, entry allow.Entry, signed []launch.Spec
 	}
 	admission, err := record.Admit(server)
 	if err == nil {
-		err = admission.Covers(server.Launch, true, signed)
+		err = admission.Covers(server.Process, true, signed)
 	}
 	if err != nil {
-		return hint.Wrap(fmt.Errorf("%s is added to %s, but not recorded: %w", entry.Host, File, err), "%s", hint.Of(err))
+		return fmt.Errorf("%s is added to %s, but not recorded: %w", entry.Host, File, err)
 	}
 	if record.Powers == nil {
-		record.Powers = map[string]launch.Spec{}
+		record.Powers = map[string]launch.Process{}
 	}
 	record.Powers[server.Name] = powers(want, true)
 	record.Version = record.formatVersion()

@@ -34,7 +34,7 @@ func (s suite) host(home string, root ssh.Signer) *ledger.Ledger {
 }
 
 func about(kind ledger.Kind, name string) ledger.Entry {
-	return ledger.Entry{Kind: kind, Project: "shop", Tools: []ledger.Tool{{Name: name}}}
+	return ledger.Entry{Kind: kind, Project: "shop", Tools: []ledger.Item{{Name: name}}}
 }
 
 func (s suite) record(l *ledger.Ledger, e ledger.Entry, key ssh.Signer) {

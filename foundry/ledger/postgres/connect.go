@@ -63,7 +63,7 @@ func parseURL(raw string) (*pgx.ConnConfig, string, error) {
 
 // explain gives a failed read its place and its next step.
 func explain(name string, err error) error {
-	next := hint.Of(err)
+	next := hint.Terminal.Next(err)
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		// The server's own words say more than a list of connection attempts.
 		err = refusal

@@ -30,10 +30,7 @@ func (c *Client) connect(ctx context.Context, launch Launcher) (*Session, error)
 		if errors.Is(err, contract.ErrLost) {
 			err = errors.New(err.Error())
 		}
-		if next == "" {
-			next = "check its entry in .toolgrade/config.toml"
-		}
-		return nil, hint.Wrap(err, "%s", next)
+		return nil, hint.With(hint.Wrap(err, "check its entry in .toolgrade/config.toml"), next)
 	}
 	c.legacy.Store(!s.Modern())
 	return s, nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 
+	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/mcp/wire"
 )
@@ -48,13 +49,8 @@ type Greeting struct{ Capabilities, Instructions json.RawMessage }
 type Upstreams interface {
 	Upstreams() []Upstream
 	// Losses returns what kept tools out of the last listing. It is for the proxy to report them.
-	Losses() []Loss
-}
-
-// A Loss is a reason for which a client is not offered a tool, or the tools of a server or a file.
-type Loss struct {
-	Tool string // if it is about one that is withheld
-	Text string // the cause and the next step
+	// One that names a Tool is about a tool that is withheld.
+	Losses() []contract.Problem
 }
 
 // A Caller is the client on whose behalf a request is made.

@@ -190,7 +190,7 @@ func TestAToolWithABadHeaderMarkIsLeftOut(t *testing.T) {
 	})
 	server.Modern = true
 	s := session(t, dial(t, server.Start(t)))
-	if got := names(t, s); got != "work" || s.Listed().Problems[0].Index != 1 {
+	if got := names(t, s); got != "work" || len(s.Listed().Problems) != 1 {
 		t.Errorf("it lists %q, with %v", got, s.Listed().Problems)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -14,13 +13,14 @@ import (
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/mcp/wire"
+	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/mcpingest"
 )
 
 // A Listing is a server's tools. A client returns one pointer for as long as they are the same.
 type Listing struct {
 	Tools    []contract.ToolContract
-	Problems []mcpingest.Problem
+	Problems []contract.Problem
 
 	sum    [sha256.Size]byte
 	byName map[string]contract.ToolContract
@@ -118,8 +118,10 @@ func (s *Session) decode(definitions [][]byte, before *Listing) (*Listing, error
 			_, fault = wire.Params(c.Spec().Input)
 		}
 		if fault != nil {
-			index := slices.IndexFunc(definitions, func(d []byte) bool { return rawjson.Unquote(rawjson.Field(d, "name")) == c.LocalName() })
-			l.Problems = append(l.Problems, mcpingest.Problem{Index: index, Name: c.Name(), Err: fault})
+			l.Problems = append(l.Problems, contract.Problem{
+				Severity: contract.Error, Tool: c.Name(),
+				Message: fmt.Sprintf("the tool %q is left out: %v", text.Clip(c.Name(), 200), fault),
+			})
 			continue
 		}
 		l.Tools = append(l.Tools, c)
@@ -160,10 +162,7 @@ func listError(server string, err error) error {
 		return err
 	}
 	listing := fmt.Errorf("listing the tools of %s: %s", server, err.Error())
-	if next := hint.Of(err); next != "" {
-		return hint.Wrap(listing, "%s", next)
-	}
-	return listing
+	return hint.With(listing, hint.Of(err))
 }
 
 // toolsChanged has the next call list again. For a relay it also lists soon, once for

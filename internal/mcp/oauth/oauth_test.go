@@ -183,7 +183,7 @@ func FuzzRefusal(f *testing.F) {
 	f.Add(`Basic realm="\`)
 	f.Fuzz(func(t *testing.T, challenge string) {
 		resp := &http.Response{StatusCode: http.StatusForbidden, Header: http.Header{"Www-Authenticate": {challenge}}}
-		next := hint.Of(oauth.Account{Server: "shop"}.Refusal(resp))
+		next := hint.Terminal.Next(oauth.Account{Server: "shop"}.Refusal(resp))
 		_, scope, _ := strings.Cut(strings.TrimSuffix(next, "`"), " --scope=")
 		bare := !strings.HasPrefix(scope, "'")
 		if bare && strings.ContainsAny(scope, " ;$`'\"") || strings.ContainsAny(next, "\n\x1b") || !bare && strings.Count(strings.ReplaceAll(scope, `'\''`, ""), "'") != 2 {

@@ -7,6 +7,7 @@ import (
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/mcp/wire"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 )
 
 // count counts a request for a prompt or a resource in the client's session, since what
@@ -18,8 +19,8 @@ func (x *exchange) count(ctx context.Context, server, method string) error {
 	if method != "prompts/get" && method != "resources/read" {
 		return nil
 	}
-	if err := x.dispatcher.Count(ctx, gate.Tool{Name: server + "__" + method, Server: server, Risk: contract.High}); err != nil {
-		return wire.Errorf(wire.CodeInvalidRequest, "%s", hint.Line(err))
+	if err := x.dispatcher.Count(ctx, gate.Tool{Name: toolname.Join(server, method), Server: server, Risk: contract.High}); err != nil {
+		return wire.Errorf(wire.CodeInvalidRequest, "%s", hint.Terminal.Line(err))
 	}
 	return nil
 }

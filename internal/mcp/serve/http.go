@@ -23,6 +23,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/mcp/wire"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 )
 
 // Listen opens an address. With no host it is loopback, and with no token it must be.
@@ -194,7 +195,7 @@ func (e *endpoint) checkModern(r *http.Request, m *wire.Message) error {
 	}
 	var marked []wire.Param
 	if m.Method == "tools/call" {
-		q, _ := e.Dispatcher.Preview(r.Context(), dispatch.Call{Name: e.fullName(params.TextOf("name"))}) // the call itself reports a failure
+		q, _ := e.Dispatcher.Preview(r.Context(), dispatch.Call{Name: toolname.Join(e.only, params.TextOf("name"))}) // the call itself reports a failure
 		var err error
 		marked, err = marksOf(q.Contract)
 		if err != nil {

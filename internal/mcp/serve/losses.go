@@ -13,7 +13,6 @@ import (
 	"github.com/toolgrade/toolgrade/dispatch"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
-	"github.com/toolgrade/toolgrade/internal/mcp/client"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
@@ -22,7 +21,7 @@ func (s *Server) noteLosses(ctx context.Context) {
 	s.mu.Lock()
 	before := s.losses
 	s.mu.Unlock()
-	now := map[client.Loss]bool{}
+	now := map[contract.Problem]bool{}
 	for _, loss := range s.Upstreams.Losses() {
 		inView, known := before[loss]
 		if !known {
@@ -38,13 +37,13 @@ func (s *Server) noteLosses(ctx context.Context) {
 	s.mu.Unlock()
 	for _, loss := range s.currentLosses() {
 		if !before[loss] {
-			s.logger.Warn(loss.Text)
+			s.logger.Warn(loss.String())
 		}
 	}
 }
 
 // inView is false for the loss of a tool that the profile or the policy hides anyway, whose name clients should not learn.
-func (s *Server) inView(ctx context.Context, loss client.Loss) bool {
+func (s *Server) inView(ctx context.Context, loss contract.Problem) bool {
 	if loss.Tool == "" {
 		return true
 	}
@@ -52,7 +51,7 @@ func (s *Server) inView(ctx context.Context, loss client.Loss) bool {
 	return err != nil
 }
 
-func (s *Server) currentLosses() (losses []client.Loss) {
+func (s *Server) currentLosses() (losses []contract.Problem) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for loss, inView := range s.losses {
@@ -60,7 +59,7 @@ func (s *Server) currentLosses() (losses []client.Loss) {
 			losses = append(losses, loss)
 		}
 	}
-	slices.SortFunc(losses, func(a, b client.Loss) int { return strings.Compare(a.Text, b.Text) })
+	slices.SortFunc(losses, func(a, b contract.Problem) int { return strings.Compare(a.String(), b.String()) })
 	return losses
 }
 
@@ -74,14 +73,14 @@ func (x *exchange) tellLosses() {
 	losses := x.server.currentLosses()
 	x.mu.Lock()
 	before := x.told
-	x.told = map[client.Loss]bool{}
+	x.told = map[contract.Problem]bool{}
 	for _, loss := range losses {
 		x.told[loss] = true
 	}
 	x.mu.Unlock()
 	for _, loss := range losses {
 		if !before[loss] || x.modern() { // whose requests each stand alone
-			x.tell("notifications/message", warning(loss.Text).JSON())
+			x.tell("notifications/message", warning(loss.String()).JSON())
 		}
 	}
 }
@@ -129,8 +128,8 @@ func (s *Server) reportDenied(ctx context.Context, before, now []contract.ToolCo
 // lossNaming returns the text of a loss that has a name in it, or "".
 func (s *Server) lossNaming(name string) string {
 	for _, loss := range s.currentLosses() {
-		if loss.Tool == name || loss.Tool == "" && strings.Contains(loss.Text, name) {
-			return loss.Text
+		if loss.Tool == name || loss.Tool == "" && strings.Contains(loss.String(), name) {
+			return loss.String()
 		}
 	}
 	return ""

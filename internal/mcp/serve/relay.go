@@ -14,6 +14,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/mcp/client"
 	"github.com/toolgrade/toolgrade/internal/mcp/wire"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 )
 
 // A catalogue is one kind of list that servers have beside their tools.
@@ -109,7 +110,7 @@ func (s *Server) gather(ctx context.Context, method string) [][]byte {
 			own := owner{servers[i].Name(), o.TextOf(kind.id)}
 			it := item{method, own.id}
 			if kind.id == "name" && s.only == "" {
-				it.id = own.server + "__" + own.id
+				it.id = toolname.Join(own.server, own.id)
 				raw = o.With("name", rawjson.Quote(it.id)).JSON()
 			}
 			if first, taken := owners[it]; taken {
@@ -217,7 +218,7 @@ func (x *exchange) relay(ctx context.Context, method string, params rawjson.Obje
 	if e, ok := errors.AsType[*wire.Error](err); ok {
 		return nil, x.passOn(e)
 	}
-	return nil, errors.New(hint.Line(err))
+	return nil, errors.New(hint.Terminal.Line(err))
 }
 
 const maxFollowed = 1024

@@ -53,7 +53,7 @@ type Server struct {
 	suspended map[string]*errand
 	listed    []contract.ToolContract // nil until a client has asked
 	owners    map[item]owner
-	losses    map[client.Loss]bool // those of the last listing: true if clients may hear of it
+	losses    map[contract.Problem]bool // those of the last listing: true if clients may hear of it
 }
 
 // New returns a server. With a name it wraps that one server, under its tools' own names.

@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/dispatch"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
-	"github.com/toolgrade/toolgrade/internal/mcp/client"
 	"github.com/toolgrade/toolgrade/internal/mcp/wire"
 )
 
@@ -43,7 +43,7 @@ type session struct {
 	asked   map[string]chan *wire.Message
 	lastID  int
 	visits  []string // the ids of the last URL elicitations that it was given
-	told    map[client.Loss]bool
+	told    map[contract.Problem]bool
 }
 
 func (s *Server) newSession() *session {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/toolgrade/toolgrade/contract"
@@ -15,6 +14,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/mcp/wire"
 	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 	"github.com/toolgrade/toolgrade/mcpingest"
 	"github.com/toolgrade/toolgrade/provenance"
 )
@@ -52,7 +52,7 @@ func Result(r contract.Result, err error, modern bool) json.RawMessage {
 	}
 	var o rawjson.Object
 	if err != nil {
-		say(hint.Line(err))
+		say(hint.Terminal.Line(err))
 		o = o.With("isError", json.RawMessage("true"))
 	} else if fits {
 		o = o.With("structuredContent", r.Structured)
@@ -148,14 +148,6 @@ func Watch(ctx context.Context, d *dispatch.Dispatcher, poke <-chan struct{}, se
 	}
 }
 
-// fullName returns the name by which the dispatcher knows the tool that a client has named.
-func (s *Server) fullName(name string) string {
-	if s.only != "" {
-		return s.only + "__" + name
-	}
-	return name
-}
-
 func (x *exchange) callTool(ctx context.Context) (json.RawMessage, error) {
 	s, name := x.server, x.params.TextOf("name")
 	if name == "" {
@@ -163,7 +155,7 @@ func (x *exchange) callTool(ctx context.Context) (json.RawMessage, error) {
 	}
 	ctx, done := s.onBehalf(ctx, x.caller())
 	defer done()
-	call := dispatch.Call{ID: string(x.message.ID), Name: s.fullName(name), Args: x.params.Get("arguments")}
+	call := dispatch.Call{ID: string(x.message.ID), Name: toolname.Join(s.only, name), Args: x.params.Get("arguments")}
 	view := x.dispatcher.WithApprover(dispatch.AnswerFunc(x.approve))
 	if s.Hook != nil {
 		var err error
@@ -186,7 +178,7 @@ func (x *exchange) callTool(ctx context.Context) (json.RawMessage, error) {
 			return nil, err
 		}
 	case fromServer && !errors.Is(err, dispatch.ErrRefused) && !errors.Is(err, contract.ErrWriteRefused):
-		x.asker, _, _ = strings.Cut(call.Name, "__")
+		x.asker, _ = toolname.Split(call.Name)
 		return nil, x.passOn(upstream)
 	}
 	return Result(result, err, x.modern()), nil

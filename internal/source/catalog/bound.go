@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/source"
 )
@@ -19,7 +20,7 @@ func (c *Catalog) mayRead(src *Sources, path string) bool {
 	if c.Bound == nil || !disk.Within(path, c.Root) || disk.Within(disk.Resolve(path), c.Root) {
 		return true
 	}
-	src.problems = append(src.problems, source.Problem{
+	src.problems = append(src.problems, contract.Problem{
 		Source: disk.Short(c.Root, path), Message: "it is a link that leads out of the workspace, which this host does not allow", Hint: "put the file itself there",
 	})
 	return false

@@ -28,9 +28,9 @@ type Catalog struct {
 	source.Host
 	Reserved []string // the names of the host's own tools
 
-	retired sync.WaitGroup                   // servers that are being closed
-	logged  atomic.Pointer[[]source.Problem] // so that one that lasts is logged once
-	losses  atomic.Pointer[[]client.Loss]
+	retired sync.WaitGroup                     // servers that are being closed
+	logged  atomic.Pointer[[]contract.Problem] // so that one that lasts is logged once
+	losses  atomic.Pointer[[]contract.Problem]
 
 	mu        sync.Mutex
 	sources   *Sources
@@ -166,7 +166,7 @@ func (c *Catalog) Tools(ctx context.Context, fenced bool, wanted func(server str
 	return tools
 }
 
-func (c *Catalog) log(ctx context.Context, problems []source.Problem) {
+func (c *Catalog) log(ctx context.Context, problems []contract.Problem) {
 	logged := c.logged.Swap(&problems)
 	for _, p := range problems {
 		if logged == nil || !slices.Contains(*logged, p) {
@@ -177,16 +177,16 @@ func (c *Catalog) log(ctx context.Context, problems []source.Problem) {
 
 // Survey returns every tool by name, withheld ones too, and what could not be read. It leaves
 // out the servers that are not wanted and, when fenced, those with no trusted read-only tool.
-func (c *Catalog) Survey(ctx context.Context, fenced bool, wanted func(server string) bool) ([]*source.Judgement, []source.Problem) {
+func (c *Catalog) Survey(ctx context.Context, fenced bool, wanted func(server string) bool) ([]*source.Judgement, []contract.Problem) {
 	src := c.Current("")
 	if src.unreadable() {
-		return nil, []source.Problem{source.ProblemIn(workspace.File, src.Err)}
+		return nil, []contract.Problem{source.ProblemIn(workspace.File, src.Err)}
 	}
 	view, err := c.Ledger.View()
 	if err != nil {
-		return nil, []source.Problem{source.ProblemIn("the ledger", err)}
+		return nil, []contract.Problem{source.ProblemIn("the ledger", err)}
 	}
-	served, faults := make([][]*source.Judgement, len(src.Servers)), make([][]source.Problem, len(src.Servers))
+	served, faults := make([][]*source.Judgement, len(src.Servers)), make([][]contract.Problem, len(src.Servers))
 	survey := (*server.Server).Survey
 	if relay, only := c.front(); relay != nil && only == "" {
 		survey = (*server.Server).SurveyPromptly
@@ -215,7 +215,7 @@ func (c *Catalog) Survey(ctx context.Context, fenced bool, wanted func(server st
 	return all, append(problems, conflicts...)
 }
 
-func (c *Catalog) withoutConflicts(all []*source.Judgement) (kept []*source.Judgement, problems []source.Problem) {
+func (c *Catalog) withoutConflicts(all []*source.Judgement) (kept []*source.Judgement, problems []contract.Problem) {
 	named := map[string][]*source.Judgement{}
 	for _, j := range all {
 		for _, name := range source.Names(j.Contract) {

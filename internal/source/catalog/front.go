@@ -1,8 +1,9 @@
 package catalog
 
 import (
-	"strings"
+	"slices"
 
+	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/mcp/client"
 	"github.com/toolgrade/toolgrade/internal/source"
@@ -40,21 +41,18 @@ func (c *Catalog) front() (relay client.Relay, only string) {
 }
 
 // Losses implements [client.Upstreams].
-func (c *Catalog) Losses() []client.Loss {
+func (c *Catalog) Losses() []contract.Problem {
 	if losses := c.losses.Load(); losses != nil {
 		return *losses
 	}
 	return nil
 }
 
-func (c *Catalog) keepLosses(judgements []*source.Judgement, problems []source.Problem) {
-	var losses []client.Loss
-	for _, p := range problems {
-		losses = append(losses, client.Loss{Text: strings.TrimSuffix(p.Source+": "+p.Message+"; "+p.Hint, "; ")})
-	}
+func (c *Catalog) keepLosses(judgements []*source.Judgement, problems []contract.Problem) {
+	losses := slices.Clone(problems)
 	for _, j := range judgements {
 		if j.Withheld != nil {
-			losses = append(losses, client.Loss{Tool: j.Contract.Name(), Text: hint.Line(j.Withheld)})
+			losses = append(losses, contract.Problem{Tool: j.Contract.Name(), Message: hint.Terminal.Line(j.Withheld)})
 		}
 	}
 	c.losses.Store(&losses)

@@ -32,7 +32,7 @@ type Sources struct {
 	stamps     map[string]disk.Stamp // of the config, init's record and the folders of manifests
 	prefix     string                // of the variables that hold a script's arguments
 	admissions map[*server.Server]admission
-	problems   []source.Problem
+	problems   []contract.Problem
 }
 
 // An admission is the outcome of comparing a server's entry with init's record.
@@ -221,7 +221,7 @@ func (src *Sources) add(s *script.Script) {
 }
 
 // idleKeys returns a problem for each script that has a key which can't take effect.
-func (src *Sources) idleKeys() (problems []source.Problem) {
+func (src *Sources) idleKeys() (problems []contract.Problem) {
 	for _, s := range src.Scripts {
 		if s.Err != nil {
 			continue

@@ -23,7 +23,6 @@ import (
 	"github.com/toolgrade/toolgrade/internal/pin"
 	"github.com/toolgrade/toolgrade/internal/source"
 	"github.com/toolgrade/toolgrade/internal/text"
-	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 	"github.com/toolgrade/toolgrade/manifest"
 )
 
@@ -107,7 +106,7 @@ func inputVariables(c contract.ToolContract, prefix string) (map[string]string, 
 
 // Recipe returns how the script runs, as its manifest says.
 func (s *Script) Recipe() source.Recipe {
-	return source.Recipe{Process: launch.Spec(s.Process), InputPrefix: s.prefix}
+	return source.Recipe{Process: s.Process, InputPrefix: s.prefix}
 }
 
 // Code names the script's code.
@@ -162,7 +161,7 @@ func (s *Script) Judge(view *ledger.View) *source.Judgement {
 
 // CheckKeys returns why a key of the script's reach can't take effect, or nil.
 func (s *Script) CheckKeys() error {
-	return source.CheckKeys(launch.Spec(s.Process), s.Contract.Claims().ReadOnly == contract.Yes)
+	return source.CheckKeys(s.Process, s.Contract.Claims().ReadOnly == contract.Yes)
 }
 
 // judgeAgain judges whichever script has this one's name by now.

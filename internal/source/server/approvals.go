@@ -32,7 +32,7 @@ type approvals struct {
 	// Of those that count:
 	enabled   map[string]enabledTool // by name and by alias
 	counting  map[version]bool
-	processes []launch.Spec
+	processes []launch.Process
 
 	// Of those too that were revoked or have lapsed:
 	everSigned map[source.RecipeSum]bool

@@ -21,7 +21,7 @@ type basisKey struct {
 
 // Recipe returns how the server runs, as its entry says.
 func (s *Server) Recipe() source.Recipe {
-	return source.Recipe{Process: s.Entry.Launch, Stateless: s.Entry.Stateless, URL: s.Entry.URL, Headers: s.Entry.Headers}
+	return source.Recipe{Process: s.Entry.Process, Stateless: s.Entry.Stateless, URL: s.Entry.URL, Headers: s.Entry.Headers}
 }
 
 // Code names the server's code. Its ordinary instance may write, whatever its tools claim.

@@ -55,9 +55,9 @@ func (s *Server) Find(ctx context.Context, view *ledger.View, name string, fence
 
 // Survey returns the judgement of each tool. When fenced, it starts only what was enabled.
 // Behind a proxy, a [savedListing] may answer while the server first starts.
-func (s *Server) Survey(ctx context.Context, view *ledger.View, fenced bool) ([]*source.Judgement, []source.Problem) {
+func (s *Server) Survey(ctx context.Context, view *ledger.View, fenced bool) ([]*source.Judgement, []contract.Problem) {
 	if err := s.Admitted(); err != nil {
-		return nil, []source.Problem{s.problem(err)}
+		return nil, []contract.Problem{s.problem(err)}
 	}
 	if judgements, problems, ok := s.surveySaved(ctx, view, fenced); ok {
 		return judgements, problems
@@ -65,7 +65,7 @@ func (s *Server) Survey(ctx context.Context, view *ledger.View, fenced bool) ([]
 	return s.surveyLive(ctx, view, fenced)
 }
 
-func (s *Server) surveyLive(ctx context.Context, view *ledger.View, fenced bool) ([]*source.Judgement, []source.Problem) {
+func (s *Server) surveyLive(ctx context.Context, view *ledger.View, fenced bool) ([]*source.Judgement, []contract.Problem) {
 	a, list := s.approvals(view), s.listAll
 	if fenced {
 		list = s.listReads
@@ -77,9 +77,9 @@ func (s *Server) surveyLive(ctx context.Context, view *ledger.View, fenced bool)
 	if errors.Is(err, errNoReads) {
 		return nil, nil
 	} else if fenced && errors.Is(err, client.ErrNotAllowed) {
-		return nil, []source.Problem{s.problem(hint.Wrap(err, "see why with `toolgrade list`"))}
+		return nil, []contract.Problem{s.problem(hint.Wrap(err, "see why with `toolgrade list`"))}
 	} else if err != nil {
-		return s.recalled(ctx, a), []source.Problem{s.problem(err)}
+		return s.recalled(ctx, a), []contract.Problem{s.problem(err)}
 	}
 	var judgements []*source.Judgement
 	for _, c := range l.Tools {
@@ -165,9 +165,9 @@ func (s *Server) judgeInBoth(ctx context.Context, view *ledger.View, l listing, 
 	return j
 }
 
-func (s *Server) problemsIn(l *client.Listing) (problems []source.Problem) {
+func (s *Server) problemsIn(l *client.Listing) (problems []contract.Problem) {
 	for _, p := range l.Problems {
-		problems = append(problems, s.problem(hint.Wrap(fmt.Errorf("tool %d (%q) is left out: %w", p.Index+1, text.Clip(p.Name, 200), p.Err), "report it to the server's authors")))
+		problems = append(problems, s.problem(hint.Wrap(errors.New(p.Message), "report it to the server's authors")))
 	}
 	if err := s.CheckKeys(l.Tools); err != nil {
 		problems = append(problems, s.problem(err))

@@ -21,12 +21,12 @@ type pins struct {
 }
 
 func (s *Server) addPin(p *pins, view *ledger.View, name string) {
-	for e := range view.History(s.host.Project, name, ledger.Pin, ledger.Declare) {
+	for e := range view.History(s.host.Project, name, ledger.Definitions, ledger.Declare) {
 		if e.Kind == ledger.Declare && e.ApproverRemoved {
 			continue
 		}
 		definition, _ := rawjson.Split(e.Tool.Record)
-		if server, _ := definition.Text("server"); e.Kind == ledger.Pin && server == s.Entry.Name {
+		if server, _ := definition.Text("server"); e.Kind == ledger.Definitions && server == s.Entry.Name {
 			p.seq = max(p.seq, e.Seq)
 		}
 		p.last[name] = e
@@ -50,7 +50,7 @@ func (p pins) of(listed contract.ToolContract) source.Pin {
 // A Definition is a Declared tool, as a pin would sign it.
 type Definition struct {
 	*source.Judgement
-	Entry ledger.Tool
+	Entry ledger.Item
 }
 
 // Definitions lists the server, and returns the tools that a pin is for: all but those
@@ -80,7 +80,7 @@ func (s *Server) Definitions(ctx context.Context, view *ledger.View) ([]Definiti
 		if rawjson.Check(record) != nil {
 			record = rawjson.Object{{Key: "server", Value: rawjson.Quote(s.Entry.Name)}}.JSON()
 		}
-		definitions = append(definitions, Definition{j, ledger.Tool{Name: listed.Name(), Digest: listed.Provenance().Digest(), Record: record}})
+		definitions = append(definitions, Definition{j, ledger.Item{Name: listed.Name(), Digest: listed.Provenance().Digest(), Record: record}})
 	}
 	slices.SortFunc(definitions, func(a, b Definition) int { return strings.Compare(a.Entry.Name, b.Entry.Name) })
 	return definitions, nil

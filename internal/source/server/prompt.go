@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/foundry/ledger"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/limit"
@@ -31,7 +32,7 @@ type promptSurveys struct {
 type survey struct {
 	fenced     bool
 	judgements []*source.Judgement
-	problems   []source.Problem
+	problems   []contract.Problem
 
 	ended, abandoned bool // guarded by promptSurveys.mu
 }
@@ -60,7 +61,7 @@ func (p *promptSurveys) spawn(work func(context.Context)) {
 
 // SurveyPromptly is [Server.Survey], where that takes less than [limit.ListingWait]. Otherwise
 // it answers with what was last known, and the relay hears when there is more.
-func (s *Server) SurveyPromptly(ctx context.Context, view *ledger.View, fenced bool) ([]*source.Judgement, []source.Problem) {
+func (s *Server) SurveyPromptly(ctx context.Context, view *ledger.View, fenced bool) ([]*source.Judgement, []contract.Problem) {
 	p, this, done := s.prompt, &survey{fenced: fenced}, make(chan struct{})
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -103,11 +104,11 @@ func (p *promptSurveys) end(this *survey) bool {
 }
 
 // lastKnown is only for a listing: each call is judged afresh. The caller holds prompt.mu.
-func (s *Server) lastKnown(view *ledger.View, fenced bool) ([]*source.Judgement, []source.Problem) {
+func (s *Server) lastKnown(view *ledger.View, fenced bool) ([]*source.Judgement, []contract.Problem) {
 	last := s.prompt.last
 	if last == nil || last.fenced != fenced {
 		slow := fmt.Errorf("the server %s has not listed its tools within %v", s.Entry.Name, limit.ListingWait)
-		return nil, []source.Problem{s.problem(hint.Wrap(slow, "they are offered as soon as it has"))}
+		return nil, []contract.Problem{s.problem(hint.Wrap(slow, "they are offered as soon as it has"))}
 	}
 	return slices.DeleteFunc(slices.Clone(last.judgements), func(j *source.Judgement) bool { return !j.Holds(view) }), last.problems
 }

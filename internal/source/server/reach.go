@@ -10,7 +10,7 @@ import (
 
 // ordinaryPower confines all of a server that says what it writes. Until its tools are
 // enabled that only restricts.
-func ordinaryPower(spec launch.Spec) source.Power {
+func ordinaryPower(spec launch.Process) source.Power {
 	if spec.Writes != nil && source.CanConfine() {
 		return source.Writer
 	}
@@ -31,7 +31,7 @@ func (a approvals) signed(sum source.RecipeSum) bool {
 }
 
 // SignedProcesses returns the entry as each enablement that counts has it.
-func (s *Server) SignedProcesses() []launch.Spec {
+func (s *Server) SignedProcesses() []launch.Process {
 	view, err := s.host.Ledger.View()
 	if err != nil {
 		return nil // nothing counts
@@ -54,7 +54,7 @@ func (s *Server) outgrown(r *run) bool {
 
 // CheckKeys returns why a key of the entry's reach can't take effect on any of its tools, or nil.
 func (s *Server) CheckKeys(tools []contract.ToolContract) error {
-	spec := s.Entry.Launch
+	spec := s.Entry.Process
 	reads := func(c contract.ToolContract) bool { return s.Declare(c).Claims().ReadOnly == contract.Yes }
 	if keys := spec.ReachKeys(); len(keys) > 0 && spec.Writes == nil && !slices.ContainsFunc(tools, reads) {
 		return source.Unheld(keys, "a server that has no read-only tool and no writes")

@@ -101,7 +101,7 @@ func (s *Server) startUnawaited(view *ledger.View, fenced bool, saved savedListi
 }
 
 // surveySaved judges the saved tools by the ledger as it now is. It reports false if nothing stands in.
-func (s *Server) surveySaved(ctx context.Context, view *ledger.View, fenced bool) ([]*source.Judgement, []source.Problem, bool) {
+func (s *Server) surveySaved(ctx context.Context, view *ledger.View, fenced bool) ([]*source.Judgement, []contract.Problem, bool) {
 	saved, b := s.standIn(ctx, view, fenced)
 	if saved == nil {
 		return nil, nil, false

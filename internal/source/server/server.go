@@ -55,7 +55,7 @@ func New(host *source.Host, registry Registry, relay client.Relay, entry workspa
 	s := &Server{Entry: entry, Prefix: entry.Name + "__", host: host, registry: registry, vars: host.VarsOf(entry)}
 	s.prompt = newPromptSurveys(relay)
 	s.builds = builds{turn: make(chan struct{}, 1), last: map[basisKey]*source.Build{}}
-	s.ordinary = s.newInstance(ordinaryPower(entry.Launch), relay, s.vars)
+	s.ordinary = s.newInstance(ordinaryPower(entry.Process), relay, s.vars)
 	s.reader = s.newInstance(source.Confined, relay, s.vars)
 	s.inspector = s.newInstance(source.Bare, nil, s.vars)
 	return s
@@ -152,9 +152,9 @@ func (s *Server) Declare(c contract.ToolContract) contract.ToolContract {
 	return c
 }
 
-func (s *Server) problem(err error) source.Problem {
+func (s *Server) problem(err error) contract.Problem {
 	if !strings.Contains(err.Error(), s.Entry.Name) {
 		err = fmt.Errorf("the server %s: %w", s.Entry.Name, err)
 	}
-	return source.Problem{Source: s.Entry.Source, Message: err.Error(), Hint: hint.Of(err)}
+	return contract.Problem{Source: s.Entry.Source, Message: err.Error(), Hint: hint.Terminal.Next(err)}
 }

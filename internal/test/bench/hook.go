@@ -63,7 +63,7 @@ func (s space) growLedger(entries int) {
 	store := &tape{&ledger.Snapshot{Lines: bytes.Split(bytes.TrimSpace(must(os.ReadFile(file))), []byte("\n"))}}
 	writer := must(ledger.Open(context.Background(), memory, store))
 	for i := range entries {
-		must(writer.Append(context.Background(), ledger.Entry{Kind: ledger.Revoke, Project: "other", Tools: []ledger.Tool{{Name: toolName(i)}}}, nil))
+		must(writer.Append(context.Background(), ledger.Entry{Kind: ledger.Revoke, Project: "other", Tools: []ledger.Item{{Name: toolName(i)}}}, nil))
 	}
 	check(os.WriteFile(file, append(bytes.Join(store.snapshot.Lines, []byte("\n")), '\n'), 0o600))
 }

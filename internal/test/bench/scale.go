@@ -115,8 +115,8 @@ func openLedger() {
 	store := &tape{&ledger.Snapshot{}}
 	writer := must(ledger.Open(ctx, memory, store))
 	for i := range 100_000 {
-		tool := ledger.Tool{Name: toolName(i / 2 % 1000), Digest: "sha256:" + strings.Repeat("a", 64), Witness: "sha256:" + strings.Repeat("b", 64), Risk: "low"}
-		must(writer.Append(ctx, ledger.Entry{Kind: []ledger.Kind{ledger.Adopt, ledger.Enable}[i%2], Project: "p", Tools: []ledger.Tool{tool}, Expires: time.Now()}, s.key))
+		tool := ledger.Item{Name: toolName(i / 2 % 1000), Digest: "sha256:" + strings.Repeat("a", 64), Witness: "sha256:" + strings.Repeat("b", 64), Risk: "low"}
+		must(writer.Append(ctx, ledger.Entry{Kind: []ledger.Kind{ledger.Adopt, ledger.Enable}[i%2], Project: "p", Tools: []ledger.Item{tool}, Expires: time.Now()}, s.key))
 	}
 	of := func(n int) func() {
 		home := filepath.Join(tmp, fmt.Sprint("ledger", n))

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/toolgrade/toolgrade/internal/cli/clients"
+	"github.com/toolgrade/toolgrade/internal/clients"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 )
 

@@ -21,7 +21,7 @@ type Failer interface {
 func OK(t Failer, err error) {
 	t.Helper()
 	if err != nil {
-		t.Fatalf("%s", hint.Line(err))
+		t.Fatalf("%s", hint.Terminal.Line(err))
 	}
 }
 
@@ -32,8 +32,8 @@ func Says(t Failer, err error, words ...string) {
 		t.Fatalf("no error; want one with %q", words)
 	}
 	for _, word := range words {
-		if !strings.Contains(hint.Line(err), word) {
-			t.Fatalf("the error lacks %q: %s", word, hint.Line(err))
+		if !strings.Contains(hint.Terminal.Line(err), word) {
+			t.Fatalf("the error lacks %q: %s", word, hint.Terminal.Line(err))
 		}
 	}
 }

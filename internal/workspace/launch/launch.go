@@ -15,24 +15,36 @@ import (
 // Keys are the keys that [Read] reads.
 var Keys = []string{"command", "env", "network", "files", "reads", "tolerate", "cwd", "hide", "writes", "limits", "egress"}
 
-// A Spec is those keys as written, before any expansion.
-type Spec struct {
-	Command  []string          `json:"command"`
-	Env      map[string]string `json:"env,omitempty"`
-	Network  bool              `json:"network,omitzero"`
-	Files    []string          `json:"files,omitzero"`
-	Reads    []string          `json:"reads,omitzero"`
-	Tolerate []string          `json:"tolerate,omitempty"`
-	Cwd      string            `json:"cwd,omitzero"`
-	Hide     []string          `json:"hide,omitempty"`
-	Writes   []string          `json:"writes,omitzero"` // empty is not absent: it confines
-	Limits   Limits            `json:"limits,omitzero"`
-	Egress   []allow.Entry     `json:"egress,omitempty"`
+// A Process is those keys as written, before any expansion. A digest covers its JSON, so a
+// new field must be left out when it is empty.
+type Process struct {
+	// Command is the program and its arguments. No shell reads them.
+	Command []string `json:"command"`
+	// Env is added to a short list of the host's variables.
+	Env map[string]string `json:"env,omitempty"`
+	// Network lets a confined call use TCP and UDP.
+	Network bool `json:"network,omitzero"`
+	// Files is code to pin that is not found from Command.
+	Files []string `json:"files,omitzero"`
+	// Reads is all that a confined call may read, beside its code and the system's. It is nil for no limit.
+	Reads []string `json:"reads,omitzero"`
+	// Tolerate names attempts that do not fail the witness. They are still refused.
+	Tolerate []string `json:"tolerate,omitempty"`
+	// Cwd is the folder that it runs in, or "" for the workspace root.
+	Cwd string `json:"cwd,omitzero"`
+	// Hide is what a confined call can never read.
+	Hide []string `json:"hide,omitempty"`
+	// Writes is all that it may change. Unless it is nil, it confines a tool that is not read-only.
+	Writes []string `json:"writes,omitzero"`
+	// Limits is what a confined call may use up.
+	Limits Limits `json:"limits,omitzero"`
+	// Egress lists the hosts that a confined call may reach, in place of Network.
+	Egress []allow.Entry `json:"egress,omitempty"`
 }
 
-// Read returns the Spec in t, and records its faults in t.
-func Read(t tomlfile.Table) Spec {
-	s := Spec{
+// Read returns the Process in t, and records its faults in t.
+func Read(t tomlfile.Table) Process {
+	s := Process{
 		Command: t.Strings("command"), Env: t.StringMap("env"), Network: t.Bool("network"),
 		Files: t.Strings("files"), Reads: t.Strings("reads"), Tolerate: t.Strings("tolerate"), Cwd: t.String("cwd"),
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 // Dir returns the folder that the program runs in, with no links in its path.
-func (s Spec) Dir(v *Vars) (string, error) {
+func (s Process) Dir(v *Vars) (string, error) {
 	if s.Cwd == "" {
 		return v.Workspace, nil
 	}

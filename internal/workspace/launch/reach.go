@@ -48,7 +48,7 @@ var limitKeys = []string{"memory_mb", "processes", "scratch_mb"}
 const SecretsName = "@secrets"
 
 // ReachKeys returns those of hide, writes, limits and egress that s has.
-func (s Spec) ReachKeys() (keys []string) {
+func (s Process) ReachKeys() (keys []string) {
 	for key, has := range map[string]bool{"hide": len(s.Hide) > 0, "writes": s.Writes != nil, "limits": s.Limits != Limits{}, "egress": len(s.Egress) > 0} {
 		if has {
 			keys = append(keys, key)
@@ -59,7 +59,7 @@ func (s Spec) ReachKeys() (keys []string) {
 }
 
 // Clone returns a copy that shares nothing with s.
-func (s Spec) Clone() Spec {
+func (s Process) Clone() Process {
 	s.Env = maps.Clone(s.Env)
 	s.Egress = slices.Clone(s.Egress)
 	lists := []*[]string{&s.Command, &s.Files, &s.Reads, &s.Tolerate, &s.Hide, &s.Writes}
@@ -73,7 +73,7 @@ func (s Spec) Clone() Spec {
 	return s
 }
 
-func (s *Spec) readReach(t tomlfile.Table) {
+func (s *Process) readReach(t tomlfile.Table) {
 	s.Hide = ReadHide(t)
 	s.Writes = readPaths(t, "writes")
 	s.Limits = ReadLimits(t)
@@ -199,7 +199,7 @@ func References(value string) (references []Reference) {
 }
 
 // Variables returns the names of the variables whose values the program is given.
-func (s Spec) Variables() (names []string) {
+func (s Process) Variables() (names []string) {
 	for _, value := range slices.AppendSeq(slices.Clone(s.Command), maps.Values(s.Env)) {
 		for _, r := range References(value) {
 			names = append(names, r.Name)

@@ -24,7 +24,8 @@ func (r Reader) View(ctx context.Context, d *dispatch.Dispatcher, call dispatch.
 		d = d.InMode(gate.Plan)
 	}
 	if note.Asked {
-		d = d.WithApprover(dispatch.ApproverFunc(func(context.Context, dispatch.Question) (bool, error) { return true, nil }))
+		approved := func(context.Context, dispatch.Question) (dispatch.Answer, error) { return dispatch.Once, nil }
+		d = d.WithApprover(dispatch.AnswerFunc(approved))
 	}
 	if !note.Fact {
 		return d, nil

@@ -7,7 +7,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
-	"github.com/toolgrade/toolgrade/internal/cli/clients"
+	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 )
 
@@ -69,7 +69,7 @@ func (c *call) decide(ctx context.Context, entry, server string) (answer *Answer
 	case d.Effect == gate.Deny:
 		c.audit(tool.Name, d)
 		return &Answer{gate.Deny, d.String()}, false, nil
-	case d.Always:
+	case d.EveryTime:
 		return &Answer{gate.Ask, d.String()}, false, nil // so that the prompt gives the reason
 	case !c.policies.allow(r):
 		return nil, false, nil

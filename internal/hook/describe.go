@@ -4,13 +4,13 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
-	"github.com/toolgrade/toolgrade/internal/cli/clients"
+	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/source/shell"
 	"github.com/toolgrade/toolgrade/internal/state"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 )
 
 // describe returns the tool that the client means, as it will be if serve lets the call
@@ -41,10 +41,7 @@ func (c *call) describe(ctx context.Context, entry, server string) (t gate.Tool,
 // resolve returns the one name that the client spells as the event does.
 func (c *call) resolve(entry, server string, names []string) (string, bool) {
 	names = slices.DeleteFunc(names, func(name string) bool {
-		local, ok := name, true
-		if server != "" {
-			local, ok = strings.CutPrefix(name, server+"__")
-		}
+		local, ok := toolname.Local(server, name)
 		return !ok || clients.ClaudeName(entry, local) != c.Tool
 	})
 	slices.Sort(names)

@@ -1,9 +1,11 @@
-package text
+package toolname
 
 import (
 	"crypto/sha256"
 	"fmt"
 	"strings"
+
+	"github.com/toolgrade/toolgrade/internal/text"
 )
 
 const (
@@ -47,26 +49,23 @@ func aliasStem(called string) (stem string, isAlias bool) {
 func Covers(pattern, called string) bool {
 	stem, isAlias := aliasStem(called)
 	if !isAlias {
-		return Match(pattern, called) // only a * of the pattern's can match one of called's
+		return text.Match(pattern, called) // only a * of the pattern's can match one of called's
 	}
 	// The pattern may spell out the characters that the alias lost, which the hash confirms.
 	head, _, _ := strings.Cut(pattern, "*")
 	guess := head + stem[min(len(fitted(head)), len(stem)):]
 	if guess != called && Alias(guess) == called {
-		return Match(pattern, guess)
+		return text.Match(pattern, guess)
 	}
 	// Otherwise only the server's name is sure: any later underscore may stand for another character.
-	server := ""
-	if end := strings.Index(stem, "__"); end >= 0 {
-		server, stem = stem[:end+2], stem[end+2:]
-	}
-	return Match(pattern, server+strings.ReplaceAll(stem, "_", "*")+"*")
+	server, local := Split(stem)
+	return text.Match(pattern, Join(server, strings.ReplaceAll(local, "_", "*")+"*"))
 }
 
 // Overlaps reports whether pattern may match a tool that called can mean, with called
 // as for [Covers]. Where it can't tell, it is true.
 func Overlaps(pattern, called string) bool {
-	if Match(pattern, called) {
+	if text.Match(pattern, called) {
 		return true
 	}
 	head, _, wild := strings.Cut(pattern, "*")

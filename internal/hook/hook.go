@@ -15,8 +15,8 @@ import (
 
 	"github.com/toolgrade/toolgrade/foundry/ledger"
 	"github.com/toolgrade/toolgrade/gate"
-	"github.com/toolgrade/toolgrade/internal/cli/clients"
 	"github.com/toolgrade/toolgrade/internal/clientrun"
+	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/workspace"

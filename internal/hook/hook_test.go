@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"testing"
 
-	"github.com/toolgrade/toolgrade/internal/cli/hook"
+	"github.com/toolgrade/toolgrade/internal/hook"
 )
 
 // A model writes the arguments in a hook's input. A policy must get them as an object.

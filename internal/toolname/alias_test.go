@@ -1,4 +1,4 @@
-package text_test
+package toolname_test
 
 import (
 	"strings"
@@ -8,10 +8,11 @@ import (
 
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 )
 
 func TestWhatANameAloneTells(t *testing.T) {
-	dotted, long := text.Alias("shop__cart.add"), "shop__"+strings.Repeat("x", 70)
+	dotted, long := toolname.Alias("shop__cart.add"), "shop__"+strings.Repeat("x", 70)
 	for _, c := range []struct {
 		pattern, called  string
 		covers, overlaps bool
@@ -31,9 +32,9 @@ func TestWhatANameAloneTells(t *testing.T) {
 		{"shop__cart_*", dotted, false, true},
 		{"shop__cart.drop", dotted, false, false},
 		{"mail__*", dotted, false, false},
-		{long, text.Alias(long), true, true},
+		{long, toolname.Alias(long), true, true},
 	} {
-		if covers, overlaps := text.Covers(c.pattern, c.called), text.Overlaps(c.pattern, c.called); covers != c.covers || overlaps != c.overlaps {
+		if covers, overlaps := toolname.Covers(c.pattern, c.called), toolname.Overlaps(c.pattern, c.called); covers != c.covers || overlaps != c.overlaps {
 			t.Errorf("%+v: covers %t, overlaps %t", c, covers, overlaps)
 		}
 	}
@@ -44,8 +45,8 @@ func TestANameAloneNeverMisleads(t *testing.T) {
 		name := "s__" + rapid.StringMatching(`[ab._é]{1,4}(a{60})?`).Draw(t, "tool")
 		pattern := rapid.StringMatching(`(s__|\*|t)[ab._é*]{0,4}`).Draw(t, "pattern")
 		matches := text.Match(pattern, name)
-		for _, called := range []string{name, text.Alias(name), "s__*"} {
-			if text.Covers(pattern, called) && !matches || matches && !text.Overlaps(pattern, called) {
+		for _, called := range []string{name, toolname.Alias(name), "s__*"} {
+			if toolname.Covers(pattern, called) && !matches || matches && !toolname.Overlaps(pattern, called) {
 				t.Fatalf("called as %q; the pattern matches the name: %t", called, matches)
 			}
 		}

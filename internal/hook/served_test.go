@@ -5,7 +5,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
-	"github.com/toolgrade/toolgrade/internal/cli/hook"
+	"github.com/toolgrade/toolgrade/internal/hook"
 )
 
 func TestAFactIsReadOnlyConfinedAndOffTheOpenNetwork(t *testing.T) {

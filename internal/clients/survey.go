@@ -155,7 +155,7 @@ func (f Found) Launch(root string, server workspace.Server) Launch {
 
 // Variables returns those that a server's entry takes from the environment.
 func Variables(s workspace.Server) []string {
-	texts := slices.Concat(s.Launch.Command, []string{s.URL, s.Launch.Cwd}, slices.Collect(maps.Values(s.Launch.Env)), slices.Collect(maps.Values(s.Headers)))
+	texts := slices.Concat(s.Process.Command, []string{s.URL, s.Process.Cwd}, slices.Collect(maps.Values(s.Process.Env)), slices.Collect(maps.Values(s.Headers)))
 	var names []string
 	for _, r := range launch.References(strings.Join(texts, "\x00")) {
 		if !strings.HasPrefix(r.Name, "TOOLGRADE_") {

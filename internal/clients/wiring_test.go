@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/toolgrade/toolgrade/internal/cli/clients"
+	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 )

@@ -17,25 +17,12 @@ import (
 	"github.com/toolgrade/toolgrade/provenance"
 )
 
-// The severities.
-const (
-	Error   = "error"
-	Warning = "warning"
-)
-
-// A Finding is one doubt.
-type Finding struct {
-	Severity string `json:"severity"`
-	Source   string `json:"source"`
-	Tool     string `json:"tool,omitempty"`
-	Message  string `json:"message"`
-	Hint     string `json:"hint,omitempty"`
-}
-
 // Check returns the findings on one contract.
-func Check(source string, c contract.ToolContract) (findings []Finding) {
-	add := func(severity, hint, format string, args ...any) {
-		findings = append(findings, Finding{severity, source, c.Name(), fmt.Sprintf(format, args...), hint})
+func Check(source string, c contract.ToolContract) (findings []contract.Problem) {
+	add := func(severity contract.Severity, hint, format string, args ...any) {
+		findings = append(findings, contract.Problem{
+			Severity: severity, Source: source, Tool: c.Name(), Message: fmt.Sprintf(format, args...), Hint: hint,
+		})
 	}
 	readOnly, destructive := "readOnlyHint", "destructiveHint"
 	if c.Provenance().Origin() == provenance.Manifest {
@@ -43,32 +30,32 @@ func Check(source string, c contract.ToolContract) (findings []Finding) {
 	}
 	switch claims := c.Claims(); {
 	case claims.ReadOnly == contract.Absent:
-		add(Warning, "state it as true or false", "%s is missing, so clients must assume that it writes", readOnly)
+		add(contract.Warning, "state it as true or false", "%s is missing, so clients must assume that it writes", readOnly)
 	case claims.ReadOnly == contract.Yes && (claims.Destructive == contract.Yes || claims.Risk == contract.Destructive):
-		add(Error, "take one of the two claims away", "its claims contradict each other: %s is true, and so is %s", readOnly, destructive)
+		add(contract.Error, "take one of the two claims away", "its claims contradict each other: %s is true, and so is %s", readOnly, destructive)
 	case claims.ReadOnly == contract.Yes:
 		if sign := writeSign(c); sign != "" {
-			add(Warning, "if it can write, take the claim away or split the tool", "it claims read-only, but %s suggests a write", sign)
+			add(contract.Warning, "if it can write, take the claim away or split the tool", "it claims read-only, but %s suggests a write", sign)
 		}
 	}
 	if _, changes := offer.PlainNames(c.Spec().Input); len(changes) > 0 {
-		add(Warning, "the library adapts it for a model, but a client of `serve` may not; write a plainer schema",
+		add(contract.Warning, "the library adapts it for a model, but a client of `serve` may not; write a plainer schema",
 			"its input schema has %s, over which a model's API may refuse the whole request", strings.Join(changes, " and "))
 	}
 	definition, _ := rawjson.Decode(mcpingest.EncodeTool(c)) // the contract has checked it
 	if where, r := hidden("", definition); where != "" {
-		add(Error, "remove it: a model reads what a person does not see", "%s has the hidden control character %U", where[1:], r)
+		add(contract.Error, "remove it: a model reads what a person does not see", "%s has the hidden control character %U", where[1:], r)
 	}
 	return findings
 }
 
 // Count returns a finding if there are more tools than a model's API takes at once.
-func Count(source string, tools int) []Finding {
+func Count(source string, tools int) []contract.Problem {
 	if tools <= offer.MaxChatTools {
 		return nil
 	}
-	return []Finding{{
-		Severity: Warning, Source: source, Hint: "offer a model a profile",
+	return []contract.Problem{{
+		Severity: contract.Warning, Source: source, Hint: "offer a model a profile",
 		Message: fmt.Sprintf("there are %d tools, and OpenAI's Chat Completions takes %d at most", tools, offer.MaxChatTools),
 	}}
 }

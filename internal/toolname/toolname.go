@@ -1,0 +1,49 @@
+// Package toolname is the one place that knows how a tool is named: SERVER__TOOL for a
+// server's tool, and the alias under which a model is offered a name that its API would refuse.
+//
+// A server's name may itself hold the separator, so a name alone does not say whose tool it is.
+// Where the servers are known, ask [Local] about each.
+package toolname
+
+import "strings"
+
+const separator = "__"
+
+// Join returns the name of a server's tool, or local itself for no server.
+func Join(server, local string) string {
+	if server == "" {
+		return local
+	}
+	return server + separator + local
+}
+
+// All returns the pattern that matches every tool of a server.
+func All(server string) string { return Join(server, "*") }
+
+// Local returns a server's own name for a tool, and false if the name can't be one of its tools.
+func Local(server, name string) (local string, ok bool) {
+	if server == "" {
+		return name, true
+	}
+	rest, ok := strings.CutPrefix(name, server)
+	if !ok {
+		return "", false
+	}
+	return strings.CutPrefix(rest, separator)
+}
+
+// Under reports whether a name could be that of one of a server's tools.
+func Under(server, name string) bool {
+	_, ok := Local(server, name)
+	return ok
+}
+
+// Split guesses the server where none is known: it is what comes before the first
+// separator, or "" if there is none.
+func Split(name string) (server, local string) {
+	server, local, found := strings.Cut(name, separator)
+	if !found {
+		return "", name
+	}
+	return server, local
+}
