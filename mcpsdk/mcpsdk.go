@@ -17,6 +17,7 @@ import (
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/dispatch"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/mcp/serve"
 )
 
@@ -84,7 +85,7 @@ func (r *registry) add(c contract.ToolContract) (err error) {
 func (r *registry) call(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 	result, err := r.dispatcher.Call(ctx, dispatch.Call{Name: req.Params.Name, Args: req.Params.Arguments})
 	var out mcp.CallToolResult
-	if err := json.Unmarshal(serve.Result(result, err, false), &out); err != nil {
+	if err := json.Unmarshal(serve.Result(result, err, false, hint.Host), &out); err != nil {
 		return nil, err
 	}
 	return &out, nil

@@ -30,8 +30,8 @@ func Definition(c contract.ToolContract, name string, modern bool) json.RawMessa
 }
 
 // Result returns the outcome of a call as a CallToolResult. A failure or a refusal has
-// isError, and a text that tells the model why.
-func Result(r contract.Result, err error, modern bool) json.RawMessage {
+// isError, and a text that tells the model why, with the next step for the audience.
+func Result(r contract.Result, err error, modern bool, audience hint.Audience) json.RawMessage {
 	fits := modern || r.Structured == nil || rawjson.Kind(r.Structured) == '{'
 	if r.MCP != nil && !errors.Is(err, contract.ErrWriteRefused) && (err == nil || rawjson.IsTrue(rawjson.Field(r.MCP, "isError"))) {
 		o, _ := rawjson.Members(r.MCP)
@@ -52,7 +52,7 @@ func Result(r contract.Result, err error, modern bool) json.RawMessage {
 	}
 	var o rawjson.Object
 	if err != nil {
-		say(hint.Terminal.Line(err))
+		say(audience.Line(err))
 		o = o.With("isError", json.RawMessage("true"))
 	} else if fits {
 		o = o.With("structuredContent", r.Structured)
@@ -161,7 +161,7 @@ func (x *exchange) callTool(ctx context.Context) (json.RawMessage, error) {
 		var err error
 		view, err = s.Hook.View(ctx, view, call, name, x.meta)
 		if err != nil {
-			return Result(contract.Result{}, err, x.modern()), nil
+			return Result(contract.Result{}, err, x.modern(), hint.Terminal), nil
 		}
 	}
 	result, err := view.Call(ctx, call)
@@ -181,5 +181,5 @@ func (x *exchange) callTool(ctx context.Context) (json.RawMessage, error) {
 		x.asker, _ = toolname.Split(call.Name)
 		return nil, x.passOn(upstream)
 	}
-	return Result(result, err, x.modern()), nil
+	return Result(result, err, x.modern(), hint.Terminal), nil
 }
