@@ -18,12 +18,12 @@ import (
 
 	"github.com/toolgrade/toolgrade/foundry/ledger"
 	"github.com/toolgrade/toolgrade/internal/cli/keys"
+	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace"
-	"github.com/toolgrade/toolgrade/internal/workspace/importer"
 )
 
 func (a *app) initCommand() *cobra.Command {
@@ -49,11 +49,11 @@ func (a *app) initialize(ctx context.Context, key, from string) error {
 	if err != nil {
 		return err
 	}
-	var imported *importer.Import
+	var imported *clients.Import
 	if from != "" {
 		data, err := limit.ReadFile(from, limit.Message)
 		if err == nil {
-			imported, err = importer.Parse(from, data, places.Root)
+			imported, err = clients.Parse(from, data, places.Root)
 		}
 		if err != nil {
 			return err
@@ -123,7 +123,7 @@ func pairs(m map[string]string, between string) (list []string) {
 	return list
 }
 
-func addServers(places workspace.Places, c *workspace.Config, imported *importer.Import) (*workspace.Config, error) {
+func addServers(places workspace.Places, c *workspace.Config, imported *clients.Import) (*workspace.Config, error) {
 	path := filepath.Join(places.Root, workspace.File)
 	data, err := limit.ReadFile(path, limit.File)
 	if err == nil {
@@ -132,7 +132,10 @@ func addServers(places workspace.Places, c *workspace.Config, imported *importer
 	if err != nil {
 		return nil, err
 	}
-	notes := imported.Notes
+	var notes []string
+	for _, note := range imported.Notes {
+		notes = append(notes, note.String())
+	}
 	for _, s := range imported.Servers {
 		if slices.ContainsFunc(c.Servers, func(have workspace.Server) bool { return have.Name == s.Name }) {
 			notes = append(notes, fmt.Sprintf("the server %s is in the config already, and is left as it is", s.Name))

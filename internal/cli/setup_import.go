@@ -17,7 +17,6 @@ import (
 	"github.com/toolgrade/toolgrade/internal/source"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace"
-	"github.com/toolgrade/toolgrade/internal/workspace/importer"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
@@ -199,7 +198,7 @@ func (s *setup) shownValues(f clients.Found) []string {
 	for name, value := range values {
 		values[name] = "…" // a header, or a part of a URL
 		if slices.Contains(server.Process.Variables(), name) {
-			values[name] = importer.Masked(name, value)
+			values[name] = clients.Masked(name, value)
 		}
 	}
 	return pairs(values, "=")

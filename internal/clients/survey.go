@@ -11,9 +11,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
-	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace"
-	"github.com/toolgrade/toolgrade/internal/workspace/importer"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
@@ -84,7 +82,7 @@ func (c *Client) surveyPlace(root string, place Place, f *File, entries rawjson.
 	if len(direct) == 0 {
 		return found, notes, nil
 	}
-	imported, err := importer.Parse(place.Path, f.Data, root)
+	imported, err := Parse(place.Path, f.Data, root)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -94,11 +92,8 @@ func (c *Client) surveyPlace(root string, place Place, f *File, entries rawjson.
 		}
 	}
 	for _, note := range imported.Notes {
-		isAbout := func(name string) bool {
-			return strings.Contains(note, fmt.Sprintf(": the server %q ", text.Clip(name, 80)))
-		}
-		if slices.ContainsFunc(direct, isAbout) || !strings.HasPrefix(note, place.Path+": the server ") {
-			notes = append(notes, note)
+		if !note.OfServer || slices.Contains(direct, note.Server) {
+			notes = append(notes, note.String())
 		}
 	}
 	return found, notes, nil

@@ -1,17 +1,17 @@
-package importer_test
+package clients_test
 
 import (
 	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/workspace"
-	"github.com/toolgrade/toolgrade/internal/workspace/importer"
 )
 
 // whatIsOn names each imported server, with +[its only tools] and -[those that are off].
-func whatIsOn(t *testing.T, im *importer.Import) string {
+func whatIsOn(t *testing.T, im *clients.Import) string {
 	var on []string
 	for _, s := range im.Servers {
 		config, err := workspace.Parse([]byte("project = 'p'\n" + s.TOML))
@@ -89,7 +89,7 @@ func TestAValueOfTheWrongTypeLeavesItsServerOut(t *testing.T) {
 	} {
 		config := `{"mcpServers": {"on": {"command": "x", "disabled": false, "cwd": null}, "odd": {` + members + `}}}`
 		im, _ := imported(t, ".mcp.json", map[string]string{".mcp.json": config})
-		notes := strings.Join(im.Notes, "\n")
+		notes := fmt.Sprint(im.Notes)
 		if whatIsOn(t, im) != "on" || len(im.Notes) != 1 || !strings.Contains(notes, `"odd" is left out: its key `+key+" must be") || strings.Contains(notes, "hunter2") {
 			t.Errorf("with %s it imported %q, and noted %s", members, whatIsOn(t, im), notes)
 		}
@@ -132,8 +132,8 @@ func TestWhatIsNotCarriedOverIsNoted(t *testing.T) {
 		{"c.toml", "[mcp_servers.a]\ncommand = 'x'\ncwd = '${K}'", `cwd = "${K}"`, "filled in here"},
 	} {
 		im, _ := imported(t, c.path, map[string]string{c.path: c.config})
-		notes := strings.Join(im.Notes, "\n")
-		if len(im.Servers) != 1 || !strings.Contains(notes, c.note) || c.note == "" && notes != "" {
+		notes := fmt.Sprint(im.Notes)
+		if len(im.Servers) != 1 || !strings.Contains(notes, c.note) || (c.note == "" && len(im.Notes) > 0) {
 			t.Fatalf("%s gave %+v", c.config, im)
 		}
 		if got := strings.TrimSpace(strings.TrimPrefix(im.Servers[0].TOML, "[servers.a]\ncommand = [\"x\"]\n")); got != c.table {

@@ -1,6 +1,4 @@
-// Package importer turns another program's MCP config into tables for config.toml,
-// with variables in place of its secrets. What was switched off there stays off.
-package importer
+package clients
 
 import (
 	"cmp"
@@ -19,7 +17,23 @@ import (
 // An Import is what a file offers.
 type Import struct {
 	Servers []Server
-	Notes   []string // what was left out, renamed or not read
+	Notes   []Note
+}
+
+// A Note says what was left out of a file, renamed or not read.
+type Note struct {
+	Path     string
+	OfServer bool   // and otherwise it is about the whole file
+	Server   string // the client's name for it, which may be ""
+	Text     string
+}
+
+// String returns the note as a sentence that names its file.
+func (n Note) String() string {
+	if !n.OfServer {
+		return n.Path + ": " + n.Text
+	}
+	return fmt.Sprintf("%s: the server %q %s", n.Path, text.Clip(n.Server, 80), n.Text)
 }
 
 // A Server is one entry.
@@ -49,7 +63,8 @@ func Parse(path string, data []byte, root string) (*Import, error) {
 	seen := map[string]bool{}
 	for _, entry := range f.entries {
 		note := func(format string, args ...any) {
-			im.Notes = append(im.Notes, fmt.Sprintf("%s: the server %q ", path, text.Clip(entry.Key, 80))+fmt.Sprintf(format, args...))
+			words := fmt.Sprintf(format, args...)
+			im.Notes = append(im.Notes, Note{Path: path, OfServer: true, Server: entry.Key, Text: words})
 		}
 		if seen[entry.Key] {
 			note("is in the file twice; the entry that the client prefers is taken")
@@ -75,7 +90,7 @@ func Parse(path string, data []byte, root string) (*Import, error) {
 		im.Servers = append(im.Servers, s)
 	}
 	if f.unread != "" {
-		im.Notes = append(im.Notes, path+": "+f.unread)
+		im.Notes = append(im.Notes, Note{Path: path, Text: f.unread})
 	}
 	return im, nil
 }

@@ -1,17 +1,17 @@
-package importer_test
+package clients_test
 
 import (
 	"strings"
 	"testing"
 
+	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/workspace"
-	"github.com/toolgrade/toolgrade/internal/workspace/importer"
 )
 
 // convert returns the tables for a file, which must make a sound config.
 func convert(t *testing.T, data string) (tables string, variables []string, err error) {
-	im, err := importer.Parse("mcp.json", []byte(data), "/work")
+	im, err := clients.Parse("mcp.json", []byte(data), "/work")
 	if err != nil {
 		return "", nil, err
 	}
@@ -74,7 +74,7 @@ func TestMaskedLeavesWhatSteersAProgram(t *testing.T) {
 		{"SHOP", "hunter2", "…"},
 		{"SHOP", "Bearer hunter2", "…"},
 	} {
-		if got := importer.Masked(c.name, c.value); got != c.want {
+		if got := clients.Masked(c.name, c.value); got != c.want {
 			t.Errorf("%s=%s is shown as %s", c.name, c.value, got)
 		}
 	}

@@ -1,4 +1,4 @@
-package importer_test
+package clients_test
 
 import (
 	"os"
@@ -9,14 +9,14 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
-	"github.com/toolgrade/toolgrade/internal/workspace/importer"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
 // imported writes files into a workspace named my-shop, with ROOT for its path and ~ for the
 // home folder, and imports the one at path.
-func imported(t *testing.T, path string, files map[string]string) (*importer.Import, string) {
+func imported(t *testing.T, path string, files map[string]string) (*clients.Import, string) {
 	t.Helper()
 	im, root, err := tryImport(t, path, files)
 	testenv.OK(t, err)
@@ -36,7 +36,7 @@ func emptyHome(t testing.TB) string {
 	return home
 }
 
-func tryImport(t *testing.T, path string, files map[string]string) (*importer.Import, string, error) {
+func tryImport(t *testing.T, path string, files map[string]string) (*clients.Import, string, error) {
 	t.Helper()
 	root, home := filepath.Join(t.TempDir(), "my-shop"), emptyHome(t)
 	place := func(name string) string {
@@ -52,7 +52,7 @@ func tryImport(t *testing.T, path string, files map[string]string) (*importer.Im
 	}
 	data, err := os.ReadFile(place(path))
 	testenv.OK(t, err)
-	im, err := importer.Parse(place(path), data, root)
+	im, err := clients.Parse(place(path), data, root)
 	return im, root, err
 }
 
