@@ -7,8 +7,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime"
-	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -87,9 +85,6 @@ HTTP listens on loopback only, unless TOOLGRADE_HTTP_TOKEN holds a bearer token 
 			if server != "" && len(servers.Upstreams()) == 0 {
 				return hint.Wrap(fmt.Errorf("there is no server %q", server), "add it to %s, and run `toolgrade init`", workspace.File)
 			}
-			if server != "" && address == "" {
-				tuneForRelay()
-			}
 			s.Upstreams = servers
 			return listenAndServe(ctx, s, address)
 		},
@@ -113,20 +108,9 @@ func lastLines(log *spool.Lossy) {
 	log.Flush(ctx)
 }
 
-// tuneForRelay suits the runtime to one client and one server, unless the user has tuned it.
-// With a second processor, each step of a call wakes another thread, which costs more than the step.
-func tuneForRelay() {
-	if os.Getenv("GOMAXPROCS")+os.Getenv("GOGC") == "" {
-		runtime.GOMAXPROCS(1)
-		debug.SetGCPercent(400)
-	}
-}
-
 func listenAndServe(ctx context.Context, s *serve.Server, address string) error {
 	if address == "" {
-		in, restore := polledStdin()
-		defer restore()
-		return s.ServeStdio(ctx, in, os.Stdout)
+		return s.ServeStdio(ctx, os.Stdin, os.Stdout)
 	}
 	token := os.Getenv("TOOLGRADE_HTTP_TOKEN")
 	listener, err := serve.Listen(address, token)

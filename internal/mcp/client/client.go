@@ -169,7 +169,7 @@ func (c *Client) failed(err error, doublings int) {
 	c.failures = min(c.failures+doublings, 16)
 	c.loginAt = c.loginTime()
 	c.failure, c.retryAt = err, time.Now().Add(min(50*time.Millisecond*(1<<(c.failures-1)-1), maxBackOff))
-	if errors.Is(err, errSilent) { // so that each listing does not wait for it again
+	if errors.Is(err, ErrSilent) { // so that each listing does not wait for it again
 		c.retryAt = time.Now().Add(maxBackOff)
 	}
 }

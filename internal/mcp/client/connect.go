@@ -14,7 +14,8 @@ import (
 	"github.com/toolgrade/toolgrade/internal/mcp/wire"
 )
 
-var errSilent = errors.New("it did not answer")
+// ErrSilent marks the error of a server that was started or dialled, and did not finish the handshake in time.
+var ErrSilent = errors.New("it did not answer")
 
 // connect starts a session. A server that exits on server/discover gets a second start.
 func (c *Client) connect(ctx context.Context, launch Launcher) (*Session, error) {
@@ -75,7 +76,7 @@ func (s *Session) explain(err error) error {
 	case !errors.Is(err, context.DeadlineExceeded):
 		return err
 	}
-	err = fmt.Errorf("%w within %v", errSilent, s.client.Patience)
+	err = fmt.Errorf("%w within %v", ErrSilent, s.client.Patience)
 	if skipped := s.skipped.Load(); skipped != nil {
 		err = fmt.Errorf("%w, and last printed %q", err, *skipped)
 	}

@@ -101,7 +101,7 @@ func (x *exchange) resume() (*errand, error) {
 		e := &errand{first: x, cancel: cancel, questions: make(chan question), done: make(chan struct{})}
 		x.errand = e
 		e.current.Store(x)
-		s.crew.Go(&s.work, func() {
+		s.work.Go(func() {
 			defer cancel()
 			defer close(e.done)
 			e.result, e.err = x.routeWithVisits(ctx)

@@ -14,7 +14,7 @@ func TestRequestsPastTheLimitWaitUnlessNoneEnds(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			output := spool.New(io.Discard, maxUnsent)
 			defer output.Close()
-			in, finish := newIntake(output, nil), make(chan struct{})
+			in, finish := newIntake(output), make(chan struct{})
 			defer close(finish)
 			next := func(admitted bool, after time.Duration) {
 				t.Helper()

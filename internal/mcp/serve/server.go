@@ -40,7 +40,6 @@ type Server struct {
 	logger       *slog.Logger
 	ctx          context.Context
 	work         sync.WaitGroup
-	crew         crew
 	capabilities atomic.Pointer[[]byte] // those that servers are told of
 	watching     sync.Once
 	poke         chan struct{}
@@ -128,7 +127,6 @@ func (s *Server) begin(ctx context.Context) (end func()) {
 	s.sessionless = s.Dispatcher.Session("")
 	var cancel context.CancelFunc
 	s.ctx, cancel = context.WithCancel(context.WithoutCancel(ctx))
-	s.crew = newCrew(s.ctx, &s.work)
 	return func() {
 		cancel()
 		s.work.Wait()

@@ -29,7 +29,7 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 	send := func(m *wire.Message) { output.Put(m.Line()) }
 	ended := make(chan error, 1)
 	go func() { // not waited for, since a read can't be interrupted
-		requests := newIntake(output, s.crew)
+		requests := newIntake(output)
 		err := c.read(in, send, requests)
 		c.hangUp()
 		defer time.AfterFunc(drain, c.end).Stop()
@@ -79,7 +79,6 @@ func (c *session) read(in io.Reader, send func(*wire.Message), requests *intake)
 // An intake bounds the requests that have been read and whose answers have not been queued.
 type intake struct {
 	output  *spool.Spool
-	crew    crew
 	running sync.WaitGroup
 	ended   chan struct{} // has a value if a request has ended since admit last looked
 	stalled bool          // only for the goroutine that reads
@@ -95,8 +94,8 @@ const (
 	stall = 5 * time.Second
 )
 
-func newIntake(output *spool.Spool, crew crew) *intake {
-	return &intake{output: output, crew: crew, ended: make(chan struct{}, 1)}
+func newIntake(output *spool.Spool) *intake {
+	return &intake{output: output, ended: make(chan struct{}, 1)}
 }
 
 func (in *intake) hasRoom(size int) bool {
@@ -125,7 +124,7 @@ func (in *intake) admit(size int) bool {
 
 func (in *intake) start(size int, run func()) {
 	in.add(1, size)
-	in.crew.Go(&in.running, func() {
+	in.running.Go(func() {
 		run()
 		in.add(-1, -size)
 		select {
