@@ -82,8 +82,12 @@ func TestImportGraph(t *testing.T) {
 	// Beside provenance and internal packages.
 	may := map[string]string{
 		"provenance": "", "contract": "", "contract/contracttest": "contract gate dispatch",
-		"manifest": "contract", "mcpingest": "contract", "gate": "contract", "gate/policy": "contract gate",
-		"foundry": "contract manifest foundry/ledger", "foundry/ledger": "", "foundry/ledger/postgres": "foundry/ledger", "foundry/ledger/ledgertest": "foundry/ledger",
+		"manifest": "contract", "mcpingest": "contract", "gate": "contract",
+		"gate/policy":                "contract gate gate/policy/internal/rules gate/policy/internal/diff gate/policy/internal/lint",
+		"gate/policy/internal/rules": "contract gate",
+		"gate/policy/internal/diff":  "contract gate gate/policy/internal/rules",
+		"gate/policy/internal/lint":  "contract gate gate/policy/internal/rules",
+		"foundry":                    "contract manifest foundry/ledger", "foundry/ledger": "", "foundry/ledger/postgres": "foundry/ledger", "foundry/ledger/ledgertest": "foundry/ledger",
 		"dispatch": "contract gate", "dispatch/audit": "dispatch gate", "dispatch/otelhook": "dispatch", "mcpsdk": "contract dispatch mcpingest",
 	}
 	var constructors []string

@@ -194,6 +194,9 @@ func (w world) edit(t *rapid.T) (before, after string) {
 }
 
 func TestDiffAgreesWithBruteForce(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs hundreds of edits to meet every verdict")
+	}
 	for name, w := range worlds() {
 		t.Run(name, func(t *testing.T) {
 			verdicts := map[policy.Verdict]int{}

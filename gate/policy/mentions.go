@@ -2,95 +2,20 @@ package policy
 
 import (
 	"encoding/json"
-	"slices"
-
-	"cel.dev/cel-go/common/ast"
-	"cel.dev/cel-go/common/operators"
-	"cel.dev/cel-go/common/types"
 )
 
-// Mentions returns what the policy speaks of, from which package contracttest makes
-// requests that meet its rules: the names and patterns of tools and of principals, and
+// Mentions makes the policy a contracttest.Mentioner, so that generated requests meet
+// its rules. It returns the names and patterns of tools and of principals, and
 // each argument that a condition reads with each value beside it, as in {"path":"src"}.
 func (p *Policy) Mentions() (tools, principals []string, args []json.RawMessage) {
-	for _, f := range p.current().files {
-		principals = append(principals, f.declared...)
-		for _, r := range f.rules {
-			tools = append(tools, r.tools...)
-			if r.when != nil {
-				args = append(args, r.when.samples()...)
+	for _, f := range p.current().Files {
+		principals = append(principals, f.Declared...)
+		for _, r := range f.Rules {
+			tools = append(tools, r.Tools...)
+			if r.When != nil {
+				args = append(args, r.When.Samples()...)
 			}
 		}
 	}
 	return tools, principals, args
-}
-
-// samples pairs each argument in the condition with the literals nearest to it.
-func (cond *condition) samples() (samples []json.RawMessage) {
-	for _, e := range cond.nodes() {
-		if e.Kind() != ast.IdentKind || e.AsIdent() != "args" {
-			continue
-		}
-		path, whole := argumentAt(e)
-		if len(path) == 0 {
-			continue
-		}
-		for _, value := range valuesBeside(whole) {
-			for _, key := range slices.Backward(path) {
-				value = map[string]any{key: value}
-			}
-			if sample, err := json.Marshal(value); err == nil {
-				samples = append(samples, sample)
-			}
-		}
-	}
-	return samples
-}
-
-// argumentAt follows the variable args out through args.a["b"], and returns the keys and that whole expression.
-func argumentAt(e ast.NavigableExpr) (path []string, whole ast.NavigableExpr) {
-	for {
-		outer, nested := e.Parent()
-		if !nested {
-			return path, e
-		}
-		key, isKey := "", outer.Kind() == ast.SelectKind
-		if isKey {
-			key = outer.AsSelect().FieldName()
-		} else if outer.Kind() == ast.CallKind && outer.AsCall().FunctionName() == operators.Index {
-			literal, isText := outer.AsCall().Args()[1].AsLiteral().(types.String)
-			key, isKey = string(literal), isText
-		}
-		if !isKey {
-			return path, e
-		}
-		path, e = append(path, key), outer
-	}
-}
-
-// valuesBeside returns the literals in the smallest test that holds an argument, as lists
-// if that test ranges over it. An argument that is a test by itself gets true.
-func valuesBeside(argument ast.NavigableExpr) (values []any) {
-	if argument.Kind() == ast.SelectKind && argument.AsSelect().IsTestOnly() {
-		return []any{"present"} // has()
-	}
-	for e, nested := argument.Parent(); nested && len(values) == 0 && !joinsTests(e); e, nested = e.Parent() {
-		ranged := e.Kind() == ast.ComprehensionKind
-		for _, literal := range ast.MatchDescendants(e, ast.KindMatcher(ast.LiteralKind)) {
-			value := literal.AsLiteral().Value()
-			if _, isFlag := value.(bool); !ranged {
-				values = append(values, value)
-			} else if !isFlag { // a macro's own true or false
-				values = append(values, []any{value})
-			}
-		}
-	}
-	if len(values) == 0 {
-		return []any{true}
-	}
-	return values
-}
-
-func joinsTests(e ast.NavigableExpr) bool {
-	return e.Kind() == ast.CallKind && (e.AsCall().FunctionName() == operators.LogicalAnd || e.AsCall().FunctionName() == operators.LogicalOr)
 }

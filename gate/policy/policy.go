@@ -12,10 +12,9 @@
 package policy
 
 import (
-	"slices"
-
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/gate/policy/internal/rules"
 )
 
 // A Policy is a [gate.Gate] and a [gate.Limiter], safe for concurrent use.
@@ -27,11 +26,9 @@ type Policy struct {
 
 // A stack is the files in force at one moment. The strictest answer wins.
 type stack struct {
-	files      []*file
-	operator   *file // also in files; nil if there is none
-	superseded *file // also in files: the workspace's as it was at the start, if it has been edited
-	fault      error // why files is empty
-	refusal    *verdict
+	rules.FileSet
+	fault   error // why Files is empty
+	refusal *rules.Ruling
 }
 
 var noPolicy = broken(errNoPolicy, "")
@@ -50,17 +47,17 @@ func (p *Policy) current() *stack {
 // Parse reads a policy. The name is for messages, and root is the folder against
 // which within() resolves a relative path. Every condition is type-checked here.
 func Parse(root, name string, data []byte) (*Policy, error) {
-	f, err := parse(root, name, data)
+	f, err := rules.Parse(root, name, data)
 	if err != nil {
 		return nil, err
 	}
-	return &Policy{fixed: &stack{files: []*file{f}}}, nil
+	return &Policy{fixed: &stack{FileSet: rules.FileSet{Files: []*rules.File{f}}}}, nil
 }
 
 // Decide answers one call. A chain of principals gets the strictest of the answers
 // that each would get alone.
 func (p *Policy) Decide(r gate.Request) gate.Decision {
-	return p.current().decide(&call{Request: r, cell: cellOf(&r.Tool, r.Mode)}).Decision
+	return p.current().decide(rules.NewCall(r)).Decision
 }
 
 // Limits composes every ceiling and fence that applies to a chain of principals.
@@ -71,10 +68,10 @@ func (p *Policy) Limits(principals []string) gate.Limits {
 		return gate.Limits{Ceiling: contract.Low, ReadOnly: true}
 	}
 	var l gate.Limits
-	for _, f := range s.files {
-		l = l.Narrow(f.limits.Limits)
+	for _, f := range s.Files {
+		l = l.Narrow(f.Limits.Limits)
 		for _, name := range principals {
-			f.principals.visit(name, func(own *limits) { l = l.Narrow(own.Limits) })
+			f.Principals.Visit(name, func(own *rules.Limits) { l = l.Narrow(own.Limits) })
 		}
 	}
 	return l
@@ -88,9 +85,11 @@ func (p *Policy) Forbids(name string) (gate.Decision, bool) {
 	if s.fault != nil {
 		return s.refusal.Decision, true
 	}
-	for _, f := range s.files {
-		if i := slices.IndexFunc(f.rules, func(r *rule) bool { return r.Effect == gate.Deny && r.names(name) }); i >= 0 {
-			return f.rules[i].Decision, true
+	for _, f := range s.Files {
+		for _, r := range f.Rules {
+			if r.Effect == gate.Deny && r.Names(name) {
+				return r.Decision, true
+			}
 		}
 	}
 	return gate.Decision{}, false

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/gate/policy/internal/rules"
 	"github.com/toolgrade/toolgrade/internal/toolname"
 )
 
@@ -19,14 +20,14 @@ func (p *Policy) Screen(r gate.Request) (gate.Decision, bool) {
 	if len(principals) == 0 {
 		principals = []string{""}
 	}
-	for _, f := range s.files {
+	for _, f := range s.Files {
 		for _, principal := range r.Principals {
-			if !s.knows(f, principal) {
+			if !s.Knows(f, principal) {
 				return unknownPrincipal.Decision, true
 			}
 		}
 		for _, principal := range principals {
-			if d, denied := f.screen(r.Tool.Name, r.Mode, principal); denied {
+			if d, denied := screen(f, r.Tool.Name, r.Mode, principal); denied {
 				return d, true
 			}
 		}
@@ -34,23 +35,17 @@ func (p *Policy) Screen(r gate.Request) (gate.Decision, bool) {
 	return gate.Decision{}, false
 }
 
-// inMode holds every cell that a call can be in: outside plan mode, then in it.
-var inMode = [2]cells{possible.where(func(c cell) bool { return !c.plan() }), possible.where(cell.plan)}
-
-func (f *file) screen(called string, mode gate.Mode, principal string) (gate.Decision, bool) {
-	all := inMode[0]
-	if mode.IsPlan() {
-		all = inMode[1]
-	}
-	closed := f.fallback.Effect == gate.Deny
+func screen(f *rules.File, called string, mode gate.Mode, principal string) (gate.Decision, bool) {
+	all := rules.PossibleCells.Where(func(c rules.Cell) bool { return c.Plan() == mode.IsPlan() })
+	closed := f.Fallback.Effect == gate.Deny
 	covers := func(pattern string) bool { return toolname.Covers(pattern, called) }
 	overlaps := func(pattern string) bool { return toolname.Overlaps(pattern, called) }
-	for _, r := range f.rules {
+	for _, r := range f.Rules {
 		if r.Effect != gate.Deny {
-			closed = closed && (!r.covers(principal) || !slices.ContainsFunc(r.tools, overlaps))
-		} else if r.when == nil && r.cells&all == all && r.covers(principal) && slices.ContainsFunc(r.tools, covers) {
+			closed = closed && (!r.Covers(principal) || !slices.ContainsFunc(r.Tools, overlaps))
+		} else if r.When == nil && r.Cells&all == all && r.Covers(principal) && slices.ContainsFunc(r.Tools, covers) {
 			return r.Decision, true
 		}
 	}
-	return f.fallback.Decision, closed
+	return f.Fallback.Decision, closed
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/gate/policy/internal/rules"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
 	"github.com/toolgrade/toolgrade/internal/hint"
@@ -61,7 +62,7 @@ type watcher struct {
 	mu           sync.Mutex
 	workspace    *source
 	operator     *source // nil if there is none
-	original     *file
+	original     *rules.File
 	originalData []byte
 }
 
@@ -96,15 +97,17 @@ func (w *watcher) combine() *stack {
 		}
 	}
 	if w.operator != nil && w.operator.file != nil {
-		s.operator, s.files = w.operator.file, []*file{w.operator.file}
+		s.Operator = w.operator.file
+		s.Files = append(s.Files, s.Operator)
 	}
 	if w.original == nil {
 		w.original, w.originalData = w.workspace.file, w.workspace.data
 	}
 	if !bytes.Equal(w.workspace.data, w.originalData) {
-		s.superseded, s.files = w.original, append(s.files, w.original)
+		s.Superseded = w.original
+		s.Files = append(s.Files, s.Superseded)
 	}
-	s.files = append(s.files, w.workspace.file)
+	s.Files = append(s.Files, w.workspace.file)
 	return s
 }
 
@@ -113,7 +116,8 @@ func broken(err error, source string) *stack {
 	if at, ok := errors.AsType[*tomlfile.Error](err); ok {
 		cause, source = at.Err, at.Source()
 	}
-	return &stack{fault: err, refusal: newVerdict(byFault, gate.Deny, "the policy can't be used: "+text.Line(cause.Error()), source)}
+	reason := "the policy can't be used: " + text.Line(cause.Error())
+	return &stack{fault: err, refusal: rules.NewRuling(rules.ByFault, gate.Deny, reason, source)}
 }
 
 // A source is a policy file as it was last read.
@@ -122,7 +126,7 @@ type source struct {
 	optional         bool // it may be absent, until it has been seen
 	stamp            disk.Stamp
 	data             []byte
-	file             *file
+	file             *rules.File
 	err              error
 }
 
@@ -151,15 +155,23 @@ func (s *source) refresh() bool {
 			return true
 		}
 		err = hint.Mark(fmt.Errorf("%s is missing", s.name), fs.ErrNotExist)
-		s.data, s.file, s.err = nil, nil, hint.Wrap(err, "restore it; `toolgrade init` writes a workspace's first policy")
+		s.fail(hint.Command(err, "restore it", "restore it; `toolgrade init` writes a workspace's first policy"))
 	case err != nil:
 		s.stamp = disk.Stamp{} // the fault may pass with no change to the file
-		s.data, s.file, s.err = nil, nil, hint.Wrap(err, "make %s a readable file of at most 1 MiB", s.name)
+		s.fail(hint.Wrap(err, "make %s a readable file of at most 1 MiB", s.name))
 	case s.data != nil && bytes.Equal(data, s.data):
 		return false
 	default:
-		s.data, s.optional = data, false
-		s.file, s.err = parse(s.root, s.name, data)
+		s.data = data
+		s.optional = false
+		s.file, s.err = rules.Parse(s.root, s.name, data)
 	}
 	return true
+}
+
+// fail forgets what was read, so that nothing is decided by a file that is gone.
+func (s *source) fail(err error) {
+	s.data = nil
+	s.file = nil
+	s.err = err
 }

@@ -29,3 +29,16 @@ func MatchAny(patterns []string, name string) bool {
 	}
 	return false
 }
+
+// Overlap reports whether some name matches both patterns.
+func Overlap(a, b string) bool {
+	headA, _, wildA := strings.Cut(a, "*")
+	headB, _, wildB := strings.Cut(b, "*")
+	if !wildA || !wildB {
+		return Match(a, b) || Match(b, a)
+	}
+	// The stars of each can take whatever the other needs between its head and its tail.
+	tailA, tailB := a[strings.LastIndex(a, "*")+1:], b[strings.LastIndex(b, "*")+1:]
+	return (strings.HasPrefix(headA, headB) || strings.HasPrefix(headB, headA)) &&
+		(strings.HasSuffix(tailA, tailB) || strings.HasSuffix(tailB, tailA))
+}

@@ -2,6 +2,7 @@
 package text
 
 import (
+	"math"
 	"strconv"
 	"strings"
 	"unicode"
@@ -19,7 +20,11 @@ func Decode(data []byte) ([]byte, error) {
 
 // Hidden reports whether a terminal would act on r, or show nothing for it.
 func Hidden(r rune) bool {
-	return r != '\n' && r != '\t' && (!unicode.IsGraphic(r) || unicode.Is(unicode.Other_Default_Ignorable_Code_Point, r) || r >= 0xE0100 && r <= 0xE01EF)
+	if r == '\n' || r == '\t' {
+		return false
+	}
+	variationSelector := 0xE0100 <= r && r <= 0xE01EF
+	return !unicode.IsGraphic(r) || unicode.Is(unicode.Other_Default_Ignorable_Code_Point, r) || variationSelector
 }
 
 // Block escapes every hidden character and invalid byte. It keeps newlines and tabs.
@@ -34,7 +39,8 @@ func escape(s string, hidden func(rune) bool) string {
 	var b strings.Builder
 	for len(s) > 0 {
 		r, n := utf8.DecodeRuneInString(s)
-		if hidden(r) || r == utf8.RuneError && n == 1 {
+		invalid := r == utf8.RuneError && n == 1
+		if hidden(r) || invalid {
 			q := strconv.QuoteToASCII(s[:n])
 			b.WriteString(q[1 : len(q)-1])
 		} else {
@@ -68,9 +74,11 @@ func Word(s string) string {
 // Nearest returns the candidate with the fewest edits from s, ignoring case.
 func Nearest(s string, candidates []string) string {
 	s = strings.ToLower(Clip(s, 256))
-	best, least := "", int(^uint(0)>>1)
+	best, least := "", math.MaxInt
 	for _, c := range candidates {
-		if d := distance(s, strings.ToLower(c)); d < least || d == least && c < best {
+		d := distance(s, strings.ToLower(c))
+		winsTie := d == least && c < best
+		if d < least || winsTie {
 			best, least = c, d
 		}
 	}

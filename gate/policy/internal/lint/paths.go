@@ -1,4 +1,4 @@
-package policy
+package lint
 
 import (
 	"encoding/json"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/gate/policy/internal/rules"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
@@ -20,21 +21,21 @@ type pathLimit struct {
 	keepsOut         bool
 }
 
-// pathLimit returns the first that the rule's condition states.
-func (r *rule) pathLimit() (limit pathLimit, found bool) {
-	if r.when == nil {
+// pathLimitOf returns the first that the rule's condition states.
+func pathLimitOf(r *rules.Rule) (limit pathLimit, found bool) {
+	if r.When == nil {
 		return limit, false
 	}
-	for _, e := range r.when.nodes() {
-		if !calls(e, "within") || len(stringsIn(e.Children()[1])) == 0 {
+	for _, e := range r.When.Nodes() {
+		if !rules.IsCall(e, "within") || len(rules.StringsIn(e.Children()[1])) == 0 {
 			continue
 		}
-		limit = pathLimit{argument: "path", folder: stringsIn(e.Children()[1])[0], keepsOut: r.Effect != gate.Allow}
+		limit = pathLimit{argument: "path", folder: rules.StringsIn(e.Children()[1])[0], keepsOut: r.Effect != gate.Allow}
 		if name := e.Children()[0].AsSelect().FieldName(); name != "" {
 			limit.argument = name
 		}
 		for outer, ok := e.Parent(); ok; outer, ok = outer.Parent() {
-			if calls(outer, operators.LogicalNot) {
+			if rules.IsCall(outer, operators.LogicalNot) {
 				limit.keepsOut = !limit.keepsOut
 			}
 		}
@@ -48,44 +49,48 @@ const maxProbes = 5000
 
 // A prober asks the policy about calls that a path rule's author may not have thought of.
 type prober struct {
-	*stack
+	gate   gate.Gate
 	known  []gate.Tool
 	probes int
 }
 
 // waysRound finds how a call can get at what a path rule guards. A rule sees one argument
 // of the tools that it names; only the kernel sees what a process opens.
-func (p *prober) waysRound(r *rule) (findings []contract.Problem) {
-	limit, found := r.pathLimit()
+func (p *prober) waysRound(r *rules.Rule) (findings []contract.Problem) {
+	limit, found := pathLimitOf(r)
 	if !found {
 		return nil
 	}
-	named := slices.DeleteFunc(slices.Clone(p.known), func(t gate.Tool) bool { return !r.names(t.Name) })
+	named := slices.DeleteFunc(slices.Clone(p.known), func(t gate.Tool) bool { return !r.Names(t.Name) })
 	if len(named) == 0 {
 		return nil
 	}
-	folder := path.Clean(strings.Replace(limit.folder, workspaceVariable, ".", 1))
+	folder := path.Clean(strings.Replace(limit.folder, rules.WorkspaceVariable, ".", 1))
 	guarded := "/"
-	next := fmt.Sprintf("name them in a rule too, or confine the tools with writes = [%q]; the kernel enforces that, and hide", folder)
+	next := fmt.Sprintf("name them in a rule too, or confine the tools with writes = [%q]; "+
+		"the kernel enforces that, and hide", folder)
 	if limit.keepsOut {
 		guarded = folder + "/file"
-		next = fmt.Sprintf("put hide = [%q] in config.toml in its place: the kernel then keeps it from every confined tool", folder)
+		next = fmt.Sprintf("put hide = [%q] in config.toml in its place: "+
+			"the kernel then keeps it from every confined tool", folder)
 	}
 	stopped := p.probe(r, named[0], limit.argument, guarded)
 
 	if siblings := p.siblings(r, named, limit.argument, guarded); len(siblings) > 0 {
-		findings = append(findings, warning(r.Source, "this path rule does not name "+list(siblings)+", which may reach the same files", next))
+		message := "this path rule does not name " + rules.List(siblings) + ", which may reach the same files"
+		findings = append(findings, warning(r.Source, message, next))
 	}
 	if parent := path.Dir(folder); limit.keepsOut && p.probe(r, named[0], limit.argument, parent) > stopped {
-		findings = append(findings, warning(r.Source,
-			fmt.Sprintf("this path rule lets the parent folder %q through, so a tool that searches, copies or moves it reaches %q", text.Clip(parent, 80), text.Clip(folder, 80)), next))
+		message := fmt.Sprintf("this path rule lets the parent folder %q through, "+
+			"so a tool that searches, copies or moves it reaches %q", text.Clip(parent, 80), text.Clip(folder, 80))
+		findings = append(findings, warning(r.Source, message, next))
 	}
 	return findings
 }
 
 // siblings returns a few tools from the same sources as the named ones, to which the
 // policy is more lenient than the rule is. A rule for writers alone leaves readers free on purpose.
-func (p *prober) siblings(r *rule, named []gate.Tool, argument, guarded string) (names []string) {
+func (p *prober) siblings(r *rules.Rule, named []gate.Tool, argument, guarded string) (names []string) {
 	servers := map[string]bool{}
 	for _, t := range named {
 		servers[t.Server] = true
@@ -96,19 +101,26 @@ func (p *prober) siblings(r *rule, named []gate.Tool, argument, guarded string) 
 		if r.Effect == gate.Allow || len(names) == 5 {
 			break
 		}
-		if servers[t.Server] && !r.names(t.Name) && (forReaders || !reads(t)) && !t.Reach.ReadsNothing && p.probe(r, t, argument, guarded) > r.Effect {
+		sibling := servers[t.Server] && !r.Names(t.Name)
+		freeOnPurpose := reads(t) && !forReaders
+		if !sibling || freeOnPurpose || t.Reach.ReadsNothing {
+			continue
+		}
+		if p.probe(r, t, argument, guarded) > r.Effect {
 			names = append(names, t.Name)
 		}
 	}
 	return names
 }
 
-// probe decides a call with one argument, by someone whom the rule is for. Past the limit it denies, which finds nothing.
-func (p *prober) probe(r *rule, t gate.Tool, argument, value string) gate.Effect {
+// probe decides a call with one argument, by someone whom the rule is for. Past the limit
+// it denies, which finds nothing.
+func (p *prober) probe(r *rules.Rule, t gate.Tool, argument, value string) gate.Effect {
 	if p.probes == maxProbes {
 		return gate.Deny
 	}
 	p.probes++
 	args, _ := json.Marshal(map[string]string{argument: value}) // strings always encode
-	return p.decide(newCall(gate.Request{Tool: t, Args: args, Principals: r.principals[:min(1, len(r.principals))], Session: new(gate.History)})).Effect
+	someone := r.Principals[:min(1, len(r.Principals))]
+	return p.gate.Decide(gate.Request{Tool: t, Args: args, Principals: someone, Session: new(gate.History)}).Effect
 }

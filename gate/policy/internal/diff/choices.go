@@ -1,4 +1,4 @@
-package policy
+package diff
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 	"cel.dev/cel-go/common/ast"
 
 	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/gate/policy/internal/rules"
 	"github.com/toolgrade/toolgrade/internal/toolname"
 )
 
@@ -20,13 +21,13 @@ import (
 func (a *atom) subjects() (subjects []string) {
 	for _, e := range a.nodes {
 		for _, name := range []string{"tool", "session", "now", "principal"} {
-			if isVariable(e, name) {
+			if rules.IsVariable(e, name) {
 				subjects = append(subjects, name)
 			}
 		}
 		if path := argumentPath(e); len(path) > 0 {
 			subjects = append(subjects, "args."+path[0])
-		} else if isVariable(e, "args") {
+		} else if rules.IsVariable(e, "args") {
 			subjects = append(subjects, "args")
 		}
 	}
@@ -35,7 +36,16 @@ func (a *atom) subjects() (subjects []string) {
 
 // reads reports whether the atom reads one of these fields of tool.
 func (a *atom) reads(fields ...string) bool {
-	return slices.ContainsFunc(a.nodes, func(e ast.NavigableExpr) bool { return slices.Contains(fields, fieldOf(e, toolType)) })
+	return slices.ContainsFunc(a.nodes, func(e ast.NavigableExpr) bool {
+		return slices.Contains(fields, rules.FieldOf(e, rules.ToolType))
+	})
+}
+
+// readsLabelOfSession reports whether the atom reads a field of session, all of which are labels.
+func (a *atom) readsLabelOfSession() bool {
+	return slices.ContainsFunc(a.nodes, func(e ast.NavigableExpr) bool {
+		return rules.FieldOf(e, rules.SessionType) != ""
+	})
 }
 
 // choices returns what can vary about a call of this kind, as far as some atom can tell.
@@ -88,7 +98,8 @@ func ways[T any](values []T, set func(*trial, T)) []func(*trial) {
 func namesLike(standIn string, words []string) []string {
 	var names nameSet
 	for _, word := range words {
-		for _, pattern := range []string{word, toolname.All(word), word + "*", "*" + word, "*" + word + "*", regexpSample(word)} {
+		patterns := []string{word, toolname.All(word), word + "*", "*" + word, "*" + word + "*", regexpSample(word)}
+		for _, pattern := range patterns {
 			names.addBoth(standIn, pattern)
 		}
 	}
@@ -101,11 +112,11 @@ func namesLike(standIn string, words []string) []string {
 func (k *callKind) principalWays(m mentions) []func(*trial) {
 	var names []string
 	for _, who := range k.callers[1:] {
-		if who.open[k.to].has(k.cell) && len(names) < maxGuesses {
+		if who.open[k.to].Has(k.cell) && len(names) < maxGuesses {
 			names = append(append(names, namesLike(who.name, m.words)...), plainName(who.name, &k.principalPatterns))
 		}
 	}
-	return ways(names, func(t *trial, name string) { t.principals = []string{name} })
+	return ways(names, func(t *trial, name string) { t.Principals = []string{name} })
 }
 
 func (k *callKind) toolWays(atoms []*atom) (each [][]func(*trial)) {
@@ -113,24 +124,25 @@ func (k *callKind) toolWays(atoms []*atom) (each [][]func(*trial)) {
 		return slices.DeleteFunc(slices.Clone(atoms), func(a *atom) bool { return !a.reads(fields...) })
 	}
 	if named := reading("name", "server"); len(named) > 0 {
-		each = append(each, ways(namesLike(k.tool, mentionsOf(named).words), func(t *trial, name string) { t.name = name }))
+		each = append(each, ways(namesLike(k.tool, mentionsOf(named).words), func(t *trial, name string) { t.Name = name }))
 	}
-	if len(reading("reach", "private", "untrusted", "sends")) > 0 && k.cell.trusted() {
+	if len(reading("reach", "private", "untrusted", "sends")) > 0 && k.cell.Trusted() {
 		var reaches []contract.Reach
 		for _, r := range allReaches() {
-			if !k.cell.readOnly() || r.Writes == contract.WritesNone {
+			if !k.cell.ReadOnly() || r.Writes == contract.WritesNone {
 				reaches = append(reaches, r)
 			}
 		}
-		each = append(each, ways(reaches, func(t *trial, r contract.Reach) { t.reach = &r }))
+		each = append(each, ways(reaches, func(t *trial, r contract.Reach) { t.Reach = &r }))
 	}
 	if len(reading("confined")) > 0 {
-		each = append(each, ways([]contract.Hint{contract.Yes, contract.No}, func(t *trial, h contract.Hint) { t.confined = h }))
+		either := []contract.Hint{contract.Yes, contract.No}
+		each = append(each, ways(either, func(t *trial, h contract.Hint) { t.Confined = h }))
 	}
 	claims := map[string]bool{"idempotent": len(reading("trusted_idempotent")) > 0}
 	for _, a := range atoms {
 		for _, e := range a.nodes {
-			claims[fieldOf(e, claimsType)] = true
+			claims[rules.FieldOf(e, rules.ClaimsType)] = true
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(claims)) {
@@ -155,11 +167,12 @@ func allReaches() (reaches []contract.Reach) {
 
 func claimWays(name string) []func(*trial) {
 	claim := func(t *trial) *contract.Claims {
-		t.claims = new(*cmp.Or(t.claims, &contract.Claims{})) // a copy, since other trials share it
-		return t.claims
+		t.Claims = new(*cmp.Or(t.Claims, &contract.Claims{})) // a copy, since other trials share it
+		return t.Claims
 	}
 	if name == "risk" {
-		return ways([]contract.Risk{contract.Low, contract.Medium, contract.High, contract.Destructive}, func(t *trial, r contract.Risk) { claim(t).Risk = r })
+		risks := []contract.Risk{contract.Low, contract.Medium, contract.High, contract.Destructive}
+		return ways(risks, func(t *trial, r contract.Risk) { claim(t).Risk = r })
 	}
 	return ways([]contract.Hint{contract.Yes, contract.No}, func(t *trial, h contract.Hint) {
 		switch c := claim(t); name {
@@ -187,18 +200,16 @@ var (
 )
 
 func (k *callKind) sessionWays(atoms []*atom) (each [][]func(*trial)) {
-	add := func(t *trial, calls earlierCalls) { t.session = append(slices.Clip(t.session), calls) }
-	callsOf := func(standIn string, reach *contract.Reach, times int, ago time.Duration) earlierCalls {
-		s := supposition{name: plainName(standIn, &k.toolPatterns), reach: reach}
+	add := func(t *trial, calls rules.EarlierCalls) { t.Session = append(slices.Clip(t.Session), calls) }
+	callsOf := func(standIn string, reach *contract.Reach, times int, ago time.Duration) rules.EarlierCalls {
+		s := rules.Supposition{Name: plainName(standIn, &k.toolPatterns), Reach: reach}
 		if reach != nil {
-			s.level = "trusted"
+			s.Level = "trusted"
 		}
-		return earlierCalls{s, times, ago}
+		return rules.EarlierCalls{Supposition: s, Times: times, Ago: ago}
 	}
-	if slices.ContainsFunc(atoms, func(a *atom) bool {
-		return slices.ContainsFunc(a.nodes, func(e ast.NavigableExpr) bool { return fieldOf(e, sessionType) != "" })
-	}) {
-		var labelled, plain []earlierCalls
+	if slices.ContainsFunc(atoms, (*atom).readsLabelOfSession) {
+		var labelled, plain []rules.EarlierCalls
 		for _, relabelled := range k.relabelled {
 			for _, r := range relabelled[:min(len(relabelled), maxGuesses)] {
 				labelled = append(labelled, callsOf(r.tool, nil, 1, 0), callsOf(r.tool, reachOfNoLabel, 1, 0))
@@ -214,22 +225,23 @@ func (k *callKind) sessionWays(atoms []*atom) (each [][]func(*trial)) {
 	var patterns nameSet
 	for _, a := range atoms {
 		for _, e := range a.nodes {
-			if calls(e, "calls") {
-				patterns.add(strings.Join(stringsIn(e.AsCall().Args()[0]), ""))
+			if rules.IsCall(e, "calls") {
+				patterns.add(strings.Join(rules.StringsIn(e.AsCall().Args()[0]), ""))
 			}
 		}
 	}
 	m := mentionsOf(atoms)
 	for _, pattern := range patterns.names {
-		var counts []earlierCalls
+		var counts []rules.EarlierCalls
 		for _, ago := range append([]time.Duration{0}, m.windows()...) {
 			for _, n := range m.counts() {
-				counts = append(counts, callsOf(cmp.Or(pattern, "*"), reachOfNoLabel, n, ago), callsOf(cmp.Or(pattern, "*"), nil, n, ago))
+				standIn := cmp.Or(pattern, "*")
+				counts = append(counts, callsOf(standIn, reachOfNoLabel, n, ago), callsOf(standIn, nil, n, ago))
 			}
 		}
 		each = append(each, ways(counts, add))
 	}
-	return append(each, ways([]bool{true}, func(t *trial, _ bool) { t.session, t.sessionUnknown = nil, true }))
+	return append(each, ways([]bool{true}, func(t *trial, _ bool) { t.Session, t.SessionUnknown = nil, true }))
 }
 
 // timeWays tries the moments that are mentioned, each hour of a week, and each day of a year.
@@ -247,7 +259,8 @@ func timeWays(m mentions) []func(*trial) {
 	for day := range 366 {
 		times = append(times, today.AddDate(0, 0, day))
 	}
-	return ways(times, func(t *trial, at time.Time) { t.now = at })[1:] // a call that is shown must not depend on when it is tried
+	// The way that sets no time is left out: a call that is shown must not depend on when it is tried.
+	return ways(times, func(t *trial, at time.Time) { t.Now = at })[1:]
 }
 
 // argumentWays tries an argument's absence last, since a call that merely fails shows least.

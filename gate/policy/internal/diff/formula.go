@@ -1,4 +1,4 @@
-package policy
+package diff
 
 import (
 	"fmt"
@@ -9,6 +9,7 @@ import (
 	"cel.dev/cel-go/common/operators"
 
 	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/gate/policy/internal/rules"
 )
 
 // A formula is a condition taken apart: an operator over formulas, or an atom.
@@ -24,84 +25,100 @@ const unlessOverrun = "unless"
 // An atom is a part of a condition that diff does not look into. Both files share it.
 type atom struct {
 	text   string
-	parts  [2]*condition // nil on a side that lacks it; on both, for an overrun
+	parts  [2]*rules.Condition // nil on a side that lacks it; on both, for an overrun
 	nodes  []ast.NavigableExpr
-	values []truth // those that it can have
+	values []rules.Truth // those that it can have
 
-	label      label
+	label      rules.LabelKind
 	labelOf    string // "tool" or "session", if it is just that label
 	shifts     bool   // one call can give it different values on the two sides
 	settleable bool   // it is a constant, or reads tool or mode, so the cell may settle it
-	inCell     map[cell]truth
+	inCell     map[rules.Cell]rules.Truth
 
 	options []pair // what is still possible, for the kind of call in hand
 }
 
 // A pair is an atom's values on the two sides.
-type pair [2]truth
+type pair [2]rules.Truth
 
 // formulaOf takes a condition apart.
-func (d *differ) formulaOf(s side, cond *condition) *formula {
-	whole := d.takeApart(s, cond, ast.NavigateAST(cond.checked))
+func (d *Comparison) formulaOf(s side, cond *rules.Condition) *formula {
+	whole := d.takeApart(s, cond, ast.NavigateAST(cond.Checked))
 	if whole.atom != nil || !slices.ContainsFunc(whole.atoms(), (*atom).costly) {
 		return whole
 	}
 	// Huge arguments can take the whole past the limit on cost, whatever its parts come to.
 	key := "the cost of " + whole.String()
 	if d.atoms[key] == nil {
-		d.atoms[key] = &atom{text: key, values: []truth{no, yes}, shifts: slices.ContainsFunc(whole.atoms(), func(a *atom) bool { return a.shifts })}
+		d.atoms[key] = &atom{
+			text:   key,
+			values: []rules.Truth{rules.False, rules.True},
+			shifts: slices.ContainsFunc(whole.atoms(), func(a *atom) bool { return a.shifts }),
+		}
 	}
 	return &formula{operator: unlessOverrun, operands: []*formula{whole, {atom: d.atoms[key]}}}
 }
 
-func (d *differ) takeApart(s side, cond *condition, e ast.NavigableExpr) *formula {
-	if calls(e, operators.LogicalAnd) || calls(e, operators.LogicalOr) || calls(e, operators.LogicalNot) {
+func (d *Comparison) takeApart(s side, cond *rules.Condition, e ast.NavigableExpr) *formula {
+	if rules.JoinsTests(e) || rules.IsCall(e, operators.LogicalNot) {
 		f := &formula{operator: e.AsCall().FunctionName()}
 		for _, operand := range e.Children() {
 			f.operands = append(f.operands, d.takeApart(s, cond, operand))
 		}
 		return f
 	}
-	info := cond.checked.SourceInfo()
-	text, err := cel.ExprToString(e, info)
+	text, err := cel.ExprToString(e, cond.Checked.SourceInfo())
 	if err != nil { // then it is shared only by conditions that are the same throughout
-		text = fmt.Sprintf("part %d of %s", e.ID(), cond.source)
+		text = fmt.Sprintf("part %d of %s", e.ID(), cond.Source)
 	}
 	if d.atoms[text] == nil {
 		d.atoms[text] = d.newAtom(text, e)
 	}
 	a := d.atoms[text]
 	if a.parts[s] == nil {
-		checked := ast.NewCheckedAST(ast.NewAST(e, info), cond.checked.TypeMap(), cond.checked.ReferenceMap())
-		a.parts[s] = &condition{source: text, env: cond.env, checked: checked, opaque: cond.opaque}
+		a.parts[s] = cond.Part(e, text)
 	}
 	return &formula{atom: a}
 }
 
-func (d *differ) newAtom(text string, e ast.NavigableExpr) *atom {
-	a := &atom{text: text, nodes: ast.MatchDescendants(e, ast.AllMatcher()), values: []truth{no, yes}, inCell: map[cell]truth{}}
-	if slices.ContainsFunc(a.nodes, func(e ast.NavigableExpr) bool { return calls(e, "within") || calls(e, "calls") }) {
-		a.values = append(a.values, maybe)
+func (d *Comparison) newAtom(text string, e ast.NavigableExpr) *atom {
+	a := &atom{
+		text:   text,
+		nodes:  ast.MatchDescendants(e, ast.AllMatcher()),
+		values: []rules.Truth{rules.False, rules.True},
+		inCell: map[rules.Cell]rules.Truth{},
+	}
+	mayBeUnknown := func(e ast.NavigableExpr) bool { return rules.IsCall(e, "within") || rules.IsCall(e, "calls") }
+	if slices.ContainsFunc(a.nodes, mayBeUnknown) {
+		a.values = append(a.values, rules.Maybe)
 	}
 	if slices.ContainsFunc(a.nodes, mayFail) {
-		a.values = append(a.values, failure)
+		a.values = append(a.values, rules.Failure)
 	}
 	a.settleable = e.Kind() == ast.LiteralKind
 	for _, node := range a.nodes {
-		l, isLabel := labelNamed(fieldOf(node, toolType, sessionType))
+		l, isLabel := rules.LabelNamed(rules.FieldOf(node, rules.ToolType, rules.SessionType))
 		if isLabel && node.ID() == e.ID() && !node.AsSelect().IsTestOnly() && node.Children()[0].Kind() == ast.IdentKind {
 			a.label, a.labelOf = l, node.Children()[0].AsIdent()
 		}
-		a.settleable = a.settleable || isVariable(node, "tool") || isVariable(node, "mode")
-		a.shifts = a.shifts || isLabel && len(d.relabelled[l]) > 0 || calls(node, "within") && d.files[older].root != d.files[newer].root
+		a.settleable = a.settleable || rules.IsVariable(node, "tool") || rules.IsVariable(node, "mode")
+		relabelled := isLabel && len(d.relabelled[l]) > 0
+		rootMoved := rules.IsCall(node, "within") && d.files[older].Root != d.files[newer].Root
+		a.shifts = a.shifts || relabelled || rootMoved
 	}
 	return a
 }
 
 var (
-	comparisons = []string{operators.Equals, operators.NotEquals, operators.Less, operators.LessEquals, operators.Greater, operators.GreaterEquals, operators.In}
+	comparisons = []string{
+		operators.Equals, operators.NotEquals, operators.In,
+		operators.Less, operators.LessEquals, operators.Greater, operators.GreaterEquals,
+	}
 	// These can't fail on values of the right types.
-	totalFunctions = append([]string{"startsWith", "endsWith", "contains", operators.LogicalAnd, operators.LogicalOr, operators.LogicalNot, operators.Conditional}, comparisons...)
+	totalFunctions = append([]string{
+		"startsWith", "endsWith", "contains",
+		operators.LogicalAnd, operators.LogicalOr, operators.LogicalNot, operators.Conditional,
+	}, comparisons...)
 )
 
 // mayFail is false only for a node that is sure to have a value if those under it do.
@@ -112,12 +129,12 @@ func mayFail(e ast.NavigableExpr) bool {
 	case ast.IdentKind:
 		parent, ok := e.Parent()
 		onlyTested := ok && parent.AsSelect().IsTestOnly()
-		return isVariable(e, "args") && !onlyTested
+		return rules.IsVariable(e, "args") && !onlyTested
 	case ast.SelectKind:
-		testsArgument := e.AsSelect().IsTestOnly() && isVariable(e.Children()[0], "args")
-		return fieldOf(e, toolType, claimsType, reachType, sessionType) == "" && !testsArgument
+		testsArgument := e.AsSelect().IsTestOnly() && rules.IsVariable(e.Children()[0], "args")
+		return rules.FieldOf(e, rules.ToolType, rules.ClaimsType, rules.ReachType, rules.SessionType) == "" && !testsArgument
 	case ast.CallKind:
-		if calls(e, "calls") {
+		if rules.IsCall(e, "calls") {
 			return slices.ContainsFunc(e.AsCall().Args(), func(arg ast.Expr) bool { return arg.Kind() != ast.LiteralKind })
 		}
 		return !slices.Contains(totalFunctions, e.AsCall().FunctionName())
@@ -128,7 +145,7 @@ func mayFail(e ast.NavigableExpr) bool {
 // costly reports whether the atom's cost can grow with the arguments. That of a comparison
 // with a constant can't.
 func (a *atom) costly() bool {
-	if !slices.Contains(a.values, failure) {
+	if !slices.Contains(a.values, rules.Failure) {
 		return false
 	}
 	return slices.ContainsFunc(a.nodes, func(e ast.NavigableExpr) bool {
@@ -139,32 +156,31 @@ func (a *atom) costly() bool {
 			return false
 		}
 		last := e.Children()[len(e.Children())-1]
-		return !slices.Contains(comparisons, e.AsCall().FunctionName()) || last.Kind() != ast.LiteralKind && last.Kind() != ast.ListKind
+		withConstant := last.Kind() == ast.LiteralKind || last.Kind() == ast.ListKind
+		return !slices.Contains(comparisons, e.AsCall().FunctionName()) || !withConstant
 	})
 }
 
 // evaluate returns the atom's value on one side. A side that lacks it does not care.
-func (a *atom) evaluate(s side, in *input) truth {
+func (a *atom) evaluate(s side, in *rules.Input) rules.Truth {
 	part := a.parts[s]
 	if part == nil {
-		return no
+		return rules.False
 	}
-	if part.program == nil {
-		if err := part.plan(); err != nil {
-			return maybe // which settles nothing; but the whole was planned, so a part can be
-		}
+	if err := part.Plan(); err != nil {
+		return rules.Maybe // which settles nothing; but the whole was planned, so a part can be
 	}
-	return part.evaluate(in).truth
+	return part.Evaluate(in).Truth
 }
 
 // settledBy returns yes or no if the atom is so for every call in the cell, and otherwise maybe.
-func (a *atom) settledBy(c cell) truth {
-	s := side(slices.IndexFunc(a.parts[:], func(part *condition) bool { return part != nil }))
-	if !a.settleable || a.parts[s].opaque || slices.Contains(a.values, failure) {
-		return maybe
+func (a *atom) settledBy(c rules.Cell) rules.Truth {
+	s := side(slices.IndexFunc(a.parts[:], func(part *rules.Condition) bool { return part != nil }))
+	if !a.settleable || a.parts[s].Opaque || slices.Contains(a.values, rules.Failure) {
+		return rules.Maybe
 	}
 	if _, known := a.inCell[c]; !known {
-		a.inCell[c] = a.evaluate(s, vagueInput(c))
+		a.inCell[c] = a.evaluate(s, rules.VagueInput(c))
 	}
 	return a.inCell[c]
 }
@@ -193,19 +209,27 @@ func (f *formula) String() string {
 // A truths is a set of them.
 type truths uint8
 
-func (s truths) has(t truth) bool { return s&(1<<t) != 0 }
+func (s truths) has(t rules.Truth) bool { return s&(1<<t) != 0 }
+
+// negation gives CEL's !.
+var negation = [...]rules.Truth{
+	rules.False:   rules.True,
+	rules.True:    rules.False,
+	rules.Maybe:   rules.Maybe,
+	rules.Failure: rules.Failure,
+}
 
 // precedence gives CEL's && and ||: of the operands' values, the one that is first here is the result.
-var precedence = map[string][4]truth{
-	operators.LogicalAnd: {no, maybe, failure, yes},
-	operators.LogicalOr:  {yes, maybe, failure, no},
+var precedence = map[string][4]rules.Truth{
+	operators.LogicalAnd: {rules.False, rules.Maybe, rules.Failure, rules.True},
+	operators.LogicalOr:  {rules.True, rules.Maybe, rules.Failure, rules.False},
 }
 
 // values returns what the formula can still come to on one side. It may return too many, never too few.
 func (f *formula) values(s side) (values truths) {
 	switch {
 	case f == nil:
-		return 1 << yes
+		return 1 << rules.True
 	case f.atom != nil:
 		for _, option := range f.atom.options {
 			values |= 1 << option[s]
@@ -214,8 +238,8 @@ func (f *formula) values(s side) (values truths) {
 	}
 	first := f.operands[0].values(s)
 	if f.operator == operators.LogicalNot {
-		for from, to := range [...]truth{no: yes, yes: no, maybe: maybe, failure: failure} {
-			if first.has(truth(from)) {
+		for from, to := range negation {
+			if first.has(rules.Truth(from)) {
 				values |= 1 << to
 			}
 		}
@@ -223,11 +247,11 @@ func (f *formula) values(s side) (values truths) {
 	}
 	second := f.operands[1].values(s)
 	if f.operator == unlessOverrun {
-		if second.has(no) {
+		if second.has(rules.False) {
 			values = first
 		}
-		if second.has(yes) {
-			values |= 1 << failure
+		if second.has(rules.True) {
+			values |= 1 << rules.Failure
 		}
 		return values
 	}
@@ -236,7 +260,9 @@ func (f *formula) values(s side) (values truths) {
 	order := precedence[f.operator]
 	for _, t := range slices.Backward(order[:]) {
 		later |= 1 << t
-		if first.has(t) && second&later != 0 || second.has(t) && first&later != 0 {
+		fromFirst := first.has(t) && second&later != 0
+		fromSecond := second.has(t) && first&later != 0
+		if fromFirst || fromSecond {
 			values |= 1 << t
 		}
 	}
@@ -251,23 +277,23 @@ type relabelling struct {
 }
 
 // labelPair returns a tool's label on the two sides.
-func (d *differ) labelPair(l label, tool string, byFacts bool) (p pair) {
+func (d *Comparison) labelPair(l rules.LabelKind, tool string, byFacts bool) (p pair) {
 	for s, f := range d.files {
-		if (labelling{own: f}).has(l, tool, gate.Labels{Private: byFacts, Untrusted: byFacts, Sends: byFacts}) {
-			p[s] = yes
+		if (rules.Labelling{Own: f}).Has(l, tool, gate.Labels{Private: byFacts, Untrusted: byFacts, Sends: byFacts}) {
+			p[s] = rules.True
 		}
 	}
 	return p
 }
 
 // compareLabels finds each way in which the two files' [[label]] tables disagree.
-func (d *differ) compareLabels() {
+func (d *Comparison) compareLabels() {
 	var patterns, names nameSet
 	for _, f := range d.files {
-		for _, table := range f.labels.all {
-			for _, pattern := range table.tools {
+		for _, table := range f.Labels.All {
+			for _, pattern := range table.Tools {
 				patterns.add(pattern)
-				d.toolPatterns.add(pattern, struct{}{})
+				d.toolPatterns.Add(pattern, struct{}{})
 			}
 		}
 	}
@@ -275,7 +301,7 @@ func (d *differ) compareLabels() {
 	names.add("*")
 	names.split(d.labelPatterns)
 	d.incomplete = names.incomplete
-	for l := range labelCount {
+	for l := range rules.LabelCount {
 		for _, name := range names.names {
 			for _, byFacts := range []bool{true, false} {
 				if p := d.labelPair(l, name, byFacts); p[older] != p[newer] {

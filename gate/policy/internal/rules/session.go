@@ -1,4 +1,4 @@
-package policy
+package rules
 
 import (
 	"errors"
@@ -16,12 +16,12 @@ import (
 
 // A sessionValue is `session` in a condition. CEL passes only its own kind of value to a
 // function such as calls(), and hands what Value returns to the getters of fields.
-type sessionValue struct{ in *input }
+type sessionValue struct{ in *Input }
 
-func (s sessionValue) Type() ref.Type { return sessionType }
+func (s sessionValue) Type() ref.Type { return SessionType }
 func (s sessionValue) Value() any     { return s.in }
 
-func (s sessionValue) Equal(other ref.Val) ref.Val { return types.Bool(other.Type() == sessionType) }
+func (s sessionValue) Equal(other ref.Val) ref.Val { return types.Bool(other.Type() == SessionType) }
 
 func (s sessionValue) ConvertToType(ref.Type) ref.Val { return types.WrapErr(errSessionIsNoValue) }
 
@@ -32,22 +32,22 @@ var errSessionIsNoValue = errors.New("session has only fields and calls()")
 const unknownSession = "its earlier calls are unknown"
 
 // sessionHas reports whether a tool that the session has called has the label, and notes which.
-func (in *input) sessionHas(l label) ref.Val {
+func (in *Input) sessionHas(l LabelKind) ref.Val {
 	switch {
-	case in.request.Session == nil && in.request.AnyArgs: // a listing serves the whole session
+	case in.Request.Session == nil && in.Request.AnyArgs: // a listing serves the whole session
 		return unknown()
-	case in.request.Session == nil:
+	case in.Request.Session == nil:
 		in.earlier = append(in.earlier, unknownSession)
 		return types.True
 	}
 	var tools []string
-	for use := range in.request.Session.Uses() {
-		if in.labels.has(l, use.Name, use.Labels) && !slices.Contains(tools, use.Name) {
+	for use := range in.Request.Session.Uses() {
+		if in.Labels.Has(l, use.Name, use.Labels) && !slices.Contains(tools, use.Name) {
 			tools = append(tools, use.Name)
 		}
 	}
 	if len(tools) > 0 {
-		in.earlier = append(in.earlier, labelNames[l]+" from "+list(tools))
+		in.earlier = append(in.earlier, LabelNames[l]+" from "+List(tools))
 	}
 	return types.Bool(len(tools) > 0)
 }
@@ -64,12 +64,13 @@ func countCalls(args ...ref.Val) ref.Val {
 		}
 	}
 	now, timeKnown := in.now()
-	if in.request.Session == nil || window != 0 && !timeKnown {
+	windowUnknown := window != 0 && !timeKnown
+	if in.Request.Session == nil || windowUnknown {
 		in.earlier = append(in.earlier, unknownSession)
 		return unknown()
 	}
 	total := 0
-	for use := range in.request.Session.Uses() {
+	for use := range in.Request.Session.Uses() {
 		if !text.Match(pattern, use.Name) {
 			continue
 		}
@@ -89,7 +90,8 @@ func countCalls(args ...ref.Val) ref.Val {
 func windowOf(v ref.Val) (time.Duration, error) {
 	window, ok := v.ConvertToType(types.DurationType).(types.Duration)
 	if !ok || window.Duration <= 0 {
-		return 0, hint.Wrap(errors.New("the window of session.calls is not a length of time"), `write it as "90s", "15m" or "24h"`)
+		err := errors.New("the window of session.calls is not a length of time")
+		return 0, hint.Wrap(err, `write it as "90s", "15m" or "24h"`)
 	}
 	return window.Duration, nil
 }

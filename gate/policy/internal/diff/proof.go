@@ -1,21 +1,22 @@
-package policy
+package diff
 
 import (
 	"fmt"
 	"slices"
 
 	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/gate/policy/internal/rules"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
 // A callKind is the calls that differ only in what conditions see: one stand-in for
 // the name, one caller and one cell.
 type callKind struct {
-	*differ
+	*Comparison
 	from, to side
 	tool     string
 	who      caller
-	cell     cell
+	cell     rules.Cell
 	matches  []match
 	atoms    []*atom // those that can tell the sides apart come first
 }
@@ -26,12 +27,12 @@ type match struct {
 	on [2]bool
 }
 
-func (d *differ) newCallKind(from, to side, tool string, who caller, c cell, clauses [2][]*clause) *callKind {
-	k := &callKind{differ: d, from: from, to: to, tool: tool, who: who, cell: c}
+func (d *Comparison) newCallKind(from, to side, tool string, who caller, c rules.Cell, clauses [2][]*clause) *callKind {
+	k := &callKind{Comparison: d, from: from, to: to, tool: tool, who: who, cell: c}
 	places := map[string]int{}
 	for _, s := range sides {
 		for _, clause := range clauses[s] {
-			if !clause.cells.has(c) || !who.open[s].has(c) {
+			if !clause.Cells.Has(c) || !who.open[s].Has(c) {
 				continue
 			}
 			i, known := places[clause.shape]
@@ -72,12 +73,12 @@ func (k *callKind) optionsOf(a *atom) (options []pair) {
 	switch a.labelOf {
 	case "tool":
 		options = []pair{k.labelPair(a.label, k.tool, true)}
-		if k.cell.trusted() {
+		if k.cell.Trusted() {
 			options = append(options, k.labelPair(a.label, k.tool, false))
 		}
 		return slices.Compact(options)
 	case "session":
-		options = []pair{{no, no}, {yes, yes}}
+		options = []pair{{rules.False, rules.False}, {rules.True, rules.True}}
 		for _, r := range k.relabelled[a.label] {
 			if !slices.Contains(options, r.value) {
 				options = append(options, r.value)
@@ -85,7 +86,7 @@ func (k *callKind) optionsOf(a *atom) (options []pair) {
 		}
 		return options
 	}
-	if settled := a.settledBy(k.cell); settled == yes || settled == no {
+	if settled := a.settledBy(k.cell); settled == rules.True || settled == rules.False {
 		return []pair{{settled, settled}}
 	}
 	for _, before := range a.values {
@@ -126,20 +127,20 @@ func (k *callKind) mayWiden() bool {
 // stillMayWiden is false if no widening is left among the atoms' options. It lets each
 // rule pick its own values, so it can be wrongly true until every atom has one option.
 func (k *callKind) stillMayWiden() bool {
-	outcomes := [][2]roles{{}}
+	outcomes := [][2]rules.Roles{{}}
 	// extend combines the outcomes so far with each that one rule can have, on the given sides.
 	extend := func(m match, from side, on [2]bool) {
-		var next [][2]roles
+		var next [][2]rules.Roles
 		values := m.formula.values(from)
-		for t := no; t <= failure; t++ {
+		for t := rules.False; t <= rules.Failure; t++ {
 			if !values.has(t) {
 				continue
 			}
-			added := m.roles(k.cell, t, false)
+			added := m.Roles(k.cell, t, false)
 			for _, outcome := range outcomes {
 				for _, s := range sides {
 					if on[s] {
-						outcome[s] = outcome[s].with(added)
+						outcome[s] = withRoles(outcome[s], added)
 					}
 				}
 				if !slices.Contains(next, outcome) {
@@ -161,16 +162,16 @@ func (k *callKind) stillMayWiden() bool {
 			extend(m, newer, [2]bool{newer: true})
 		}
 	}
-	return slices.ContainsFunc(outcomes, func(outcome [2]roles) bool {
+	return slices.ContainsFunc(outcomes, func(outcome [2]rules.Roles) bool {
 		return k.leniency(k.to, outcome[k.to]) > k.leniency(k.from, outcome[k.from])
 	})
 }
 
-// with adds roles. Once a call is denied nothing else matters, which keeps the outcomes few.
-func (s roles) with(added roles) roles {
+// withRoles adds roles. Once a call is denied nothing else matters, which keeps the outcomes few.
+func withRoles(s, added rules.Roles) rules.Roles {
 	s |= added
-	if s.has(denies) || s.has(fails) {
-		return 1 << denies
+	if s.Has(rules.Denies) || s.Has(rules.Fails) {
+		return 1 << rules.Denies
 	}
 	return s
 }
@@ -179,43 +180,47 @@ func (a *atom) mayDiffer() bool {
 	return slices.ContainsFunc(a.options, func(p pair) bool { return p[older] != p[newer] })
 }
 
-// ruleWith holds a rule that has each role, to put before [file.settle].
-var ruleWith = func() (rules tally) {
-	for role, d := range [roleCount]gate.Decision{
-		insists: {Effect: gate.Ask, EveryTime: true}, asks: {Effect: gate.Ask}, opensAsking: {Effect: gate.Ask}, allows: {Effect: gate.Allow},
+// ruleWith holds a rule that has each role, to put before [rules.File.Settle].
+var ruleWith = func() (t rules.Tally) {
+	for role, d := range [rules.RoleCount]gate.Decision{
+		rules.Insists:     {Effect: gate.Ask, EveryTime: true},
+		rules.Asks:        {Effect: gate.Ask},
+		rules.OpensAsking: {Effect: gate.Ask},
+		rules.Allows:      {Effect: gate.Allow},
 	} {
-		rules[role] = &rule{verdict: verdict{Decision: d}}
+		t[role] = &rules.Rule{Ruling: rules.Ruling{Decision: d}}
 	}
-	return rules
+	return t
 }()
 
 // leniency is that of one side's answer, given the roles of its rules. A tool that requires
 // approval has "allow" turned into "ask" on both sides, which can hide a widening but makes none.
-func (k *callKind) leniency(s side, present roles) int {
-	if !k.who.open[s].has(k.cell) {
-		return leniency(gate.Decision{Effect: gate.Deny})
+func (k *callKind) leniency(s side, present rules.Roles) int {
+	if !k.who.open[s].Has(k.cell) {
+		return rules.Leniency(gate.Decision{Effect: gate.Deny})
 	}
-	var t tally
-	for role := range roleCount {
-		if present.has(role) {
+	var t rules.Tally
+	for role := range rules.RoleCount {
+		if present.Has(role) {
 			t[role] = ruleWith[role]
 		}
 	}
-	return leniency(k.files[s].settle(&t, k.cell, false).Decision)
+	return rules.Leniency(k.files[s].Settle(&t, k.cell, false).Decision)
 }
 
 // doubt names the conditions that left a kind of call unsettled.
 func (k *callKind) doubt() string {
 	var changed, others []string
 	for _, m := range k.matches {
-		if m.when != nil && m.changed {
+		if m.When != nil && m.changed {
 			changed = append(changed, m.Source)
-		} else if m.when != nil {
+		} else if m.When != nil {
 			others = append(others, m.Source)
 		}
 	}
 	if len(changed) == 0 {
 		changed = others
 	}
-	return fmt.Sprintf("for %s, it depends on what the conditions at %s mean", text.Line(text.Clip(k.tool, 80)), list(changed))
+	tool := text.Line(text.Clip(k.tool, 80))
+	return fmt.Sprintf("for %s, it depends on what the conditions at %s mean", tool, rules.List(changed))
 }

@@ -1,4 +1,4 @@
-package policy
+package rules
 
 import (
 	"fmt"
@@ -13,8 +13,8 @@ import (
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
-// workspaceVariable stands for the root in the folder that within() is given, as it does in a manifest.
-const workspaceVariable = "${workspace}"
+// WorkspaceVariable stands for the root in the folder that within() is given, as it does in a manifest.
+const WorkspaceVariable = "${workspace}"
 
 // misreadings are what an author may write in a folder and expect to be interpreted.
 // Taken letter for letter, such a folder holds nothing, and a deny rule on it would stop no call.
@@ -23,10 +23,22 @@ var misreadings = []struct {
 	has  string
 	next string
 }{
-	{regexp.MustCompile(`\$\{|^\$[A-Za-z_(]|^%\w+%|(^|/)\$(HOME|USER)\b|\{\{`), "a variable", "start it with ${workspace} or ~/, or write the path out"},
-	{regexp.MustCompile(`^~[^/\\]`), "another user's ~", "write the path out, or start a name that begins with ~ with ./"},
-	{regexp.MustCompile(`[*?]|\{.*,.*\}`), "a wildcard", "name the folder, which covers all that is under it, or give a list of folders"},
-	{regexp.MustCompile(`^\s|\s$`), "space around it", "remove the space"},
+	{
+		form: regexp.MustCompile(`\$\{|^\$[A-Za-z_(]|^%\w+%|(^|/)\$(HOME|USER)\b|\{\{`),
+		has:  "a variable",
+		next: "start it with ${workspace} or ~/, or write the path out",
+	},
+	{
+		form: regexp.MustCompile(`^~[^/\\]`),
+		has:  "another user's ~",
+		next: "write the path out, or start a name that begins with ~ with ./",
+	},
+	{
+		form: regexp.MustCompile(`[*?]|\{.*,.*\}`),
+		has:  "a wildcard",
+		next: "name the folder, which covers all that is under it, or give a list of folders",
+	},
+	{form: regexp.MustCompile(`^\s|\s$`), has: "space around it", next: "remove the space"},
 }
 
 // checkFolder refuses a folder that can't mean what it seems to.
@@ -34,9 +46,10 @@ func checkFolder(dir string) error {
 	if err := checkPath(dir); err != nil {
 		return hint.Wrap(err, "give within() a folder; for a URL there is host()")
 	}
-	rest := strings.TrimPrefix(dir, workspaceVariable)
+	rest := strings.TrimPrefix(dir, WorkspaceVariable)
 	refuse := func(has, next string) error {
-		return hint.Wrap(fmt.Errorf("the folder %q has %s, which within() takes letter for letter", text.Clip(dir, 80), has), "%s", next)
+		err := fmt.Errorf("the folder %q has %s, which within() takes letter for letter", text.Clip(dir, 80), has)
+		return hint.Wrap(err, "%s", next)
 	}
 	for _, m := range misreadings {
 		if m.form.MatchString(rest) {
@@ -54,7 +67,7 @@ func findFolder(root, dir string) (string, error) {
 	if err := checkFolder(dir); err != nil {
 		return "", err
 	}
-	if rest, ok := strings.CutPrefix(dir, workspaceVariable); ok {
+	if rest, ok := strings.CutPrefix(dir, WorkspaceVariable); ok {
 		return resolve(root + rest)
 	}
 	dir, err := expandHome(dir)
@@ -74,9 +87,9 @@ func checkLiteral(e ast.NavigableExpr) error {
 	if isFolder(e) {
 		return checkFolder(string(literal))
 	}
-	if strings.Contains(string(literal), workspaceVariable) {
-		return hint.Wrap(fmt.Errorf("%s has a value only at the start of the folder that within() is given", workspaceVariable),
-			`write it as within(args.path, "%s/src")`, workspaceVariable)
+	if strings.Contains(string(literal), WorkspaceVariable) {
+		err := fmt.Errorf("%s has a value only at the start of the folder that within() is given", WorkspaceVariable)
+		return hint.Wrap(err, `write it as within(args.path, "%s/src")`, WorkspaceVariable)
 	}
 	return nil
 }
@@ -90,5 +103,5 @@ func isFolder(e ast.NavigableExpr) bool {
 	case parent.Kind() == ast.ListKind:
 		return isFolder(parent)
 	}
-	return calls(parent, "within") && parent.Children()[1].ID() == e.ID()
+	return IsCall(parent, "within") && parent.Children()[1].ID() == e.ID()
 }

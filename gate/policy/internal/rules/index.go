@@ -1,4 +1,4 @@
-package policy
+package rules
 
 import (
 	"slices"
@@ -7,9 +7,9 @@ import (
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
-// An index holds values under name patterns. Of the patterns with a *, a search
+// An Index holds values under name patterns. Of the patterns with a *, a search
 // tries only those whose head, the text before the first *, starts the name.
-type index[T any] struct {
+type Index[T any] struct {
 	exact       map[string][]T
 	byHead      map[string][]globbed[T]
 	headLengths []int
@@ -21,7 +21,7 @@ type globbed[T any] struct {
 	value   T
 }
 
-func (x *index[T]) add(pattern string, value T) {
+func (x *Index[T]) Add(pattern string, value T) {
 	if x.exact == nil {
 		x.exact, x.byHead = map[string][]T{}, map[string][]globbed[T]{}
 	}
@@ -36,11 +36,11 @@ func (x *index[T]) add(pattern string, value T) {
 	}
 }
 
-// visit calls found with the value of each pattern that matches name.
+// Visit calls found with the value of each pattern that matches name.
 //
 // The name may itself be a pattern. No pattern has a literal *, so it is then matched
 // by just the patterns that match every name that it does.
-func (x *index[T]) visit(name string, found func(T)) {
+func (x *Index[T]) Visit(name string, found func(T)) {
 	for _, value := range x.exact[name] {
 		found(value)
 	}

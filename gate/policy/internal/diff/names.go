@@ -1,23 +1,11 @@
-package policy
+package diff
 
 import (
 	"strings"
 
+	"github.com/toolgrade/toolgrade/gate/policy/internal/rules"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
-
-// overlap reports whether some name matches both patterns.
-func overlap(a, b string) bool {
-	headA, _, wildA := strings.Cut(a, "*")
-	headB, _, wildB := strings.Cut(b, "*")
-	if !wildA || !wildB {
-		return text.Match(a, b) || text.Match(b, a)
-	}
-	// The stars of each can take whatever the other needs between its head and its tail.
-	tailA, tailB := a[strings.LastIndex(a, "*")+1:], b[strings.LastIndex(b, "*")+1:]
-	return (strings.HasPrefix(headA, headB) || strings.HasPrefix(headB, headA)) &&
-		(strings.HasSuffix(tailA, tailB) || strings.HasSuffix(tailB, tailA))
-}
 
 // A nameSet collects patterns that stand in for all names. Read as a name, a pattern is the
 // plainest of those that it matches: no other pattern matches it by chance.
@@ -54,7 +42,7 @@ func (s *nameSet) add(name string) {
 // addBoth adds patterns that together match just the names that match both a and b.
 func (s *nameSet) addBoth(a, b string) {
 	switch {
-	case !overlap(a, b):
+	case !text.Overlap(a, b):
 	case text.Match(a, b):
 		s.add(b)
 	case text.Match(b, a):
@@ -111,9 +99,9 @@ func (s *nameSet) split(patterns []string) {
 
 // plainName returns a name that a person could give a tool, and that just the same patterns
 // match as match the stand-in.
-func plainName(standIn string, patterns *index[struct{}]) string {
+func plainName(standIn string, patterns *rules.Index[struct{}]) string {
 	matches := func(name string) (n int) {
-		patterns.visit(name, func(struct{}) { n++ })
+		patterns.Visit(name, func(struct{}) { n++ })
 		return n
 	}
 	for _, filler := range []string{"any", "x", "z", "0", "Q"} {

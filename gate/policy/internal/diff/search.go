@@ -1,4 +1,4 @@
-package policy
+package diff
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/gate/policy/internal/rules"
 )
 
 // The bounds on the calls that are tried, for one kind of call and for all.
@@ -18,7 +19,7 @@ const (
 
 // A trial is a call in the making.
 type trial struct {
-	scene
+	rules.Scene
 	arguments map[string]string // each as JSON
 }
 
@@ -39,10 +40,10 @@ type search struct {
 
 // findCall looks for a call of this kind that is treated more leniently after the edit.
 // Whatever guides it, what it returns has been put to both policies.
-func (d *differ) findCall(k *callKind) (Difference, bool) {
+func (d *Comparison) findCall(k *callKind) *Widening {
 	key := k.key()
 	if d.searched[key] {
-		return Difference{}, false
+		return nil
 	}
 	s := &search{callKind: k, choices: k.choices()}
 	s.settled = make([][]*atom, len(s.choices))
@@ -61,13 +62,13 @@ func (d *differ) findCall(k *callKind) (Difference, bool) {
 		}
 		if at >= 0 {
 			s.settled[at] = append(s.settled[at], a)
-		} else if a.parts == [2]*condition{} {
-			a.options = []pair{{no, no}} // no call that is tried is large enough to overrun
+		} else if a.parts == [2]*rules.Condition{} {
+			a.options = []pair{{rules.False, rules.False}} // no call that is tried is large enough to overrun
 		}
 	}
-	found, ok := s.from(0, k.plainTrial())
-	d.searched[key] = !ok
-	return found, ok
+	found := s.from(0, k.plainTrial())
+	d.searched[key] = found == nil
+	return found
 }
 
 // key is the same for two kinds of call for which the same search would fail.
@@ -88,18 +89,23 @@ func (k *callKind) key() string {
 
 // plainTrial is the call of this kind that supposes least.
 func (k *callKind) plainTrial() trial {
-	t := trial{scene: scene{mode: k.cell.mode(), supposition: supposition{name: plainName(k.tool, &k.toolPatterns), level: k.cell.level().String(), risk: k.cell.risk()}}}
-	if k.cell.trusted() {
-		t.readOnly = contract.HintOf(k.cell.readOnly())
+	tool := rules.Supposition{
+		Name:  plainName(k.tool, &k.toolPatterns),
+		Level: k.cell.Level().String(),
+		Risk:  k.cell.Risk(),
+	}
+	t := trial{Scene: rules.Scene{Mode: k.cell.Mode(), Supposition: tool}}
+	if k.cell.Trusted() {
+		t.ReadOnly = contract.HintOf(k.cell.ReadOnly())
 	}
 	if k.who.name != "" {
-		t.principals = []string{plainName(k.who.name, &k.principalPatterns)}
+		t.Principals = []string{plainName(k.who.name, &k.principalPatterns)}
 	}
 	return t
 }
 
 // from makes the choices from the given one on.
-func (s *search) from(next int, t trial) (Difference, bool) {
+func (s *search) from(next int, t trial) *Widening {
 	if next == len(s.choices) {
 		return s.verify(t)
 	}
@@ -125,11 +131,11 @@ func (s *search) from(next int, t trial) (Difference, bool) {
 		if len(atoms) > 0 && !s.stillMayWiden() {
 			continue
 		}
-		if found, ok := s.from(next+1, chosen); ok {
-			return found, true
+		if found := s.from(next+1, chosen); found != nil {
+			return found
 		}
 	}
-	return Difference{}, false
+	return nil
 }
 
 // settle gives atoms the values that they have for a call.
@@ -137,11 +143,15 @@ func (s *search) settle(atoms []*atom, t trial) {
 	if len(atoms) == 0 {
 		return
 	}
-	in := &input{request: t.finished().request(nil), cell: s.cell, viewpoint: viewpoint{principal: strings.Join(t.principals, "")}}
+	in := &rules.Input{
+		Request:   t.finished().Request(nil),
+		Cell:      s.cell,
+		Viewpoint: rules.Viewpoint{Principal: strings.Join(t.Principals, "")},
+	}
 	for _, a := range atoms {
 		var p pair
 		for _, side := range sides {
-			in.labels = labelling{own: s.files[side]}
+			in.Labels = rules.Labelling{Own: s.files[side]}
 			p[side] = a.evaluate(side, in)
 		}
 		a.options = []pair{p}
@@ -149,23 +159,23 @@ func (s *search) settle(atoms []*atom, t trial) {
 }
 
 // verify puts the call to both policies.
-func (s *search) verify(t trial) (Difference, bool) {
+func (s *search) verify(t trial) *Widening {
 	scene := t.finished()
-	r := scene.request(nil)
-	before, after := s.stacks[older].decide(newCall(r)).Decision, s.stacks[newer].decide(newCall(r)).Decision
-	if leniency(after) <= leniency(before) || !couldExist(r.Tool) {
-		return Difference{}, false
+	r := scene.Request(nil)
+	before, after := s.gates[older].Decide(r), s.gates[newer].Decide(r)
+	if rules.Leniency(after) <= rules.Leniency(before) || !couldExist(r.Tool) {
+		return nil
 	}
-	return Difference{Verdict: Wider, Call: r, Old: before, New: after, scene: scene}, true
+	return &Widening{Call: r, Old: before, New: after, scene: scene}
 }
 
 // couldExist is false for a tool that is graded under its own claim.
-func couldExist(t gate.Tool) bool { return t.Risk >= claimedRisk(t.Claims) }
+func couldExist(t gate.Tool) bool { return t.Risk >= rules.ClaimedRisk(t.Claims) }
 
 // finished returns the call with its arguments as one object.
-func (t trial) finished() scene {
-	t.args = []byte(jsonObject(t.arguments))
-	return t.scene
+func (t trial) finished() rules.Scene {
+	t.Args = []byte(jsonObject(t.arguments))
+	return t.Scene
 }
 
 func jsonObject(members map[string]string) string {

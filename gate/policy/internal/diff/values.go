@@ -1,4 +1,4 @@
-package policy
+package diff
 
 import (
 	"regexp/syntax"
@@ -11,6 +11,7 @@ import (
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 
+	"github.com/toolgrade/toolgrade/gate/policy/internal/rules"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 )
 
@@ -51,7 +52,7 @@ func mentionsOf(atoms []*atom) mentions {
 func (m mentions) counts() []int {
 	counts := []int{1}
 	for _, n := range m.integers {
-		if n > 0 && n <= maxSupposedCalls/2 && !slices.Contains(counts, int(n)) {
+		if n > 0 && n <= rules.MaxSupposedCalls/2 && !slices.Contains(counts, int(n)) {
 			counts = append(counts, int(n))
 		}
 	}
@@ -73,16 +74,16 @@ func (m mentions) texts() (texts []string) {
 	for _, word := range m.words {
 		switch {
 		case m.functions["within"]:
-			folder := strings.Replace(word, workspaceVariable, ".", 1)
+			folder := strings.Replace(word, rules.WorkspaceVariable, ".", 1)
 			texts = append(texts, strings.TrimSuffix(folder, "/")+"/x", folder)
 		case m.functions["host"]:
-			texts = append(texts, urlOf(word), urlOf("x"+word))
+			texts = append(texts, rules.UrlOf(word), rules.UrlOf("x"+word))
 		case m.functions["matches"]:
 			texts = append(texts, regexpSample(word))
 		}
 		texts = append(texts, word)
 	}
-	texts = append(texts, "x", "/x", urlOf("x.test"), "")
+	texts = append(texts, "x", "/x", rules.UrlOf("x.test"), "")
 	if m.functions["startsWith"] || m.functions["endsWith"] || m.functions["contains"] || m.functions["matches"] {
 		few := slices.Clone(texts[:min(len(texts), maxGuesses/2)])
 		for _, a := range few {
@@ -134,17 +135,17 @@ func jsonString(s string) string { return string(rawjson.Quote(s)) }
 
 // argumentPath returns the names that lead from args to what is read of it there, if e is args.
 func argumentPath(e ast.NavigableExpr) (path []string) {
-	if !isVariable(e, "args") {
+	if !rules.IsVariable(e, "args") {
 		return nil
 	}
 	for parent, ok := e.Parent(); ok; parent, ok = e.Parent() {
 		switch operands := parent.Children(); {
 		case parent.Kind() == ast.SelectKind:
 			path = append(path, parent.AsSelect().FieldName())
-		case calls(parent, operators.Index) && operands[0].ID() == e.ID() && len(stringsIn(operands[1])) == 1:
-			path = append(path, stringsIn(operands[1])...)
-		case calls(parent, operators.In) && len(path) == 0:
-			return stringsIn(operands[0])
+		case rules.IsCall(parent, operators.Index) && operands[0].ID() == e.ID() && len(rules.StringsIn(operands[1])) == 1:
+			path = append(path, rules.StringsIn(operands[1])...)
+		case rules.IsCall(parent, operators.In) && len(path) == 0:
+			return rules.StringsIn(operands[0])
 		default:
 			return path
 		}

@@ -1,4 +1,4 @@
-package policy
+package rules
 
 import (
 	"errors"
@@ -47,7 +47,8 @@ func allWithin(root string, pathsValue, dirsValue ref.Val) ref.Val {
 			inside++
 		}
 	}
-	if len(paths) == 0 || 0 < inside && inside < len(paths) {
+	mixed := 0 < inside && inside < len(paths)
+	if len(paths) == 0 || mixed {
 		return unknown()
 	}
 	return types.Bool(inside > 0)

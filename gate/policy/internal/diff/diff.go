@@ -1,0 +1,271 @@
+// Package diff proves that an edit of a policy allows nothing new, or finds a call that it does allow.
+//
+// diff.go sorts all calls into kinds, proof.go rules kinds out, and search.go looks for a real
+// call of a kind that is left. Only a call that both policies have answered is reported.
+package diff
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/gate/policy/internal/rules"
+)
+
+// A Widening is a call that is answered more leniently after the edit.
+type Widening struct {
+	Call     gate.Request
+	Old, New gate.Decision
+
+	scene rules.Scene // Call, as a test supposes it
+}
+
+// FindWidening returns a widening or, if it can neither find one nor rule it out, what is
+// in doubt. If it returns neither, it has proved that there is none.
+func (d *Comparison) FindWidening() (found *Widening, doubt string) {
+	for kind := range d.mayWiden(older, newer) {
+		if found := d.findCall(kind); found != nil {
+			return found, ""
+		}
+		if doubt == "" {
+			doubt = kind.doubt()
+		}
+	}
+	if doubt == "" && d.incomplete {
+		doubt = "the patterns overlap in too many ways to try them all"
+	}
+	return nil, doubt
+}
+
+// MayNarrow is false only if it has proved that no call is answered more strictly after the edit.
+func (d *Comparison) MayNarrow() bool {
+	for range d.mayWiden(newer, older) {
+		return true
+	}
+	return d.incomplete
+}
+
+// A side is one of the two policies.
+type side int
+
+const (
+	older side = iota
+	newer
+)
+
+var sides = [...]side{older, newer}
+
+// A Comparison holds two policies in the form in which they are compared.
+type Comparison struct {
+	gates   [2]gate.Gate // each decides by the file of its side
+	files   [2]*rules.File
+	clauses [2][]*clause // one for each rule, in its order
+	callers []caller
+	atoms   map[string]*atom
+
+	labelPatterns []string
+	relabelled    [rules.LabelCount][]relabelling
+
+	toolPatterns, principalPatterns rules.Index[struct{}] // of both files, for plainName
+
+	incomplete  bool            // some names were left out
+	proofSteps  int             // spent on the values of conditions
+	searchSteps int             // spent on calls
+	searched    map[string]bool // the cases in which no call was found
+}
+
+// A clause is a rule, ready to compare.
+type clause struct {
+	*rules.Rule
+	shape   string   // the same for two rules that do the same to a call that they both name
+	formula *formula // nil if it has no condition
+	atoms   []*atom
+	callers []int // the places in differ.callers that its principals match
+
+	// changed is false if the other file has a rule that does the same to each of its tools and principals.
+	changed bool
+}
+
+// A caller stands for every principal that the same patterns match.
+type caller struct {
+	name string         // "" for none
+	open [2]rules.Cells // where the principal is known and no limit refuses it
+}
+
+// New prepares to compare two files. Each gate decides by its file alone.
+func New(before, after *rules.File, gateBefore, gateAfter gate.Gate) *Comparison {
+	d := &Comparison{
+		gates:    [2]gate.Gate{gateBefore, gateAfter},
+		files:    [2]*rules.File{before, after},
+		atoms:    map[string]*atom{},
+		searched: map[string]bool{},
+	}
+	d.compareLabels()
+	d.listCallers()
+	type use struct{ shape, principals, tool string }
+	uses := [2]map[use]bool{{}, {}}
+	for _, s := range sides {
+		for _, r := range d.files[s].Rules {
+			c := d.newClause(s, r)
+			d.clauses[s] = append(d.clauses[s], c)
+			for _, pattern := range r.Tools {
+				uses[s][use{c.shape, fmt.Sprintf("%q", r.Principals), pattern}] = true
+				d.toolPatterns.Add(pattern, struct{}{})
+			}
+		}
+	}
+	for _, s := range sides {
+		for _, c := range d.clauses[s] {
+			principals := fmt.Sprintf("%q", c.Principals)
+			c.changed = slices.ContainsFunc(c.atoms, func(a *atom) bool { return a.shifts }) ||
+				slices.ContainsFunc(c.Tools, func(pattern string) bool { return !uses[1-s][use{c.shape, principals, pattern}] })
+		}
+	}
+	return d
+}
+
+func (d *Comparison) newClause(s side, r *rules.Rule) *clause {
+	c := &clause{Rule: r}
+	if r.When != nil {
+		c.formula = d.formulaOf(s, r.When)
+		c.atoms = c.formula.atoms()
+	}
+	c.shape = fmt.Sprint(rules.Leniency(r.Decision), r.Cells, r.Opens, c.formula)
+	for i := 0; r.Principals != nil && i < len(d.callers); i++ {
+		if r.Covers(d.callers[i].name) {
+			c.callers = append(c.callers, i)
+		}
+	}
+	return c
+}
+
+// listCallers needs no chains: a chain gets the strictest of its members' answers, so it
+// is treated more leniently only if one of them is.
+func (d *Comparison) listCallers() {
+	var patterns, names nameSet
+	for _, f := range d.files {
+		for _, pattern := range f.Declared {
+			patterns.add(pattern)
+		}
+		for _, r := range f.Rules {
+			for _, pattern := range r.Principals {
+				patterns.add(pattern)
+			}
+		}
+	}
+	for _, pattern := range patterns.names {
+		d.principalPatterns.Add(pattern, struct{}{})
+	}
+	names.add("*")
+	names.split(patterns.names)
+	d.incomplete = d.incomplete || names.incomplete
+	for _, name := range append([]string{""}, names.names...) {
+		who := caller{name: name}
+		for s, f := range d.files {
+			if name == "" || f.Declares(name) {
+				who.open[s] = rules.PossibleCells.Where(func(c rules.Cell) bool { return f.Refusal(name, c) == nil })
+			}
+		}
+		d.callers = append(d.callers, who)
+	}
+}
+
+// standIns returns names such that if any name is treated more leniently, one of these is.
+//
+// A widening needs at most two rules to match: one that held the call back before and is
+// gone, and one that lets it through now. Any other that matches can only spoil it. So it is
+// enough to try the plainest names of each pattern, and of each such pair of patterns.
+func (d *Comparison) standIns(from, to side) []string {
+	var names, gone, opening nameSet
+	for _, c := range d.clauses[from] {
+		for _, pattern := range c.Tools {
+			if c.changed && (c.Effect != gate.Allow || c.When != nil) {
+				gone.add(pattern)
+			}
+		}
+	}
+	for _, c := range d.clauses[to] {
+		for _, pattern := range c.Tools {
+			if c.Effect != gate.Deny {
+				opening.add(pattern)
+			}
+		}
+	}
+	for _, pattern := range slices.Concat(gone.names, opening.names, []string{"*"}) {
+		names.add(pattern)
+	}
+	for _, a := range gone.names {
+		for _, b := range opening.names {
+			names.addBoth(a, b)
+		}
+	}
+	names.split(d.labelPatterns)
+	d.incomplete = d.incomplete || names.incomplete
+	return names.names
+}
+
+// mayWiden yields each kind of call that the second side may treat more leniently than the first.
+func (d *Comparison) mayWiden(from, to side) func(yield func(*callKind) bool) {
+	return func(yield func(*callKind) bool) {
+		for _, name := range d.standIns(from, to) {
+			for who, clauses := range d.callersOf(name) {
+				for c := range d.cellsToTry(from, to, who, clauses).All() {
+					kind := d.newCallKind(from, to, name, who, c, clauses)
+					if kind.mayWiden() && !yield(kind) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// callersOf yields the callers that differ for a tool, each with the clauses of both sides that apply.
+func (d *Comparison) callersOf(tool string) func(yield func(caller, [2][]*clause) bool) {
+	return func(yield func(caller, [2][]*clause) bool) {
+		var forAll [2][]*clause
+		forSome := map[int][2][]*clause{}
+		for s, f := range d.files {
+			f.ByTool.Visit(tool, func(r *rules.Rule) {
+				c := d.clauses[s][r.Order]
+				if r.Principals == nil {
+					forAll[s] = append(forAll[s], c)
+				}
+				for _, i := range c.callers {
+					own := forSome[i]
+					own[s] = append(own[s], c)
+					forSome[i] = own
+				}
+			})
+		}
+		var done [][2]rules.Cells // the limits of callers that no rule names
+		for i, who := range d.callers {
+			own, named := forSome[i]
+			if !named {
+				if slices.Contains(done, who.open) {
+					continue
+				}
+				done = append(done, who.open)
+			}
+			if !yield(who, [2][]*clause{slices.Concat(forAll[older], own[older]), slices.Concat(forAll[newer], own[newer])}) {
+				return
+			}
+		}
+	}
+}
+
+// cellsToTry leaves out the cells that the second side refuses, and those in which nothing has changed.
+func (d *Comparison) cellsToTry(from, to side, who caller, clauses [2][]*clause) rules.Cells {
+	changed := ^who.open[from]
+	if d.files[from].Fallback.Effect != d.files[to].Fallback.Effect {
+		changed = rules.PossibleCells
+	}
+	for _, s := range sides {
+		for _, c := range clauses[s] {
+			if c.changed {
+				changed |= c.Cells
+			}
+		}
+	}
+	return changed & who.open[to]
+}

@@ -1,0 +1,185 @@
+// Package lint finds rules that load, but probably do not do what their author meant.
+package lint
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/gate/policy/internal/rules"
+	"github.com/toolgrade/toolgrade/internal/text"
+)
+
+// warning is for a rule that loads, but probably does not do what its author meant.
+func warning(source, message, next string) contract.Problem {
+	return contract.Problem{Severity: contract.Warning, Source: source, Message: message, Hint: next}
+}
+
+// maxSuggestions bounds the searches for a near name, each of which reads every tool.
+const maxSuggestions = 20
+
+// Check returns the warnings about a set of files. The decider answers by just those files.
+func Check(s *rules.FileSet, decider gate.Gate, known []gate.Tool) []contract.Problem {
+	var findings []contract.Problem
+	paths := &prober{gate: decider, known: known}
+	for _, f := range s.Files {
+		if f == s.Superseded {
+			continue
+		}
+		unmatched := unmatchedIn(f, known)
+		for _, table := range f.Labels.All {
+			if f != s.Operator {
+				findings = append(findings, unmatched(table.Source, table.Tools)...)
+			}
+		}
+		for _, r := range f.Rules {
+			if f != s.Operator {
+				findings = append(findings, unmatched(r.Source, r.Tools)...)
+				findings = append(findings, unmatched(r.Source, counted(r))...)
+			}
+			findings = append(findings, undeclared(s, f, r)...)
+			findings = append(findings, paths.waysRound(r)...)
+			if why := neverDecides(f, r); why != "" {
+				message := fmt.Sprintf("this %s rule can never decide: %s", r.Effect, why)
+				findings = append(findings, warning(r.Source, message, "correct or remove it"))
+			} else if restsOnClaim(r) {
+				findings = append(findings, warning(r.Source,
+					fmt.Sprintf("this allow rule rests on tool.claims.%s, which a declared tool can set as it likes", r.When.Claim),
+					`add provenance = "trusted" or trusted_read_only = true to the rule`))
+			}
+		}
+	}
+	return findings
+}
+
+// counted returns the patterns that the rule's condition gives to session.calls.
+func counted(r *rules.Rule) (patterns []string) {
+	if r.When == nil {
+		return nil
+	}
+	for _, e := range r.When.Nodes() {
+		if rules.IsCall(e, "calls") {
+			patterns = append(patterns, rules.StringsIn(e.AsCall().Args()[0])...)
+		}
+	}
+	return patterns
+}
+
+// unmatchedIn returns the check for patterns that match no known tool.
+func unmatchedIn(f *rules.File, known []gate.Tool) func(source string, patterns []string) []contract.Problem {
+	var all []string
+	for _, r := range f.Rules {
+		all = append(append(all, r.Tools...), counted(r)...)
+	}
+	for _, table := range f.Labels.All {
+		all = append(all, table.Tools...)
+	}
+	var byName rules.Index[string]
+	for _, pattern := range slices.Compact(slices.Sorted(slices.Values(all))) {
+		byName.Add(pattern, pattern)
+	}
+	used, names, suggestions := map[string]bool{}, make([]string, len(known)), 0
+	for i, t := range known {
+		names[i] = t.Name
+		byName.Visit(t.Name, func(pattern string) { used[pattern] = true })
+	}
+	return func(source string, patterns []string) (findings []contract.Problem) {
+		for _, pattern := range patterns {
+			if pattern == "*" || used[pattern] {
+				continue
+			}
+			pattern = text.Clip(pattern, 200)
+			next := "check it against the names of the tools"
+			if strings.ContainsAny(pattern, "?[{|^$,") {
+				next = "only * is special in a pattern: list each name or pattern as a string of its own"
+			} else if len(names) > 0 && suggestions < maxSuggestions {
+				suggestions++
+				next = fmt.Sprintf("the nearest name is %q", text.Nearest(pattern, names))
+			}
+			next += "; if a host supplies the tool, name it to lint as a builtin"
+			findings = append(findings, warning(source, fmt.Sprintf("%q matches no known tool", pattern), next))
+		}
+		return findings
+	}
+}
+
+func undeclared(s *rules.FileSet, f *rules.File, r *rules.Rule) (findings []contract.Problem) {
+	for _, name := range r.Principals {
+		if !s.Knows(f, name) && !declaresSome(s, name) {
+			name = text.Clip(name, 80)
+			message := fmt.Sprintf("the rule can never decide for %q, which is not a declared principal", name)
+			next := fmt.Sprintf("correct the name, or add [principals.%q]", name)
+			findings = append(findings, warning(r.Source, message, next))
+		}
+	}
+	return findings
+}
+
+// declaresSome reports whether a rule's pattern shares a name with a declared principal.
+func declaresSome(s *rules.FileSet, pattern string) bool {
+	if !strings.Contains(pattern, "*") {
+		return false
+	}
+	shares := func(declared string) bool { return text.Overlap(pattern, declared) }
+	return slices.ContainsFunc(s.Files, func(f *rules.File) bool { return slices.ContainsFunc(f.Declared, shares) })
+}
+
+// neverDecides returns why no call can reach r, or "" if it finds no proof of that.
+func neverDecides(f *rules.File, r *rules.Rule) string {
+	if r.Cells == 0 {
+		return "no tool fits all of its keys (a declared tool is graded high at least, and is never trusted read-only)"
+	}
+	if r.When != nil && !r.When.MayHold(r.Cells) {
+		return "its condition is false for every tool that fits its keys"
+	}
+	principals := r.Principals
+	if principals == nil {
+		principals = []string{""}
+	}
+	if len(principals)*len(r.Tools) > 10_000 { // more pairs than is quick to prove
+		return ""
+	}
+	var sources []string
+	for _, principal := range principals {
+		for _, pattern := range r.Tools {
+			open := r.Cells
+			outranking(f, r, pattern, principal, func(taken rules.Cells, source string) {
+				if open&taken != 0 && len(sources) < 5 && !slices.Contains(sources, source) {
+					sources = append(sources, source)
+				}
+				open &^= taken
+			})
+			if open != 0 {
+				return ""
+			}
+		}
+	}
+	return "every call that it matches is settled by " + strings.Join(sources, ", ")
+}
+
+// outranking reports each limit and unconditional rule that comes before r for every
+// name that pattern matches.
+func outranking(f *rules.File, r *rules.Rule, pattern, principal string, found func(rules.Cells, string)) {
+	for c := range r.Cells.All() {
+		if refusal := f.Refusal(principal, c); refusal != nil {
+			found(1<<c, "the limit at "+refusal.Source)
+		}
+	}
+	f.ByTool.Visit(pattern, func(other *rules.Rule) {
+		if other.When != nil || other.Effect >= r.Effect || !other.Covers(principal) {
+			return
+		}
+		taken := other.Cells
+		if other.Effect == gate.Ask && f.Fallback.Effect == gate.Deny {
+			taken &^= r.Opens &^ other.Opens // there r turns a denial into a question
+		}
+		found(taken, "the "+other.Effect.String()+" rule at "+other.Source)
+	})
+}
+
+func restsOnClaim(r *rules.Rule) bool {
+	return r.Effect == gate.Allow && r.When != nil && r.When.Claim != "" &&
+		r.When.MayHold(r.Cells.Where(func(c rules.Cell) bool { return !c.Trusted() }))
+}

@@ -1,0 +1,111 @@
+package rules
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
+	"github.com/toolgrade/toolgrade/internal/hint"
+)
+
+// A Test is one [[test]] table.
+type Test struct {
+	Source        string
+	Want          gate.Effect
+	WantEveryTime contract.Hint
+	Scene
+}
+
+// A Scene is a supposed call, with all that is around it.
+type Scene struct {
+	Supposition
+	Args           []byte
+	Mode           gate.Mode
+	Principals     []string
+	Now            time.Time // zero for the present
+	Session        []EarlierCalls
+	SessionUnknown bool
+}
+
+// EarlierCalls are a supposed session's calls of one tool, at one time.
+type EarlierCalls struct {
+	Supposition
+	Times int
+	Ago   time.Duration
+}
+
+// MaxSupposedCalls bounds the work that one test costs.
+const MaxSupposedCalls = 10_000
+
+func (s Scene) Request(known map[string]gate.Tool) gate.Request {
+	r := gate.Request{Tool: s.tool(known), Args: s.Args, Mode: s.Mode, Principals: s.Principals, Now: s.Now}
+	if r.Now.IsZero() {
+		r.Now = time.Now()
+	}
+	if !s.SessionUnknown {
+		r.Session = new(gate.History)
+	}
+	for _, earlier := range s.Session {
+		labels := earlier.tool(known).Labels()
+		for range earlier.Times {
+			r.Session = r.Session.With(earlier.Name, labels, r.Now.Add(-earlier.Ago))
+		}
+	}
+	return r
+}
+
+// testKeys are those of a [[test]], beside suppositionKeys.
+var testKeys = []string{
+	"expect", "always", "args", "mode", "principal", "principals", "now", "session", "session_unknown",
+}
+
+func parseTest(t tomlfile.Table) Test {
+	t.Only(slices.Concat(suppositionKeys, testKeys)...)
+	s := Scene{
+		Supposition:    parseSupposition(t),
+		Args:           t.JSON("args"),
+		Principals:     t.Strings("principals"),
+		Now:            t.Time("now"),
+		Session:        parseSession(t),
+		SessionUnknown: t.Bool("session_unknown"),
+	}
+	t.Need("expect", `"allow"`)
+	if t.Choice("mode", modeNames...) == "plan" {
+		s.Mode = gate.Plan
+	}
+	if t.Has("principal") {
+		s.Principals = []string{t.String("principal")}
+	}
+	for _, pair := range [][2]string{{"principal", "principals"}, {"session", "session_unknown"}} {
+		if t.Has(pair[0]) && t.Has(pair[1]) {
+			t.Fail(pair[1], hint.Wrap(fmt.Errorf("the test has both %s and %s", pair[0], pair[1]), "keep one of them"))
+		}
+	}
+	return Test{Source: t.Source(""), Want: parseEffect(t, "expect"), WantEveryTime: parseHint(t, "always"), Scene: s}
+}
+
+func parseSession(test tomlfile.Table) (session []EarlierCalls) {
+	room := int64(MaxSupposedCalls)
+	for _, t := range test.Tables("session") {
+		t.Only(slices.Concat(suppositionKeys, []string{"times", "ago"})...)
+		times := int64(1)
+		if t.Has("times") {
+			times = t.Int("times")
+		}
+		if times < 1 || times > room {
+			err := errors.New("times is out of range")
+			t.Fail("times", hint.Wrap(err, "suppose from 1 to %d calls in all", MaxSupposedCalls))
+		}
+		room -= times
+		ago, err := time.ParseDuration(t.String("ago"))
+		if t.Has("ago") && (err != nil || ago < 0) {
+			t.Fail("ago", hint.Wrap(errors.New("ago is not a length of time"), `write it as "90s", "15m" or "24h"`))
+		}
+		session = append(session, EarlierCalls{Supposition: parseSupposition(t), Times: int(times), Ago: ago})
+	}
+	return session
+}
