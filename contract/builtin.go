@@ -28,7 +28,8 @@ type constant string
 // High for any other.
 func Builtin(name constant, spec Spec, h Handler) (Tool, error) {
 	if spec.Name != "" || spec.Server != "" || spec.Origin != provenance.Host {
-		return Tool{}, fmt.Errorf("built-in %s: its Spec has a Name, Server or Origin; use Bind for a contract that was read from data", name)
+		return Tool{}, fmt.Errorf("built-in %s: its Spec has a Name, Server or Origin; "+
+			"use Bind for a contract that was read from data", name)
 	}
 	if h == nil {
 		return Tool{}, fmt.Errorf("built-in %s: the handler is nil", name)
@@ -52,7 +53,11 @@ func Builtin(name constant, spec Spec, h Handler) (Tool, error) {
 
 // Struct tags mean what they do to encoding/json, but keys match by exact case, as
 // they do for the schema and the gate.
-var goTypes = jsonv2.JoinOptions(jsonv1.FormatDurationAsNano(true), jsonv1.OmitEmptyWithLegacySemantics(true), jsonv1.FormatByteArrayAsArray(true))
+var goTypes = jsonv2.JoinOptions(
+	jsonv1.FormatDurationAsNano(true),
+	jsonv1.OmitEmptyWithLegacySemantics(true),
+	jsonv1.FormatByteArrayAsArray(true),
+)
 
 // Func is [Builtin] for a typed function. Unless spec has its own, the input schema
 // comes from In, and the output schema from Out if that is a struct. A field is

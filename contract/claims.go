@@ -110,13 +110,15 @@ func (h *Hint) UnmarshalJSON(data []byte) error {
 // Claims is a tool's word about itself. It is for display and for policy. To act,
 // ask the contract: [ToolContract.TrustedReadOnly], [ToolContract.TrustedIdempotent].
 type Claims struct {
-	ReadOnly         Hint `json:"read_only,omitzero"`         // it changes nothing
-	Idempotent       Hint `json:"idempotent,omitzero"`        // a second, equal call changes nothing more
-	Destructive      Hint `json:"destructive,omitzero"`       // it can destroy data; Yes raises the grade to Destructive
-	OpenWorld        Hint `json:"open_world,omitzero"`        // it reaches beyond a closed set of things
-	Risk             Risk `json:"risk,omitzero"`              // its own grade
-	SpeculationSafe  bool `json:"speculation_safe,omitzero"`  // it may start before the model has finished its turn
-	RequiresApproval bool `json:"requires_approval,omitzero"` // every call asks; honoured even while Declared, since it only restricts
+	ReadOnly    Hint `json:"read_only,omitzero"`   // it changes nothing
+	Idempotent  Hint `json:"idempotent,omitzero"`  // a second, equal call changes nothing more
+	Destructive Hint `json:"destructive,omitzero"` // it can destroy data; Yes raises the grade to Destructive
+	OpenWorld   Hint `json:"open_world,omitzero"`  // it reaches beyond a closed set of things
+	Risk        Risk `json:"risk,omitzero"`        // its own grade
+	// SpeculationSafe says that it may start before the model has finished its turn.
+	SpeculationSafe bool `json:"speculation_safe,omitzero"`
+	// RequiresApproval makes every call ask. It is honoured even while Declared, since it only restricts.
+	RequiresApproval bool `json:"requires_approval,omitzero"`
 }
 
 // grade returns floor, or more where a claim raises it.

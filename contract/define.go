@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/format/schema"
+	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/toolname"
@@ -21,16 +22,6 @@ import (
 const maxName = 512
 
 func printable(name string) string { return text.Line(text.Clip(name, maxName)) }
-
-// A fieldError names the part of a Spec that is wrong, by its key in a manifest.
-type fieldError struct {
-	key string
-	err error
-}
-
-func (e fieldError) Error() string { return e.key + ": " + e.err.Error() }
-func (e fieldError) Unwrap() error { return e.err }
-func (e fieldError) Key() string   { return e.key }
 
 func define(spec Spec) (*definition, error) {
 	if err := checkScalars(spec); err != nil {
@@ -42,19 +33,21 @@ func define(spec Spec) (*definition, error) {
 	d := &definition{spec: spec, alias: toolname.Alias(spec.Name)}
 	var err error
 	if d.spec.Input, d.input, err = compile(spec.Input, true); err != nil {
-		return nil, fieldError{"input_schema", err}
+		return nil, hint.InField("input_schema", err)
 	}
 	if d.spec.Output, d.output, err = compile(spec.Output, false); err != nil {
-		return nil, fieldError{"output_schema", err}
+		return nil, hint.InField("output_schema", err)
 	}
 	if d.spec.Extra, err = checkExtra(spec.Extra); err != nil {
-		return nil, fieldError{"extra", err}
+		return nil, hint.InField("extra", err)
 	}
 	data, err := d.spec.MarshalJSON()
 	if err != nil {
 		return nil, err
 	}
-	d.declared = standing{provenance.Declare(spec.Origin, rawjson.Digest("toolgrade contract v1", data)), Grade(provenance.Declared, spec.Claims.grade(0))}
+	digest := rawjson.Digest("toolgrade contract v1", data)
+	risk := Grade(provenance.Declared, spec.Claims.grade(0))
+	d.declared = standing{provenance.Declare(spec.Origin, digest), risk}
 	return d, nil
 }
 
@@ -68,13 +61,13 @@ func checkScalars(s Spec) error {
 	case len(s.Name)+len(s.Description)+len(s.Input)+len(s.Output)+len(s.Extra) > limit.File:
 		return limit.TooLarge("the definition", limit.File)
 	case strings.TrimSpace(s.Name) == "" || len(s.Name) > maxName || !utf8.ValidString(s.Name):
-		return fieldError{"name", fmt.Errorf("it must be 1 to %d bytes of UTF-8, and not blank", maxName)}
+		return hint.InField("name", fmt.Errorf("it must be 1 to %d bytes of UTF-8, and not blank", maxName))
 	case s.Server != "" && (!prefixed || local == ""):
-		return fieldError{"name", fmt.Errorf("it must be %q and then the tool's own name", toolname.Join(s.Server, ""))}
+		return hint.InField("name", fmt.Errorf("it must be %q and then the tool's own name", toolname.Join(s.Server, "")))
 	case !utf8.ValidString(s.Description):
-		return fieldError{"description", errors.New("it is not UTF-8")}
+		return hint.InField("description", errors.New("it is not UTF-8"))
 	case s.Timeout < 0 || s.Timeout > longest || s.Timeout%time.Millisecond != 0:
-		return fieldError{"timeout_ms", fmt.Errorf("it must be whole milliseconds, up to the limit of %v", longest)}
+		return hint.InField("timeout_ms", fmt.Errorf("it must be whole milliseconds, up to the limit of %v", longest))
 	case !s.Claims.valid():
 		return errors.New("a claim is outside its range")
 	}

@@ -39,9 +39,10 @@ func (t Tool) MarshalJSON() ([]byte, error) {
 	if t.b == nil {
 		return []byte("{}"), nil
 	}
+	reach := map[string]string{"network": t.Reach().Network.String(), "writes": t.Reach().Writes.String()}
 	return json.Marshal(struct {
 		Contract ToolContract      `json:"contract"`
 		Confined bool              `json:"confined"`
 		Reach    map[string]string `json:"reach"`
-	}{t.Contract(), t.Confined(), map[string]string{"network": t.Reach().Network.String(), "writes": t.Reach().Writes.String()}})
+	}{Contract: t.Contract(), Confined: t.Confined(), Reach: reach})
 }

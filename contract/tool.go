@@ -114,7 +114,8 @@ func (t Tool) Run(ctx context.Context, args json.RawMessage) (Result, error) {
 	if t.b.contract.TrustedReadOnly() {
 		ctx = running.Fence(ctx)
 	} else if running.Fenced(ctx) {
-		err := fmt.Errorf("%s is refused: a read-only tool runs it, and only trusted read-only tools pass the read-only fence", printable(t.b.contract.Name()))
+		err := fmt.Errorf("%s is refused: a read-only tool runs it, "+
+			"and only trusted read-only tools pass the read-only fence", printable(t.b.contract.Name()))
 		return Result{}, hint.Mark(err, running.ErrRefused)
 	}
 	result, err := t.b.handler(ctx, args)

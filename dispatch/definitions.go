@@ -56,7 +56,8 @@ func (d *Dispatcher) atMost(ctx context.Context, n int) []contract.ToolContract 
 	leftOut := text.Line(text.Clip(strings.Join(names, " "), 2000))
 	last := d.warned.Swap(&leftOut) // a host lists at every turn
 	if d.config.Logger != nil && (last == nil || *last != leftOut) {
-		d.config.Logger.WarnContext(ctx, "tools are left out, since the API takes no more", "limit", n, "tools", leftOut, "hint", "offer a profile, with Only")
+		d.config.Logger.WarnContext(ctx, "tools are left out, since the API takes no more",
+			"limit", n, "tools", leftOut, "hint", "offer a profile, with Only")
 	}
 	return tools[:n]
 }

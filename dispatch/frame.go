@@ -60,7 +60,8 @@ func (r *request) nest() {
 
 // orphaned reports whether the handler that makes the call, or holds its barrier, has returned.
 func (r *request) orphaned() bool {
-	return r.parent != nil && r.parent.ended.Load() || r.holder != nil && r.holder.ended.Load()
+	ended := func(f *frame) bool { return f != nil && f.ended.Load() }
+	return ended(r.parent) || ended(r.holder)
 }
 
 // start runs the handler on a goroutine of its own, so that the caller can give up on it.

@@ -140,9 +140,12 @@ func (d *Dispatcher) Count(ctx context.Context, t gate.Tool) error {
 	r := d.prepare(ctx, Call{Name: t.Name})
 	for {
 		seen := r.history.Load()
-		decision := r.askGate(gate.Request{Tool: t, Args: r.call.Args, Mode: r.mode, Principals: r.principals, Session: seen})
-		afresh := r.askGate(gate.Request{Tool: t, Args: r.call.Args, Mode: r.mode, Principals: r.principals, Session: new(gate.History)})
-		sameGround := decision.Effect == afresh.Effect && decision.EveryTime == afresh.EveryTime && decision.Source == afresh.Source
+		supposed := gate.Request{Tool: t, Args: r.call.Args, Mode: r.mode, Principals: r.principals, Session: seen}
+		decision := r.askGate(supposed)
+		supposed.Session = new(gate.History)
+		afresh := r.askGate(supposed)
+		sameAnswer := decision.Effect == afresh.Effect && decision.EveryTime == afresh.EveryTime
+		sameGround := sameAnswer && decision.Source == afresh.Source
 		if decision.Effect != gate.Allow && !sameGround {
 			return hint.Mark(fmt.Errorf("%s is refused: %s", text.Line(t.Name), decision), ErrRefused)
 		}

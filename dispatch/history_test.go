@@ -75,6 +75,9 @@ func oneByOne(d *dispatch.Dispatcher, calls ...dispatch.Call) (outcomes []dispat
 }
 
 func TestWithSessionRulesABatchDecidesAsCallsOneByOne(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs hundreds of turns to meet enough refusals")
+	}
 	rules := rapid.SampledFrom([]string{
 		flowPolicy,
 		sessionRule("deny", "web", `session.calls("web") >= 2`),

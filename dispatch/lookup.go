@@ -79,7 +79,8 @@ func (r *request) screen(called string) (denial gate.Decision, denied bool) {
 			denial, denied = gatePanicked(p), true
 		}
 	}()
-	denial, denied = screener.Screen(gate.Request{Tool: gate.Tool{Name: called}, Mode: r.mode, Principals: r.principals, AnyArgs: true})
+	byName := gate.Request{Tool: gate.Tool{Name: called}, Mode: r.mode, Principals: r.principals, AnyArgs: true}
+	denial, denied = screener.Screen(byName)
 	denial.Effect = gate.Deny
 	return denial, denied
 }

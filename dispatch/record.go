@@ -86,9 +86,19 @@ func (r *request) end() (contract.Result, error) {
 
 func (r *request) record() Record {
 	return Record{
-		Call: r.call, Session: r.session.name(), Principals: r.principals, Mode: r.mode, Contract: r.tool.Contract(), Decision: r.decision,
-		Outcome: r.outcome, Err: r.err, Refused: r.refused, Speculative: r.speculative, Attempts: r.attempts,
-		Start: r.started, Duration: time.Since(r.started),
+		Call:        r.call,
+		Session:     r.session.name(),
+		Principals:  r.principals,
+		Mode:        r.mode,
+		Contract:    r.tool.Contract(),
+		Decision:    r.decision,
+		Outcome:     r.outcome,
+		Err:         r.err,
+		Refused:     r.refused,
+		Speculative: r.speculative,
+		Attempts:    r.attempts,
+		Start:       r.started,
+		Duration:    time.Since(r.started),
 	}
 }
 

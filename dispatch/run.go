@@ -140,6 +140,10 @@ func (r *request) attempt() (f *frame, returned bool) {
 	}
 	earlier := r.err
 	r.result, r.err = contract.Result{}, nil
+	cutShort := !returned
+	if returned && f.err != nil {
+		cutShort = f.Err() != nil // a failure after the time is up is put down to that
+	}
 	switch {
 	case returned && errors.Is(f.err, contract.ErrWithheld): // Tool.Run says this only if nothing ran
 		r.attempts--
@@ -152,7 +156,7 @@ func (r *request) attempt() (f *frame, returned bool) {
 	case returned && r.undecodable(f.err):
 		r.attempts--
 		r.err = fmt.Errorf("%s: %w: %w", r.name(), ErrInvalidArgs, errors.Unwrap(f.err))
-	case !returned || f.err != nil && f.Err() != nil:
+	case cutShort:
 		cause := fmt.Errorf("it timed out after %v: %w", c.Timeout(), f.Err())
 		if !r.own {
 			cause = fmt.Errorf("%w (timeout_ms sets that time)", cause)
@@ -178,7 +182,10 @@ func (r *request) attempt() (f *frame, returned bool) {
 // undecodable reports whether err says that the call's own arguments do not fit its tool's Go type.
 func (r *request) undecodable(err error) bool {
 	bad, ok := errors.AsType[*running.BadArguments](err)
-	return ok && bad.Tool == r.tool.Contract().Name() && err == error(bad) //nolint:errorlint // one that a handler has wrapped is about another call
+	if !ok || bad.Tool != r.tool.Contract().Name() {
+		return false
+	}
+	return err == error(bad) //nolint:errorlint // one that a handler has wrapped is about another call
 }
 
 func (r *request) unknown(cause error) error {

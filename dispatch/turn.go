@@ -71,7 +71,8 @@ func (t *Turn) foresee(r *request) bool {
 	}
 	r.place.fixed = true
 	r.admit()
-	if r.decision.Effect == gate.Ask || t.unsure && r.place.looked.Load() {
+	restsOnDoubt := t.unsure && r.place.looked.Load()
+	if r.decision.Effect == gate.Ask || restsOnDoubt {
 		t.unsure = true
 		return false
 	}
@@ -103,7 +104,8 @@ func (t *Turn) Commit(calls []Call) []Outcome {
 			neighbours.Wait()
 		}
 		// What came before may have changed the tool, so it is looked up again.
-		if last == subAgent && kind != subAgent || kind == alone {
+		afterSubAgents := last == subAgent && kind != subAgent
+		if afterSubAgents || kind == alone {
 			r = t.d.prepare(t.ctx, call)
 			r.lookup()
 			kind = kindOf(r.tool.Contract())
@@ -183,7 +185,13 @@ func (s *speculation) resolve(r *request) (contract.Result, error) {
 func (s *speculation) stands(r *request) bool {
 	r.place.release()
 	<-s.done
-	return s.attempts > 0 && s.writes == s.lock.writes.Load() && s.tool.Check() == nil && r.judge(false).Effect == gate.Allow
+	ran := s.attempts > 0
+	overtaken := s.writes != s.lock.writes.Load()
+	if !ran || overtaken {
+		return false
+	}
+	// Trust and the policy are checked when the result is used, since either may have changed meanwhile.
+	return s.tool.Check() == nil && r.judge(false).Effect == gate.Allow
 }
 
 func (s *speculation) drop() {

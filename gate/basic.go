@@ -13,7 +13,8 @@ type Limits struct {
 
 // Narrow returns the stricter of each limit.
 func (l Limits) Narrow(m Limits) Limits {
-	if l.Ceiling == 0 || m.Ceiling != 0 && m.Ceiling < l.Ceiling {
+	lower := m.Ceiling != 0 && m.Ceiling < l.Ceiling
+	if l.Ceiling == 0 || lower {
 		l.Ceiling = m.Ceiling
 	}
 	l.ReadOnly = l.ReadOnly || m.ReadOnly

@@ -27,8 +27,12 @@ func (t Tool) Labels() Labels {
 	if t.Builtin && t.Delegates {
 		return Labels{} // each call that it makes has labels of its own
 	}
-	offline := t.Reach.Network == contract.NetworkNone || t.Builtin && t.Claims.OpenWorld == contract.No
-	writesNothing := t.Reach.Writes == contract.WritesNone || t.Builtin && t.TrustedReadOnly
+	offline := t.Reach.Network == contract.NetworkNone
+	writesNothing := t.Reach.Writes == contract.WritesNone
+	if t.Builtin { // its claims are compiled into the host, so they count as facts
+		offline = offline || t.Claims.OpenWorld == contract.No
+		writesNothing = writesNothing || t.TrustedReadOnly
+	}
 	return Labels{
 		Private:   !offline || !t.Reach.ReadsNothing,
 		Untrusted: !offline,

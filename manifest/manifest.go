@@ -67,14 +67,13 @@ func Decode(filename string, data []byte) (Manifest, error) {
 	m := Manifest{Process: launch.Read(t), Foundry: t.JSON("foundry")}
 	for _, w := range t.Tables("witness") {
 		w.Only("input", "expect")
-		m.Witness = append(m.Witness, Case{w.JSON("input"), w.String("expect")})
+		m.Witness = append(m.Witness, Case{Input: w.JSON("input"), Expect: w.String("expect")})
 	}
 	spec := readSpec(t)
 	if t.Err() == nil {
 		m.Contract, err = contract.New(spec)
-		var field interface{ Key() string }
-		if errors.As(err, &field) {
-			t.Fail(field.Key(), hint.Wrap(err, "correct %s", field.Key()))
+		if field, ok := errors.AsType[*hint.FieldError](err); ok {
+			t.Fail(field.Key, hint.Wrap(err, "correct %s", field.Key))
 		}
 		t.Fail("name", err)
 	}
@@ -91,10 +90,12 @@ func readSpec(t tomlfile.Table) contract.Spec {
 		}
 		return contract.HintOf(t.Bool(key))
 	}
-	risk, _ := contract.ParseRisk(t.Choice("risk", "low", "medium", "high", "destructive")) // Choice has recorded any fault
+	// Choice records any fault.
+	risk, _ := contract.ParseRisk(t.Choice("risk", "low", "medium", "high", "destructive"))
 	ms := t.Int("timeout_ms")
 	if ms < 0 || ms > limit.MaxTimeout.Milliseconds() {
-		t.Fail("timeout_ms", hint.Wrap(fmt.Errorf("timeout_ms is outside the limit of %v", limit.MaxTimeout), "write 1 to %d", limit.MaxTimeout.Milliseconds()))
+		err := fmt.Errorf("timeout_ms is outside the limit of %v", limit.MaxTimeout)
+		t.Fail("timeout_ms", hint.Wrap(err, "write 1 to %d", limit.MaxTimeout.Milliseconds()))
 	}
 	return contract.Spec{
 		Name: t.String("name"), Description: t.String("description"), Origin: provenance.Manifest,

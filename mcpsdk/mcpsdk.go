@@ -31,7 +31,9 @@ import (
 func Register(ctx context.Context, server *mcp.Server, d *dispatch.Dispatcher) error {
 	r := registry{server: server, dispatcher: d}
 	err := r.update(d.Tools(ctx))
-	go serve.Watch(ctx, d, nil, func(tools []contract.ToolContract) { _ = r.update(tools) }) // a tool that it won't take is left out
+	go serve.Watch(ctx, d, nil, func(tools []contract.ToolContract) {
+		_ = r.update(tools) // a tool that the SDK won't take is left out
+	})
 	return err
 }
 

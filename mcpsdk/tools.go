@@ -56,7 +56,9 @@ func Tools(ctx context.Context, server string, session *mcp.ClientSession) ([]co
 func handler(session *mcp.ClientSession, name string) contract.Handler {
 	return func(ctx context.Context, args json.RawMessage) (contract.Result, error) {
 		answer, err := session.CallTool(ctx, &mcp.CallToolParams{Name: name, Arguments: args})
-		if _, answered := errors.AsType[*jsonrpc.Error](err); err != nil && (!answered || errors.Is(err, mcp.ErrConnectionClosed)) {
+		_, answered := errors.AsType[*jsonrpc.Error](err)
+		lost := !answered || errors.Is(err, mcp.ErrConnectionClosed)
+		if err != nil && lost {
 			return contract.Result{}, fmt.Errorf("%w: %w", contract.ErrLost, err)
 		}
 		if err != nil {

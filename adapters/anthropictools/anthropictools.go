@@ -47,7 +47,9 @@ func (g governed) InputSchema() anthropic.BetaToolInputSchemaParam {
 	return param.Override[anthropic.BetaToolInputSchemaParam](json.RawMessage(schema))
 }
 
-func (g governed) Execute(ctx context.Context, input json.RawMessage) ([]anthropic.BetaToolResultBlockParamContentUnion, error) {
+func (g governed) Execute(
+	ctx context.Context, input json.RawMessage,
+) ([]anthropic.BetaToolResultBlockParamContentUnion, error) {
 	result, err := g.dispatcher.Call(ctx, dispatch.Call{Name: g.Name(), Args: input})
 	if err != nil {
 		return nil, errors.New(dispatch.Outcome{Result: result, Err: err}.Text())

@@ -36,7 +36,12 @@ func Tools(ctx context.Context, d *dispatch.Dispatcher) ([]tool.BaseTool, error)
 				return nil, fmt.Errorf("the schema of %s: %w", c.Alias(), err)
 			}
 		}
-		tools = append(tools, governed{d, &schema.ToolInfo{Name: c.Alias(), Desc: c.Description(), ParamsOneOf: schema.NewParamsOneOfByJSONSchema(&input)}})
+		info := &schema.ToolInfo{
+			Name:        c.Alias(),
+			Desc:        c.Description(),
+			ParamsOneOf: schema.NewParamsOneOfByJSONSchema(&input),
+		}
+		tools = append(tools, governed{d, info})
 	}
 	return tools, nil
 }

@@ -56,14 +56,20 @@ func (g *governed) Info() fantasy.ToolInfo {
 	if input.Description != "" {
 		description += "\n\n" + input.Description
 	}
-	return fantasy.ToolInfo{Name: g.contract.Alias(), Description: description, Parameters: input.Properties, Required: input.Required}
+	return fantasy.ToolInfo{
+		Name:        g.contract.Alias(),
+		Description: description,
+		Parameters:  input.Properties,
+		Required:    input.Required,
+	}
 }
 
 func (g *governed) Run(ctx context.Context, c fantasy.ToolCall) (fantasy.ToolResponse, error) {
 	call := dispatch.Call{ID: c.ID, Name: c.Name, Args: json.RawMessage(c.Input)}
 	outcome, done := stepOf(ctx, g.dispatcher).read(call)
 	if !done {
-		outcome.Result, outcome.Err = g.dispatcher.Call(withStep(ctx, nil), call) // a sub-agent's calls are no part of this step
+		// A sub-agent's calls are no part of this step.
+		outcome.Result, outcome.Err = g.dispatcher.Call(withStep(ctx, nil), call)
 	}
 	if outcome.Err != nil {
 		return fantasy.NewTextErrorResponse(outcome.Text()), ctx.Err()

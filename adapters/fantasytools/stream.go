@@ -15,7 +15,9 @@ import (
 
 // Stream is agent.Stream for an agent that has the [Tools] of d, with reads that overlap.
 // The call's own callbacks still run. Give a callback for retries here, not to the agent.
-func Stream(ctx context.Context, d *dispatch.Dispatcher, agent fantasy.Agent, call fantasy.AgentStreamCall) (*fantasy.AgentResult, error) {
+func Stream(
+	ctx context.Context, d *dispatch.Dispatcher, agent fantasy.Agent, call fantasy.AgentStreamCall,
+) (*fantasy.AgentResult, error) {
 	s := &step{dispatcher: d, ctx: withStep(ctx, nil)}
 	s.reset()
 	defer s.reset()

@@ -168,8 +168,9 @@ func number(t *rapid.T, schema rawjson.Object, step float64) []byte {
 	if multiple := bound(schema, "multipleOf", 0); multiple > 0 && (step < 1 || multiple >= 1) {
 		step = multiple
 	}
-	low := max(math.Ceil(bound(schema, "minimum", math.Inf(-1))/step), math.Floor(bound(schema, "exclusiveMinimum", math.Inf(-1))/step)+1)
-	high := min(math.Floor(bound(schema, "maximum", math.Inf(1))/step), math.Ceil(bound(schema, "exclusiveMaximum", math.Inf(1))/step)-1)
+	steps := func(key string, absent float64) float64 { return bound(schema, key, absent) / step }
+	low := max(math.Ceil(steps("minimum", math.Inf(-1))), math.Floor(steps("exclusiveMinimum", math.Inf(-1)))+1)
+	high := min(math.Floor(steps("maximum", math.Inf(1))), math.Ceil(steps("exclusiveMaximum", math.Inf(1)))-1)
 	if math.IsInf(low, 0) {
 		low = min(0, high) - 3/step
 	}
@@ -206,7 +207,8 @@ func (m maker) text(t *rapid.T, schema rawjson.Object) string {
 	if err != nil { // one that only JavaScript can read is left to the schema's own check
 		pattern, matcher = "", regexp.MustCompile("")
 	}
-	paths := slices.DeleteFunc(slices.Clone(m.paths), func(path string) bool { return !fits(path) || !matcher.MatchString(path) })
+	unfit := func(path string) bool { return !fits(path) || !matcher.MatchString(path) }
+	paths := slices.DeleteFunc(slices.Clone(m.paths), unfit)
 	switch {
 	case len(paths) > 0 && rapid.IntRange(0, 3).Draw(t, "a path") < 3:
 		return rapid.SampledFrom(paths).Draw(t, "path")
@@ -251,7 +253,11 @@ func (m maker) object(t *rapid.T, schema rawjson.Object, depth int) []byte {
 	properties := schema.Child("properties")
 	var o rawjson.Object
 	for _, p := range properties {
-		if slices.Contains(required, p.Key) || depth < maxNesting && rapid.Bool().Draw(t, "has "+p.Key) {
+		present := slices.Contains(required, p.Key)
+		if !present && depth < maxNesting {
+			present = rapid.Bool().Draw(t, "has "+p.Key)
+		}
+		if present {
 			o.Set(p.Key, m.value(t, p.Value, depth+1))
 		}
 	}

@@ -25,7 +25,9 @@ var (
 	hints = rapid.SampledFrom([]contract.Hint{contract.Absent, contract.No, contract.Yes})
 	risks = rapid.SampledFrom([]contract.Risk{contract.Low, contract.Medium, contract.High, contract.Destructive})
 
-	networks = rapid.SampledFrom([]contract.NetworkReach{contract.NetworkNone, contract.NetworkReads, contract.NetworkOpen})
+	networks = rapid.SampledFrom([]contract.NetworkReach{
+		contract.NetworkNone, contract.NetworkReads, contract.NetworkOpen,
+	})
 
 	schemas = rapid.Custom(func(t *rapid.T) json.RawMessage {
 		kinds := rapid.SampledFrom([]string{
@@ -44,10 +46,13 @@ var (
 func Claims() *rapid.Generator[contract.Claims] {
 	return rapid.Custom(func(t *rapid.T) contract.Claims {
 		return contract.Claims{
-			ReadOnly: hints.Draw(t, "read_only"), Idempotent: hints.Draw(t, "idempotent"),
-			Destructive: hints.Draw(t, "destructive"), OpenWorld: hints.Draw(t, "open_world"),
-			Risk:            rapid.OneOf(rapid.Just(contract.Risk(0)), risks).Draw(t, "risk"),
-			SpeculationSafe: rapid.Bool().Draw(t, "speculation_safe"), RequiresApproval: rapid.Bool().Draw(t, "requires_approval"),
+			ReadOnly:         hints.Draw(t, "read_only"),
+			Idempotent:       hints.Draw(t, "idempotent"),
+			Destructive:      hints.Draw(t, "destructive"),
+			OpenWorld:        hints.Draw(t, "open_world"),
+			Risk:             rapid.OneOf(rapid.Just(contract.Risk(0)), risks).Draw(t, "risk"),
+			SpeculationSafe:  rapid.Bool().Draw(t, "speculation_safe"),
+			RequiresApproval: rapid.Bool().Draw(t, "requires_approval"),
 		}
 	})
 }
@@ -93,7 +98,9 @@ func Definitions() *rapid.Generator[json.RawMessage] {
 	return rapid.Custom(func(t *rapid.T) json.RawMessage {
 		c := Contracts().Draw(t, "contract")
 		o := rawjson.Object{
-			{Key: "name", Value: rawjson.Quote(c.Name())}, {Key: "description", Value: rawjson.Quote(c.Description())}, {Key: "inputSchema", Value: c.Spec().Input},
+			{Key: "name", Value: rawjson.Quote(c.Name())},
+			{Key: "description", Value: rawjson.Quote(c.Description())},
+			{Key: "inputSchema", Value: c.Spec().Input},
 		}
 		var annotations rawjson.Object
 		for _, key := range []string{"readOnlyHint", "idempotentHint", "destructiveHint", "openWorldHint", "trustedHint"} {
@@ -127,10 +134,16 @@ func Tools(named ...string) *rapid.Generator[gate.Tool] {
 		if !rapid.Bool().Draw(t, "trusted") {
 			return declared(tool)
 		}
-		tool.Provenance, tool.Risk = provenance.Trusted, risks.Draw(t, "risk")
-		tool.TrustedReadOnly, tool.TrustedIdempotent = tool.Claims.ReadOnly == contract.Yes, tool.Claims.Idempotent == contract.Yes
+		tool.Provenance = provenance.Trusted
+		tool.Risk = risks.Draw(t, "risk")
+		tool.TrustedReadOnly = tool.Claims.ReadOnly == contract.Yes
+		tool.TrustedIdempotent = tool.Claims.Idempotent == contract.Yes
 		if tool.Confined {
-			tool.Reach = contract.Reach{Network: networks.Draw(t, "network"), Writes: contract.WritesNone, ReadsNothing: rapid.Bool().Draw(t, "reads nothing")}
+			tool.Reach = contract.Reach{
+				Network:      networks.Draw(t, "network"),
+				Writes:       contract.WritesNone,
+				ReadsNothing: rapid.Bool().Draw(t, "reads nothing"),
+			}
 		} else {
 			tool.Builtin = tool.Server == "" && rapid.Bool().Draw(t, "built-in")
 		}
@@ -157,9 +170,14 @@ func declared(t gate.Tool) gate.Tool {
 // conditions. See also [RequestsFor].
 func Requests(tools, principals []string) *rapid.Generator[gate.Request] {
 	return rapid.Custom(func(t *rapid.T) gate.Request {
-		r := gate.Request{Tool: Tools(tools...).Draw(t, "tool"), Mode: rapid.SampledFrom([]gate.Mode{gate.Default, gate.Plan}).Draw(t, "mode"), Args: json.RawMessage("{}")}
+		r := gate.Request{
+			Tool: Tools(tools...).Draw(t, "tool"),
+			Mode: rapid.SampledFrom([]gate.Mode{gate.Default, gate.Plan}).Draw(t, "mode"),
+			Args: json.RawMessage("{}"),
+		}
 		if len(principals) > 0 {
-			r.Principals = rapid.SliceOfNDistinct(rapid.SampledFrom(principals), 0, len(principals), rapid.ID).Draw(t, "principals")
+			chains := rapid.SliceOfNDistinct(rapid.SampledFrom(principals), 0, len(principals), rapid.ID)
+			r.Principals = chains.Draw(t, "principals")
 		}
 		return r
 	})

@@ -52,7 +52,8 @@ func (l law[V]) survey() (err error) {
 	}
 	defer func() {
 		if drawing { // Example panics when all that it draws is discarded
-			err = fmt.Errorf("the law tested nothing: no valid case could be generated, so give it a generator of your own: %.300v", recover())
+			err = fmt.Errorf("the law tested nothing: no valid case could be generated, "+
+				"so give it a generator of your own: %.300v", recover())
 		}
 	}()
 	tested := false

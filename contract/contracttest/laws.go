@@ -14,12 +14,16 @@ const allDenied = "the gate denies every request; check the names of the tools a
 
 // broken is the failure of a law, with the request that shows it.
 func broken(r gate.Request, format string, args ...any) error {
-	return fmt.Errorf("%s\ntool: %+v\narguments: %s\nmode: %s, principals: %q", fmt.Sprintf(format, args...), r.Tool, r.Args, r.Mode, r.Principals)
+	what := fmt.Sprintf(format, args...)
+	return fmt.Errorf("%s\ntool: %+v\narguments: %s\nmode: %s, principals: %q",
+		what, r.Tool, r.Args, r.Mode, r.Principals)
 }
 
 // CeilingIsMonotone is the law that lowering a ceiling never allows more. at returns
 // the gate under test with a given ceiling.
-func CeilingIsMonotone(at func(ceiling contract.Risk) gate.Gate, requests *rapid.Generator[gate.Request]) func(*rapid.T) {
+func CeilingIsMonotone(
+	at func(ceiling contract.Risk) gate.Gate, requests *rapid.Generator[gate.Request],
+) func(*rapid.T) {
 	var gates [contract.Destructive + 1]gate.Gate
 	for ceiling := contract.Low; ceiling <= contract.Destructive; ceiling++ {
 		gates[ceiling] = at(ceiling)
@@ -62,7 +66,8 @@ func CeilingHolds(g gate.Gate, ceiling contract.Risk, requests *rapid.Generator[
 func FenceHolds(g gate.Gate, principal string, requests *rapid.Generator[gate.Request]) func(*rapid.T) {
 	return law[gate.Request]{
 		cases: withArguments(requests, g),
-		idle:  fmt.Sprintf("the gate denies %q every trusted read-only tool too; check the spelling of the principal, and the names of the tools", principal),
+		idle: fmt.Sprintf("the gate denies %q every trusted read-only tool too; "+
+			"check the spelling of the principal, and the names of the tools", principal),
 		check: func(r gate.Request) (readPasses bool, _ error) {
 			r.Principals = append(slices.Clip(r.Principals), principal)
 			if r.Tool.TrustedReadOnly {
@@ -70,7 +75,8 @@ func FenceHolds(g gate.Gate, principal string, requests *rapid.Generator[gate.Re
 				r.Tool = declared(r.Tool)
 			}
 			if d := g.Decide(r); d.Effect != gate.Deny {
-				return true, broken(r, "%s gets %s for a %s tool that is not trusted read-only: %s", principal, d.Effect, r.Tool.Provenance, d)
+				return true, broken(r, "%s gets %s for a %s tool that is not trusted read-only: %s",
+					principal, d.Effect, r.Tool.Provenance, d)
 			}
 			return readPasses, nil
 		},
@@ -104,7 +110,8 @@ func AllowsNoMore(g, than gate.Gate, requests *rapid.Generator[gate.Request]) fu
 		check: func(r gate.Request) (bool, error) {
 			got, bound := g.Decide(r), than.Decide(r)
 			if got.Effect > bound.Effect {
-				return true, broken(r, "the first gate gives %s (%s), where the second gives %s (%s)", got.Effect, got, bound.Effect, bound)
+				return true, broken(r, "the first gate gives %s (%s), where the second gives %s (%s)",
+					got.Effect, got, bound.Effect, bound)
 			}
 			return got.Effect != gate.Deny, nil
 		},

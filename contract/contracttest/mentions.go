@@ -13,9 +13,10 @@ import (
 	"github.com/toolgrade/toolgrade/gate"
 )
 
-// A mentioner is a gate that can say what its rules speak of, as a policy can. Random
+// A Mentioner is a gate that can say what its rules speak of, as a policy can. Random
 // names and arguments would hardly ever meet a rule.
-type mentioner interface {
+type Mentioner interface {
+	// Mentions returns the names and patterns of tools and of principals, and sample arguments.
 	Mentions() (tools, principals []string, args []json.RawMessage)
 }
 
@@ -39,9 +40,11 @@ func RequestsFor(gates ...gate.Gate) *rapid.Generator[gate.Request] {
 
 func mentions(gates []gate.Gate) (tools, principals []string, args []json.RawMessage) {
 	for _, g := range gates {
-		if m, ok := g.(mentioner); ok {
+		if m, ok := g.(Mentioner); ok {
 			t, p, a := m.Mentions()
-			tools, principals, args = append(tools, t...), append(principals, p...), append(args, a...)
+			tools = append(tools, t...)
+			principals = append(principals, p...)
+			args = append(args, a...)
 		}
 	}
 	return tools, principals, args
@@ -128,7 +131,10 @@ func near(t *rapid.T, value any) any {
 	case []any:
 		return []any{v[0], near(t, v[0])}[rapid.IntRange(0, 2).Draw(t, "items left out"):]
 	case string:
-		others := []any{v + "/x", "other", v + "x", "x" + v, v + "/../x", "https://" + v + "/", "https://x" + v + "/", []any{v}}
+		others := []any{
+			v + "/x", "other", v + "x", "x" + v, v + "/../x",
+			"https://" + v + "/", "https://x" + v + "/", []any{v},
+		}
 		if _, err := regexp.Compile(v); err == nil && v != regexp.QuoteMeta(v) && rapid.Bool().Draw(t, "as a pattern") {
 			return rapid.StringMatching(v).Draw(t, "match")
 		}

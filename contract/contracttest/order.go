@@ -20,13 +20,17 @@ import (
 //
 // The law supplies d, with the tools read, write, fail and forbidden over one note. A
 // turn always has a write between two reads, so no case is idle.
-func RunsAsOneByOne(run func(ctx context.Context, d *dispatch.Dispatcher, calls []dispatch.Call) []dispatch.Outcome) func(*rapid.T) {
+func RunsAsOneByOne(
+	run func(ctx context.Context, d *dispatch.Dispatcher, calls []dispatch.Call) []dispatch.Outcome,
+) func(*rapid.T) {
 	some := rapid.SliceOfN(rapid.SampledFrom([]string{"read", "write", "fail", "forbidden"}), 0, 3)
 	return func(t *rapid.T) {
 		turn := slices.Concat(some.Draw(t, "first"), []string{"read", "write", "read"}, some.Draw(t, "last"))
 		var calls []dispatch.Call
 		for i, name := range turn {
-			args := fmt.Appendf(nil, `{"text":%q,"slow":%t}`, rapid.SampledFrom([]string{"a", "b"}).Draw(t, "text"), rapid.Bool().Draw(t, "slow"))
+			text := rapid.SampledFrom([]string{"a", "b"}).Draw(t, "text")
+			slow := rapid.Bool().Draw(t, "slow")
+			args := fmt.Appendf(nil, `{"text":%q,"slow":%t}`, text, slow)
 			calls = append(calls, dispatch.Call{ID: fmt.Sprint("call_", i), Name: name, Args: args})
 		}
 		wrapped, serial := new(note), new(note)
@@ -38,7 +42,8 @@ func RunsAsOneByOne(run func(ctx context.Context, d *dispatch.Dispatcher, calls 
 		for i, call := range calls {
 			want, err := d.Call(t.Context(), call)
 			if got[i].Result.Text != want.Text || (got[i].Err == nil) != (err == nil) {
-				t.Fatalf("for call %d of %q the wrapper gives %q, %v; one by one it is %q, %v", i, turn, got[i].Result.Text, got[i].Err, want.Text, err)
+				t.Fatalf("for call %d of %q the wrapper gives %q, %v; one by one it is %q, %v",
+					i, turn, got[i].Result.Text, got[i].Err, want.Text, err)
 			}
 		}
 		if a, b := wrapped.add(edit{}), serial.add(edit{}); a != b {
@@ -75,8 +80,9 @@ func (n *note) dispatcher(t *rapid.T) *dispatch.Dispatcher {
 		n.add(e)
 		return "", fmt.Errorf("it failed after writing %q", e.Text)
 	}
+	reading := contract.Spec{Claims: contract.Claims{ReadOnly: contract.Yes, SpeculationSafe: true}}
 	d, err := dispatch.New(dispatch.Config{Gate: gate.Ceiling(contract.High), Tools: []contract.Tool{
-		contract.Must(contract.Func("read", contract.Spec{Claims: contract.Claims{ReadOnly: contract.Yes, SpeculationSafe: true}}, read)),
+		contract.Must(contract.Func("read", reading, read)),
 		contract.Must(contract.Func("write", contract.Spec{}, write)),
 		contract.Must(contract.Func("fail", contract.Spec{}, fail)),
 		contract.Must(contract.Func("forbidden", contract.Spec{Claims: contract.Claims{Risk: contract.Destructive}}, write)),

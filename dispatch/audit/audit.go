@@ -63,7 +63,11 @@ func Open(path string, options Options) (*Log, error) {
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
-	l := &Log{options, &output{file: logFile{path: path, maxBytes: options.MaxBytes}, journal: journal{dir: journalDir(path)}}}
+	out := &output{
+		file:    logFile{path: path, maxBytes: options.MaxBytes},
+		journal: journal{dir: journalDir(path)},
+	}
+	l := &Log{options, out}
 	if err := l.file.open(); err != nil {
 		if options.Tolerant {
 			return l, nil

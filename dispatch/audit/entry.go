@@ -47,7 +47,8 @@ func (l *Log) entry(r dispatch.Record) Entry {
 		Tool: r.Contract.Name(), Provenance: r.Contract.Provenance().String(), Digest: r.Contract.Provenance().Digest(),
 		Effect: r.Decision.Effect.String(), Reason: text.Clip(r.Decision.Reason, 1024), Rule: r.Decision.Source,
 		Outcome: r.Outcome, Refused: r.Refused, Speculative: r.Speculative, Attempts: r.Attempts,
-		DurationMS: float64(r.Duration.Microseconds()) / 1000, ArgsHash: rawjson.Digest("toolgrade arguments v1", r.Call.Args),
+		DurationMS: float64(r.Duration.Microseconds()) / 1000,
+		ArgsHash:   rawjson.Digest("toolgrade arguments v1", r.Call.Args),
 	}
 	e.Session = text.Clip(r.Session, 512)
 	e.EveryTime = e.Asked() && (r.Decision.EveryTime || r.Contract.Claims().RequiresApproval)

@@ -32,7 +32,8 @@ type hook struct {
 func New(traces trace.TracerProvider, metrics metric.MeterProvider) (dispatch.Observer, error) {
 	duration, err := metrics.Meter(scope).Float64Histogram("gen_ai.execute_tool.duration",
 		metric.WithUnit("s"), metric.WithDescription("How long a call of a tool took."),
-		metric.WithExplicitBucketBoundaries(0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 0.64, 1.28, 2.56, 5.12, 10.24, 20.48, 40.96, 81.92))
+		metric.WithExplicitBucketBoundaries(
+			0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 0.64, 1.28, 2.56, 5.12, 10.24, 20.48, 40.96, 81.92))
 	if err != nil {
 		return nil, err
 	}

@@ -50,13 +50,17 @@ func main() {
 		Value string `json:"value,omitempty"`
 	}
 	settings := map[string]string{"port": "80"} // with no lock: a write overlaps nothing
+	reading := contract.Claims{ReadOnly: contract.Yes, SpeculationSafe: true}
 	d, err := dispatch.New(dispatch.Config{
 		Gate: gate.Basic{Default: gate.Allow, Principals: map[string]gate.Limits{"worker": {}, "verifier": {ReadOnly: true}}},
 		Tools: []contract.Tool{
-			contract.Must(contract.Func("get", contract.Spec{Description: "Read a setting.", Claims: contract.Claims{ReadOnly: contract.Yes, SpeculationSafe: true}},
+			contract.Must(contract.Func("get", contract.Spec{Description: "Read a setting.", Claims: reading},
 				func(_ context.Context, in entry) (string, error) { return settings[in.Key], nil })),
 			contract.Must(contract.Func("set", contract.Spec{Description: "Change a setting."},
-				func(_ context.Context, in entry) (string, error) { settings[in.Key] = in.Value; return "done", nil })),
+				func(_ context.Context, in entry) (string, error) {
+					settings[in.Key] = in.Value
+					return "done", nil
+				})),
 		},
 	})
 	if err != nil {

@@ -21,7 +21,8 @@ func main() {
 	ctx, pad := context.Background(), new(notes.Pad)
 	client := anthropic.NewClient(option.WithAPIKey("none"), option.WithHTTPClient(&http.Client{Transport: scripted{}}))
 
-	runner := client.Beta.Messages.NewToolRunner(anthropictools.Tools(ctx, pad.Dispatcher()), anthropic.BetaToolRunnerParams{
+	tools := anthropictools.Tools(ctx, pad.Dispatcher())
+	runner := client.Beta.Messages.NewToolRunner(tools, anthropic.BetaToolRunnerParams{
 		DisableThread: true, // the script keeps no history
 		BetaMessageNewParams: anthropic.BetaMessageNewParams{
 			Model: "scripted", MaxTokens: 1024,
@@ -61,7 +62,8 @@ func (scripted) RoundTrip(r *http.Request) (*http.Response, error) {
 		fmt.Printf("the model is offered %s with %s\n", request.Tools[0].Name, request.Tools[0].Schema)
 		stop = "tool_use"
 		for i, name := range notes.Turn {
-			content = append(content, map[string]any{"type": "tool_use", "id": fmt.Sprint("call_", i), "name": name, "input": struct{}{}})
+			use := map[string]any{"type": "tool_use", "id": fmt.Sprint("call_", i), "name": name, "input": struct{}{}}
+			content = append(content, use)
 		}
 	}
 	for _, result := range request.Messages[len(request.Messages)-1].Content {
@@ -71,6 +73,8 @@ func (scripted) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	w := httptest.NewRecorder()
 	w.Header().Set("Content-Type", "application/json")
-	err := json.NewEncoder(w).Encode(map[string]any{"id": "msg", "type": "message", "role": "assistant", "stop_reason": stop, "content": content})
+	err := json.NewEncoder(w).Encode(map[string]any{
+		"id": "msg", "type": "message", "role": "assistant", "stop_reason": stop, "content": content,
+	})
 	return w.Result(), err
 }

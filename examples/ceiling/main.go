@@ -26,7 +26,8 @@ func main() {
 		{Name: "github__get_issue", Risk: contract.High, Claims: contract.Claims{ReadOnly: contract.Yes}},
 		{Name: "drop_table", Risk: contract.Destructive},
 	} {
-		agent, verifier := p.Decide(gate.Request{Tool: tool}), p.Decide(gate.Request{Tool: tool, Principals: []string{"verifier"}})
+		agent := p.Decide(gate.Request{Tool: tool})
+		verifier := p.Decide(gate.Request{Tool: tool, Principals: []string{"verifier"}})
 		fmt.Printf("%s: %s for the agent, %s for the verifier\n", tool.Name, agent.Effect, verifier.Effect)
 	}
 }

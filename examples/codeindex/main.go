@@ -29,7 +29,8 @@ var profiles = map[string][]string{
 }
 
 func main() {
-	profile, dir := flag.String("profile", "full", "full, core, slim or mini"), flag.String("dir", ".", "the folder to index")
+	profile := flag.String("profile", "full", "full, core, slim or mini")
+	dir := flag.String("dir", ".", "the folder to index")
 	flag.Parse()
 	if err := serve(context.Background(), *profile, *dir); err != nil {
 		log.Fatal(err)
@@ -45,7 +46,8 @@ func serve(ctx context.Context, profile, dir string) error {
 		return err
 	}
 	read := func(description string) contract.Spec {
-		return contract.Spec{Description: description, Claims: contract.Claims{ReadOnly: contract.Yes, Idempotent: contract.Yes, Risk: contract.Low}}
+		claims := contract.Claims{ReadOnly: contract.Yes, Idempotent: contract.Yes, Risk: contract.Low}
+		return contract.Spec{Description: description, Claims: claims}
 	}
 	d, err := dispatch.New(dispatch.Config{Gate: gate.Ceiling(contract.High), Tools: []contract.Tool{
 		contract.Must(contract.Func("search", read("Find declarations by part of their name."), x.search)),

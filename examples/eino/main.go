@@ -79,7 +79,9 @@ func (scripted) Generate(_ context.Context, history []*schema.Message, _ ...mode
 	return schema.AssistantMessage("", calls), nil
 }
 
-func (m scripted) Stream(ctx context.Context, history []*schema.Message, _ ...model.Option) (*schema.StreamReader[*schema.Message], error) {
+func (m scripted) Stream(
+	ctx context.Context, history []*schema.Message, _ ...model.Option,
+) (*schema.StreamReader[*schema.Message], error) {
 	message, err := m.Generate(ctx, history)
 	return schema.StreamReaderFromArray([]*schema.Message{message}), err
 }

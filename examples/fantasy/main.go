@@ -42,10 +42,11 @@ func bare(pad *notes.Pad, parallel bool) (tools []fantasy.AgentTool) {
 		if parallel && t.Contract().TrustedReadOnly() {
 			define = fantasy.NewParallelAgentTool[struct{}]
 		}
-		tools = append(tools, define(t.Contract().Name(), "", func(ctx context.Context, _ struct{}, c fantasy.ToolCall) (fantasy.ToolResponse, error) {
+		run := func(ctx context.Context, _ struct{}, c fantasy.ToolCall) (fantasy.ToolResponse, error) {
 			result, err := t.Run(ctx, json.RawMessage(c.Input))
 			return fantasy.NewTextResponse(result.Text), err
-		}))
+		}
+		tools = append(tools, define(t.Contract().Name(), "", run))
 	}
 	return tools
 }
@@ -61,16 +62,21 @@ func (scripted) Stream(_ context.Context, call fantasy.Call) (fantasy.StreamResp
 	last := call.Prompt[len(call.Prompt)-1]
 	if last.Role != fantasy.MessageRoleTool {
 		for i, name := range notes.Turn {
-			parts = append(parts, fantasy.StreamPart{Type: fantasy.StreamPartTypeToolCall, ID: fmt.Sprint(i), ToolCallName: name, ToolCallInput: "{}"})
+			parts = append(parts, fantasy.StreamPart{
+				Type: fantasy.StreamPartTypeToolCall, ID: fmt.Sprint(i), ToolCallName: name, ToolCallInput: "{}",
+			})
 		}
-		return slices.Values(append(parts, fantasy.StreamPart{Type: fantasy.StreamPartTypeFinish, FinishReason: fantasy.FinishReasonToolCalls})), nil
+		finish := fantasy.StreamPart{Type: fantasy.StreamPartTypeFinish, FinishReason: fantasy.FinishReasonToolCalls}
+		return slices.Values(append(parts, finish)), nil
 	}
 	text := "the model read:"
 	for _, part := range last.Content {
 		text += fmt.Sprint(" ", part.(fantasy.ToolResultPart).Output)
 	}
 	return slices.Values([]fantasy.StreamPart{
-		{Type: fantasy.StreamPartTypeTextStart}, {Type: fantasy.StreamPartTypeTextDelta, Delta: text}, {Type: fantasy.StreamPartTypeTextEnd},
+		{Type: fantasy.StreamPartTypeTextStart},
+		{Type: fantasy.StreamPartTypeTextDelta, Delta: text},
+		{Type: fantasy.StreamPartTypeTextEnd},
 		{Type: fantasy.StreamPartTypeFinish, FinishReason: fantasy.FinishReasonStop},
 	}), nil
 }

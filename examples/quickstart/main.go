@@ -99,9 +99,17 @@ func run(ctx context.Context, out io.Writer) error {
 // setUp writes a project, and returns its approver's key. A real approver is a person,
 // whose key the agent can't use.
 func setUp(dir, home string) (ssh.Signer, error) {
-	for name, content := range map[string]string{"src/main.c": "// TODO: start\n", "todo-scan.sh": script, ".toolgrade/tools/todo-scan.toml": manifest} {
+	files := map[string]string{
+		"src/main.c":                      "// TODO: start\n",
+		"todo-scan.sh":                    script,
+		".toolgrade/tools/todo-scan.toml": manifest,
+	}
+	for name, content := range files {
 		path := filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o755)); err != nil {
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return nil, err
+		}
+		if err := os.WriteFile(path, []byte(content), 0o755); err != nil {
 			return nil, err
 		}
 	}

@@ -125,7 +125,8 @@ func adopt(r *http.Request, c caller, _ nothing) (foundry.Review, error) {
 type consent struct{ Digest string }
 
 func (s *service) enable(r *http.Request, c caller, seen consent) (nothing, error) {
-	return nothing{}, c.tenant.Foundry().Enable(r.Context(), r.PathValue("name"), s.key, foundry.Terms{Digest: seen.Digest})
+	terms := foundry.Terms{Digest: seen.Digest}
+	return nothing{}, c.tenant.Foundry().Enable(r.Context(), r.PathValue("name"), s.key, terms)
 }
 
 func (s *service) grant(r *http.Request, c caller, seen consent) (nothing, error) {

@@ -18,7 +18,9 @@ import (
 var embedded embed.FS
 
 // openTenant gives a tenant a workspace of its own, and with it its own ledger and barrier.
-func openTenant(ctx context.Context, data, name string, approver ssh.PublicKey, audit io.Writer) (*toolgrade.Workspace, error) {
+func openTenant(
+	ctx context.Context, data, name string, approver ssh.PublicKey, audit io.Writer,
+) (*toolgrade.Workspace, error) {
 	dir := filepath.Join(data, name, "work")
 	if err := os.MkdirAll(filepath.Join(dir, "tools"), 0o700); err != nil {
 		return nil, err
@@ -29,7 +31,11 @@ func openTenant(ctx context.Context, data, name string, approver ssh.PublicKey, 
 	}
 	return toolgrade.Open(ctx, dir,
 		toolgrade.AsService(toolgrade.Service{
-			Files: files, Project: name, Approvers: []ssh.PublicKey{approver}, Folder: filepath.Join(data, name, "own"), Audit: audit,
+			Files:     files,
+			Project:   name,
+			Approvers: []ssh.PublicKey{approver},
+			Folder:    filepath.Join(data, name, "own"),
+			Audit:     audit,
 		}),
 		// Whatever an agent writes in a manifest, its script stays in this folder, with no network.
 		toolgrade.WithBound(toolgrade.Bound{Reads: []string{"."}, Writes: []string{"out"}}),
@@ -46,7 +52,8 @@ type file struct {
 
 // writeFile is a built-in, so nothing confines it: it keeps to dir by itself.
 func writeFile(dir string) contract.Tool {
-	return contract.Must(contract.Func("write_file", contract.Spec{Description: "Write a file. A manifest in tools/ adds a tool."},
+	spec := contract.Spec{Description: "Write a file. A manifest in tools/ adds a tool."}
+	return contract.Must(contract.Func("write_file", spec,
 		func(_ context.Context, f file) (string, error) {
 			root, err := os.OpenRoot(dir)
 			if err != nil {

@@ -18,7 +18,9 @@ import (
 // Each precondition runs against the very view that the entry extends, and its
 // error is returned with nothing stored. When another writer gets in first,
 // they run again and the signer signs again. No lock is held meanwhile.
-func (l *Ledger) Append(ctx context.Context, e Entry, signer ssh.Signer, preconditions ...func(*View) error) (Entry, error) {
+func (l *Ledger) Append(
+	ctx context.Context, e Entry, signer ssh.Signer, preconditions ...func(*View) error,
+) (Entry, error) {
 	if err := e.validate(); err != nil {
 		return Entry{}, fmt.Errorf("not a valid ledger entry: %w", err)
 	}
@@ -35,7 +37,9 @@ func (l *Ledger) Append(ctx context.Context, e Entry, signer ssh.Signer, precond
 	}
 }
 
-func (l *Ledger) tryAppend(ctx context.Context, e Entry, signer ssh.Signer, preconditions []func(*View) error) (Entry, error) {
+func (l *Ledger) tryAppend(
+	ctx context.Context, e Entry, signer ssh.Signer, preconditions []func(*View) error,
+) (Entry, error) {
 	r, err := l.refresh(ctx, true)
 	if err != nil {
 		return Entry{}, err
@@ -76,20 +80,27 @@ func (v *View) admits(e Entry, signer ssh.Signer) error {
 	case e.Kind.unsigned():
 		return nil
 	case len(v.approvers) == 0:
-		return hint.Wrap(hint.Mark(errors.New("this host has no approver"), ErrNotApprover), "run `toolgrade init`")
+		err := hint.Mark(errors.New("this host has no approver"), ErrNotApprover)
+		return hint.Command(err, "give the host its first approver's key", "run `toolgrade init`")
 	case signer == nil:
-		return hint.Wrap(hint.Mark(fmt.Errorf("an entry of the kind %s needs an approver's signature", e.Kind), ErrNotApprover), "sign with an approver's key")
+		err := fmt.Errorf("an entry of the kind %s needs an approver's signature", e.Kind)
+		return hint.Wrap(hint.Mark(err, ErrNotApprover), "sign with an approver's key")
 	case !v.isApprover(signer.PublicKey()):
-		return hint.Wrap(fmt.Errorf("the key %s is %w", ssh.FingerprintSHA256(signer.PublicKey()), ErrNotApprover),
-			"sign with a key that `toolgrade approver list` shows, or have its owner run `toolgrade approver add` with yours")
+		err := fmt.Errorf("the key %s is %w", ssh.FingerprintSHA256(signer.PublicKey()), ErrNotApprover)
+		return hint.Command(err, "sign with an approver's key, or have an approver add yours",
+			"sign with a key that `toolgrade approver list` shows, "+
+				"or have its owner run `toolgrade approver add` with yours")
 	case e.Kind == AddApprover && v.isApprover(e.Key):
-		return hint.Wrap(fmt.Errorf("the key %s is an approver already", ssh.FingerprintSHA256(e.Key)), "see them with `toolgrade approver list`")
+		err := fmt.Errorf("the key %s is an approver already", ssh.FingerprintSHA256(e.Key))
+		return hint.Command(err, "", "see them with `toolgrade approver list`")
 	case e.Kind == AddApprover:
 		return usable(e.Key)
 	case e.Kind == RemoveApprover && !v.isApprover(e.Key):
-		return hint.Wrap(fmt.Errorf("the key %s is not among the approvers", ssh.FingerprintSHA256(e.Key)), "see them with `toolgrade approver list`")
+		err := fmt.Errorf("the key %s is not among the approvers", ssh.FingerprintSHA256(e.Key))
+		return hint.Command(err, "name the key of a present approver", "see them with `toolgrade approver list`")
 	case e.Kind == RemoveApprover && len(v.approvers) == 1:
-		return hint.Wrap(errors.New("the last approver cannot be removed"), "first add another with `toolgrade approver add KEY.pub`")
+		err := errors.New("the last approver cannot be removed")
+		return hint.Command(err, "first add another", "first add another with `toolgrade approver add KEY.pub`")
 	}
 	return nil
 }

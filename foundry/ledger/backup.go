@@ -36,7 +36,9 @@ func (l *Ledger) Verify(ctx context.Context) (int, error) {
 		if broken != nil {
 			return 0, fmt.Errorf("%w; and %w", err, broken)
 		}
-		return 0, hint.Wrap(err, "it gives no trust; see all such entries with `toolgrade ledger log`, and check that this host has the same first approver as the others")
+		const check = "check that this host has the same first approver as the others"
+		return 0, hint.Command(err, "it gives no trust; "+check,
+			"it gives no trust; see all such entries with `toolgrade ledger log`, and %s", check)
 	}
 	if broken != nil {
 		return 0, broken
@@ -69,7 +71,7 @@ func (l *Ledger) Import(ctx context.Context, export io.Reader) (int, error) {
 	if err := file.scan(transform.NewReader(export, unicode.BOMOverride(transform.Nop)), "the export"); err != nil {
 		return 0, err
 	}
-	const again = "make a new one with `toolgrade ledger export`"
+	again := hint.Step{Host: "make a new one", Terminal: "make a new one with `toolgrade ledger export`"}
 	roots, err := l.rootKeys()
 	if err != nil {
 		return 0, err
@@ -79,10 +81,10 @@ func (l *Ledger) Import(ctx context.Context, export io.Reader) (int, error) {
 		err = errors.New("it is cut short")
 	}
 	if err != nil {
-		return 0, hint.Wrap(fmt.Errorf("the export is damaged at entry %d: %w", len(v.links)+1, err), again)
+		return 0, hint.With(fmt.Errorf("the export is damaged at entry %d: %w", len(v.links)+1, err), again)
 	}
 	if len(v.links) == 0 {
-		return 0, hint.Wrap(errors.New("the export has no entries"), again)
+		return 0, hint.With(errors.New("the export has no entries"), again)
 	}
 	if err := v.signedByOthers(); err != nil {
 		return 0, err
@@ -109,8 +111,12 @@ func (v *View) signedByOthers() error {
 	if first == nil {
 		return nil
 	}
-	return hint.Wrap(hint.Mark(fmt.Errorf("the export is signed by %.60q, which is not this host's first approver, so none of its signatures would count", first.Signer), ErrNotApprover),
-		"to join that ledger, set TOOLGRADE_HOME to a new folder, run `toolgrade init --key FILE.pub` with its first approver's key, and import again")
+	err := fmt.Errorf("the export is signed by %.60q, which is not this host's first approver, "+
+		"so none of its signatures would count", first.Signer)
+	return hint.Command(hint.Mark(err, ErrNotApprover),
+		"to join that ledger, start from a new state folder with its first approver's key, and import again",
+		"to join that ledger, set TOOLGRADE_HOME to a new folder, "+
+			"run `toolgrade init --key FILE.pub` with its first approver's key, and import again")
 }
 
 func (l *Ledger) tryImport(ctx context.Context, v *View, lines [][]byte) (int, error) {
@@ -121,16 +127,20 @@ func (l *Ledger) tryImport(ctx context.Context, v *View, lines [][]byte) (int, e
 	n := v.shared(snapshot.Lines)
 	if n < len(lines) {
 		if n < len(snapshot.Lines) {
-			return 0, hint.Wrap(fmt.Errorf("the export and the ledger %s differ at entry %d", l.store.Name(), n+1),
-				"two histories cannot be merged; to replace this one, first set it aside (move the file, or copy and empty the table)")
+			err := fmt.Errorf("the export and the ledger %s differ at entry %d", l.store.Name(), n+1)
+			return 0, hint.Wrap(err, "two histories cannot be merged; "+
+				"to replace this one, first set it aside (move the file, or copy and empty the table)")
 		}
 		// Recording the export first keeps a host from trusting the part of
 		// it that an interrupted import leaves.
 		err := l.memory.advance(ctx, v)
 		if lost, ok := errors.AsType[*lostError](err); ok {
-			return 0, hint.Wrap(hint.Mark(fmt.Errorf("the export lacks entry %d as this host has seen it", lost.seen.seq), ErrUnavailable),
-				"import a newer export; or, to give up the later entries, delete %s, import again, restart, and repeat every later revocation", text.Word(l.memory.dir))
-		} else if err != nil {
+			err := fmt.Errorf("the export lacks entry %d as this host has seen it", lost.seen.seq)
+			return 0, hint.Wrap(hint.Mark(err, ErrUnavailable),
+				"import a newer export; or, to give up the later entries, "+
+					"delete %s, import again, restart, and repeat every later revocation", text.Word(l.memory.dir))
+		}
+		if err != nil {
 			return 0, err
 		}
 		if err := l.store.Append(ctx, snapshot, lines[n:]...); err != nil {

@@ -118,13 +118,18 @@ func (s *fileStore) Append(ctx context.Context, after *Snapshot, lines ...[]byte
 	if err != nil {
 		return err
 	}
-	if n := len(st.Lines); n != len(after.Lines) || n > 0 && !bytes.Equal(st.Lines[n-1], after.Lines[n-1]) {
+	n := len(st.Lines)
+	if n != len(after.Lines) {
+		return ErrConflict
+	}
+	if n > 0 && !bytes.Equal(st.Lines[n-1], after.Lines[n-1]) {
 		return ErrConflict
 	}
 	if err := s.write(f, st, lines); err != nil {
 		// If this fails too, what stays is a torn line or a whole entry.
 		_ = f.Truncate(st.end)
-		return hint.Wrap(fmt.Errorf("the entry was not recorded: %w", err), "free some space on that disk, or mend it, and try again; the earlier entries are intact")
+		return hint.Wrap(fmt.Errorf("the entry was not recorded: %w", err),
+			"free some space on that disk, or mend it, and try again; the earlier entries are intact")
 	}
 	// Reading the lines back now spares the next Read a second sync. If it
 	// fails, that Read reports it.
@@ -196,7 +201,9 @@ func (st *fileState) scan(r io.Reader, name string) error {
 	st.torn = false
 	scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		n := bytes.IndexByte(data, '\n') + 1
-		if !atEOF && (n == 0 || n == len(data)) || len(data) == 0 {
+		mayBeLast := n == 0 || n == len(data)
+		needsMore := mayBeLast && !atEOF
+		if needsMore || len(data) == 0 {
 			return 0, nil, nil
 		}
 		if n == 0 {
@@ -215,8 +222,9 @@ func (st *fileState) scan(r io.Reader, name string) error {
 		at += int64(len(raw))
 	}
 	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
-		return hint.Wrap(limit.TooLarge(fmt.Sprintf("entry %d of %s", len(st.Lines)+1, name), limit.Message),
-			"no ledger has such an entry; check the path, or move the file aside and run `toolgrade ledger import BACKUP`")
+		err := limit.TooLarge(fmt.Sprintf("entry %d of %s", len(st.Lines)+1, name), limit.Message)
+		const aside = "no ledger has such an entry; check the path, or move the file aside and "
+		return hint.Command(err, aside+"import a backup", aside+"run `toolgrade ledger import BACKUP`")
 	}
 	return scanner.Err()
 }
@@ -227,7 +235,10 @@ func isTorn(line []byte) bool {
 	if line[0] != '{' && line[0] != 0 {
 		return false
 	}
-	return bytes.IndexByte(line, 0) >= 0 || line[len(line)-1] != '\n' && !jsontext.Value(line).IsValid()
+	if bytes.IndexByte(line, 0) >= 0 {
+		return true
+	}
+	return line[len(line)-1] != '\n' && !jsontext.Value(line).IsValid()
 }
 
 func trimLine(line []byte, at int64) []byte {
@@ -257,7 +268,8 @@ func lockToAppend(ctx context.Context, path string) (unlock func(), err error) {
 	l := flock.New(path + ".lock")
 	if _, err := l.TryLockContext(wait, time.Millisecond); err != nil {
 		if ctx.Err() == nil && wait.Err() != nil {
-			return nil, hint.Wrap(fmt.Errorf("another process has held %s for %s", l.Path(), lockWait), "resume or end that process")
+			err := fmt.Errorf("another process has held %s for %s", l.Path(), lockWait)
+			return nil, hint.Wrap(err, "resume or end that process")
 		}
 		return nil, err
 	}

@@ -159,12 +159,13 @@ func (l *Ledger) follow(snapshot *Snapshot) error {
 	if err != nil {
 		return err
 	}
-	_, private := l.store.(*memoryStore)                        // no other host can have signed in it
-	if len(roots) == 0 && len(snapshot.Lines) > 0 && !private { // no enablement would count, so nothing would be withheld for a change
-		return hint.Wrap(errors.New("this host has no approver by whom to check the ledger"), "run `toolgrade init --key FILE` with the first approver's key")
+	_, private := l.store.(*memoryStore) // no other host can have signed in it
+	if len(roots) == 0 && len(snapshot.Lines) > 0 && !private {
+		// No enablement would count, so nothing would be withheld for a change.
+		return hint.Command(errors.New("this host has no approver by whom to check the ledger"),
+			"give the host the first approver's key", "run `toolgrade init --key FILE` with the first approver's key")
 	}
-	if l.chain == nil || !slices.EqualFunc(roots, l.roots, sameKey) || len(snapshot.Lines) < len(l.chain.links) ||
-		snapshot.Epoch != l.epoch && l.chain.shared(snapshot.Lines) < len(l.chain.links) {
+	if !l.continues(snapshot, roots) {
 		l.chain = emptyView(roots)
 	}
 	l.roots, l.epoch = roots, snapshot.Epoch
@@ -174,21 +175,42 @@ func (l *Ledger) follow(snapshot *Snapshot) error {
 	}
 	bad := len(l.chain.links) + 1
 	if errors.Is(err, errNewer) {
-		return hint.Wrap(fmt.Errorf("entry %d of the ledger %s: %w", bad, l.store.Name(), err), "upgrade toolgrade on this host")
+		err := fmt.Errorf("entry %d of the ledger %s: %w", bad, l.store.Name(), err)
+		return hint.Wrap(err, "upgrade toolgrade on this host")
 	}
 	return l.withRemedy(fmt.Errorf("the ledger %s is damaged at entry %d: %w", l.store.Name(), bad, err))
 }
 
+// continues reports whether the entries that have been checked still stand: the same keys
+// judge them, and the snapshot starts with them. Within one epoch a store only appends.
+func (l *Ledger) continues(snapshot *Snapshot, roots []ssh.PublicKey) bool {
+	switch {
+	case l.chain == nil, !slices.EqualFunc(roots, l.roots, sameKey):
+		return false
+	case len(snapshot.Lines) < len(l.chain.links):
+		return false
+	}
+	return snapshot.Epoch == l.epoch || l.chain.shared(snapshot.Lines) >= len(l.chain.links)
+}
+
 func (l *Ledger) withRemedy(err error) error {
-	return hint.Wrap(err, "set the ledger aside (move the file, or copy and empty the table) and run `toolgrade ledger import BACKUP`; "+
-		"with no up-to-date backup, set it aside, delete %s, restart, and adopt, enable and revoke again", text.Word(l.memory.dir))
+	remedy := func(restore string) string {
+		return "set the ledger aside (move the file, or copy and empty the table) and " + restore +
+			"; with no up-to-date backup, set it aside, delete " + text.Word(l.memory.dir) +
+			", restart, and adopt, enable and revoke again"
+	}
+	return hint.With(err, hint.Step{
+		Host:     remedy("import a backup"),
+		Terminal: remedy("run `toolgrade ledger import BACKUP`"),
+	})
 }
 
 func (l *Ledger) unavailable(err error) error {
 	if _, lost := errors.AsType[*lostError](err); lost {
 		err = l.withRemedy(fmt.Errorf("the ledger %s %w", l.store.Name(), err))
 	} else if hint.Terminal.Next(err) == "" {
-		err = hint.Wrap(fmt.Errorf("cannot read the ledger: %w", err), "check that this user can read %s and write in %s", text.Word(l.store.Name()), text.Word(l.home))
+		err = hint.Wrap(fmt.Errorf("cannot read the ledger: %w", err),
+			"check that this user can read %s and write in %s", text.Word(l.store.Name()), text.Word(l.home))
 	}
 	return hint.Mark(err, ErrUnavailable)
 }

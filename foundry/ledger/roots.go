@@ -45,8 +45,9 @@ func AddRoot(home string, key ssh.PublicKey) error {
 	case slices.ContainsFunc(roots, func(root ssh.PublicKey) bool { return sameKey(root, key) }):
 		return nil
 	}
-	return hint.Wrap(hint.Mark(fmt.Errorf("the key %s cannot be the first approver: %s names another", ssh.FingerprintSHA256(key), path), ErrNotApprover),
-		"have an approver run `toolgrade approver add KEY.pub`")
+	err = fmt.Errorf("the key %s cannot be the first approver: %s names another", ssh.FingerprintSHA256(key), path)
+	return hint.Command(hint.Mark(err, ErrNotApprover),
+		"have an approver add it", "have an approver run `toolgrade approver add KEY.pub`")
 }
 
 func readRoots(home string) ([]ssh.PublicKey, error) {
@@ -74,7 +75,8 @@ func readRoots(home string) ([]ssh.PublicKey, error) {
 			err = usable(key)
 		}
 		if err != nil {
-			return nil, hint.Wrap(fmt.Errorf("%s:%d: %w", path, i+1, err), "put there the line from the first approver's .pub file")
+			err := fmt.Errorf("%s:%d: %w", path, i+1, err)
+			return nil, hint.Wrap(err, "put there the line from the first approver's .pub file")
 		}
 		roots = append(roots, key)
 	}

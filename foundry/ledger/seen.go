@@ -41,7 +41,12 @@ func newMemory(home, store string) memory {
 	folder := state.At(home)
 	// A ledger inside the home keeps its record when the home moves.
 	sum := sha256.Sum256([]byte(strings.TrimPrefix(store, home+string(filepath.Separator))))
-	return memory{folder.Seen(), filepath.Join(folder.Seen(), fmt.Sprintf("store-%x", sum)), store, store == folder.Ledger()}
+	return memory{
+		dir:     folder.Seen(),
+		first:   filepath.Join(folder.Seen(), fmt.Sprintf("store-%x", sum)),
+		name:    store,
+		ownFile: store == folder.Ledger(),
+	}
 }
 
 // A lostError says that a view lacks an entry that the host has seen.
@@ -108,7 +113,8 @@ func (m memory) advance(ctx context.Context, v *View) error {
 		err = writeMark(m.first, first, false)
 	}
 	if err != nil {
-		return hint.Wrap(fmt.Errorf("cannot record the newest ledger entry as seen: %w", err), "make %s writable, with some free space", text.Word(m.dir))
+		err := fmt.Errorf("cannot record the newest ledger entry as seen: %w", err)
+		return hint.Wrap(err, "make %s writable, with some free space", text.Word(m.dir))
 	}
 	return nil
 }

@@ -61,8 +61,9 @@ func sign(signer ssh.Signer, body []byte) (string, error) {
 	}
 	signature := base64.StdEncoding.EncodeToString(wrap(key, ssh.Marshal(sig)))
 	if !verify(key, body, signature) {
-		return "", hint.Wrap(fmt.Errorf("the key %s made a signature that is not valid, or that rests on SHA-1", ssh.FingerprintSHA256(key)),
-			"sign with an Ed25519 key, or with a newer ssh-agent")
+		name := ssh.FingerprintSHA256(key)
+		err := fmt.Errorf("the key %s made a signature that is not valid, or that rests on SHA-1", name)
+		return "", hint.Wrap(err, "sign with an Ed25519 key, or with a newer ssh-agent")
 	}
 	return signature, nil
 }

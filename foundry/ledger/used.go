@@ -20,9 +20,12 @@ const nameSuffix = ".name"
 func (m memory) admit(v *View) error {
 	if _, err := os.Stat(m.first); err != nil {
 		if other, used := m.otherLedger(v); used {
-			return hint.Wrap(fmt.Errorf("this state folder has used %s, and %s does not have its entries", other, m.name),
-				"set TOOLGRADE_LEDGER as it was; to move, run `toolgrade ledger export` with the old ledger and `toolgrade ledger import` with the new; "+
-					"to leave that ledger and its revocations for good, delete %s", text.Word(m.dir))
+			err := fmt.Errorf("this state folder has used %s, and %s does not have its entries", other, m.name)
+			leave := "to leave that ledger and its revocations for good, delete " + text.Word(m.dir)
+			return hint.Command(err,
+				"use that ledger again; to move, export it and import that into the new one; "+leave,
+				"set TOOLGRADE_LEDGER as it was; to move, run `toolgrade ledger export` with the old ledger "+
+					"and `toolgrade ledger import` with the new; %s", leave)
 		}
 	}
 	if _, err := os.Stat(m.first + nameSuffix); err != nil && (!m.ownFile || len(v.links) > 0) {

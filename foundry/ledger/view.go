@@ -170,7 +170,8 @@ func (v *View) History(project, name string, kinds ...Kind) iter.Seq[Event] {
 	return func(yield func(Event) bool) {
 		for m := v.newest(subject{project, name}); m != nil; m = m.older {
 			k := m.link
-			if k.Seq > len(v.links) || len(kinds) > 0 && !slices.Contains(kinds, k.Kind) || k.fault() != nil {
+			wanted := len(kinds) == 0 || slices.Contains(kinds, k.Kind)
+			if k.Seq > len(v.links) || !wanted || k.fault() != nil {
 				continue
 			}
 			now, listed := v.approvers[k.Signer]

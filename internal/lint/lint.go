@@ -32,19 +32,22 @@ func Check(source string, c contract.ToolContract) (findings []contract.Problem)
 	case claims.ReadOnly == contract.Absent:
 		add(contract.Warning, "state it as true or false", "%s is missing, so clients must assume that it writes", readOnly)
 	case claims.ReadOnly == contract.Yes && (claims.Destructive == contract.Yes || claims.Risk == contract.Destructive):
-		add(contract.Error, "take one of the two claims away", "its claims contradict each other: %s is true, and so is %s", readOnly, destructive)
+		add(contract.Error, "take one of the two claims away",
+			"its claims contradict each other: %s is true, and so is %s", readOnly, destructive)
 	case claims.ReadOnly == contract.Yes:
 		if sign := writeSign(c); sign != "" {
-			add(contract.Warning, "if it can write, take the claim away or split the tool", "it claims read-only, but %s suggests a write", sign)
+			add(contract.Warning, "if it can write, take the claim away or split the tool",
+				"it claims read-only, but %s suggests a write", sign)
 		}
 	}
 	if _, changes := offer.PlainNames(c.Spec().Input); len(changes) > 0 {
-		add(contract.Warning, "the library adapts it for a model, but a client of `serve` may not; write a plainer schema",
+		add(contract.Warning, "the library adapts it for a model, but an MCP client may not; write a plainer schema",
 			"its input schema has %s, over which a model's API may refuse the whole request", strings.Join(changes, " and "))
 	}
 	definition, _ := rawjson.Decode(mcpingest.EncodeTool(c)) // the contract has checked it
 	if where, r := hidden("", definition); where != "" {
-		add(contract.Error, "remove it: a model reads what a person does not see", "%s has the hidden control character %U", where[1:], r)
+		add(contract.Error, "remove it: a model reads what a person does not see",
+			"%s has the hidden control character %U", where[1:], r)
 	}
 	return findings
 }
@@ -88,11 +91,15 @@ func hidden(path string, v any) (string, rune) {
 
 var (
 	word       = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
-	writeVerbs = strings.Fields("add append apply clear create delete deploy destroy drop edit erase exec execute insert install kill merge modify move " +
-		"overwrite patch publish purge push put remove rename replace reset restart save send set truncate uninstall update upload upsert wipe write")
-	readVerbs  = strings.Fields("check count describe diff explain fetch find get inspect list lookup preview query read search show validate view")
-	writeParam = regexp.MustCompile(`^(overwrite|force|dry run|append|delete|in place|save( .*)?|write( .*)?|destination|(out|output|dest) (file|path|dir|directory)( name)?)$`)
-	savesTo    = regexp.MustCompile(`(?i)\b(save|saves|saved|write|writes|written)\b[^.]*\bto\b`)
+	writeVerbs = strings.Fields(`add append apply clear create delete deploy destroy drop edit erase exec execute
+		insert install kill merge modify move overwrite patch publish purge push put remove rename replace reset
+		restart save send set truncate uninstall update upload upsert wipe write`)
+	readVerbs = strings.Fields(`check count describe diff explain fetch find get inspect list lookup preview query
+		read search show validate view`)
+	actionParams = []string{"action", "mode", "method", "op", "operation", "command"}
+	writeParam   = regexp.MustCompile(`^(overwrite|force|dry run|append|delete|in place|save( .*)?|write( .*)?|` +
+		`destination|(out|output|dest) (file|path|dir|directory)( name)?)$`)
+	savesTo = regexp.MustCompile(`(?i)\b(save|saves|saved|write|writes|written)\b[^.]*\bto\b`)
 )
 
 func split(name string) []string {
@@ -107,7 +114,8 @@ func split(name string) []string {
 func writeSign(c contract.ToolContract) string {
 	verb := func(name string) string {
 		words := split(name)
-		if i := slices.IndexFunc(words, func(w string) bool { return slices.Contains(writeVerbs, w) || slices.Contains(readVerbs, w) }); i >= 0 && slices.Contains(writeVerbs, words[i]) {
+		isVerb := func(w string) bool { return slices.Contains(writeVerbs, w) || slices.Contains(readVerbs, w) }
+		if i := slices.IndexFunc(words, isVerb); i >= 0 && slices.Contains(writeVerbs, words[i]) {
 			return words[i]
 		}
 		return ""
@@ -120,12 +128,14 @@ func writeSign(c contract.ToolContract) string {
 		name := strings.Join(split(m.Key), " ")
 		property, _ := rawjson.Split(m.Value)
 		about, _ := property.Text("description")
-		if writeParam.MatchString(name) || (strings.Contains(name, "file") || strings.Contains(name, "path")) && savesTo.MatchString(about) {
+		namesFile := strings.Contains(name, "file") || strings.Contains(name, "path")
+		savedTo := namesFile && savesTo.MatchString(about)
+		if writeParam.MatchString(name) || savedTo {
 			return fmt.Sprintf("its parameter %q", m.Key)
 		}
 		values, _ := rawjson.Elements(property.Get("enum"))
 		for _, value := range values {
-			if slices.Contains([]string{"action", "mode", "method", "op", "operation", "command"}, name) && verb(string(value)) != "" {
+			if slices.Contains(actionParams, name) && verb(string(value)) != "" {
 				return fmt.Sprintf("the value %s of its parameter %q", value, m.Key)
 			}
 		}

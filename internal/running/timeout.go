@@ -39,7 +39,8 @@ type timeoutKey struct{}
 // WithTimeout starts a clock. Call [Timeout.Stop] when the call is over.
 func WithTimeout(parent context.Context, length time.Duration) *Timeout {
 	now := time.Now()
-	t := &Timeout{parent: parent, length: length, settled: now, due: now.Add(length), latest: now.Add(length + limit.Extension)}
+	due := now.Add(length)
+	t := &Timeout{parent: parent, length: length, settled: now, due: due, latest: due.Add(limit.Extension)}
 	t.live, t.cancel = context.WithCancelCause(parent)
 	t.mu.Lock()
 	defer t.mu.Unlock()

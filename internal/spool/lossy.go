@@ -19,7 +19,8 @@ type Lossy struct {
 func (l *Lossy) Write(line []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.dropped > 0 && l.Offer(fmt.Appendf(nil, "%d lines of this log were dropped, since it was not being read\n", l.dropped)) {
+	const notice = "%d lines of this log were dropped, since it was not being read\n"
+	if l.dropped > 0 && l.Offer(fmt.Appendf(nil, notice, l.dropped)) {
 		l.dropped = 0
 	}
 	if l.dropped > 0 || !l.Offer(bytes.Clone(line)) {

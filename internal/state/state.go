@@ -34,7 +34,7 @@ func Find(dir string) (_ Folder, err error) {
 		dir, err = defaultDir()
 	}
 	if err != nil {
-		return Folder{}, hint.Wrap(err, "set TOOLGRADE_HOME")
+		return Folder{}, hint.Command(err, "name a state folder", "set TOOLGRADE_HOME")
 	}
 	dir, err = filepath.Abs(dir)
 	return Folder{disk.Resolve(dir)}, err
@@ -58,7 +58,8 @@ func defaultDir() (string, error) {
 // Make creates the folder if need be, and closes it to other users.
 func (f Folder) Make() error {
 	if err := os.MkdirAll(f.dir, 0o700); err != nil {
-		return hint.Wrap(err, "set TOOLGRADE_HOME to a folder that you can write")
+		return hint.Command(err, "choose a state folder that you can write",
+			"set TOOLGRADE_HOME to a folder that you can write")
 	}
 	info, err := os.Stat(f.dir)
 	switch {
@@ -68,7 +69,7 @@ func (f Folder) Make() error {
 	default:
 		err = os.Chmod(f.dir, 0o700)
 	}
-	return hint.Wrap(err, "set TOOLGRADE_HOME to a folder of your own")
+	return hint.Command(err, "choose a state folder of your own", "set TOOLGRADE_HOME to a folder of your own")
 }
 
 // Dir is the folder itself.

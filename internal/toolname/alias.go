@@ -28,7 +28,8 @@ func Alias(name string) string {
 // fitted puts an underscore in place of each character that an alias can't have.
 func fitted(name string) string {
 	return strings.Map(func(r rune) rune {
-		if r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r == '-' {
+		switch {
+		case 'a' <= r && r <= 'z', 'A' <= r && r <= 'Z', '0' <= r && r <= '9', r == '-':
 			return r
 		}
 		return '_'
@@ -38,7 +39,10 @@ func fitted(name string) string {
 // aliasStem returns what comes before the hash, if called has the shape of an alias.
 func aliasStem(called string) (stem string, isAlias bool) {
 	at := len(called) - aliasDigits - 1
-	if at < 1 || len(called) > maxAlias || called[at] != '_' || strings.Trim(called[at+1:], "0123456789abcdef") != "" {
+	if at < 1 || len(called) > maxAlias {
+		return "", false
+	}
+	if called[at] != '_' || strings.Trim(called[at+1:], "0123456789abcdef") != "" {
 		return "", false
 	}
 	return called[:at], fitted(called) == called
@@ -76,5 +80,11 @@ func Overlaps(pattern, called string) bool {
 		}
 		head, known, open = fitted(head), stem, true
 	}
-	return open && (strings.HasPrefix(head, known) || wild && strings.HasPrefix(known, head))
+	if !open {
+		return false
+	}
+	if strings.HasPrefix(head, known) {
+		return true
+	}
+	return wild && strings.HasPrefix(known, head)
 }

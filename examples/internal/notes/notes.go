@@ -25,12 +25,14 @@ type Pad struct {
 
 // Tools returns the built-ins "read", "write" and "publish".
 func (p *Pad) Tools() []contract.Tool {
+	reading := contract.Claims{ReadOnly: contract.Yes, SpeculationSafe: true}
+	asking := contract.Claims{RequiresApproval: true}
 	return []contract.Tool{
-		contract.Must(contract.Func("read", contract.Spec{Description: "Read the note.", Claims: contract.Claims{ReadOnly: contract.Yes, SpeculationSafe: true}},
+		contract.Must(contract.Func("read", contract.Spec{Description: "Read the note.", Claims: reading},
 			func(context.Context, struct{}) (string, error) { return p.use(&p.reads, 0), nil })),
 		contract.Must(contract.Func("write", contract.Spec{Description: "Revise the note."},
 			func(context.Context, struct{}) (string, error) { return p.use(&p.writes, 1), nil })),
-		contract.Must(contract.Func("publish", contract.Spec{Description: "Publish the note.", Claims: contract.Claims{RequiresApproval: true}},
+		contract.Must(contract.Func("publish", contract.Spec{Description: "Publish the note.", Claims: asking},
 			func(context.Context, struct{}) (string, error) { return "published", nil })),
 	}
 }
@@ -48,7 +50,9 @@ func (p *Pad) use(running *int, revisions int) string {
 	p.mu.Lock()
 	*running++
 	p.readsOverlap = p.readsOverlap || p.reads > 1
-	p.writeOverlaps = p.writeOverlaps || p.writes > 0 && p.reads+p.writes > 1
+	if p.writes > 0 && p.reads+p.writes > 1 {
+		p.writeOverlaps = true
+	}
 	p.mu.Unlock()
 	time.Sleep(100 * time.Millisecond)
 	p.mu.Lock()

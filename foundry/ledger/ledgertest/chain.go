@@ -109,7 +109,8 @@ func tamperingGivesNoTrust(s suite) {
 		if !refuses(restarted) {
 			s.Errorf("a restarted host accepts a ledger that was %s", c.name)
 		}
-		if _, err := restarted.Append(s.Context(), about(ledger.Enable, "scan"), key); !errors.Is(err, ledger.ErrUnavailable) {
+		_, err := restarted.Append(s.Context(), about(ledger.Enable, "scan"), key)
+		if !errors.Is(err, ledger.ErrUnavailable) {
 			s.Errorf("Append to a ledger that was %s = %v; want ErrUnavailable", c.name, err)
 		}
 		s.holds(store, c.lines)

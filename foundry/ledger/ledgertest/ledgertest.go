@@ -91,7 +91,8 @@ func (s suite) add(store ledger.Store, lines ...[]byte) {
 func (s suite) holds(store ledger.Store, want [][]byte) {
 	s.Helper()
 	if got := s.read(store).Lines; !same(got, want) {
-		s.Fatalf("Read gives %d lines, want %d:\n got %.60q\nwant %.60q", len(got), len(want), got[:min(len(got), 9)], want[:min(len(want), 9)])
+		s.Fatalf("Read gives %d lines, want %d:\n got %.60q\nwant %.60q",
+			len(got), len(want), got[:min(len(got), 9)], want[:min(len(want), 9)])
 	}
 }
 
@@ -153,7 +154,8 @@ func comparesAndSwaps(s suite) {
 		"another last line": numbered(1, 9), "the last line at another place": numbered(2),
 	} {
 		for _, store := range []ledger.Store{a, b} {
-			if err := store.Append(s.Context(), &ledger.Snapshot{Lines: after}, numbered(7, 8)...); !errors.Is(err, ledger.ErrConflict) {
+			err := store.Append(s.Context(), &ledger.Snapshot{Lines: after}, numbered(7, 8)...)
+			if !errors.Is(err, ledger.ErrConflict) {
 				s.Errorf("Append after %s = %v; want ErrConflict", name, err)
 			}
 		}

@@ -22,12 +22,14 @@ const (
 	closeWait   = time.Second
 )
 
-const checkDatabase = "check that the database is up and that this host can reach it; a running process recovers by itself"
+const checkDatabase = "check that the database is up and that this host can reach it; " +
+	"a running process recovers by itself"
 
 // parseURL returns how to connect, and the store's name. Its errors quote no
 // part of the URL, because in a malformed one any part could be the password.
 func parseURL(raw string) (*pgx.ConnConfig, string, error) {
-	const form = "write it as postgres://USER:PASSWORD@HOST:5432/DATABASE, with any of @ / ? # % & in a value percent-encoded"
+	const form = "write it as postgres://USER:PASSWORD@HOST:5432/DATABASE, " +
+		"with any of @ / ? # % & in a value percent-encoded"
 	scheme, rest, _ := strings.Cut(strings.TrimSpace(raw), "://")
 	if scheme != "postgres" && scheme != "postgresql" {
 		return nil, "", hint.Wrap(errors.New("the ledger's URL does not begin with postgres://"), "%s", form)
@@ -38,8 +40,9 @@ func parseURL(raw string) (*pgx.ConnConfig, string, error) {
 	}
 	config, err := pgx.ParseConfig(scheme + "://" + rest)
 	if err != nil {
-		return nil, "", hint.Wrap(errors.New("the ledger's URL is not valid, or names a setting or certificate file that cannot be used"),
-			"%s; check its port, its sslmode and the PG variables", form)
+		// The parser's own error is dropped, since it may quote the password.
+		err := errors.New("the ledger's URL is not valid, or names a setting or certificate file that cannot be used")
+		return nil, "", hint.Wrap(err, "%s; check its port, its sslmode and the PG variables", form)
 	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = connectWait
@@ -54,7 +57,8 @@ func parseURL(raw string) (*pgx.ConnConfig, string, error) {
 		// Of several hosts, take the primary.
 		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsPrimary
 	}
-	name := url.URL{Scheme: "postgres", Host: net.JoinHostPort(strings.ToLower(config.Host), strconv.Itoa(int(config.Port))), Path: "/" + config.Database}
+	host := net.JoinHostPort(strings.ToLower(config.Host), strconv.Itoa(int(config.Port)))
+	name := url.URL{Scheme: "postgres", Host: host, Path: "/" + config.Database}
 	if config.Database == "" {
 		name.Path += config.User
 	}

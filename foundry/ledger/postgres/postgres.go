@@ -79,7 +79,8 @@ func Open(ctx context.Context, url string, options ...Option) (ledger.Store, err
 		set(&s.settings)
 	}
 	if s.staleAfter < minStaleAfter {
-		return nil, hint.Wrap(fmt.Errorf("a host cannot keep a ledger fresher than %s", minStaleAfter), "allow it longer than %s", s.staleAfter)
+		err := fmt.Errorf("a host cannot keep a ledger fresher than %s", minStaleAfter)
+		return nil, hint.Wrap(err, "allow it longer than %s", s.staleAfter)
 	}
 	var err error
 	if s.config, s.name, err = parseURL(url); err != nil {
@@ -157,7 +158,11 @@ func (s *store) Append(ctx context.Context, after *ledger.Snapshot, lines ...[]b
 		return err
 	}
 	has := st.snapshot.Lines
-	if n := len(has); n != len(after.Lines) || n > 0 && !bytes.Equal(has[n-1], after.Lines[n-1]) {
+	n := len(has)
+	if n != len(after.Lines) {
+		return ledger.ErrConflict
+	}
+	if n > 0 && !bytes.Equal(has[n-1], after.Lines[n-1]) {
 		return ledger.ErrConflict
 	}
 	if len(lines) == 0 {
@@ -167,11 +172,13 @@ func (s *store) Append(ctx context.Context, after *ledger.Snapshot, lines ...[]b
 	case errors.Is(err, ledger.ErrConflict):
 		return err
 	case err != nil && s.conn.IsClosed():
-		return hint.Wrap(fmt.Errorf("the ledger %s did not say whether it recorded the entry: %w", s.name, err),
+		return hint.Command(fmt.Errorf("the ledger %s did not say whether it recorded the entry: %w", s.name, err),
+			"look for it in the ledger, and try again if it is not there",
 			"look for it with `toolgrade ledger log`, and try again if it is not there")
 	case err != nil:
 		return hint.Wrap(fmt.Errorf("the ledger %s did not record the entry: %w", s.name, err),
-			"check that the database has free space and that this role may insert into toolgrade.entries; the earlier entries are intact")
+			"check that the database has free space and that this role may insert into toolgrade.entries; "+
+				"the earlier entries are intact")
 	}
 	// The entry is durable, so a failure to read it back is the next Read's to report.
 	_, _ = s.refresh(ctx)

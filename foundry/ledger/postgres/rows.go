@@ -59,7 +59,8 @@ func readPage(ctx context.Context, conn *pgx.Conn, at cursor) (page, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	p, err := queryPage(ctx, conn, at)
-	if err == nil || conn.IsClosed() || !errors.Is(err, errVersion) && !hasCode(err, noTable) {
+	needsMigration := errors.Is(err, errVersion) || hasCode(err, noTable)
+	if !needsMigration || conn.IsClosed() {
 		return p, err
 	}
 	if err := migrate(ctx, conn); err != nil {
@@ -90,7 +91,8 @@ func queryPage(ctx context.Context, conn *pgx.Conn, at cursor) (page, error) {
 	case err != nil:
 		return page{}, err
 	case standby:
-		return page{}, hint.Wrap(errors.New("the server is a standby, which may lag without bound"), "name the primary in the URL")
+		err := errors.New("the server is a standby, which may lag without bound")
+		return page{}, hint.Wrap(err, "name the primary in the URL")
 	case version != len(migrations):
 		return page{}, errVersion
 	case !p.continues:
@@ -118,7 +120,8 @@ func insert(ctx context.Context, conn *pgx.Conn, at cursor, lines [][]byte) erro
 		return nil
 	})
 	err := conn.SendBatch(ctx, &batch).Close()
-	if err == nil && !stored || hasCode(err, uniqueViolation) || hasCode(err, serializationFailure) {
+	overtaken := err == nil && !stored
+	if overtaken || hasCode(err, uniqueViolation) || hasCode(err, serializationFailure) {
 		return ledger.ErrConflict
 	}
 	return err

@@ -65,17 +65,23 @@ func migrate(ctx context.Context, conn *pgx.Conn) error {
 		}
 		var exists bool
 		var version int
-		err := tx.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = 'toolgrade' AND tablename = 'meta')").Scan(&exists)
+		const hasMeta = "SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = 'toolgrade' AND tablename = 'meta')"
+		err := tx.QueryRow(ctx, hasMeta).Scan(&exists)
 		if err == nil && exists {
 			err = tx.QueryRow(ctx, "SELECT version FROM toolgrade.meta").Scan(&version)
 		}
 		switch {
-		case errors.Is(err, pgx.ErrNoRows) || exists && err == nil && version < 1:
+		case errors.Is(err, pgx.ErrNoRows):
 			return errDamaged
-		case err != nil || version == len(migrations):
+		case err != nil:
 			return err
+		case exists && version < 1:
+			return errDamaged
+		case version == len(migrations):
+			return nil
 		case version > len(migrations):
-			return hint.Wrap(fmt.Errorf("its schema has version %d, and this release knows up to %d", version, len(migrations)), "upgrade toolgrade on this host")
+			err := fmt.Errorf("its schema has version %d, and this release knows up to %d", version, len(migrations))
+			return hint.Wrap(err, "upgrade toolgrade on this host")
 		}
 		for _, step := range migrations[version:] {
 			if _, err := tx.Conn().PgConn().Exec(ctx, step).ReadAll(); err != nil {
@@ -87,5 +93,6 @@ func migrate(ctx context.Context, conn *pgx.Conn) error {
 	})
 }
 
-var errDamaged = hint.Wrap(errors.New("a part of the schema toolgrade is missing"),
+var errDamaged = hint.Command(errors.New("a part of the schema toolgrade is missing"),
+	"copy toolgrade.entries if it is there, drop the schema, and import a backup",
 	"copy toolgrade.entries if it is there, drop the schema, and run `toolgrade ledger import BACKUP`")
