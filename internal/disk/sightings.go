@@ -51,7 +51,8 @@ func (s *Sightings) inDoubt() []Sighting {
 			return doubted
 		}
 		s.watch.close()
-		s.watch, s.passes = nil, 0
+		s.watch = nil
+		s.passes = 0
 	}
 	s.passes++
 	if s.passes > passesBeforeWatch && !s.unwatchable {

@@ -5,8 +5,9 @@ import (
 	"time"
 )
 
-// tick covers the granularity of file times. A file that is younger could be
-// written again and keep its stamp.
+// tick covers the granularity of file times, and how far the clock that gives them lags. A file
+// that is younger could be written again and keep its stamp. A file system whose times are
+// coarser, such as FAT, is not covered.
 const tick = 20 * time.Millisecond
 
 // A Stamp is a file's identity, size, mode and times, or the fact that it could
@@ -29,7 +30,20 @@ type identity struct {
 func StampOf(path string) Stamp {
 	id := identify(path)
 	age := time.Since(time.Unix(0, id.ctime))
-	return Stamp{id, age > tick || age < -tick}
+	return Stamp{id: id, settled: age.Abs() > tick}
+}
+
+// SettledStampOf is [StampOf], but waits until a file that was just written is a tick old, so
+// that any later write moves the stamp, however soon it comes. If the file is written again
+// during the wait, the stamp may hold for no file.
+func SettledStampOf(path string) Stamp {
+	s := StampOf(path)
+	if s.settled {
+		return s
+	}
+	age := time.Since(time.Unix(0, s.id.ctime))
+	time.Sleep(tick - age + time.Millisecond)
+	return StampOf(path)
 }
 
 // Text returns the stamp in a form that can be stored, and compared with a later one's. It
@@ -45,8 +59,20 @@ func (s Stamp) Text() string {
 // It is false for a stamp taken just after a write, so the caller reads again.
 func (s Stamp) Holds(path string) bool { return s.settled && s.id == identify(path) }
 
-// Moved reports whether the file is known to have changed since s was taken.
-func (s Stamp) Moved(path string) bool { return s.id != identify(path) }
+// A Moment divides the writes that came before it from those that came after.
+type Moment struct{ nanos int64 }
 
-// ChangedSince reports whether the file was written or replaced after a moment.
-func (s Stamp) ChangedSince(moment time.Time) bool { return s.id.ctime > moment.UnixNano() }
+// Mark returns the present moment. It takes a tick, since the clock of file times lags, and
+// would otherwise date a write that follows at once before the moment.
+func Mark() Moment {
+	now := time.Now()
+	time.Sleep(tick)
+	return Moment{nanos: now.UnixNano()}
+}
+
+// ChangedSince reports whether the file at path was written, replaced or removed after a moment.
+// It relies on the file system taking its times from this machine's clock.
+func ChangedSince(path string, m Moment) bool {
+	id := identify(path)
+	return id.failure != "" || id.ctime > m.nanos
+}

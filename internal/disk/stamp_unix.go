@@ -13,6 +13,12 @@ func identify(path string) identity {
 }
 
 func identityOf(st *unix.Stat_t) identity {
-	//nolint:unconvert // the field types differ between systems
-	return identity{dev: uint64(st.Dev), ino: st.Ino, size: st.Size, mode: uint32(st.Mode), mtime: st.Mtim.Nano(), ctime: st.Ctim.Nano()}
+	return identity{
+		dev:   uint64(st.Dev), //nolint:unconvert // its type differs between systems
+		ino:   st.Ino,
+		size:  st.Size,
+		mode:  uint32(st.Mode), //nolint:unconvert // its type differs between systems
+		mtime: st.Mtim.Nano(),
+		ctime: st.Ctim.Nano(),
+	}
 }

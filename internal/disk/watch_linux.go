@@ -28,13 +28,16 @@ type watch struct {
 }
 
 const (
-	fileEvents   = unix.IN_OPEN | unix.IN_MODIFY | unix.IN_CLOSE_WRITE | unix.IN_ATTRIB | unix.IN_MOVE_SELF | unix.IN_DELETE_SELF
-	folderEvents = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_ATTRIB | unix.IN_MOVE_SELF | unix.IN_DELETE_SELF
+	ownEvents    = unix.IN_ATTRIB | unix.IN_MOVE_SELF | unix.IN_DELETE_SELF
+	fileEvents   = ownEvents | unix.IN_OPEN | unix.IN_MODIFY | unix.IN_CLOSE_WRITE
+	folderEvents = ownEvents | unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE
 )
 
 // localSystems are those whose files change only through this kernel, and only under their
 // own inodes. That is not so of a network's, of FUSE, or of an overlay.
-var localSystems = []uint32{unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, unix.TMPFS_MAGIC}
+var localSystems = []uint32{
+	unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, unix.TMPFS_MAGIC,
+}
 
 // resources are what a watch has taken of the kernel's.
 type resources struct {
@@ -127,8 +130,9 @@ func (w *watch) add(s Sighting) (int32, error) {
 	if err != nil {
 		return 0, err
 	}
+	// The stat comes after the watch, so that no edit falls between the two.
 	var st unix.Stat_t
-	if unix.Fstat(fd, &st) != nil || !s.Stamp.settled || identityOf(&st) != s.Stamp.id { // after the watch, so that no edit falls between
+	if unix.Fstat(fd, &st) != nil || !s.Stamp.settled || identityOf(&st) != s.Stamp.id {
 		return 0, errUnwatchable
 	}
 	return int32(descriptor), nil
@@ -149,7 +153,8 @@ func (w *watch) inDoubt() ([]Sighting, bool) {
 		}
 		for rest := buffer[:n]; len(rest) > 0; {
 			// An event is a descriptor, a mask, a cookie and the length of the name that follows.
-			descriptor, mask := int32(binary.NativeEndian.Uint32(rest)), binary.NativeEndian.Uint32(rest[4:])
+			descriptor := int32(binary.NativeEndian.Uint32(rest))
+			mask := binary.NativeEndian.Uint32(rest[4:])
 			if mask&unix.IN_Q_OVERFLOW != 0 {
 				return nil, false
 			}

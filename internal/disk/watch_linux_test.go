@@ -11,7 +11,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -41,10 +40,9 @@ func sighted(t *testing.T) *Sightings {
 		ok(t, os.WriteFile(fmt.Sprint("above/code/sub/", i), []byte("old"), 0o644))
 	}
 	ok(t, os.Link("above/code/sub/1", "outside/twin"))
-	time.Sleep(2 * tick)
 	var all []Sighting
 	ok(t, filepath.WalkDir(filepath.Join(memory, "above/code"), func(path string, _ fs.DirEntry, err error) error {
-		all = append(all, Sighting{path, StampOf(path)})
+		all = append(all, Sighting{path, SettledStampOf(path)})
 		return err
 	}))
 	return NewSightings(all)

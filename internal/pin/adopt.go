@@ -218,12 +218,17 @@ func (a *Adoption) Learn(code *Code, trace *Trace) (*Code, error) {
 		return nil, err
 	}
 	more.plain = false
-	for _, t := range more.trees() { // they are hashed only now, so they must be as the witness found them
-		for _, s := range t.hashed {
-			if !code.has(s.Path) && s.Stamp.ChangedSince(trace.began) {
-				return nil, fmt.Errorf("%s changed while it was being witnessed", disk.Short(code.root, s.Path))
+	// What is signed is this second reading, so each of its files must be as the witness found it.
+	changed := code.Edited()
+	for _, t := range more.trees() {
+		for _, file := range t.Hashed {
+			if !code.has(file.Path) && disk.ChangedSince(file.Path, trace.began) {
+				changed = disk.Short(code.root, file.Path)
 			}
 		}
+	}
+	if changed != "" {
+		return nil, fmt.Errorf("%s changed while it was being witnessed", changed)
 	}
 	return more, nil
 }

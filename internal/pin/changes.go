@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/limit"
+	"github.com/toolgrade/toolgrade/internal/pin/filetree"
 )
 
 // Changes says how now differs from the tree with the sum before, if that is still known here.
@@ -21,8 +22,8 @@ func (s *Store) Changes(before string, now *Tree) []string {
 
 // A listing stands in for the copy of code that runs in place, so that a change can be named.
 type listing struct {
-	Version int    `json:"version"`
-	Files   []File `json:"files"`
+	Version int             `json:"version"`
+	Files   []filetree.File `json:"files"`
 }
 
 func (s *Store) listingPath(sum string) string { return s.Path(sum) + ".json" }
@@ -41,19 +42,19 @@ func (s *Store) recall(sum string) *Tree {
 		return &Tree{}
 	}
 	dir := s.Path(sum)
-	if t, err := s.tree(dir, false, dir); err == nil && t.Sum == sum {
+	if t, err := s.hasher.Folder(dir, nil); err == nil && t.Sum == sum {
 		return t
 	}
 	var l listing
 	data, err := limit.ReadFile(s.listingPath(sum), limit.Message)
-	if err != nil || json.Unmarshal(data, &l) != nil || sumOf(l.Files) != sum {
+	if err != nil || json.Unmarshal(data, &l) != nil || filetree.Sum(l.Files) != sum {
 		return nil
 	}
 	return &Tree{Base: dir, Files: l.Files, Sum: sum}
 }
 
 func compare(old, now *Tree) []string {
-	was := map[string]File{}
+	was := map[string]filetree.File{}
 	for _, f := range old.Files {
 		was[f.Path] = f
 	}

@@ -11,6 +11,7 @@ package pin
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,13 +20,17 @@ import (
 
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/pin/filetree"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
 	"github.com/toolgrade/toolgrade/internal/pin/known"
 	"github.com/toolgrade/toolgrade/internal/pin/python"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
-// presentRules marks a Summary that the first rules would not have made.
+// A Tree is a set of files that was hashed.
+type Tree = filetree.Tree
+
+// presentRules is the Rules of a Summary that this package made.
 const presentRules = 2
 
 // A Summary is what a digest covers of some code. A new member must be left out when it is empty.
@@ -96,7 +101,12 @@ type Code struct {
 	unfound      string          // the module whose code is known only if the witness is seen to load it
 }
 
-type use struct{ flag, path string }
+// A use is a word of the command that names a file.
+type use struct {
+	flag      string // what comes before the path, as in --config=
+	path      string
+	maybeData bool // a process that may write gets the real file, since a write to the copy would be lost
+}
 
 func newCode(r Request) (c *Code, words []string, err error) {
 	c = &Code{request: r, root: r.Vars.Workspace, uses: map[int]use{}, Summary: Summary{Uses: map[string]string{}, Outside: map[string]string{}}}
@@ -171,13 +181,8 @@ func (c *Code) trees() []*Tree {
 // loaded, since no copy stands between an edit and the process.
 func (c *Code) Edited() string {
 	for _, t := range c.trees() {
-		if t.Fresh() {
-			continue
-		}
-		for _, s := range t.hashed {
-			if s.Stamp.Moved(s.Path) {
-				return disk.Short(c.root, s.Path)
-			}
+		if path := t.Edited(); path != "" {
+			return disk.Short(c.root, path)
 		}
 	}
 	return ""
@@ -186,7 +191,7 @@ func (c *Code) Edited() string {
 // OwnEdited is [Code.Edited] for the files that are in no installed package, which are few
 // enough to ask about at every call.
 func (c *Code) OwnEdited() bool {
-	return slices.ContainsFunc(c.own, func(s disk.Sighting) bool { return s.Stamp.Moved(s.Path) })
+	return slices.ContainsFunc(c.own, func(s disk.Sighting) bool { return !s.Stamp.Holds(s.Path) })
 }
 
 // Installation returns the folder of the package in the state folder and how many files of code it has, or "".
@@ -230,8 +235,8 @@ func (c *Code) Start(words, env []string, at Place) Start {
 	}
 	s := Start{Path: copied(c.program), Args: slices.Clone(words), Dir: moved(c.dir), Env: append(slices.Clone(c.env), env...)}
 	for i, u := range c.uses {
-		// The first rules copied data too. A process that could write it gets the real file.
-		if at.Copy != nil && (!at.Writes || c.Rules != 0 || i == 1 || gather.IsCode(u.path)) {
+		keepsReal := at.Writes && u.maybeData
+		if at.Copy != nil && !keepsReal {
 			s.Args[i] = u.flag + copied(u.path)
 		}
 	}
@@ -269,17 +274,37 @@ func (c *Code) Start(words, env []string, at Place) Start {
 
 // mayRunBytecode reports whether bytecode, which is not pinned, could take the place of a pinned source.
 func (c *Code) mayRunBytecode() bool {
-	if c.Rules == 0 {
+	if c.Rules == firstRules {
 		return c.importsFromSource()
 	}
-	return slices.ContainsFunc(c.trees(), func(t *Tree) bool {
-		runsHere := t != c.Tree || c.InPlace || c.importsFromSource()
-		return runsHere && slices.ContainsFunc(t.Files, func(f File) bool {
+	for _, t := range c.trees() {
+		fromCopy := t == c.Tree && !c.InPlace && !c.importsFromSource()
+		if fromCopy {
+			continue
+		}
+		for _, f := range t.Files {
 			path := disk.From(t.Base, f.Path)
-			return python.HasBytecode(path) && python.PackageOf(path) == ""
-		})
-	})
+			if python.HasBytecode(path) && python.PackageOf(path) == "" {
+				return true
+			}
+		}
+	}
+	return false
 }
+
+// importsFromSource reports whether Python may load pinned files from the workspace, as with
+// -m or from a shell script, since no word of the command leads it to the copy.
+func (c *Code) importsFromSource() bool {
+	if c.Tree == nil || c.Package != nil {
+		return false
+	}
+	if slices.ContainsFunc(slices.Collect(maps.Values(c.Uses)), isPython) {
+		return false
+	}
+	return slices.ContainsFunc(c.Tree.Files, func(f filetree.File) bool { return isPython(f.Path) })
+}
+
+func isPython(path string) bool { return strings.HasSuffix(path, ".py") }
 
 // prepend puts an item before the value that a variable has in env.
 func prepend(env []string, name, item, separator string) []string {
@@ -300,7 +325,7 @@ func (c *Code) Readable(copied bool) []string {
 		if bin := filepath.Dir(program); filepath.Base(bin) == "bin" && (c.Tree == nil || !c.Tree.Has(program)) { // an interpreter's own library
 			list = append(list, filepath.Join(filepath.Dir(bin), "lib"))
 		}
-		if c.Rules == 0 {
+		if c.Rules == firstRules {
 			break
 		}
 		list = append(list, filepath.Join(filepath.Dir(filepath.Dir(program)), "pyvenv.cfg"))

@@ -1,202 +1,142 @@
 package pin
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
-	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/pin/filetree"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
 	"github.com/toolgrade/toolgrade/internal/pin/known"
-	"github.com/toolgrade/toolgrade/internal/workspace/launch"
+	"github.com/toolgrade/toolgrade/internal/pin/npm"
+	v1 "github.com/toolgrade/toolgrade/internal/pin/v1"
 )
 
-// This file and first_npm.go are the first rules of pinning: the program, and each argument
-// that names a file. Stored enablements and grants rest on them, so what they hash must
-// never change. They also give the digest of a tool that was never adopted.
+// This file is how code that was signed under the first rules is installed, started and advised
+// on. What those rules hash is in package v1, and nothing here bears on it.
 
-// scanFirst reads the code of a command. pkg is what its npx runs, or nil.
+// firstRules is the Rules of a Summary that package v1 made.
+const firstRules = 0
+
+// scanLikeFirst is [Store.Scan] for a summary of the first rules. The package comes from this
+// host's own record, so a summary can't choose the program that runs.
+func (s *Store) scanLikeFirst(r Request, like *Summary) (*Code, error) {
+	if like.Package == nil {
+		return s.scanFirst(r, nil)
+	}
+	index := s.firstIndex(r)
+	stamp := disk.StampOf(index)
+	var pkg *Package
+	if record, ok := readInstalled(index); ok {
+		if _, err := os.Stat(s.Path(record.Package.Tree)); err == nil {
+			pkg = &record.Package
+		}
+	}
+	code, err := s.scanFirst(r, pkg)
+	if err != nil {
+		return nil, err
+	}
+	code.found.Saw(disk.Sighting{Path: index, Stamp: stamp})
+	return code, nil
+}
+
+// ScanFormer reads the code of a tool that was never adopted as the first rules' grants cover it:
+// by those rules, unless it is a launcher whose package an adoption has installed. It is only for
+// judging such grants.
+func (s *Store) ScanFormer(r Request) (*Code, error) {
+	if words, err := r.Vars.All(r.Spec.Command); err == nil && isLauncher(words) {
+		if code, err := s.scan(r, nil, &lookup{store: s, only: true}); err == nil && code.Package != nil {
+			return code, nil
+		}
+	}
+	return s.scanFirst(r, nil)
+}
+
+// scanFirst reads the code of a command by the first rules. pkg is what its npx runs, or nil.
 func (s *Store) scanFirst(r Request, pkg *Package) (*Code, error) {
-	code, words, err := newCode(r)
+	code, _, err := newCode(r)
 	if err != nil {
 		return nil, err
 	}
-	spec, vars := r.Spec, r.Vars
-	sc := firstScan{Store: s, Code: code}
-	written := spec.Command[0]
+	request := v1.Request{Spec: r.Spec, Vars: r.Vars}
 	if pkg != nil {
-		_, _, sc.replaced = parseFirstNpx(spec.Command)
-		sc.head = []string{"node", filepath.Join(s.Path(pkg.Tree), pkg.Bin)}
-		sc.Package, written, words[0] = pkg, "node", "node"
+		request.Package = s.Path(pkg.Tree)
+		code.Package = pkg
+		code.head = []string{"node", filepath.Join(request.Package, pkg.Bin)}
+		code.replaced = v1.ParseNpx(r.Spec.Command).Words
 	}
-	sc.argv0, err = code.find(written, words[0])
+	read, err := v1.Scan(&s.hasher, request)
 	if err != nil {
 		return nil, err
 	}
-	sc.program = sc.resolve(sc.argv0)
-	err = sc.add(written, sc.program)
-	if err == nil && pkg == nil { // an argument of a package is its data, unless files says otherwise
-		err = sc.addArguments(spec, words)
+	code.Uses = read.Uses
+	code.Summary.Outside = read.OutsideSums
+	code.Tree = read.Tree
+	code.Outside = read.Outside
+	code.argv0 = read.Argv0
+	code.program = read.Program
+	if read.Tree != nil {
+		code.Summary.Tree = read.Tree.Sum
 	}
-	if err == nil {
-		err = sc.addFiles(spec, vars)
+	for i, a := range read.Arguments {
+		// These rules take data for code too.
+		code.uses[i] = use{flag: a.Flag, path: a.Path, maybeData: i != 1 && !gather.IsCode(a.Path)}
 	}
-	if err != nil {
-		return nil, err
+	for _, t := range code.trees() {
+		code.needed = append(code.needed, t.Roots...)
 	}
-	if pkg != nil {
-		err = sc.finishPackage()
-	} else {
-		err = sc.finish()
-	}
-	if err != nil {
-		return nil, err
-	}
-	for _, t := range sc.Outside {
-		sc.needed = append(sc.needed, t.Roots...)
-	}
-	if sc.Tree != nil {
-		sc.needed = append(sc.needed, sc.Tree.Roots...)
+	for _, seen := range read.Seen {
+		code.found.Saw(seen)
 	}
 	return code, nil
 }
 
-type firstScan struct {
-	*Store
-	*Code
-	roots []string // what to copy
+func (s *Store) firstIndex(r Request) string {
+	npx := v1.ParseNpx(r.Spec.Command)
+	return s.index("npm", r.Project, npx.Package, npx.Program)
 }
 
-func (sc *firstScan) resolve(path string) string {
-	sc.found.See(path)
-	return disk.Resolve(path)
-}
-
-// add takes in a file or a folder, and with a file of an npm package all that is installed beside it.
-func (sc *firstScan) add(written, path string) error {
-	whole := path
-	const modules = string(filepath.Separator) + "node_modules" + string(filepath.Separator)
-	inside := disk.Within(path, sc.root) && sc.Package == nil
-	from := 0
-	if inside {
-		from = len(sc.root)
-	}
-	if i := strings.Index(path[from:], modules); i >= 0 {
-		whole = path[:from+i+len(modules)-1]
-		if rest := strings.SplitAfter(path[len(whole)+1:], string(filepath.Separator)); !inside && filepath.Base(filepath.Dir(whole)) == "lib" && len(rest) > 2 {
-			whole = filepath.Join(whole, rest[0])
-			if strings.HasPrefix(rest[0], "@") { // a global package holds its own dependencies
-				whole = filepath.Join(whole, rest[1])
-			}
-		}
-	}
-	if inside {
-		sc.roots = append(sc.roots, whole)
-		return nil
-	}
-	t, err := sc.tree(filepath.Dir(whole), false, whole)
+// restoreFirst installs a package that another host pinned by the first rules.
+func (s *Store) restoreFirst(ctx context.Context, r Request, like gather.Like) error {
+	npx := v1.ParseNpx(r.Spec.Command)
+	code, _, err := newCode(r)
 	if err != nil {
 		return err
 	}
-	sum := t.Sum + " " + disk.Short(whole, path)
-	if len(t.Files) == 1 && whole == path { // python3 is the same code whichever name it links to
-		sum = t.Files[0].Sum + " " + t.Files[0].Kind
+	installer, err := code.installer("npm", "")
+	if err != nil {
+		return err
 	}
-	sc.Summary.Outside[written], sc.Outside = sum, append(sc.Outside, t)
-	return nil
-}
-
-func (sc *firstScan) addArguments(spec launch.Process, words []string) error {
-	for i := 1; i < len(words); i++ {
-		u := use{path: words[i]}
-		if flag, value, ok := strings.Cut(words[i], "="); ok && strings.HasPrefix(flag, "-") {
-			u = use{flag + "=", value}
-		}
-		if u.path == "" || len(u.path) > 1024 {
-			continue
-		}
-		u.path = disk.From(sc.dir, u.path)
-		if disk.Within(u.path, "/dev") || disk.Within(u.path, "/proc") {
-			continue
-		}
-		u.path = sc.resolve(u.path)
-		if info, err := os.Stat(u.path); err != nil || !info.Mode().IsRegular() {
-			continue
-		}
-		sc.uses[i] = u
-		if spec.Files == nil {
-			if err := sc.add(spec.Command[i], u.path); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (sc *firstScan) addFiles(spec launch.Process, vars *launch.Vars) error {
-	for _, written := range spec.Files {
-		path, err := vars.Expand(written)
+	command := &npm.Command{Packages: []string{npx.Package}, Program: npx.Program}
+	var pkg Package
+	err = s.build(s.folder.Code(), func(into string) (string, error) {
+		// From that folder and not the workspace, whose .npmrc those rules do not cover.
+		got, err := command.Install(ctx, installer, into, into, &like)
 		if err != nil {
-			return err
+			return "", err
 		}
-		path = sc.resolve(disk.From(sc.root, path))
-		if _, err := os.Stat(path); err != nil {
-			return hint.Wrap(fmt.Errorf("files lists %q, which is missing", written), "list files and folders that exist; there are no patterns")
-		}
-		if err := sc.add(written, path); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (sc *firstScan) finish() (err error) {
-	if len(sc.roots) > 0 {
-		sc.Tree, err = sc.tree(sc.root, true, sc.roots...)
+		t, err := new(filetree.Hasher).Folder(into, nil)
 		if err != nil {
-			return err
+			return "", fmt.Errorf("the package %q: %w", npx.Package, err)
 		}
-		sc.Summary.Tree = sc.Tree.Sum
-		if sc.Tree.Has(sc.program) {
-			sc.Uses["0"] = disk.Short(sc.root, sc.program)
-		}
+		pkg = Package{Name: got.Name, Version: got.Version, Bin: got.Bin, Tree: t.Sum}
+		return t.Sum, nil
+	})
+	if err != nil {
+		return err
 	}
-	for i, u := range sc.uses {
-		if sc.Tree != nil && sc.Tree.Has(u.path) {
-			sc.Uses[strconv.Itoa(i)] = disk.Short(sc.root, u.path)
-		} else if !slices.ContainsFunc(sc.Outside, func(t *Tree) bool { return t.Has(u.path) }) {
-			delete(sc.uses, i)
-		}
-	}
-	return nil
-}
-
-func (sc *firstScan) finishPackage() (err error) {
-	dir := sc.Path(sc.Package.Tree)
-	sc.Tree, err = sc.tree(dir, false, dir)
-	if err == nil {
-		sc.Summary.Tree = sc.Tree.Sum
-	}
-	return err
-}
-
-// importsFromSource reports whether Python may load pinned files from the workspace, as with
-// -m or from a shell script, since no word of the command leads it to the copy.
-func (c *Code) importsFromSource() bool {
-	python := func(path string) bool { return strings.HasSuffix(path, ".py") }
-	return c.Tree != nil && c.Package == nil && !slices.ContainsFunc(slices.Collect(maps.Values(c.Uses)), python) &&
-		slices.ContainsFunc(c.Tree.Files, func(f File) bool { return python(f.Path) })
+	return installed{Version: 1, Package: pkg}.write(s.firstIndex(r))
 }
 
 // PinsData says why a process that may write must not run from the copy: the first rules
 // put its data there, so that a write would be lost. It is nil for all other code.
 func (c *Code) PinsData() error {
-	if c.Rules != 0 || c.Tree == nil {
+	if c.Rules != firstRules || c.Tree == nil {
 		return nil
 	}
 	if c.Package != nil {
@@ -209,9 +149,44 @@ func (c *Code) PinsData() error {
 	named := slices.Collect(maps.Values(c.Uses))
 	for _, f := range c.Tree.Files {
 		isData := gather.NamedLikeData(f.Path) && !strings.Contains(f.Path, "node_modules/")
-		if isData || slices.Contains(named, f.Path) && strings.HasPrefix(gather.Head(filepath.Join(c.root, f.Path)), "SQLite format") {
+		isDatabase := slices.Contains(named, f.Path) &&
+			strings.HasPrefix(gather.Head(filepath.Join(c.root, f.Path)), "SQLite format")
+		if isData || isDatabase {
 			return fmt.Errorf("an earlier release pinned its data file %s as code", f.Path)
 		}
 	}
 	return nil
+}
+
+// Stricter says what adopting some code again would enforce that its first rules do not, or returns "".
+func (s *Store) Stricter(first *Code) string {
+	if first.Rules != firstRules {
+		return ""
+	}
+	if err := first.PinsData(); err != nil {
+		return err.Error()
+	}
+	l := &lookup{store: s}
+	code, err := s.scan(first.request, nil, l)
+	switch {
+	case l.missed != nil && first.Package == nil:
+		return "only its launcher is pinned, and not the package that it runs"
+	case l.missed != nil:
+		return "its package runs from the store, where a write would withhold it"
+	case err != nil:
+		return "only a part of its code is pinned: " + err.Error()
+	case code.head != nil || code.unfound != "":
+		return "the code that its command would run is not what is pinned"
+	}
+	for _, path := range slices.Concat(code.found.Files, code.found.Packages) {
+		if !slices.ContainsFunc(first.needed, func(pinned string) bool { return disk.Within(path, pinned) }) {
+			return "it loads " + disk.Short(code.root, path) + ", which is not pinned"
+		}
+	}
+	for _, name := range code.Data {
+		if first.has(disk.From(code.root, name)) {
+			return "its data file " + name + " is pinned as code"
+		}
+	}
+	return ""
 }

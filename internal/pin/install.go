@@ -16,6 +16,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/limit"
+	"github.com/toolgrade/toolgrade/internal/pin/filetree"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
 	"github.com/toolgrade/toolgrade/internal/pin/npm"
 	"github.com/toolgrade/toolgrade/internal/pin/uv"
@@ -90,14 +91,14 @@ func (sc *scan) obtain(o order) error {
 	for _, path := range o.sources {
 		sc.found.See(path)
 		path = disk.Resolve(path)
-		t, err := sc.store.filtered(filepath.Dir(path), root{path, notSourceOrBuilt})
+		t, err := sc.store.hasher.Read(filepath.Dir(path), filetree.Root{Path: path, Skip: notSourceOrBuilt})
 		if err != nil {
 			return unpinnable(err, "correct the package's path in command")
 		}
 		for i := range t.Files { // a clone may have another name
 			t.Files[i].Path = strings.TrimPrefix(t.Files[i].Path, filepath.Base(path))
 		}
-		sums, sc.origins = append(sums, sumOf(t.Files)), append(sc.origins, t)
+		sums, sc.origins = append(sums, filetree.Sum(t.Files)), append(sc.origins, t)
 	}
 	o.source = sumOfTexts(sums)
 	o.index = sc.store.index(o.manager, slices.Concat([]string{sc.request.Project, "rules 2", o.source}, sc.request.Spec.Command[:o.words], o.inputs)...)
@@ -107,7 +108,7 @@ func (sc *scan) obtain(o order) error {
 		return err
 	}
 	in := &installation{order: o, record: record, dir: sc.store.packagePath(record.Package)}
-	in.tree, err = sc.store.filtered(in.dir, root{in.dir, notInstalledCode})
+	in.tree, err = sc.store.hasher.Folder(in.dir, notInstalledCode)
 	if err != nil {
 		return err
 	}
@@ -209,12 +210,12 @@ func (s *Store) install(ctx context.Context, r Request, o order, like *gather.Li
 		if err != nil {
 			return "", err
 		}
-		h := new(hasher) // the folder is about to be renamed
-		whole, err := h.filtered(into, root{into, notOfAnInstallation})
+		h := new(filetree.Hasher) // the folder is about to be renamed
+		whole, err := h.Folder(into, notOfAnInstallation)
 		if err != nil {
 			return "", err
 		}
-		code, err := h.filtered(into, root{into, notInstalledCode})
+		code, err := h.Folder(into, notInstalledCode)
 		if err != nil {
 			return "", err
 		}
@@ -232,7 +233,7 @@ func (s *Store) install(ctx context.Context, r Request, o order, like *gather.Li
 // isAltered reports whether the code of an installation is here, and is not what was installed.
 func (s *Store) isAltered(record installed) bool {
 	dir := s.packagePath(record.Package)
-	t, err := s.filtered(dir, root{dir, notInstalledCode})
+	t, err := s.hasher.Folder(dir, notInstalledCode)
 	return !errors.Is(err, fs.ErrNotExist) && (err != nil || t.Sum != record.Code)
 }
 

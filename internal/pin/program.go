@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/pin/filetree"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
 	"github.com/toolgrade/toolgrade/internal/pin/node"
 	"github.com/toolgrade/toolgrade/internal/pin/python"
@@ -93,7 +94,7 @@ func (sc *scan) addProgram(written string, isInterpreter bool) error {
 func (sc *scan) addInstalledProgram(written, path string) error {
 	sc.found.See(path)
 	path = disk.Resolve(path)
-	t, err := sc.store.tree(filepath.Dir(path), false, path)
+	t, err := sc.store.hasher.Read(filepath.Dir(path), filetree.Root{Path: path})
 	if err != nil {
 		return err
 	}

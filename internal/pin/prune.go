@@ -10,6 +10,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/toolgrade/toolgrade/internal/pin/filetree"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
 )
 
@@ -50,7 +51,7 @@ func (s *Store) Prune(packages bool, keep func() (map[string]bool, error)) (p Pr
 	return p, err
 }
 
-func (s *Store) pruneIn(parent string, skip filter, kept map[string]bool, p *Pruned) (err error) {
+func (s *Store) pruneIn(parent string, skip filetree.Filter, kept map[string]bool, p *Pruned) (err error) {
 	for _, name := range new(gather.Set).Names(parent) {
 		path := filepath.Join(parent, name)
 		sum, isListing := strings.CutSuffix(name, ".json")
@@ -73,8 +74,8 @@ func (s *Store) pruneIn(parent string, skip filter, kept map[string]bool, p *Pru
 }
 
 // isIntact reports whether a folder still has the sum in its name.
-func (s *Store) isIntact(dir string, skip filter) bool {
-	t, err := s.filtered(dir, root{dir, skip})
+func (s *Store) isIntact(dir string, skip filetree.Filter) bool {
+	t, err := s.hasher.Folder(dir, skip)
 	return err == nil && t.Sum == filepath.Base(dir)
 }
 

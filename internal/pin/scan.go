@@ -13,6 +13,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/pin/filetree"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
 	"github.com/toolgrade/toolgrade/internal/pin/node"
 	"github.com/toolgrade/toolgrade/internal/pin/python"
@@ -35,15 +36,9 @@ const listInFiles = "list its code in files, or write the command as the program
 func (s *Store) Scan(r Request, like *Summary) (*Code, error) {
 	switch {
 	case like == nil:
-		return s.scanUnadopted(r)
-	case like.Rules == 0 && like.Package == nil:
-		return s.scanFirst(r, nil)
-	case like.Rules == 0:
-		code, err := s.scanFirst(r, s.firstPackage(r))
-		if err == nil {
-			code.found.See(s.firstIndex(r))
-		}
-		return code, err
+		return s.ScanFormer(r)
+	case like.Rules == firstRules:
+		return s.scanLikeFirst(r, like)
 	case like.Rules != presentRules:
 		return nil, hint.Wrap(errors.New("a newer release adopted it"), "upgrade toolgrade, or adopt it again")
 	}
@@ -60,58 +55,13 @@ func (s *Store) Scan(r Request, like *Summary) (*Code, error) {
 	return code, nil
 }
 
-// ScanFormer reads code as releases before the present record did for a tool that was never
-// adopted. It is only for judging the grants that were signed then.
-func (s *Store) ScanFormer(r Request) (*Code, error) { return s.scanUnadopted(r) }
-
-// scanUnadopted keeps a command that was once adopted on its installation, which may hold its data.
-func (s *Store) scanUnadopted(r Request) (*Code, error) {
-	if words, err := r.Vars.All(r.Spec.Command); err == nil && isLauncher(words) {
-		if code, err := s.scan(r, nil, &lookup{store: s, only: true}); err == nil && code.Package != nil {
-			return code, nil
-		}
-	}
-	return s.scanFirst(r, nil)
-}
-
 // Unsigned returns the summary of an adoption that no one has signed, less its power to name
 // the program that runs. That is then taken from this host's own record.
 func (s Summary) Unsigned() *Summary {
-	if s.Rules != 0 {
+	if s.Rules != firstRules {
 		s.Package = nil
 	}
 	return &s
-}
-
-// Stricter says what adopting some code again would enforce that its first rules do not, or returns "".
-func (s *Store) Stricter(first *Code) string {
-	if first.Rules != 0 {
-		return ""
-	}
-	if err := first.PinsData(); err != nil {
-		return err.Error()
-	}
-	l := &lookup{store: s}
-	code, err := s.scan(first.request, nil, l)
-	switch {
-	case l.missed != nil && first.Package == nil:
-		return "only its launcher is pinned, and not the package that it runs"
-	case l.missed != nil:
-		return "its package runs from the store, where a write would withhold it"
-	case err != nil:
-		return "only a part of its code is pinned: " + err.Error()
-	case code.head != nil || code.unfound != "":
-		return "the code that its command would run is not what is pinned"
-	}
-	for _, path := range slices.Concat(code.found.Files, code.found.Packages) {
-		if !slices.ContainsFunc(first.needed, func(pinned string) bool { return disk.Within(path, pinned) }) {
-			return "it loads " + disk.Short(code.root, path) + ", which is not pinned"
-		}
-	}
-	if i := slices.IndexFunc(code.Data, func(name string) bool { return first.has(disk.From(code.root, name)) }); i >= 0 {
-		return "its data file " + code.Data[i] + " is pinned as code"
-	}
-	return ""
 }
 
 // A scan is one search for code by the present rules.
@@ -161,7 +111,7 @@ func (s *Store) scan(r Request, like *Summary, from supplier) (*Code, error) {
 }
 
 // listed returns the roots that files names. Within a folder, data is left out.
-func (sc *scan) listed() (roots []root, err error) {
+func (sc *scan) listed() (roots []filetree.Root, err error) {
 	named := sc.namedPaths()
 	for _, written := range sc.request.Spec.Files {
 		path, err := sc.request.Vars.Expand(written)
@@ -185,7 +135,8 @@ func (sc *scan) listed() (roots []root, err error) {
 				return disk.Within(entry, data) && !disk.Within(path, data) && !gather.IsCode(entry)
 			})
 		}
-		roots, sc.needed = append(roots, root{path, isData}), append(sc.needed, path)
+		roots = append(roots, filetree.Root{Path: path, Skip: isData})
+		sc.needed = append(sc.needed, path)
 	}
 	return roots, nil
 }
@@ -208,7 +159,7 @@ func (sc *scan) namedPaths() (paths []string) {
 func (sc *scan) asPath(word string) (u use, ok bool) {
 	u.path = word
 	if flag, value, joined := strings.Cut(word, "="); joined && strings.HasPrefix(flag, "-") {
-		u = use{flag + "=", value}
+		u = use{flag: flag + "=", path: value}
 	}
 	if u.path == "" || len(u.path) > 1024 {
 		return u, false
@@ -216,6 +167,9 @@ func (sc *scan) asPath(word string) (u use, ok bool) {
 	u.path = disk.From(sc.dir, u.path)
 	return u, !disk.Within(u.path, "/dev") && !disk.Within(u.path, "/proc")
 }
+
+// isBytecode finds the folder that Python makes and remakes by itself.
+func isBytecode(path string, _ bool) bool { return filepath.Base(path) == "__pycache__" }
 
 // notOfAPackage leaves out what an installed package may write, and its dependencies, which are found by name.
 func notOfAPackage(path string, isDir bool) bool {
@@ -238,32 +192,32 @@ func notSource(path string, isDir bool) bool {
 const loadedOutside = "code that it loads"
 
 // hash reads all that was found: one tree for the workspace, and one for each folder outside it.
-func (sc *scan) hash(roots []root) (err error) {
+func (sc *scan) hash(roots []filetree.Root) (err error) {
 	for _, kind := range []struct {
 		paths []string
-		skip  filter
+		skip  filetree.Filter
 	}{{sc.found.Files, nil}, {sc.found.Packages, notOfAPackage}, {sc.found.Sources, notSource}} {
 		for _, path := range kind.paths {
-			roots = append(roots, root{path, kind.skip})
+			roots = append(roots, filetree.Root{Path: path, Skip: kind.skip})
 		}
 	}
-	groups := map[string][]root{}
+	groups := map[string][]filetree.Root{}
 	for _, r := range roots {
 		switch {
-		case sc.isInstalled(r.path):
-		case disk.Within(r.path, sc.root):
+		case sc.isInstalled(r.Path):
+		case disk.Within(r.Path, sc.root):
 			groups[sc.root] = append(groups[sc.root], r)
 		default:
-			groups[baseOf(r.path)] = append(groups[baseOf(r.path)], r)
+			groups[baseOf(r.Path)] = append(groups[baseOf(r.Path)], r)
 		}
 	}
 	var sums []string
 	for _, base := range slices.Sorted(maps.Keys(groups)) {
-		t, err := sc.store.filtered(base, groups[base]...)
+		t, err := sc.store.hasher.Read(base, groups[base]...)
 		if err != nil {
 			return err
 		}
-		for _, file := range t.hashed {
+		for _, file := range t.Hashed {
 			if node.PackageOf(file.Path) == "" && python.PackageOf(file.Path) == "" {
 				sc.own = append(sc.own, file)
 			}

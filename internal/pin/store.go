@@ -13,13 +13,14 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/pin/filetree"
 	"github.com/toolgrade/toolgrade/internal/state"
 )
 
 // A Store keeps copies of code, in which nothing ever writes, and installed packages. Each
 // is a folder that is named by its sum.
 type Store struct {
-	hasher
+	hasher filetree.Hasher
 	folder state.Folder
 }
 
@@ -55,7 +56,7 @@ func (s *Store) Copy(c *Code) (*Tree, error) {
 			return nil, fmt.Errorf("pinning a copy: %w", err)
 		}
 	}
-	copy, err := s.tree(dir, false, dir)
+	copy, err := s.hasher.Folder(dir, nil)
 	if disk.Passing(err) {
 		return nil, fmt.Errorf("checking its pinned copy: %w", err)
 	}
@@ -118,7 +119,7 @@ func (s *Store) write(t *Tree) error {
 	})
 }
 
-func copyFile(to, from string, f File) error {
+func copyFile(to, from string, f filetree.File) error {
 	mode := fs.FileMode(0o400)
 	if f.Kind == "exec" {
 		mode = 0o500
@@ -130,7 +131,7 @@ func copyFile(to, from string, f File) error {
 	if err != nil {
 		return err
 	}
-	sum, err := copySum(out, from)
+	sum, err := filetree.CopySum(out, from)
 	err = errors.Join(err, out.Close())
 	if err == nil && sum != f.Sum {
 		err = fmt.Errorf("%s changed while it was being copied", f.Path)

@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/limit"
@@ -21,7 +20,7 @@ import (
 // any shell or launcher. The process writes the list itself, so it is evidence and no proof:
 // it can only add to what is pinned. It is safe for concurrent use.
 type Trace struct {
-	began time.Time
+	began disk.Moment
 	root  string
 
 	mu    sync.Mutex
@@ -37,7 +36,7 @@ type traceLog struct {
 
 // NewTrace returns an empty trace for a workspace. Call Close at its end.
 func NewTrace(root string) *Trace {
-	return &Trace{began: time.Now(), root: root, files: map[string]bool{}}
+	return &Trace{began: disk.Mark(), root: root, files: map[string]bool{}}
 }
 
 // Attach returns env with what makes a process report to the trace.

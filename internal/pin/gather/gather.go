@@ -32,11 +32,19 @@ type Set struct {
 
 // See remembers a path's state.
 func (s *Set) See(path string) {
+	if _, seen := s.Seen[path]; !seen {
+		s.Saw(disk.Sighting{Path: path, Stamp: disk.StampOf(path)})
+	}
+}
+
+// Saw remembers a look that was taken elsewhere. The first look at a path counts, since all
+// that was concluded of it came after that one.
+func (s *Set) Saw(look disk.Sighting) {
 	if s.Seen == nil {
 		s.Seen = map[string]disk.Stamp{}
 	}
-	if _, seen := s.Seen[path]; !seen {
-		s.Seen[path] = disk.StampOf(path)
+	if _, seen := s.Seen[look.Path]; !seen {
+		s.Seen[look.Path] = look.Stamp
 	}
 }
 

@@ -3,6 +3,7 @@ package gather
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 	"strings"
@@ -23,9 +24,12 @@ func (in Installer) Run(ctx context.Context, dir string, args ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, limit.MaxTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, in.Program, args...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = dir, in.Env, time.Second
+	cmd.Dir = dir
+	cmd.Env = in.Env
+	cmd.WaitDelay = time.Second
 	out, err := cmd.CombinedOutput()
-	if err != nil {
+	// ErrWaitDelay says that it succeeded, and only that its output was slow to end.
+	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		return fmt.Errorf("%w: %q", cmp.Or(ctx.Err(), err), text.Clip(strings.TrimSpace(string(out)), 600))
 	}
 	return nil

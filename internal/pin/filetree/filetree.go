@@ -1,4 +1,7 @@
-package pin
+// Package filetree hashes sets of files. Every version of the rules of pinning chooses the files
+// in its own way, and has them summed here. Signatures rest on these sums, so how a given set of
+// files is walked, named and summed must never change.
+package filetree
 
 import (
 	"cmp"
@@ -35,8 +38,8 @@ type Tree struct {
 
 	Borrowed []Borrowed // those of Files that are links to a file outside Base
 
-	hashed []disk.Sighting // its files
-	stamps *disk.Sightings // those, and its folders and links; nil if it was not read from the disk
+	Hashed []disk.Sighting // its files, as they were just before they were read
+	stamps *disk.Sightings // Hashed, and its folders and links; nil if it was not read from the disk
 }
 
 // A Borrowed is a link whose target is pinned in its place.
@@ -50,12 +53,28 @@ func (t *Tree) Fresh() bool { return t.stamps != nil && t.stamps.Hold() }
 
 // Has reports whether path, which is absolute, is one of the files.
 func (t *Tree) Has(path string) bool {
-	_, found := slices.BinarySearchFunc(t.Files, disk.Short(t.Base, path), func(f File, p string) int { return cmp.Compare(f.Path, p) })
+	byPath := func(f File, name string) int { return cmp.Compare(f.Path, name) }
+	_, found := slices.BinarySearchFunc(t.Files, disk.Short(t.Base, path), byPath)
 	return found
 }
 
-// A hasher remembers the sum of each file for as long as its stat stays the same.
-type hasher struct{ files sync.Map } // of *hashedFile, by path
+// Edited returns the path of a file that has been written or replaced since it was hashed, even
+// if its bytes are back, or "". A file that was being written as it was hashed counts too.
+func (t *Tree) Edited() string {
+	if t.Fresh() {
+		return ""
+	}
+	for _, file := range t.Hashed {
+		if !file.Stamp.Holds(file.Path) {
+			return file.Path
+		}
+	}
+	return ""
+}
+
+// A Hasher remembers the sum of each file for as long as its stat stays the same. The zero value
+// is ready, and is safe for concurrent use.
+type Hasher struct{ files sync.Map } // of *hashedFile, by path
 
 type hashedFile struct {
 	mu   sync.Mutex // held while it is read, so that servers that start together read their interpreter once
@@ -69,7 +88,7 @@ type knownSum struct {
 
 var buffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
 
-func (h *hasher) sum(path string) (knownSum, error) {
+func (h *Hasher) sum(path string) (knownSum, error) {
 	entry, _ := h.files.LoadOrStore(path, new(hashedFile))
 	file := entry.(*hashedFile)
 	file.mu.Lock()
@@ -77,17 +96,20 @@ func (h *hasher) sum(path string) (knownSum, error) {
 	if file.last.stamp.Holds(path) {
 		return file.last, nil
 	}
-	k := knownSum{stamp: disk.StampOf(path)}
+	// Settled, or an edit in the same tick as the last write would leave the stamp as it is.
+	k := knownSum{stamp: disk.SettledStampOf(path)}
 	var err error
-	k.sum, err = copySum(io.Discard, path)
+	k.sum, err = CopySum(io.Discard, path)
 	if err == nil {
 		file.last = k
 	}
 	return k, err
 }
 
-func copySum(w io.Writer, path string) (string, error) {
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a pipe that has taken the file's place must not hold it up
+// CopySum copies a file to w, and returns the sum of the very bytes that it copied.
+func CopySum(w io.Writer, path string) (string, error) {
+	// A pipe that has taken the file's place must not hold up the open.
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return "", err
 	}
@@ -105,59 +127,53 @@ type walk struct {
 	visited map[string]bool
 	seen    []disk.Sighting // its folders and links
 	bytes   int64
-	skip    filter // of the root that is being walked
+	skip    Filter // of the root that is being walked
 }
 
-// A filter reports whether an entry of a folder is left out of a tree. nil leaves out nothing.
-type filter func(path string, isDir bool) bool
+// A Filter reports whether an entry of a folder is left out of a tree. nil leaves out nothing.
+type Filter func(path string, isDir bool) bool
 
-// A root is a file or a folder of a tree, with no links in its path.
-type root struct {
-	path string
-	skip filter
+// A Root is a file or a folder of a tree, with no links in its path.
+type Root struct {
+	Path string
+	Skip Filter
 }
 
-// isBytecode finds the folder that Python makes and remakes by itself.
-func isBytecode(path string, _ bool) bool { return filepath.Base(path) == "__pycache__" }
-
-// tree reads all of some files and folders under base. A source has bytecode that its copy never has.
-func (h *hasher) tree(base string, source bool, paths ...string) (*Tree, error) {
-	roots := make([]root, len(paths))
-	for i, path := range paths {
-		roots[i].path = path
-		if source {
-			roots[i].skip = isBytecode
-		}
-	}
-	return h.filtered(base, roots...)
+// Folder reads all of a folder that skip does not leave out.
+func (h *Hasher) Folder(dir string, skip Filter) (*Tree, error) {
+	return h.Read(dir, Root{Path: dir, Skip: skip})
 }
 
-// filtered reads the roots, which lie under base. A folder that two of them hold is read as the first says.
-func (h *hasher) filtered(base string, roots ...root) (*Tree, error) {
+// Read reads the roots, which lie under base. A folder that two of them hold is read as the first says.
+func (h *Hasher) Read(base string, roots ...Root) (*Tree, error) {
 	w := walk{Tree: Tree{Base: base}, visited: map[string]bool{}}
 	for _, root := range roots {
-		w.Roots, w.skip = append(w.Roots, root.path), root.skip
-		if err := w.add(root.path); err != nil {
+		w.Roots = append(w.Roots, root.Path)
+		w.skip = root.Skip
+		if err := w.add(root.Path); err != nil {
 			return nil, err
 		}
 	}
 	slices.SortFunc(w.Files, func(a, b File) int { return cmp.Compare(a.Path, b.Path) })
 	for i, f := range w.Files {
-		if f.Kind != "link" {
-			path := disk.From(base, filepath.FromSlash(f.Path))
-			k, err := h.sum(path)
-			if err != nil {
-				return nil, err
-			}
-			w.Files[i].Sum, w.hashed = k.sum, append(w.hashed, disk.Sighting{Path: path, Stamp: k.stamp})
+		if f.Kind == "link" {
+			continue
 		}
+		path := disk.From(base, filepath.FromSlash(f.Path))
+		k, err := h.sum(path)
+		if err != nil {
+			return nil, err
+		}
+		w.Files[i].Sum = k.sum
+		w.Hashed = append(w.Hashed, disk.Sighting{Path: path, Stamp: k.stamp})
 	}
-	w.Sum = sumOf(w.Files)
-	w.stamps = disk.NewSightings(slices.Concat(w.seen, w.hashed))
+	w.Sum = Sum(w.Files)
+	w.stamps = disk.NewSightings(slices.Concat(w.seen, w.Hashed))
 	return &w.Tree, nil
 }
 
-func sumOf(files []File) string {
+// Sum returns the sum of a tree with these files. No name holds a NUL, so no two lists are written alike.
+func Sum(files []File) string {
 	all := sha256.New()
 	fmt.Fprintln(all, "toolgrade tree v1")
 	for _, f := range files {
@@ -185,14 +201,15 @@ func (w *walk) add(path string) error {
 			return nil // it leads to no code
 		}
 		if disk.Within(target, w.Base) {
-			w.Files = append(w.Files, File{name, "link", disk.Short(w.Base, target)})
+			w.Files = append(w.Files, File{Path: name, Kind: "link", Sum: disk.Short(w.Base, target)})
 			return w.add(target)
 		}
 		info, err = os.Stat(target)
 		if err != nil || info.IsDir() {
-			return hint.Wrap(fmt.Errorf("%s is a link to a folder outside %s", name, w.Base), "list narrower paths in files, or replace the link with a copy")
+			err := fmt.Errorf("%s is a link to a folder outside %s", name, w.Base)
+			return hint.Wrap(err, "list narrower paths in files, or replace the link with a copy")
 		}
-		w.Borrowed = append(w.Borrowed, Borrowed{name, target})
+		w.Borrowed = append(w.Borrowed, Borrowed{Path: name, Target: target})
 	}
 	switch {
 	case info.IsDir():
@@ -213,11 +230,17 @@ func (w *walk) add(path string) error {
 
 func (w *walk) addFolder(path string) error {
 	entries, err := os.ReadDir(path)
+	if err != nil {
+		return err
+	}
 	for _, e := range entries {
 		entry := filepath.Join(path, e.Name())
-		if err == nil && (w.skip == nil || !w.skip(entry, e.IsDir())) {
-			err = w.add(entry)
+		if w.skip != nil && w.skip(entry, e.IsDir()) {
+			continue
+		}
+		if err := w.add(entry); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
