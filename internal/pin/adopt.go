@@ -90,13 +90,14 @@ func (a *Adoption) supply(o order) (installed, error) {
 		return *a.record, nil
 	}
 	record, ok := readInstalled(o.index)
-	if !ok || a.build != nil || !a.store.isHere(record.Package) || a.store.isAltered(record) {
+	reusable := ok && a.build == nil && a.store.isHere(record.Package) && !a.store.isAltered(record)
+	if !reusable {
 		a.progress("installing " + a.request.Vars.Redact(o.label))
 		var isNew bool
 		var err error
 		record, isNew, err = a.store.install(a.ctx, a.request, o, nil, a.build)
 		if err != nil {
-			return record, redacted{err, a.request.Vars.Redact(err.Error())}
+			return record, a.request.redact(err)
 		}
 		if isNew {
 			a.made = append(a.made, a.store.packagePath(record.Package))
@@ -106,12 +107,18 @@ func (a *Adoption) supply(o order) (installed, error) {
 	return record, nil
 }
 
-var errNoInstall = hint.Wrap(errors.New("it needs an installer, which this host's bound on reach lets no manifest run"), "run a program that is already installed")
+var errNoInstall = hint.Wrap(
+	errors.New("it needs an installer, which this host's bound on reach lets no manifest run"),
+	"run a program that is already installed")
 
 // redacted is an error whose message holds no value from the environment.
 type redacted struct {
 	error
 	message string
+}
+
+func (r Request) redact(err error) error {
+	return redacted{error: err, message: r.Vars.Redact(err.Error())}
 }
 
 func (r redacted) Error() string { return r.message }
@@ -127,7 +134,7 @@ func (a *Adoption) sync(run func(context.Context) error) error {
 	a.synced = true
 	a.progress("bringing the project's environment up to date")
 	if err := run(a.ctx); err != nil {
-		return redacted{err, a.request.Vars.Redact(err.Error())}
+		return a.request.redact(err)
 	}
 	return nil
 }
@@ -144,8 +151,12 @@ func (c *Code) Scripted() []string {
 // After undo, Find goes back to the installation that it had.
 func (a *Adoption) RunScripts(build Builder) (undo func()) {
 	before := a.record
-	a.build, a.record = build, nil
-	return func() { a.build, a.record = nil, before }
+	a.build = build
+	a.record = nil
+	return func() {
+		a.build = nil
+		a.record = before
+	}
 }
 
 // carryData gives a new installation the newest data that the server kept inside its package
@@ -170,7 +181,9 @@ func (a *Adoption) carryData(code *Code) error {
 		}
 		for _, place := range places {
 			if info, err := os.Stat(filepath.Join(place, within)); err == nil && info.ModTime().After(newest) {
-				from, to, newest = filepath.Join(place, within), filepath.Join(in.dir, within), info.ModTime()
+				from = filepath.Join(place, within)
+				to = filepath.Join(in.dir, within)
+				newest = info.ModTime()
 			}
 		}
 	}
@@ -192,7 +205,8 @@ func (a *Adoption) Learn(code *Code, trace *Trace) (*Code, error) {
 	}
 	files, traced := trace.loaded()
 	if code.unfound != "" && !traced && a.request.Spec.Files == nil {
-		return nil, unpinnable(fmt.Errorf("the module %s is not in the folder that it runs in, and Python did not say what it loaded", code.unfound), listInFiles)
+		const unknown = "the module %s is not in the folder that it runs in, and Python did not say what it loaded"
+		return nil, unpinnable(fmt.Errorf(unknown, code.unfound), listInFiles)
 	}
 	learned := code.Summary
 	for _, file := range files {

@@ -29,7 +29,7 @@ type listing struct {
 func (s *Store) listingPath(sum string) string { return s.Path(sum) + ".json" }
 
 func (s *Store) list(t *Tree) error {
-	data, err := json.Marshal(listing{1, t.Files})
+	data, err := json.Marshal(listing{Version: 1, Files: t.Files})
 	if err != nil {
 		return err
 	}

@@ -35,10 +35,14 @@ const presentRules = 2
 
 // A Summary is what a digest covers of some code. A new member must be left out when it is empty.
 type Summary struct {
-	Tree    string            `json:"tree,omitzero"`     // the sum of the files in the workspace
-	Uses    map[string]string `json:"uses,omitempty"`    // a word of the command, by its index, to the copied file that it names
-	Outside map[string]string `json:"outside,omitempty"` // a word as written, to the sum of what it names outside the workspace
-	Package *Package          `json:"package,omitzero"`
+	// Tree is the sum of the files in the workspace.
+	Tree string `json:"tree,omitzero"`
+	// Uses maps a word of the command, by its index, to the copied file that it names.
+	Uses map[string]string `json:"uses,omitempty"`
+	// Outside maps a word, as it is written, to the sum of what it names outside the workspace.
+	Outside map[string]string `json:"outside,omitempty"`
+	// Package is what a launcher would run, if an adoption has installed that.
+	Package *Package `json:"package,omitzero"`
 
 	Rules     int          `json:"rules,omitzero"`     // 0 for the first rules
 	InPlace   bool         `json:"in_place,omitzero"`  // it runs where it lies, and not from a copy
@@ -108,19 +112,30 @@ type use struct {
 	maybeData bool // a process that may write gets the real file, since a write to the copy would be lost
 }
 
+// newCode returns code of which nothing is found yet, and the command's expanded words.
 func newCode(r Request) (c *Code, words []string, err error) {
-	c = &Code{request: r, root: r.Vars.Workspace, uses: map[int]use{}, Summary: Summary{Uses: map[string]string{}, Outside: map[string]string{}}}
-	c.dir, err = r.Spec.Dir(r.Vars)
-	if err == nil {
-		words, err = r.Vars.All(r.Spec.Command)
-	}
-	if own, ok := r.Spec.Env["PATH"]; ok && err == nil {
-		_, err = r.Vars.Expand(own)
+	c = &Code{
+		Summary: Summary{Uses: map[string]string{}, Outside: map[string]string{}},
+		request: r,
+		root:    r.Vars.Workspace,
+		uses:    map[int]use{},
 	}
 	if r.Spec.Cwd != "" {
 		c.found.See(disk.From(c.root, r.Spec.Cwd))
 	}
-	return c, words, err
+	c.dir, err = r.Spec.Dir(r.Vars)
+	if err != nil {
+		return nil, nil, err
+	}
+	words, err = r.Vars.All(r.Spec.Command)
+	if err != nil {
+		return nil, nil, err
+	}
+	// PATH chooses the program, so it may not pass for empty as other variables do.
+	if _, err := r.Vars.Expand(r.Spec.Env["PATH"]); err != nil {
+		return nil, nil, err
+	}
+	return c, words, nil
 }
 
 // getenv returns a variable of the entry's env. One that can't be expanded fails the start.
@@ -149,7 +164,8 @@ func (c *Code) find(written, name string) (string, error) {
 			return found, nil
 		}
 	}
-	return "", hint.Wrap(fmt.Errorf("the program %q is missing, or is not executable", written), "install it or correct command; a script needs `chmod +x` and a path such as ./scan.sh")
+	err := fmt.Errorf("the program %q is missing, or is not executable", written)
+	return "", hint.Wrap(err, "install it or correct command; a script needs `chmod +x` and a path such as ./scan.sh")
 }
 
 // Fresh reports whether no stat has changed since the code was read.
@@ -233,7 +249,12 @@ func (c *Code) Start(words, env []string, at Place) Start {
 		}
 		return path
 	}
-	s := Start{Path: copied(c.program), Args: slices.Clone(words), Dir: moved(c.dir), Env: append(slices.Clone(c.env), env...)}
+	s := Start{
+		Path: copied(c.program),
+		Args: slices.Clone(words),
+		Dir:  moved(c.dir),
+		Env:  slices.Concat(c.env, env),
+	}
 	for i, u := range c.uses {
 		keepsReal := at.Writes && u.maybeData
 		if at.Copy != nil && !keepsReal {
@@ -248,7 +269,8 @@ func (c *Code) Start(words, env []string, at Place) Start {
 	}
 	switch {
 	case c.InPlace:
-		s.Path, s.Args[0] = moved(c.argv0), moved(c.argv0)
+		s.Path = moved(c.argv0)
+		s.Args[0] = s.Path
 	case s.Path != c.program:
 		s.Args[0] = s.Path
 	default:
@@ -322,7 +344,9 @@ func prepend(env []string, name, item, separator string) []string {
 func (c *Code) Readable(copied bool) []string {
 	var list []string
 	for _, program := range append([]string{c.program, c.argv0}, c.interpreters...) {
-		if bin := filepath.Dir(program); filepath.Base(bin) == "bin" && (c.Tree == nil || !c.Tree.Has(program)) { // an interpreter's own library
+		bin := filepath.Dir(program)
+		inTree := c.Tree != nil && c.Tree.Has(program)
+		if filepath.Base(bin) == "bin" && !inTree { // an interpreter's own library
 			list = append(list, filepath.Join(filepath.Dir(bin), "lib"))
 		}
 		if c.Rules == firstRules {

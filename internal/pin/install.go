@@ -48,7 +48,8 @@ type installed struct {
 }
 
 func (s *Store) index(manager string, key ...string) string {
-	return filepath.Join(s.folder.Installs(manager), fmt.Sprintf("%x.json", sha256.Sum256([]byte(strings.Join(key, "\x00")))))
+	sum := sha256.Sum256([]byte(strings.Join(key, "\x00")))
+	return filepath.Join(s.folder.Installs(manager), fmt.Sprintf("%x.json", sum))
 }
 
 func readInstalled(path string) (record installed, ok bool) {
@@ -98,10 +99,13 @@ func (sc *scan) obtain(o order) error {
 		for i := range t.Files { // a clone may have another name
 			t.Files[i].Path = strings.TrimPrefix(t.Files[i].Path, filepath.Base(path))
 		}
-		sums, sc.origins = append(sums, filetree.Sum(t.Files)), append(sc.origins, t)
+		sums = append(sums, filetree.Sum(t.Files))
+		sc.origins = append(sc.origins, t)
 	}
 	o.source = sumOfTexts(sums)
-	o.index = sc.store.index(o.manager, slices.Concat([]string{sc.request.Project, "rules 2", o.source}, sc.request.Spec.Command[:o.words], o.inputs)...)
+	// All that decides what is installed is in the key, so an edit of any of it finds no record.
+	key := slices.Concat([]string{sc.request.Project, "rules 2", o.source}, sc.request.Spec.Command[:o.words], o.inputs)
+	o.index = sc.store.index(o.manager, key...)
 	sc.found.See(o.index)
 	record, err := sc.supplier.supply(o)
 	if err != nil {
@@ -112,7 +116,9 @@ func (sc *scan) obtain(o order) error {
 	if err != nil {
 		return err
 	}
-	sc.installation, sc.Package, sc.Installed = in, &in.record.Package, in.tree.Sum
+	sc.installation = in
+	sc.Package = &in.record.Package
+	sc.Installed = in.tree.Sum
 	return nil
 }
 
@@ -126,7 +132,10 @@ func sumOfTexts(texts []string) string {
 
 // notSourceOrBuilt also leaves out what building a Python package leaves in its folder.
 func notSourceOrBuilt(path string, isDir bool) bool {
-	return notSource(path, isDir) || isDir && filepath.Base(path) == "build"
+	if isDir && filepath.Base(path) == "build" {
+		return true
+	}
+	return notSource(path, isDir)
 }
 
 // notInstalledCode leaves out all of an installation that is not code, since a package may keep its data there.
@@ -135,12 +144,23 @@ func notInstalledCode(path string, isDir bool) bool {
 		return notOfAnInstallation(path, isDir)
 	}
 	name := filepath.Base(path)
-	return !gather.NamedLikeCode(path) && name != "package.json" && (strings.Contains(name, ".") || !gather.IsCode(path))
+	if gather.NamedLikeCode(path) || name == "package.json" {
+		return false
+	}
+	// Only a file with no extension is opened, to see whether it is a program.
+	return strings.Contains(name, ".") || !gather.IsCode(path)
 }
 
 // notOfAnInstallation leaves out what differs between two installations of the same packages.
 func notOfAnInstallation(path string, isDir bool) bool {
-	return isBytecode(path, isDir) || isDir && filepath.Base(path) == ".cache" || !isDir && uv.Local(path)
+	switch {
+	case isBytecode(path, isDir):
+		return true
+	case isDir:
+		return filepath.Base(path) == ".cache"
+	default:
+		return uv.Local(path)
+	}
 }
 
 // A lookup supplies what is installed already.
@@ -151,6 +171,8 @@ type lookup struct {
 	missed *order   // what it could not supply
 }
 
+// supply prefers the installation that was signed, since this host's record may be of a later adoption.
+// Either is hashed anew, so neither is taken on trust.
 func (l *lookup) supply(o order) (installed, error) {
 	record, ok := readInstalled(o.index)
 	switch {
@@ -174,20 +196,29 @@ type Builder func(ctx context.Context, dir string, installer gather.Installer, a
 // Restore installs the package of a summary that an approver signed at some time, if the scan
 // by that summary lacked it, and reports whether it did. The caller has seen that the entry
 // is the one that was signed. What arrives is trusted only if it hashes to the same sums.
-func (s *Store) Restore(ctx context.Context, scanned *Code, signed *Summary, at time.Time, build Builder) (bool, error) {
-	if signed.Package == nil || scanned.Package != nil && scanned.Package.Version == signed.Package.Version {
+func (s *Store) Restore(
+	ctx context.Context, scanned *Code, signed *Summary, at time.Time, build Builder,
+) (bool, error) {
+	if signed.Package == nil {
+		return false, nil
+	}
+	if scanned.Package != nil && scanned.Package.Version == signed.Package.Version {
 		return false, nil
 	}
 	like := gather.Like{Name: signed.Package.Name, Version: signed.Package.Version, Before: at}
-	r, missed := scanned.request, scanned.missed
+	r := scanned.request
 	if scanned.installerIsOwn() {
 		return false, nil
 	}
-	if signed.Rules == 0 {
+	if signed.Rules == firstRules {
 		return true, s.restoreFirst(ctx, r, like)
 	}
 	// No person has asked for this installer to run, and it runs unconfined. A pull must not be able to steer it.
-	if missed == nil || missed.attended || missed.source != signed.Package.Source || sumOfTexts(missed.settings) != signed.Package.Settings {
+	missed := scanned.missed
+	if missed == nil || missed.attended {
+		return false, nil
+	}
+	if missed.source != signed.Package.Source || sumOfTexts(missed.settings) != signed.Package.Settings {
 		return false, nil
 	}
 	if !signed.Package.Scripts {
@@ -195,20 +226,24 @@ func (s *Store) Restore(ctx context.Context, scanned *Code, signed *Summary, at 
 	}
 	record, _, err := s.install(ctx, r, *missed, &like, build)
 	if err != nil {
-		return false, redacted{err, r.Vars.Redact(err.Error())}
+		return false, r.redact(err)
 	}
 	return true, record.write(missed.index)
 }
 
 // install fills an order, and reports whether the folder is new. With build, it runs the install scripts.
-func (s *Store) install(ctx context.Context, r Request, o order, like *gather.Like, build Builder) (record installed, isNew bool, err error) {
+func (s *Store) install(
+	ctx context.Context, r Request, o order, like *gather.Like, build Builder,
+) (record installed, isNew bool, err error) {
 	err = s.build(s.folder.Packages(), func(into string) (string, error) {
 		got, err := o.install(ctx, into, like)
-		if err == nil && build != nil {
-			err = runScripts(ctx, r, into, build)
-		}
 		if err != nil {
 			return "", err
+		}
+		if build != nil {
+			if err := runScripts(ctx, r, into, build); err != nil {
+				return "", err
+			}
 		}
 		h := new(filetree.Hasher) // the folder is about to be renamed
 		whole, err := h.Folder(into, notOfAnInstallation)
@@ -220,7 +255,15 @@ func (s *Store) install(ctx context.Context, r Request, o order, like *gather.Li
 			return "", err
 		}
 		record = installed{Version: 1, Code: code.Sum, Registry: got.Registry}
-		record.Package = Package{Name: got.Name, Version: got.Version, Bin: got.Bin, Tree: whole.Sum, Source: o.source, Settings: sumOfTexts(o.settings), Scripts: build != nil}
+		record.Package = Package{
+			Name:     got.Name,
+			Version:  got.Version,
+			Bin:      got.Bin,
+			Tree:     whole.Sum,
+			Source:   o.source,
+			Settings: sumOfTexts(o.settings),
+			Scripts:  build != nil,
+		}
 		if s.isAltered(record) {
 			err = setAside(s.packagePath(record.Package))
 		}
@@ -234,7 +277,10 @@ func (s *Store) install(ctx context.Context, r Request, o order, like *gather.Li
 func (s *Store) isAltered(record installed) bool {
 	dir := s.packagePath(record.Package)
 	t, err := s.hasher.Folder(dir, notInstalledCode)
-	return !errors.Is(err, fs.ErrNotExist) && (err != nil || t.Sum != record.Code)
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	return t.Sum != record.Code
 }
 
 func runScripts(ctx context.Context, r Request, into string, build Builder) error {

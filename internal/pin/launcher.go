@@ -27,10 +27,26 @@ var containerEngines = strings.Fields("docker podman nerdctl docker-compose")
 
 // unresolved are the launchers that have no resolver, with the subcommands that make them one.
 var unresolved = map[string][]string{
-	"npm": {"run", "run-script", "start"}, "pnpm": {"run", "start"}, "yarn": {"run", "start", "node"},
-	"go": {"run", "tool"}, "cargo": {"run"}, "dotnet": {"run"}, "pipx": {"run"}, "poetry": {"run"}, "pdm": {"run"}, "pipenv": {"run"},
-	"hatch": {"run"}, "conda": {"run"}, "pixi": {"run"}, "bundle": {"exec"}, "mise": {"x", "exec", "run"}, "nix": {"run"}, "deno": {"task"},
-	"mvn": {"exec:java", "spring-boot:run"}, "gradle": {"run"}, "cmd": {"/c", "/C"},
+	"bundle": {"exec"},
+	"cargo":  {"run"},
+	"cmd":    {"/c", "/C"},
+	"conda":  {"run"},
+	"deno":   {"task"},
+	"dotnet": {"run"},
+	"go":     {"run", "tool"},
+	"gradle": {"run"},
+	"hatch":  {"run"},
+	"mise":   {"x", "exec", "run"},
+	"mvn":    {"exec:java", "spring-boot:run"},
+	"nix":    {"run"},
+	"npm":    {"run", "run-script", "start"},
+	"pdm":    {"run"},
+	"pipenv": {"run"},
+	"pipx":   {"run"},
+	"pixi":   {"run"},
+	"pnpm":   {"run", "start"},
+	"poetry": {"run"},
+	"yarn":   {"run", "start", "node"},
 }
 
 func isContainer(words []string) bool {
@@ -59,17 +75,23 @@ func (sc *scan) refuseLauncher(words []string, how string) error {
 // resolveLauncher puts the program that a launcher would run in the place of its words.
 func (sc *scan) resolveLauncher() error {
 	const plainly = "leave that out of the command, or leave it Declared"
-	if c, err := npm.Parse(sc.words); err != nil {
+	npx, err := npm.Parse(sc.words)
+	if err != nil {
 		return unpinnable(err, plainly)
-	} else if c != nil {
-		return sc.resolveNpm(c)
 	}
-	if c, err := uv.Parse(sc.words); err != nil {
+	if npx != nil {
+		return sc.resolveNpm(npx)
+	}
+	uvx, err := uv.Parse(sc.words)
+	if err != nil {
 		return unpinnable(err, plainly)
-	} else if c != nil {
-		return sc.resolveUv(c)
 	}
-	if isContainer(sc.words) || isUnresolved(sc.words) && sc.request.Spec.Files == nil {
+	if uvx != nil {
+		return sc.resolveUv(uvx)
+	}
+	// Where files lists the code, the approver signs for that list. No list can hold a container's.
+	unlisted := isUnresolved(sc.words) && sc.request.Spec.Files == nil
+	if isContainer(sc.words) || unlisted {
 		return sc.refuseLauncher(sc.words, "it is started by "+sc.name)
 	}
 	sc.found.Rooted = isUnresolved(sc.words) // it finds the listed files by itself
@@ -78,7 +100,10 @@ func (sc *scan) resolveLauncher() error {
 
 // replace has head run in place of the first words of the command.
 func (sc *scan) replace(words int, name string, head ...string) {
-	sc.head, sc.replaced, sc.name, sc.plain = head, words, name, false
+	sc.head = head
+	sc.replaced = words
+	sc.name = name
+	sc.plain = false
 	sc.words = slices.Concat(head, sc.words[words:])
 }
 
@@ -91,9 +116,15 @@ func (sc *scan) resolveNpm(c *npm.Command) error {
 	if program == "" {
 		launcher := sc.words[0]
 		err := sc.obtain(order{
-			manager: "npm", registry: "npm", label: strings.Join(c.Packages, " "), words: c.Words,
-			inputs: npm.Registries(&sc.found, sc.dir), settings: npm.Settings(&sc.found, sc.dir), attended: c.ReadsFiles(),
-			sources: c.Archives(sc.dir), cached: c.Cached(sc.npmCache()),
+			manager:  "npm",
+			registry: "npm",
+			label:    strings.Join(c.Packages, " "),
+			words:    c.Words,
+			inputs:   npm.Registries(&sc.found, sc.dir),
+			settings: npm.Settings(&sc.found, sc.dir),
+			attended: c.ReadsFiles(),
+			sources:  c.Archives(sc.dir),
+			cached:   c.Cached(sc.npmCache()),
 			install: func(ctx context.Context, into string, like *gather.Like) (gather.Installed, error) {
 				installer, err := sc.installer("npm", launcher)
 				if err != nil {
@@ -105,13 +136,16 @@ func (sc *scan) resolveNpm(c *npm.Command) error {
 		if err != nil {
 			return err
 		}
-		program, bins = filepath.Join(sc.installation.dir, sc.Package.Bin), filepath.Join(sc.installation.dir, "node_modules", ".bin")
+		program = filepath.Join(sc.installation.dir, sc.Package.Bin)
+		bins = filepath.Join(sc.installation.dir, "node_modules", ".bin")
 	}
 	if bins != "" { // a package may run a dependency's program by its name
 		sc.path = []string{bins}
 	}
 	name := cmp.Or(c.Program, strings.Split(c.Packages[0], "@")[0])
-	if _, err := exec.LookPath(program); err == nil && (gather.Shebang(program) != "" || !gather.NamedLikeCode(program)) {
+	_, err = exec.LookPath(program)
+	needsInterpreter := gather.Shebang(program) == "" && gather.NamedLikeCode(program)
+	if err == nil && !needsInterpreter {
 		sc.replace(c.Words, runnerName(name), program)
 	} else { // npm would have made it executable
 		interpreter := cmp.Or(gather.Shebang(program), "node")
@@ -167,7 +201,8 @@ func (c *Code) npmCache() string {
 
 func (sc *scan) resolveUv(c *uv.Command) error {
 	home, _ := os.UserHomeDir() // with none, no tool is installed
-	tools := cmp.Or(sc.setting("UV_TOOL_DIR"), filepath.Join(cmp.Or(sc.setting("XDG_DATA_HOME"), filepath.Join(home, ".local", "share")), "uv", "tools"))
+	data := cmp.Or(sc.setting("XDG_DATA_HOME"), filepath.Join(home, ".local", "share"))
+	tools := cmp.Or(sc.setting("UV_TOOL_DIR"), filepath.Join(data, "uv", "tools"))
 	sc.dir = c.Dir(sc.dir)
 	plan := c.Plan(&sc.found, sc.words[c.Words:], sc.dir, tools)
 	launcher := sc.words[0]
@@ -186,17 +221,21 @@ func (sc *scan) resolveUv(c *uv.Command) error {
 			return err
 		}
 		// Run directly, uv would follow an edit of these with other packages.
-		for _, file := range []string{filepath.Join(plan.Project, "pyproject.toml"), sc.found.Upward(plan.Project, "uv.lock")} {
-			if file != "" {
-				sc.found.AddFile(file)
-			}
+		sc.found.AddFile(filepath.Join(plan.Project, "pyproject.toml"))
+		if lock := sc.found.Upward(plan.Project, "uv.lock"); lock != "" {
+			sc.found.AddFile(lock)
 		}
 	}
 	var environments []string
 	if plan.Installs() {
 		err := sc.obtain(order{
-			manager: "uv", registry: "pypi", label: "the environment of " + strings.Join(sc.request.Spec.Command, " "), words: c.Words,
-			inputs: []string{plan.Metadata, plan.Environment}, sources: plan.Sources, attended: plan.ReadsFiles(),
+			manager:  "uv",
+			registry: "pypi",
+			label:    "the environment of " + strings.Join(sc.request.Spec.Command, " "),
+			words:    c.Words,
+			inputs:   []string{plan.Metadata, plan.Environment},
+			sources:  plan.Sources,
+			attended: plan.ReadsFiles(),
 			install: func(ctx context.Context, into string, like *gather.Like) (gather.Installed, error) {
 				installer, err := sc.installer("uv", launcher)
 				if err != nil {
@@ -221,9 +260,14 @@ func (sc *scan) runIn(environments []string, c *uv.Command) error {
 	for _, environment := range environments {
 		sc.path = append(sc.path, uv.Bin(environment))
 	}
+	has := func(program string) bool {
+		path := filepath.Join(sc.path[0], program)
+		return sc.found.IsFile(path) || sc.found.IsFile(path+".exe")
+	}
 	python := filepath.Join(sc.path[0], "python")
-	if !sc.found.IsFile(python) && !sc.found.IsFile(python+".exe") {
-		return unpinnable(fmt.Errorf("%s has no Python", disk.Short(sc.root, environments[0])), "run `uv sync`, or adopt it again")
+	if !has("python") {
+		err := fmt.Errorf("%s has no Python", disk.Short(sc.root, environments[0]))
+		return unpinnable(err, "run `uv sync`, or adopt it again")
 	}
 	sc.interpreters = append(sc.interpreters, python, disk.Resolve(python))
 	sc.needed = append(sc.needed, disk.Resolve(python))
@@ -236,8 +280,9 @@ func (sc *scan) runIn(environments []string, c *uv.Command) error {
 	case c.Program == "":
 		sc.replace(c.Words, "python", python)
 	default:
-		if c.Tool && !sc.found.IsFile(filepath.Join(sc.path[0], c.Program)) && !sc.found.IsFile(filepath.Join(sc.path[0], c.Program+".exe")) {
-			return unpinnable(fmt.Errorf("its package has no program named %s", c.Program), "write the command as uvx --from PACKAGE PROGRAM")
+		if c.Tool && !has(c.Program) {
+			err := fmt.Errorf("its package has no program named %s", c.Program)
+			return unpinnable(err, "write the command as uvx --from PACKAGE PROGRAM")
 		}
 		sc.replace(c.Words, gather.ProgramName(c.Program), c.Program)
 	}
@@ -249,15 +294,21 @@ func (sc *scan) runIn(environments []string, c *uv.Command) error {
 func launcherSettings() []string {
 	return slices.DeleteFunc(os.Environ(), func(assignment string) bool {
 		name, _, _ := strings.Cut(strings.ToUpper(assignment), "=")
-		fromNpm := name == "NPM_CONFIG_REGISTRY" || strings.HasPrefix(name, "NPM_CONFIG_@") || slices.Contains(npmPlaces, name)
-		return !fromNpm && !slices.Contains(uvPlaces, name)
+		isScope := strings.HasPrefix(name, "NPM_CONFIG_@")
+		return !isScope && !slices.Contains(npmPlaces, name) && !slices.Contains(uvPlaces, name)
 	})
 }
 
 var (
-	npmPlaces = strings.Fields("NPM_CONFIG_CACHE NPM_CONFIG_PREFIX NPM_CONFIG_USERCONFIG NPM_CONFIG_OFFLINE NPM_CONFIG_PREFER_OFFLINE")
-	uvPlaces  = strings.Fields(`UV_INDEX UV_DEFAULT_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL UV_FIND_LINKS UV_NO_INDEX UV_OFFLINE UV_CACHE_DIR UV_TOOL_DIR
-		UV_PYTHON UV_PYTHON_DOWNLOADS UV_PYTHON_INSTALL_DIR UV_CONFIG_FILE UV_PROJECT_ENVIRONMENT`)
+	npmPlaces = strings.Fields(`
+		NPM_CONFIG_REGISTRY NPM_CONFIG_CACHE NPM_CONFIG_PREFIX NPM_CONFIG_USERCONFIG NPM_CONFIG_OFFLINE
+		NPM_CONFIG_PREFER_OFFLINE
+	`)
+	uvPlaces = strings.Fields(`
+		UV_INDEX UV_DEFAULT_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL UV_FIND_LINKS UV_NO_INDEX UV_OFFLINE
+		UV_CACHE_DIR UV_TOOL_DIR UV_PYTHON UV_PYTHON_DOWNLOADS UV_PYTHON_INSTALL_DIR UV_CONFIG_FILE
+		UV_PROJECT_ENVIRONMENT
+	`)
 )
 
 // installer returns a package manager, with the environment that the launcher would have had.
@@ -269,7 +320,8 @@ func (c *Code) installer(name, launcher string) (gather.Installer, error) {
 	}
 	env := slices.Concat(proc.Env(os.TempDir(), false), launch.HostNetwork())
 	for _, assignment := range os.Environ() {
-		if upper := strings.ToUpper(assignment); strings.HasPrefix(upper, "NPM_") || strings.HasPrefix(upper, "UV_") || strings.HasPrefix(upper, "XDG_") {
+		upper := strings.ToUpper(assignment)
+		if strings.HasPrefix(upper, "NPM_") || strings.HasPrefix(upper, "UV_") || strings.HasPrefix(upper, "XDG_") {
 			env = append(env, assignment)
 		}
 	}
@@ -279,9 +331,13 @@ func (c *Code) installer(name, launcher string) (gather.Installer, error) {
 	return gather.Installer{Program: program, Env: env}, err
 }
 
-// installerIsOwn reports whether the entry could have its package manager taken from the workspace, where it is not pinned.
+// installerIsOwn reports whether the entry could have its package manager taken from the
+// workspace, where it is not pinned.
 func (c *Code) installerIsOwn() bool {
 	inWorkspace := func(dir string) bool { return disk.Within(disk.From(c.dir, dir), c.root) }
 	launcher, _ := c.request.Vars.Expand(c.request.Spec.Command[0]) // the scan has expanded it before
-	return launcher != filepath.Base(launcher) && inWorkspace(launcher) || slices.ContainsFunc(filepath.SplitList(c.getenv("PATH")), inWorkspace)
+	if launcher != filepath.Base(launcher) && inWorkspace(launcher) {
+		return true
+	}
+	return slices.ContainsFunc(filepath.SplitList(c.getenv("PATH")), inWorkspace)
 }

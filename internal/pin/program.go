@@ -21,7 +21,12 @@ func isNode(name string) bool {
 }
 
 // otherInterpreter matches the interpreters that have no resolver. Only their script is found.
-var otherInterpreter = regexp.MustCompile(`^(ruby|perl|php|lua|luajit|java|dotnet|julia|Rscript|elixir|tclsh|pwsh)[0-9.]*$`)
+var otherInterpreter = regexp.MustCompile(
+	`^(ruby|perl|php|lua|luajit|java|dotnet|julia|Rscript|elixir|tclsh|pwsh)[0-9.]*$`)
+
+func isInterpreter(name string) bool {
+	return python.IsInterpreter(name) || isNode(name) || shell.IsShell(name) || otherInterpreter.MatchString(name)
+}
 
 // resolveProgram pins the program, and finds the code among its arguments.
 func (sc *scan) resolveProgram() (err error) {
@@ -35,8 +40,8 @@ func (sc *scan) resolveProgram() (err error) {
 	}
 	sc.found.See(sc.argv0)
 	sc.program = disk.Resolve(sc.argv0)
-	isInterpreter := python.IsInterpreter(sc.name) || isNode(sc.name) || shell.IsShell(sc.name) || otherInterpreter.MatchString(sc.name)
-	if err := sc.addProgram(written, isInterpreter); err != nil {
+
+	if err := sc.addProgram(written); err != nil {
 		return err
 	}
 	switch {
@@ -49,16 +54,21 @@ func (sc *scan) resolveProgram() (err error) {
 	case sc.name == "env":
 		sc.plain = false
 		return sc.followShell(sc.dir, strings.Join(sc.words, " "), true)
-	case isInterpreter && sc.addCodeArguments() == 0 && sc.request.Spec.Files == nil && len(sc.words) > 1 && !slices.Contains(sc.words, "-e"):
+	}
+	count := sc.addCodeArguments()
+	// An interpreter that is given no file, and no text after -e, takes its code from somewhere unseen.
+	unseen := count == 0 && len(sc.words) > 1 && !slices.Contains(sc.words, "-e")
+	if isInterpreter(sc.name) && unseen && sc.request.Spec.Files == nil {
 		return unpinnable(fmt.Errorf("%s is given no file of code", sc.name), listInFiles)
 	}
-	sc.addCodeArguments()
 	return nil
 }
 
-func (sc *scan) addProgram(written string, isInterpreter bool) error {
+// addProgram pins the program itself and, if it is a script, what it can be seen to load.
+func (sc *scan) addProgram(written string) error {
 	interpreter := gather.Shebang(sc.program)
-	if name := gather.ProgramName(interpreter); sc.head != nil && isNode(name) { // a package is no more than half of what runs
+	// A package is no more than half of what runs, so its interpreter is pinned too.
+	if name := gather.ProgramName(interpreter); sc.head != nil && isNode(name) {
 		path, err := sc.find(name, interpreter)
 		if err != nil {
 			return err
@@ -79,12 +89,16 @@ func (sc *scan) addProgram(written string, isInterpreter bool) error {
 		if err := sc.addInstalledProgram(written, sc.program); err != nil {
 			return err
 		}
-		if isInterpreter || interpreter == "" || shell.IsShell(gather.ProgramName(interpreter)) && !sc.request.Server {
+		// An installed shell script that a script tool runs is one of the system's programs.
+		isSystems := shell.IsShell(gather.ProgramName(interpreter)) && !sc.request.Server
+		if isInterpreter(sc.name) || interpreter == "" || isSystems {
 			return nil
 		}
-	case interpreter == "" || isInterpreter:
+	case interpreter == "" || isInterpreter(sc.name):
 		sc.found.AddFile(sc.program)
-		sc.found.Rooted = sc.found.Rooted || sc.request.Writes || isInterpreter // a binary can ask where it lies
+		if sc.request.Writes || isInterpreter(sc.name) { // a binary can ask where it lies
+			sc.found.Rooted = true
+		}
 		return nil
 	}
 	return sc.followScript(sc.program, gather.ProgramName(interpreter))
@@ -99,17 +113,20 @@ func (sc *scan) addInstalledProgram(written, path string) error {
 		return err
 	}
 	sc.Summary.Outside[written] = t.Files[0].Sum + " " + t.Files[0].Kind
-	sc.Outside, sc.needed = append(sc.Outside, t), append(sc.needed, path)
+	sc.Outside = append(sc.Outside, t)
+	sc.needed = append(sc.needed, path)
 	return nil
 }
+
+var nodeExtensions = strings.Fields(".js .mjs .cjs .jsx .ts .mts .cts .tsx")
 
 // follow adds a file of code with what it can be seen to load. interpreter may be "".
 func (sc *scan) follow(file, interpreter string) {
 	switch extension := filepath.Ext(file); {
-	case python.IsInterpreter(interpreter) || interpreter == "" && extension == ".py":
+	case python.IsInterpreter(interpreter), interpreter == "" && extension == ".py":
 		sc.plain = false
 		sc.searchPython(filepath.Dir(disk.Resolve(file))).Follow(file)
-	case isNode(interpreter) || interpreter == "" && slices.Contains([]string{".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"}, extension):
+	case isNode(interpreter), interpreter == "" && slices.Contains(nodeExtensions, extension):
 		sc.plain = false
 		node.Follow(&sc.found, file)
 	default:
@@ -121,7 +138,10 @@ func (sc *scan) follow(file, interpreter string) {
 func (sc *scan) followScript(file, interpreter string) error {
 	if !shell.IsShell(interpreter) {
 		sc.follow(file, interpreter)
-		sc.found.Rooted = sc.found.Rooted || sc.request.Writes && otherInterpreter.MatchString(interpreter) // nothing says that it does not
+		// No resolver reads such a script, so nothing says that it keeps no data beside itself.
+		if sc.request.Writes && otherInterpreter.MatchString(interpreter) {
+			sc.found.Rooted = true
+		}
 		return nil
 	}
 	file, isNew := sc.found.AddFile(file)
@@ -130,7 +150,10 @@ func (sc *scan) followScript(file, interpreter string) error {
 	}
 	text := sc.found.Read(file)
 	// A script that only reads, and whose files are listed, finds them all in the copy.
-	sc.found.Rooted = sc.found.Rooted || shell.Rooted(text) && (sc.request.Writes || sc.request.Spec.Files == nil)
+	copySuffices := !sc.request.Writes && sc.request.Spec.Files != nil
+	if shell.Rooted(text) && !copySuffices {
+		sc.found.Rooted = true
+	}
 	return sc.followShell(filepath.Dir(file), text, false)
 }
 
@@ -150,7 +173,8 @@ func (sc *scan) searchPython(first string) python.Search {
 	if sc.imports == nil {
 		sc.imports = []string{first}
 		for _, dir := range filepath.SplitList(sc.getenv("PYTHONPATH")) {
-			sc.imports, sc.found.Rooted = append(sc.imports, disk.From(sc.dir, dir)), true
+			sc.imports = append(sc.imports, disk.From(sc.dir, dir))
+			sc.found.Rooted = true
 		}
 	}
 	return python.Search{Set: &sc.found, Path: sc.imports}
@@ -202,15 +226,18 @@ func (sc *scan) resolveNode() error {
 	}
 	script, err := sc.entry(a.Entry)
 	if err != nil { // node adds an extension, or finds a folder's main file
-		script, sc.found.Rooted = node.Resolve(&sc.found, disk.From(sc.dir, words[a.Entry])), true
+		script = node.Resolve(&sc.found, disk.From(sc.dir, words[a.Entry]))
+		sc.found.Rooted = true
 	}
 	if script == "" && sc.request.Spec.Files == nil {
 		return unpinnable(err, listInFiles)
-	} else if script == "" {
+	}
+	if script == "" {
 		return nil
 	}
 	node.Follow(&sc.found, script)
-	if sc.name == "deno" && slices.ContainsFunc(sc.found.Files, func(file string) bool { return remoteImport.MatchString(sc.found.Read(file)) }) {
+	fetches := func(file string) bool { return remoteImport.MatchString(sc.found.Read(file)) }
+	if sc.name == "deno" && slices.ContainsFunc(sc.found.Files, fetches) {
 		return unpinnable(errors.New("deno fetches some of it"), "bundle it into one file, and run that")
 	}
 	return nil
@@ -241,13 +268,16 @@ func (sc *scan) followShell(beside, text string, inline bool) error {
 			continue
 		}
 		// What a server hands over to is the server. For a script, it is one more program that it calls.
-		takesOver := sc.request.Server && (c.Exec || i == len(commands)-1) || inline && i == len(commands)-1
+		isLast := i == len(commands)-1
+		takesOver := isLast && inline
+		if sc.request.Server {
+			takesOver = isLast || c.Exec
+		}
 		if takesOver && sc.request.Spec.Files == nil && isLauncher(c.Words) {
 			return sc.refuseLauncher(c.Words, "a shell runs "+name)
 		}
-		if path, err := sc.find(name, c.Words[0]); err == nil && takesOver && sc.request.Server && (inline || c.Exec) && !disk.Within(disk.Resolve(path), sc.root) {
-			sc.plain = false
-			if err := sc.addInstalledProgram(name, path); err != nil {
+		if takesOver && sc.request.Server && (inline || c.Exec) {
+			if err := sc.addSuccessor(name, c.Words[0]); err != nil {
 				return err
 			}
 		}
@@ -261,7 +291,19 @@ func (sc *scan) followShell(beside, text string, inline bool) error {
 	return nil
 }
 
-// called returns the word of a simple command that may name a file of code, and that file's interpreter if the command says.
+// addSuccessor pins the installed program that a server's shell hands over to. One that lies in
+// the workspace is left to followCalled.
+func (sc *scan) addSuccessor(name, word string) error {
+	path, err := sc.find(name, word)
+	if err != nil || disk.Within(disk.Resolve(path), sc.root) {
+		return nil // a word that names no program may be one of the shell's own commands
+	}
+	sc.plain = false
+	return sc.addInstalledProgram(name, path)
+}
+
+// called returns the word of a simple command that may name a file of code, and that file's
+// interpreter if the command says.
 func called(words []string) (word, interpreter string) {
 	name := gather.ProgramName(words[0])
 	switch {
@@ -285,14 +327,24 @@ func called(words []string) (word, interpreter string) {
 
 // followCalled adds a file that a shell runs, if it is the workspace's or is what the shell hands over to.
 func (sc *scan) followCalled(path, interpreter string, takesOver bool) error {
-	if !disk.Within(path, sc.root) && !takesOver || !sc.found.IsFile(path) || interpreter == "" && !gather.IsCode(path) {
+	if !disk.Within(path, sc.root) && !takesOver {
 		return nil
 	}
-	if real := disk.Resolve(path); real == sc.program || !disk.Within(real, sc.root) && gather.Shebang(real) == "" && !gather.NamedLikeCode(real) {
+	if !sc.found.IsFile(path) {
+		return nil
+	}
+	if interpreter == "" && !gather.IsCode(path) {
+		return nil
+	}
+	real := disk.Resolve(path)
+	isInstalledBinary := !disk.Within(real, sc.root) && gather.Shebang(real) == "" && !gather.NamedLikeCode(real)
+	if real == sc.program || isInstalledBinary {
 		return nil
 	}
 	sc.plain = false
-	sc.found.Rooted = sc.found.Rooted || sc.request.Spec.Files == nil // the shell will not be sent to a copy of it
+	if sc.request.Spec.Files == nil { // the shell will not be sent to a copy of it
+		sc.found.Rooted = true
+	}
 	if interpreter == "" && gather.Shebang(path) != "" {
 		interpreter = gather.ProgramName(gather.Shebang(path))
 	}
@@ -305,10 +357,12 @@ func (sc *scan) addCodeArguments() (count int) {
 	for i := 1; i < len(sc.words); i++ {
 		u, ok := sc.asPath(sc.words[i])
 		if before, _, hasObject := strings.Cut(u.path, ".py:"); hasObject { // as in `mcp run server.py:app`
-			u.path, sc.found.Rooted = before+".py", true
+			u.path = before + ".py"
+			sc.found.Rooted = true
 		}
 		isProgram := sc.words[i-1] == "-f" && slices.Contains([]string{"awk", "gawk", "mawk", "sed", "jq"}, sc.name)
-		if !ok || !isProgram && !gather.IsCode(u.path) || !sc.found.IsFile(u.path) {
+		isCode := ok && (isProgram || gather.IsCode(u.path))
+		if !isCode || !sc.found.IsFile(u.path) {
 			sc.plain = false // by the first rules, a file of that name would be code
 			continue
 		}
@@ -320,7 +374,9 @@ func (sc *scan) addCodeArguments() (count int) {
 			sc.found.AddFile(u.path)
 		}
 		sc.uses[i] = u
-		sc.found.Rooted = sc.found.Rooted || sc.request.Writes // it may be a file to work on
+		if sc.request.Writes { // it may be a file to work on
+			sc.found.Rooted = true
+		}
 	}
 	return count
 }

@@ -66,7 +66,8 @@ func (s *Store) pruneIn(parent string, skip filetree.Filter, kept map[string]boo
 		case !s.isIntact(path, skip):
 			p.Left = append(p.Left, path)
 		default:
-			p.Removed, p.Bytes = p.Removed+1, p.Bytes+size(path)
+			p.Removed++
+			p.Bytes += size(path)
 			err = errors.Join(err, remove(path))
 		}
 	}

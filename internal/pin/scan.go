@@ -1,7 +1,6 @@
 package pin
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -23,7 +22,9 @@ import (
 var ErrUnpinnable = errors.New("its code can't be pinned")
 
 // ErrContainer is that case for a command that runs a container.
-var ErrContainer = hint.Mark(errors.New("it runs in a container, whose code is neither pinned nor confined from here"), ErrUnpinnable)
+var ErrContainer = hint.Mark(
+	errors.New("it runs in a container, whose code is neither pinned nor confined from here"),
+	ErrUnpinnable)
 
 func unpinnable(cause error, next string) error {
 	return hint.Wrap(hint.Mark(fmt.Errorf("its code can't be pinned: %w", cause), ErrUnpinnable), "%s", next)
@@ -81,7 +82,8 @@ func (s *Store) scan(r Request, like *Summary, from supplier) (*Code, error) {
 		return nil, err
 	}
 	sc := &scan{Code: code, store: s, supplier: from, words: words, name: gather.ProgramName(words[0])}
-	sc.Rules, sc.plain = presentRules, true
+	sc.Rules = presentRules
+	sc.plain = true
 	if err := sc.resolveLauncher(); err != nil {
 		return nil, err
 	}
@@ -97,7 +99,8 @@ func (s *Store) scan(r Request, like *Summary, from supplier) (*Code, error) {
 	}
 	sc.needed = slices.Concat(sc.needed, sc.found.Files, sc.found.Packages, sc.found.Sources)
 	if like != nil {
-		sc.Loaded, sc.Known = like.Loaded, like.Known
+		sc.Loaded = like.Loaded
+		sc.Known = like.Known
 	}
 	sc.addLoaded()
 	sc.InPlace = sc.found.Rooted || sc.head != nil
@@ -120,7 +123,8 @@ func (sc *scan) listed() (roots []filetree.Root, err error) {
 		}
 		path = disk.From(sc.root, path)
 		if !sc.found.IsFile(path) && !sc.found.IsDir(path) {
-			return nil, hint.Wrap(fmt.Errorf("files lists %q, which is missing", written), "list files and folders that exist; there are no patterns")
+			err := fmt.Errorf("files lists %q, which is missing", written)
+			return nil, hint.Wrap(err, "list files and folders that exist; there are no patterns")
 		}
 		path = disk.Resolve(path)
 		if sc.found.IsDir(path) {
@@ -185,7 +189,8 @@ func notSource(path string, isDir bool) bool {
 	if isDir {
 		return strings.HasPrefix(name, ".") || slices.Contains([]string{"__pycache__", "node_modules", "venv"}, name)
 	}
-	return !gather.NamedLikeCode(path) && !slices.Contains([]string{"package.json", "pyproject.toml", "setup.cfg"}, name)
+	saysHowToBuild := slices.Contains([]string{"package.json", "pyproject.toml", "setup.cfg"}, name)
+	return !gather.NamedLikeCode(path) && !saysHowToBuild
 }
 
 // loadedOutside is the key, in Summary.Outside, of the code that is found outside the workspace.
@@ -193,14 +198,14 @@ const loadedOutside = "code that it loads"
 
 // hash reads all that was found: one tree for the workspace, and one for each folder outside it.
 func (sc *scan) hash(roots []filetree.Root) (err error) {
-	for _, kind := range []struct {
-		paths []string
-		skip  filetree.Filter
-	}{{sc.found.Files, nil}, {sc.found.Packages, notOfAPackage}, {sc.found.Sources, notSource}} {
-		for _, path := range kind.paths {
-			roots = append(roots, filetree.Root{Path: path, Skip: kind.skip})
+	add := func(paths []string, skip filetree.Filter) {
+		for _, path := range paths {
+			roots = append(roots, filetree.Root{Path: path, Skip: skip})
 		}
 	}
+	add(sc.found.Files, nil)
+	add(sc.found.Packages, notOfAPackage)
+	add(sc.found.Sources, notSource)
 	groups := map[string][]filetree.Root{}
 	for _, r := range roots {
 		switch {
@@ -223,9 +228,11 @@ func (sc *scan) hash(roots []filetree.Root) (err error) {
 			}
 		}
 		if base == sc.root {
-			sc.Tree, sc.Summary.Tree = t, t.Sum
+			sc.Tree = t
+			sc.Summary.Tree = t.Sum
 		} else {
-			sc.Outside, sums = append(sc.Outside, t), append(sums, t.Sum)
+			sc.Outside = append(sc.Outside, t)
+			sums = append(sums, t.Sum)
 		}
 	}
 	if len(sums) > 0 {
@@ -242,7 +249,8 @@ func (c *Code) isInstalled(path string) bool {
 
 // baseOf returns the folder from which the name of code outside the workspace is taken.
 func baseOf(path string) string {
-	if before, _, ok := strings.Cut(path, string(filepath.Separator)+"node_modules"+string(filepath.Separator)); ok {
+	const separator = string(filepath.Separator)
+	if before, _, ok := strings.Cut(path, separator+"node_modules"+separator); ok {
 		return filepath.Join(before, "node_modules")
 	}
 	return filepath.Dir(path)
@@ -276,18 +284,21 @@ func (c *Code) has(path string) bool {
 
 // The beginnings of a path in Summary.Loaded that stand for a folder of this machine.
 const (
-	fromPrefix = "${prefix}/" // the folder above the program's own
-	fromHome   = "~/"
+	fromWorkspace = "./"
+	fromPrefix    = "${prefix}/" // the folder above the program's own
+	fromHome      = "~/"
 )
 
-// anchors returns each beginning with its folder.
-func (c *Code) anchors() [][2]string {
-	anchors := [][2]string{{"", c.root}}
-	if prefix := filepath.Dir(filepath.Dir(c.argv0)); prefix != filepath.Dir(prefix) {
-		anchors = append(anchors, [2]string{fromPrefix, disk.Resolve(prefix)})
+// An anchor is such a beginning, with its folder.
+type anchor struct{ prefix, dir string }
+
+func (c *Code) anchors() []anchor {
+	anchors := []anchor{{prefix: fromWorkspace, dir: c.root}}
+	if above := filepath.Dir(filepath.Dir(c.argv0)); above != filepath.Dir(above) {
+		anchors = append(anchors, anchor{prefix: fromPrefix, dir: disk.Resolve(above)})
 	}
 	if home, err := os.UserHomeDir(); err == nil {
-		anchors = append(anchors, [2]string{fromHome, disk.Resolve(home)})
+		anchors = append(anchors, anchor{prefix: fromHome, dir: disk.Resolve(home)})
 	}
 	return anchors
 }
@@ -295,8 +306,8 @@ func (c *Code) anchors() [][2]string {
 // portable writes a path so that it means the same in a clone, and on a machine that is set up alike.
 func (c *Code) portable(path string) string {
 	for _, a := range c.anchors() {
-		if disk.Within(path, a[1]) {
-			return cmp.Or(a[0], "./") + disk.Short(a[1], path)
+		if disk.Within(path, a.dir) {
+			return a.prefix + disk.Short(a.dir, path)
 		}
 	}
 	return path
@@ -307,8 +318,8 @@ func (sc *scan) addLoaded() {
 	var modules []string
 	for _, path := range sc.Loaded {
 		for _, a := range sc.anchors() {
-			if rest, ok := strings.CutPrefix(path, cmp.Or(a[0], "./")); ok {
-				path = filepath.Join(a[1], rest)
+			if rest, ok := strings.CutPrefix(path, a.prefix); ok {
+				path = filepath.Join(a.dir, rest)
 			}
 		}
 		switch {

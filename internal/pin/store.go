@@ -103,15 +103,7 @@ func (s *Store) build(parent string, fill func(dir string) (sum string, err erro
 func (s *Store) write(t *Tree) error {
 	return s.build(s.folder.Code(), func(dir string) (string, error) {
 		for _, f := range t.Files {
-			to := filepath.Join(dir, f.Path)
-			err := os.MkdirAll(filepath.Dir(to), 0o700)
-			if err == nil && f.Kind == "link" {
-				target, _ := filepath.Rel(filepath.Dir(to), filepath.Join(dir, f.Sum)) // both are absolute
-				err = os.Symlink(target, to)
-			} else if err == nil {
-				err = copyFile(to, filepath.Join(t.Base, f.Path), f)
-			}
-			if err != nil {
+			if err := copyEntry(dir, t.Base, f); err != nil {
 				return "", err
 			}
 		}
@@ -119,6 +111,20 @@ func (s *Store) write(t *Tree) error {
 	})
 }
 
+// copyEntry puts one entry of the tree at base into dir. A link leads to the copy of its target, and never out of dir.
+func copyEntry(dir, base string, f filetree.File) error {
+	to := filepath.Join(dir, f.Path)
+	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
+		return err
+	}
+	if f.Kind != "link" {
+		return copyFile(to, filepath.Join(base, f.Path), f)
+	}
+	target, _ := filepath.Rel(filepath.Dir(to), filepath.Join(dir, f.Sum)) // both are absolute
+	return os.Symlink(target, to)
+}
+
+// copyFile hashes the bytes as it copies them, so an edit since the scan never reaches the store.
 func copyFile(to, from string, f filetree.File) error {
 	mode := fs.FileMode(0o400)
 	if f.Kind == "exec" {

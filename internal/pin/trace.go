@@ -45,7 +45,8 @@ func (t *Trace) Attach(env []string, at Place) ([]string, error) {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return nil, err
 	}
-	for name, content := range map[string][]byte{"trace.cjs": node.Tracer, "sitecustomize.py": python.Tracer, "loaded": nil} {
+	files := map[string][]byte{"trace.cjs": node.Tracer, "sitecustomize.py": python.Tracer, "loaded": nil}
+	for name, content := range files {
 		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
 			return nil, err
 		}
@@ -57,7 +58,7 @@ func (t *Trace) Attach(env []string, at Place) ([]string, error) {
 	t.collect()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.logs = append(t.logs, traceLog{log, at})
+	t.logs = append(t.logs, traceLog{file: log, at: at})
 	env = prepend(env, "PYTHONPATH", dir, string(filepath.ListSeparator))
 	return prepend(env, "NODE_OPTIONS", "--require "+strconv.Quote(filepath.Join(dir, "trace.cjs")), " "), nil
 }

@@ -122,8 +122,11 @@ func (s *Set) add(list *[]string, path string) (string, bool) {
 	return real, true
 }
 
-var codeExtensions = strings.Fields(`.js .mjs .cjs .jsx .ts .mts .cts .tsx .node .wasm .py .pyw .pyc .pyz .pyd .pth .so .dylib .dll .exe
-	.sh .bash .zsh .ps1 .bat .cmd .rb .pl .pm .php .lua .tcl .r .jl .awk .sed .jq .jar .class .java .exs .clj`)
+var codeExtensions = strings.Fields(`
+	.js .mjs .cjs .jsx .ts .mts .cts .tsx .node .wasm .py .pyw .pyc .pyz .pyd .pth .so .dylib .dll .exe
+	.sh .bash .zsh .ps1 .bat .cmd .rb .pl .pm .php .lua .tcl .r .jl .awk .sed .jq .jar .class .java .exs
+	.clj
+`)
 
 // NamedLikeCode reports whether a file's name says that it is a program or a part of one.
 func NamedLikeCode(path string) bool {
@@ -131,7 +134,9 @@ func NamedLikeCode(path string) bool {
 	return slices.Contains(codeExtensions, filepath.Ext(name)) || strings.Contains(name, ".so.")
 }
 
-var dataEndings = strings.Fields(`.db .db3 .sqlite .sqlite3 .duckdb .wal -wal -shm -journal .log .jsonl .ndjson .pid`)
+var dataEndings = strings.Fields(`
+	.db .db3 .sqlite .sqlite3 .duckdb .wal -wal -shm -journal .log .jsonl .ndjson .pid
+`)
 
 // NamedLikeData reports whether a file's name says that a running program writes it.
 func NamedLikeData(path string) bool {
@@ -161,7 +166,8 @@ func IsCode(path string) bool {
 		return true
 	}
 	head := Head(path)
-	return slices.ContainsFunc([]string{"#!", "\x7fELF", "\xcf\xfa\xed\xfe"}, func(magic string) bool { return strings.HasPrefix(head, magic) })
+	const script, elf, machO = "#!", "\x7fELF", "\xcf\xfa\xed\xfe"
+	return strings.HasPrefix(head, script) || strings.HasPrefix(head, elf) || strings.HasPrefix(head, machO)
 }
 
 // Shebang returns the interpreter that a script's first line names, as it is written there, or "".

@@ -41,9 +41,12 @@ type Arguments struct {
 
 var (
 	preloadOptions = strings.Fields("-r --require --import --loader --experimental-loader --preload")
-	valueOptions   = strings.Fields(`-C --conditions --env-file --env-file-if-exists --input-type --title --inspect-port --disable-warning
-		--redirect-warnings --icu-data-dir --openssl-config --unhandled-rejections --dns-result-order --watch-path --diagnostic-dir
-		--localstorage-file --tsconfig --project -P --config`)
+	valueOptions   = strings.Fields(`
+		-C --conditions --env-file --env-file-if-exists --input-type --title --inspect-port
+		--disable-warning --redirect-warnings --icu-data-dir --openssl-config --unhandled-rejections
+		--dns-result-order --watch-path --diagnostic-dir --localstorage-file --tsconfig --project -P
+		--config
+	`)
 )
 
 // Parse reads the command of node, or of a program that takes its options, such as tsx.
@@ -128,8 +131,12 @@ func Follow(set *gather.Set, script string) {
 
 var (
 	imports = regexp.MustCompile(`(?:\brequire\s*\(|\bimport\s*\(|\bimport|\bfrom)\s*["']([^"'\n]+)["']`)
-	// The last alternative is an import whose name is computed.
-	rooted = regexp.MustCompile(`__dirname|import\.meta\.|dirname\(|require\.(resolve|main)|module\.paths?\b|\b(require|import)\s*\(\s*[^"'\s]|\b(require|import)\s*\(\s*["'][^"'\n]*["']\s*\+`)
+	// rooted matches the signs that a script finds files from where it lies.
+	rooted = regexp.MustCompile(strings.Join([]string{
+		`__dirname|import\.meta\.|dirname\(|require\.(resolve|main)|module\.paths?\b`,
+		`\b(require|import)\s*\(\s*[^"'\s]`,               // an import whose name is computed
+		`\b(require|import)\s*\(\s*["'][^"'\n]*["']\s*\+`, // or is joined from parts
+	}, "|"))
 )
 
 // FollowText adds what a script's text imports, as seen from the folder dir.
@@ -140,9 +147,11 @@ func FollowText(set *gather.Set, dir, text string) {
 	}
 }
 
-var builtIn = strings.Fields(`assert async_hooks buffer child_process cluster console constants crypto dgram diagnostics_channel dns events fs
-	http http2 https inspector module net os path perf_hooks process querystring readline stream string_decoder timers tls tty url util v8 vm
-	worker_threads zlib`)
+var builtIn = strings.Fields(`
+	assert async_hooks buffer child_process cluster console constants crypto dgram diagnostics_channel
+	dns events fs http http2 https inspector module net os path perf_hooks process querystring readline
+	stream string_decoder timers tls tty url util v8 vm worker_threads zlib
+`)
 
 // Import adds the module that a script in dir means by a name.
 func Import(set *gather.Set, dir, name string) {

@@ -24,7 +24,11 @@ import (
 // to run, and a pull can edit that file.
 var (
 	registryLine = regexp.MustCompile(`(?m)^[ \t]*(@[^\s=]+:)?registry[ \t]*=.*$`)
-	accessLine   = regexp.MustCompile(`(?m)^[ \t]*(//[^\s=]+|_auth|ca|ca\[\]|cafile|strict-ssl|proxy|https-proxy|noproxy|offline|prefer-offline|legacy-peer-deps|before|min-release-age)[ \t]*=.*$`)
+	accessLine   = regexp.MustCompile(`(?m)^[ \t]*(` + strings.Join(accessKeys, "|") + `)[ \t]*=.*$`)
+	accessKeys   = []string{
+		`//[^\s=]+`, "_auth", "ca", `ca\[\]`, "cafile", "strict-ssl", "proxy", "https-proxy", "noproxy",
+		"offline", "prefer-offline", "legacy-peer-deps", "before", "min-release-age",
+	}
 )
 
 // Registries returns the lines of the project's .npmrc that say where packages come from.
@@ -53,7 +57,9 @@ func npmrc(set *gather.Set, dir string) string {
 
 // Install puts the command's packages into the empty folder into, from where the command
 // would take them if it ran in dir. It runs no package's scripts.
-func (c *Command) Install(ctx context.Context, npm gather.Installer, dir, into string, like *gather.Like) (gather.Installed, error) {
+func (c *Command) Install(
+	ctx context.Context, npm gather.Installer, dir, into string, like *gather.Like,
+) (gather.Installed, error) {
 	set := &gather.Set{}
 	own := map[string]string{"package.json": "{}", ".npmrc": strings.Join(Settings(set, dir), "\n")}
 	for name, content := range own {
@@ -62,7 +68,8 @@ func (c *Command) Install(ctx context.Context, npm gather.Installer, dir, into s
 		}
 	}
 	if err := npm.Run(ctx, into, c.arguments(dir, into, like)...); err != nil {
-		return gather.Installed{}, hint.Wrap(fmt.Errorf("npm could not install %q: %w", strings.Join(c.Packages, " "), err), "check the package's name, and that npm can reach its registry")
+		err := fmt.Errorf("npm could not install %q: %w", strings.Join(c.Packages, " "), err)
+		return gather.Installed{}, hint.Wrap(err, "check the package's name, and that npm can reach its registry")
 	}
 	installed, err := c.describe(set, into)
 	if err != nil {
@@ -86,7 +93,10 @@ func (c *Command) arguments(dir, into string, like *gather.Like) []string {
 		}
 		args = append(args, setting)
 	}
-	args = slices.Concat([]string{"install"}, args, strings.Fields("--ignore-scripts --no-audit --no-fund --no-package-lock --install-links --loglevel=error"))
+	// Ours come last, so that no setting of the command turns scripts back on.
+	args = slices.Concat([]string{"install"}, args, []string{
+		"--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock", "--install-links", "--loglevel=error",
+	})
 	if like != nil {
 		args = append(args, "--before="+like.Before.Add(time.Second).UTC().Format(time.RFC3339))
 	}
@@ -130,7 +140,12 @@ func (c *Command) describe(set *gather.Set, into string) (gather.Installed, erro
 		return gather.Installed{}, fmt.Errorf("no package of the command has a program named %s", c.Program)
 	}
 	m := node.ReadManifest(set, folders[0])
-	return gather.Installed{Name: names[0], Version: m.Version, Bin: disk.Short(into, program), Registry: fromRegistry(c.Packages[0], names[0])}, nil
+	return gather.Installed{
+		Name:     names[0],
+		Version:  m.Version,
+		Bin:      disk.Short(into, program),
+		Registry: fromRegistry(c.Packages[0], names[0]),
+	}, nil
 }
 
 // Scripted returns the packages of an installation that have an install script.
@@ -141,7 +156,8 @@ func Scripted(into string) (names []string) {
 			return nil // a folder that can't be read has no script that could run
 		}
 		m := node.ReadManifest(set, path)
-		if m.Scripts["preinstall"]+m.Scripts["install"]+m.Scripts["postinstall"] != "" || set.IsFile(filepath.Join(path, "binding.gyp")) {
+		hasScript := m.Scripts["preinstall"] != "" || m.Scripts["install"] != "" || m.Scripts["postinstall"] != ""
+		if hasScript || set.IsFile(filepath.Join(path, "binding.gyp")) { // npm builds such a package unasked
 			names = append(names, m.Name)
 		}
 		return nil
@@ -150,7 +166,10 @@ func Scripted(into string) (names []string) {
 }
 
 // Rebuild are the arguments with which npm runs the install scripts of the installation that it is started in.
-var Rebuild = strings.Fields("rebuild --ignore-scripts=false --no-audit --no-fund --no-update-notifier --logs-max=0 --loglevel=error --prefix .")
+var Rebuild = strings.Fields(`
+	rebuild --ignore-scripts=false --no-audit --no-fund --no-update-notifier --logs-max=0
+	--loglevel=error --prefix .
+`)
 
 // Cached returns the folder in which npx itself keeps the command's packages.
 func (c *Command) Cached(cache string) string {

@@ -42,24 +42,31 @@ var launchers = []struct {
 	search  search
 	install bool
 }{
-	{[]string{"npx"}, inProjectThenGlobal, true},
-	{[]string{"npm", "exec"}, inProjectThenGlobal, true},
-	{[]string{"npm", "x"}, inProjectThenGlobal, true},
-	{[]string{"bunx"}, inProject, true},
-	{[]string{"bun", "x"}, inProject, true},
-	{[]string{"pnpx"}, nowhere, true},
-	{[]string{"pnpm", "dlx"}, nowhere, true},
-	{[]string{"yarn", "dlx"}, nowhere, true},
-	{[]string{"pnpm", "exec"}, inProject, false},
+	{words: []string{"npx"}, search: inProjectThenGlobal, install: true},
+	{words: []string{"npm", "exec"}, search: inProjectThenGlobal, install: true},
+	{words: []string{"npm", "x"}, search: inProjectThenGlobal, install: true},
+	{words: []string{"bunx"}, search: inProject, install: true},
+	{words: []string{"bun", "x"}, search: inProject, install: true},
+	{words: []string{"pnpx"}, search: nowhere, install: true},
+	{words: []string{"pnpm", "dlx"}, search: nowhere, install: true},
+	{words: []string{"yarn", "dlx"}, search: nowhere, install: true},
+	{words: []string{"pnpm", "exec"}, search: inProject, install: false},
 }
 
 // The options of these launchers, by what they do to the code that runs.
 var (
-	idleSwitches  = strings.Fields("y yes q quiet s silent d dd ddd verbose no-audit no-fund no-progress no-update-notifier no-color ignore-scripts")
+	idleSwitches = strings.Fields(`
+		y yes q quiet s silent d dd ddd verbose no-audit no-fund no-progress no-update-notifier no-color
+		ignore-scripts
+	`)
 	idleValues    = strings.Fields("loglevel reporter color progress audit fund update-notifier")
 	noInstall     = strings.Fields("n no no-install no-yes")
-	settingSwitch = strings.Fields("prefer-offline prefer-online offline legacy-peer-deps strict-ssl no-strict-ssl force")
-	settingValues = strings.Fields("registry cache userconfig cafile proxy https-proxy noproxy before tag omit include min-release-age")
+	settingSwitch = strings.Fields(`
+		prefer-offline prefer-online offline legacy-peer-deps strict-ssl no-strict-ssl force
+	`)
+	settingValues = strings.Fields(`
+		registry cache userconfig cafile proxy https-proxy noproxy before tag omit include min-release-age
+	`)
 )
 
 // Parse reads a command. It returns nil for one that is not of these launchers, and an
@@ -92,17 +99,18 @@ func (c *Command) parse(words []string, from int) error {
 		name, value, joined := strings.Cut(strings.TrimLeft(words[i], "-"), "=")
 		isSetting := slices.Contains(settingValues, name) || strings.HasSuffix(name, ":registry")
 		isPackage := name == "p" || name == "package"
-		if !joined && i+1 < len(words) && (isSetting || isPackage || name == "loglevel" || name == "reporter") {
+		takesValue := isSetting || isPackage || name == "loglevel" || name == "reporter"
+		if takesValue && !joined && i+1 < len(words) {
 			i++
 			value = words[i]
 		}
 		switch {
-		case slices.Contains(noInstall, name) || name == "yes" && value == "false":
+		case slices.Contains(noInstall, name), name == "yes" && value == "false":
 			c.install = false
 		case name == "" || slices.Contains(idleSwitches, name) || slices.Contains(idleValues, name):
 		case isPackage:
 			c.Packages = append(c.Packages, value)
-		case isSetting || joined && slices.Contains(settingSwitch, name):
+		case isSetting, joined && slices.Contains(settingSwitch, name):
 			c.Settings = append(c.Settings, "--"+name+"="+value)
 		case slices.Contains(settingSwitch, name):
 			c.Settings = append(c.Settings, "--"+name)
@@ -171,7 +179,8 @@ func (c *Command) Local(set *gather.Set, dir, prefix string) (string, error) {
 		case have == "" || !filepath.IsLocal(name):
 		case version == "" || version == have:
 			folders = append(folders, folder)
-		case !isExact(version) && version != "latest": // only npm can tell whether a range or a tag means this one
+		case !isExact(version) && version != "latest":
+			// Only npm can tell whether a range or a tag means this one.
 			return "", fmt.Errorf("%s may mean the project's own %s@%s, or another version", spec, name, have)
 		}
 	}
@@ -185,7 +194,10 @@ func (c *Command) Local(set *gather.Set, dir, prefix string) (string, error) {
 }
 
 func isExact(version string) bool {
-	return strings.Count(version, ".") >= 2 && version[0] >= '0' && version[0] <= '9' && !strings.ContainsAny(version, "x* |")
+	if strings.Count(version, ".") < 2 || strings.ContainsAny(version, "x* |") {
+		return false
+	}
+	return version[0] >= '0' && version[0] <= '9'
 }
 
 // Project returns the folder that npm takes for the project when it is run in dir.

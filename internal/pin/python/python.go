@@ -83,7 +83,12 @@ var (
 	fromImport  = regexp.MustCompile(`(?m)(?:^|[;:])[ \t]*from[ \t]+(\.*)([\w.]*)[ \t]+import[ \t]*(\([^)]*\)|[^\n;#]+)`)
 	comment     = regexp.MustCompile(`#.*`)
 	moduleName  = regexp.MustCompile(`^\w[\w.]*`)
-	rooted      = regexp.MustCompile(`dirname|\.parents?\b|with_(name|suffix)|__file__\s*[,+.\[]|__path__|sys\.path\b|importlib|pkgutil|pkg_resources|__import__|runpy|dotenv`)
+
+	// rooted matches the signs that a script finds files from where it lies.
+	rooted = regexp.MustCompile(strings.Join([]string{
+		`dirname|\.parents?\b|with_(name|suffix)|__file__\s*[,+.\[]|dotenv`,     // a path is made from its own
+		`__path__|sys\.path\b|importlib|pkgutil|pkg_resources|__import__|runpy`, // an import is computed
+	}, "|"))
 )
 
 // FollowText adds what a script's text imports, as seen from the folder dir.

@@ -62,10 +62,39 @@ func (p Plan) Sync(ctx context.Context, uv gather.Installer) error {
 var requiresPython = regexp.MustCompile(`requires-python\s*=\s*["']([^"']+)`)
 
 // Install makes the command's own environment in the empty folder into. It can be moved afterwards.
-func (p Plan) Install(ctx context.Context, uv gather.Installer, into string, like *gather.Like) (gather.Installed, error) {
+func (p Plan) Install(
+	ctx context.Context, uv gather.Installer, into string, like *gather.Like,
+) (gather.Installed, error) {
 	dir := p.dir
 	if p.Tool { // uvx reads no settings of the project that it runs in
 		dir = into
+	}
+	requirements := p.requirements(like)
+	err := uv.Run(ctx, dir, p.venvArguments(into)...)
+	if err == nil && len(requirements) > 0 {
+		err = p.fill(ctx, uv, dir, into, like)
+	}
+	if err != nil {
+		err = fmt.Errorf("uv could not install %q: %w", strings.Join(requirements, " "), err)
+		return gather.Installed{}, hint.Wrap(err, "check the package's name, and that uv can reach its index")
+	}
+	if err := p.overlay(into); err != nil {
+		return gather.Installed{}, err
+	}
+	return p.describe(into), nil
+}
+
+// venvSwitches are the command's options that bear on making an empty environment.
+var venvSwitches = []string{
+	"--offline", "--managed-python", "--no-managed-python", "--no-python-downloads", "--no-config", "--no-cache",
+}
+
+func (p Plan) venvArguments(into string) []string {
+	args := []string{"venv", "--quiet", "--relocatable", "--no-project", "--allow-existing", into}
+	for _, name := range venvSwitches {
+		if p.has(name) {
+			args = append(args, name)
+		}
 	}
 	python := p.value("--python")
 	if m := requiresPython.FindStringSubmatch(p.Metadata); m != nil {
@@ -74,38 +103,28 @@ func (p Plan) Install(ctx context.Context, uv gather.Installer, into string, lik
 	if p.Environment != "" {
 		python = filepath.Join(Bin(p.Environment), "python")
 	}
-	venv := []string{"venv", "--quiet", "--relocatable", "--no-project", "--allow-existing", into}
-	for _, name := range []string{"--offline", "--managed-python", "--no-managed-python", "--no-python-downloads", "--no-config", "--no-cache"} {
-		if p.has(name) {
-			venv = append(venv, name)
-		}
-	}
 	if python != "" {
-		venv = append(venv, "--python="+python)
+		args = append(args, "--python="+python)
 	}
-	err := uv.Run(ctx, dir, venv...)
+	return args
+}
+
+// fill installs the requirements in the environment into.
+func (p Plan) fill(ctx context.Context, uv gather.Installer, dir, into string, like *gather.Like) error {
 	requirements := p.requirements(like)
-	if err == nil && len(requirements) > 0 {
-		install := slices.Concat([]string{"pip", "install", "--quiet", "--compile-bytecode", "--link-mode=copy", "--python=" + into}, p.flags(source))
-		if like != nil && !p.has("--no-build") { // nobody has asked for this installation, so it runs no package's code
-			install = append(install, "--no-build")
-		}
-		if like != nil && !p.has("--exclude-newer") {
-			// An index that gives no dates has nothing before any date, so it is then asked without one.
-			before := "--exclude-newer=" + like.Before.Add(time.Second).UTC().Format(time.RFC3339)
-			err = uv.Run(ctx, dir, slices.Concat(install, []string{before}, requirements)...)
-		}
-		if like == nil || p.has("--exclude-newer") || err != nil {
-			err = uv.Run(ctx, dir, append(install, requirements...)...)
-		}
+	install := []string{"pip", "install", "--quiet", "--compile-bytecode", "--link-mode=copy", "--python=" + into}
+	install = append(install, p.flags(source)...)
+	if like != nil && !p.has("--no-build") { // nobody has asked for this installation, so it runs no package's code
+		install = append(install, "--no-build")
 	}
-	if err != nil {
-		return gather.Installed{}, hint.Wrap(fmt.Errorf("uv could not install %q: %w", strings.Join(requirements, " "), err), "check the package's name, and that uv can reach its index")
+	if like != nil && !p.has("--exclude-newer") {
+		before := "--exclude-newer=" + like.Before.Add(time.Second).UTC().Format(time.RFC3339)
+		if uv.Run(ctx, dir, slices.Concat(install, []string{before}, requirements)...) == nil {
+			return nil
+		}
+		// An index that gives no dates has nothing before any date, so it is then asked without one.
 	}
-	if err := p.overlay(into); err != nil {
-		return gather.Installed{}, err
-	}
-	return p.describe(into), nil
+	return uv.Run(ctx, dir, slices.Concat(install, requirements)...)
 }
 
 func (p Plan) requirements(like *gather.Like) (args []string) {
@@ -142,7 +161,8 @@ func (p Plan) requirements(like *gather.Like) (args []string) {
 
 // fromIndex reports whether the tool is asked of an index by that name.
 func (p Plan) fromIndex(name string) bool {
-	return normal(requirementName.FindString(p.from)) == name && !strings.ContainsAny(p.from, `/\@`) && localPath(p.dir, p.from) == ""
+	isLocation := strings.ContainsAny(p.from, `/\@`) || localPath(p.dir, p.from) != ""
+	return !isLocation && normal(requirementName.FindString(p.from)) == name
 }
 
 // sitePackages returns an environment's folder of packages.
@@ -167,14 +187,23 @@ func (p Plan) overlay(into string) error {
 
 // describe names the package that has the program.
 func (p Plan) describe(into string) gather.Installed {
-	set, site := &gather.Set{}, sitePackages(into)
+	set := &gather.Set{}
+	site := sitePackages(into)
 	installed := gather.Installed{Name: "an environment"}
 	for _, entry := range set.Names(site) {
 		release, isRelease := strings.CutSuffix(entry, ".dist-info")
+		if !isRelease {
+			continue
+		}
 		name, version, _ := strings.Cut(release, "-")
-		hasProgram := p.Program != "" && strings.Contains(set.Read(filepath.Join(site, entry, "RECORD")), "/"+p.Program+",")
-		if isRelease && (p.fromIndex(normal(name)) || hasProgram && !installed.Registry) {
-			installed = gather.Installed{Name: normal(name), Version: version, Registry: p.fromIndex(normal(name))}
+		name = normal(name)
+		files := set.Read(filepath.Join(site, entry, "RECORD"))
+		hasProgram := p.Program != "" && strings.Contains(files, "/"+p.Program+",")
+		switch {
+		case p.fromIndex(name):
+			installed = gather.Installed{Name: name, Version: version, Registry: true}
+		case hasProgram && !installed.Registry:
+			installed = gather.Installed{Name: name, Version: version}
 		}
 	}
 	return installed
@@ -183,6 +212,11 @@ func (p Plan) describe(into string) gather.Installed {
 // Local reports whether a file of an environment says only where or when it was made.
 func Local(path string) bool {
 	name := filepath.Base(path)
-	return strings.HasPrefix(name, "activate") && filepath.Dir(path) == Bin(filepath.Dir(filepath.Dir(path))) ||
-		slices.Contains([]string{"pyvenv.cfg", "RECORD", "direct_url.json", "uv_cache.json", "uv_build.json", "REQUESTED", ".lock"}, name)
+	if strings.HasPrefix(name, "activate") {
+		dir := filepath.Dir(path)
+		return dir == Bin(filepath.Dir(dir))
+	}
+	return slices.Contains(localNames, name)
 }
+
+var localNames = strings.Fields("pyvenv.cfg RECORD direct_url.json uv_cache.json uv_build.json REQUESTED .lock")

@@ -44,28 +44,53 @@ const (
 
 // known has uv's options. One that ends in = takes a value.
 var known = map[kind][]string{
-	idle: strings.Fields(`--quiet --verbose --color= --no-progress --no-env-file --compile-bytecode --link-mode= --reinstall --reinstall-package=
-		--upgrade --upgrade-package=`),
-	source: strings.Fields(`--index= --default-index= --index-url= --extra-index-url= --find-links= --no-index --index-strategy= --keyring-provider=
-		--resolution= --prerelease= --fork-strategy= --exclude-newer= --exclude-newer-package= --no-sources --config-setting= --no-build-isolation
-		--no-build --no-cache --cache-dir= --refresh --refresh-package= --managed-python --no-managed-python --no-python-downloads --native-tls
-		--system-certs --offline --allow-insecure-host= --config-file= --no-config --constraints= --build-constraints= --overrides= --torch-backend=`),
-	project: strings.Fields(`--extra= --all-extras --no-extra= --no-dev --only-dev --group= --no-group= --no-default-groups --only-group= --all-groups
-		--no-editable --exact --no-sync --locked --frozen --all-packages --package=`),
-	own: strings.Fields(`--from= --with= --with-requirements= --python= --directory= --project= --no-project --isolated --module --script`),
+	idle: strings.Fields(`
+		--quiet --verbose --color= --no-progress --no-env-file --compile-bytecode --link-mode= --reinstall
+		--reinstall-package= --upgrade --upgrade-package=
+	`),
+	source: strings.Fields(`
+		--index= --default-index= --index-url= --extra-index-url= --find-links= --no-index --index-strategy=
+		--keyring-provider= --resolution= --prerelease= --fork-strategy= --exclude-newer=
+		--exclude-newer-package= --no-sources --config-setting= --no-build-isolation --no-build --no-cache
+		--cache-dir= --refresh --refresh-package= --managed-python --no-managed-python --no-python-downloads
+		--native-tls --system-certs --offline --allow-insecure-host= --config-file= --no-config
+		--constraints= --build-constraints= --overrides= --torch-backend=
+	`),
+	project: strings.Fields(`
+		--extra= --all-extras --no-extra= --no-dev --only-dev --group= --no-group= --no-default-groups
+		--only-group= --all-groups --no-editable --exact --no-sync --locked --frozen --all-packages
+		--package=
+	`),
+	own: strings.Fields(`
+		--from= --with= --with-requirements= --python= --directory= --project= --no-project --isolated
+		--module --script
+	`),
 }
 
 var short = map[string]string{
-	"-q": "--quiet", "-qq": "--quiet", "-v": "--verbose", "-U": "--upgrade", "-P": "--upgrade-package", "-i": "--index-url", "-f": "--find-links",
-	"-C": "--config-setting", "-n": "--no-cache", "-c": "--constraints", "-b": "--build-constraints", "-w": "--with", "-p": "--python",
-	"-m": "--module", "-s": "--script",
+	"-q":  "--quiet",
+	"-qq": "--quiet",
+	"-v":  "--verbose",
+	"-U":  "--upgrade",
+	"-P":  "--upgrade-package",
+	"-i":  "--index-url",
+	"-f":  "--find-links",
+	"-C":  "--config-setting",
+	"-n":  "--no-cache",
+	"-c":  "--constraints",
+	"-b":  "--build-constraints",
+	"-w":  "--with",
+	"-p":  "--python",
+	"-m":  "--module",
+	"-s":  "--script",
 }
 
 // Parse reads a command. It returns nil for one that is not of these launchers, and an
 // error for one whose options leave in doubt what would run.
 func Parse(words []string) (*Command, error) {
 	name := gather.ProgramName(words[0])
-	if name != "uvx" && (name != "uv" || !slices.Contains(words, "run")) {
+	uvRun := name == "uv" && slices.Contains(words, "run")
+	if name != "uvx" && !uvRun {
 		return nil, nil
 	}
 	c := &Command{Tool: name == "uvx"}
@@ -99,10 +124,10 @@ func (c *Command) readOption(words []string) (taken int, err error) {
 	for kind, names := range known {
 		switch takesValue := slices.Contains(names, name+"="); {
 		case takesValue && !joined && len(words) > 1:
-			c.options = append(c.options, option{name, words[1], kind})
+			c.options = append(c.options, option{name: name, value: words[1], kind: kind})
 			return 2, nil
 		case takesValue || slices.Contains(names, name):
-			c.options = append(c.options, option{name, value, kind})
+			c.options = append(c.options, option{name: name, value: value, kind: kind})
 			return 1, nil
 		}
 	}
@@ -113,17 +138,22 @@ var requirementName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*`)
 
 func (c *Command) readProgram(word string, at int) {
 	c.Module = c.has("--module")
-	if !c.Tool && (c.Module || c.has("--script") || strings.HasSuffix(word, ".py") || strings.HasSuffix(word, ".pyw")) {
+	isScript := c.has("--script") || strings.HasSuffix(word, ".py") || strings.HasSuffix(word, ".pyw")
+	if !c.Tool && (c.Module || isScript) {
 		c.Words = at
 		return
 	}
-	c.Program, c.Words, c.from = word, at+1, c.value("--from")
+	c.Program = word
+	c.Words = at + 1
+	c.from = c.value("--from")
 	if c.Tool && c.from == "" {
-		c.from, c.Program = word, requirementName.FindString(word)
+		c.from = word
+		c.Program = requirementName.FindString(word)
 	}
 	if m := atVersion.FindStringSubmatch(c.from); m != nil {
 		c.from = strings.TrimSuffix(m[1]+"=="+m[2], "==latest")
-		c.options = append(c.options, option{"--isolated", "", own}) // an installed tool does not stand in for it
+		// An installed tool does not stand in for a version that is named.
+		c.options = append(c.options, option{name: "--isolated", kind: own})
 	}
 }
 
@@ -172,14 +202,16 @@ type Plan struct {
 func (c *Command) Plan(set *gather.Set, arguments []string, dir, tools string) Plan {
 	p := Plan{Command: c, dir: dir}
 	for _, o := range append(slices.Clone(c.options), option{name: "--with", value: c.from}) {
-		if path := localPath(dir, o.value); path != "" && slices.Contains([]string{"--with", "--with-requirements"}, o.name) {
+		isRequirement := o.name == "--with" || o.name == "--with-requirements"
+		if path := localPath(dir, o.value); isRequirement && path != "" {
 			p.Sources = append(p.Sources, path)
 		}
 	}
 	if c.Tool {
 		installed := filepath.Join(tools, normal(c.from))
-		plain := c.from == requirementName.FindString(c.from) && !c.has("--isolated") && !c.has("--with") && !c.has("--with-requirements")
-		if plain && set.IsFile(filepath.Join(Bin(installed), c.Program)) {
+		byNameAlone := c.from == requirementName.FindString(c.from)
+		needsOwn := c.has("--isolated") || c.has("--with") || c.has("--with-requirements")
+		if byNameAlone && !needsOwn && set.IsFile(filepath.Join(Bin(installed), c.Program)) {
 			p.Environment = installed
 		}
 		return p
@@ -195,15 +227,24 @@ func (c *Command) Plan(set *gather.Set, arguments []string, dir, tools string) P
 	start := disk.From(dir, c.value("--project"))
 	if file := set.Upward(start, "pyproject.toml"); file != "" && !c.has("--no-project") {
 		p.Project = filepath.Dir(file)
-		if lock := set.Upward(p.Project, "uv.lock"); lock != "" && strings.Contains(set.Read(filepath.Join(filepath.Dir(lock), "pyproject.toml")), "[tool.uv.workspace]") {
-			p.Environment = filepath.Join(filepath.Dir(lock), ".venv")
-		} else {
-			p.Environment = filepath.Join(p.Project, ".venv")
-		}
+		p.Environment = filepath.Join(workspaceOf(set, p.Project), ".venv")
 	} else if !c.has("--isolated") {
 		p.Environment = set.Upward(start, ".venv")
 	}
 	return p
+}
+
+// workspaceOf returns the root of the uv workspace that a project belongs to, or else the project.
+func workspaceOf(set *gather.Set, project string) string {
+	lock := set.Upward(project, "uv.lock")
+	if lock == "" {
+		return project
+	}
+	root := filepath.Dir(lock)
+	if strings.Contains(set.Read(filepath.Join(root, "pyproject.toml")), "[tool.uv.workspace]") {
+		return root
+	}
+	return project
 }
 
 // Installs reports whether the command needs an environment of its own.
@@ -217,8 +258,12 @@ func localPath(dir, requirement string) string {
 		return path
 	}
 	requirement, _, _ = strings.Cut(requirement, "[")
-	named := slices.ContainsFunc([]string{".whl", ".tar.gz", ".zip", ".txt", ".in"}, func(ending string) bool { return strings.HasSuffix(requirement, ending) })
-	if !strings.Contains(requirement, "://") && (named || strings.HasPrefix(requirement, ".") || strings.ContainsAny(requirement, `/\`)) {
+	if strings.Contains(requirement, "://") {
+		return ""
+	}
+	endsIn := func(ending string) bool { return strings.HasSuffix(requirement, ending) }
+	namedLikeFile := slices.ContainsFunc([]string{".whl", ".tar.gz", ".zip", ".txt", ".in"}, endsIn)
+	if namedLikeFile || strings.HasPrefix(requirement, ".") || strings.ContainsAny(requirement, `/\`) {
 		return disk.From(dir, requirement)
 	}
 	return ""
