@@ -11,9 +11,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/toolgrade/toolgrade/internal/pin"
-	"github.com/toolgrade/toolgrade/internal/pin/known"
-	"github.com/toolgrade/toolgrade/internal/pin/npm"
-	"github.com/toolgrade/toolgrade/internal/pin/uv"
 	"github.com/toolgrade/toolgrade/internal/state"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
@@ -99,6 +96,37 @@ func TestAPlainScriptKeepsItsSummary(t *testing.T) {
 	}
 }
 
+// A witness that loads more code has all of it hashed again, and that second reading is what gets signed.
+func TestOnlyWhatWasWitnessedIsLearned(t *testing.T) {
+	for _, edited := range []string{"", "a.py", "plugin.py"} {
+		store, r := request(t, "python3 a.py", files{"a.py": "", "plugin.py": "old"})
+		root := r.Vars.Workspace
+		adoption := store.Adopt(t.Context(), r, func(string) {})
+		code, err := adoption.Find()
+		OK(t, err)
+
+		trace := pin.NewTrace(root)
+		defer trace.Close()
+		scratch := t.TempDir()
+		_, err = trace.Attach(nil, pin.Place{Workspace: root, Scratch: scratch})
+		OK(t, err)
+		OK(t, os.WriteFile(filepath.Join(scratch, ".trace", "loaded"), []byte(filepath.Join(root, "plugin.py")), 0o600))
+		if edited != "" {
+			OK(t, os.WriteFile(filepath.Join(root, edited), []byte("new"), 0o600))
+		}
+
+		learned, err := adoption.Learn(code, trace)
+		if edited != "" {
+			Says(t, err, edited+" changed while it was being witnessed")
+			continue
+		}
+		OK(t, err)
+		if !slices.Equal(learned.Loaded, []string{"./plugin.py"}) {
+			t.Errorf("it learns %q", learned.Loaded)
+		}
+	}
+}
+
 func TestWhatTheFirstRulesDidToData(t *testing.T) {
 	store, r := request(t, "python3 a.py shop.db notes.txt", files{"a.py": "", "shop.db": "", "notes.txt": ""})
 	code, err := store.Scan(r, &pin.Summary{})
@@ -121,43 +149,6 @@ func TestWhereAdoptingAgainEnforcesMore(t *testing.T) {
 		OK(t, err)
 		if got := store.Stricter(code); !strings.Contains(got, says) || (got == "") != (says == "") {
 			t.Errorf("%s: %q", command, got)
-		}
-	}
-}
-
-func TestTheWordsOfALauncher(t *testing.T) {
-	for command, want := range map[string]npm.Command{
-		"npx -y --prefer-offline shop -y":           {Packages: []string{"shop"}, Settings: []string{"--prefer-offline"}, Words: 4},
-		"npx --registry http://r.test -- shop@1":    {Packages: []string{"shop@1"}, Settings: []string{"--registry=http://r.test"}, Words: 5},
-		"/opt/npx.cmd -p a --package=b run --p x":   {Packages: []string{"a", "b"}, Program: "run", Words: 5},
-		"npm exec --loglevel silent shop -- --port": {Packages: []string{"shop"}, Words: 6},
-	} {
-		got, err := npm.Parse(strings.Fields(command))
-		if err != nil || !slices.Equal(got.Packages, want.Packages) || !slices.Equal(got.Settings, want.Settings) || got.Program != want.Program || got.Words != want.Words {
-			t.Errorf("%s: %+v, %v", command, got, err)
-		}
-	}
-	for command, want := range map[string]uv.Command{
-		"uvx -q --python 3.12 shop[cli]@1.0 --from x": {Tool: true, Program: "shop", Words: 5},
-		"uv tool run --from=a b":                      {Tool: true, Program: "b", Words: 5},
-		"uv --directory d run --frozen main.py -m":    {Words: 5},
-		"uv run --with mcp mcp run main.py":           {Program: "mcp", Words: 5},
-	} {
-		got, err := uv.Parse(strings.Fields(command))
-		if err != nil || got.Tool != want.Tool || got.Program != want.Program || got.Words != want.Words || got.Module {
-			t.Errorf("%s: %+v, %v", command, got, err)
-		}
-	}
-}
-
-func TestTheTableGoesByRegistryNameAndVersion(t *testing.T) {
-	const name = "@modelcontextprotocol/server-filesystem"
-	if facts := known.Lookup("npm", name, "2026.8.31"); facts == nil || !facts.Stateless {
-		t.Errorf("it has %+v", facts)
-	}
-	for _, other := range [][3]string{{"pypi", name, "2026.8.31"}, {"npm", name + "2", "2026.8.31"}, {"npm", name, "0.4.9"}, {"npm", name, "2027.1.0"}, {"npm", name, ""}} {
-		if facts := known.Lookup(other[0], other[1], other[2]); facts != nil {
-			t.Errorf("%q has %+v", other, facts)
 		}
 	}
 }

@@ -62,6 +62,7 @@ const nodeScript = "#!/usr/bin/env node"
 // space returns a workspace with a server s. more is the rest of its entry.
 func space(t *testing.T, command, more string, content files) *testspace.Space {
 	t.Helper()
+	skipIfShort(t)
 	testspace.Sandbox(t)
 	words, _ := json.Marshal(strings.Split(command, "  "))
 	if !strings.Contains(command, "  ") {
@@ -133,8 +134,16 @@ type registry struct {
 	pages map[string][]byte // by host and path
 }
 
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it runs real interpreters and package managers")
+	}
+}
+
 // withRegistry runs body with a fresh home, in which npm and uv take packages from public.test.
 func withRegistry(t *testing.T, body func(*registry)) {
+	skipIfShort(t)
 	island.Run(t, func(i *island.Island) {
 		home := t.TempDir()
 		t.Setenv("HOME", home)

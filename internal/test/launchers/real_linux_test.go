@@ -127,6 +127,7 @@ func contents(dir string) (list []string) {
 
 // run checks a server with only loopback, a fresh home, and the packages that .ci/launchers has fetched.
 func (r realServer) run(t *testing.T) {
+	skipIfShort(t)
 	island.RunReal(t, func() {
 		island.CachePackages(t, regexp.MustCompile(`@\S+@\S+`).FindAllString(r.command, -1)...)
 		OK(t, os.Setenv("PATH", filepath.Join(Var(t, "TOOLGRADE_TEST_LAUNCHERS"), "conda", "bin")+":"+os.Getenv("PATH")))

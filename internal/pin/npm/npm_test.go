@@ -1,0 +1,104 @@
+package npm_test
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/pin/gather"
+	"github.com/toolgrade/toolgrade/internal/pin/npm"
+	. "github.com/toolgrade/toolgrade/internal/test/testenv"
+)
+
+func TestTheWordsOfALauncher(t *testing.T) {
+	for command, want := range map[string]npm.Command{
+		"npx -y --prefer-offline shop -y":           {Packages: []string{"shop"}, Settings: []string{"--prefer-offline"}, Words: 4},
+		"npx --registry http://r.test -- shop@1":    {Packages: []string{"shop@1"}, Settings: []string{"--registry=http://r.test"}, Words: 5},
+		"/opt/npx.cmd -p a --package=b run --p x":   {Packages: []string{"a", "b"}, Program: "run", Words: 5},
+		"npm exec --loglevel silent shop -- --port": {Packages: []string{"shop"}, Words: 6},
+	} {
+		got, err := npm.Parse(strings.Fields(command))
+		if err != nil || !slices.Equal(got.Packages, want.Packages) || !slices.Equal(got.Settings, want.Settings) || got.Program != want.Program || got.Words != want.Words {
+			t.Errorf("%s: %+v, %v", command, got, err)
+		}
+	}
+}
+
+func parse(t *testing.T, command string) *npm.Command {
+	t.Helper()
+	c, err := npm.Parse(strings.Fields(command))
+	OK(t, err)
+	return c
+}
+
+func TestWhatLeavesTheCodeInDoubtIsRefused(t *testing.T) {
+	for command, says := range map[string]string{"npx --call ls": "--call", "npx -y": "no package"} {
+		_, err := npm.Parse(strings.Fields(command))
+		Says(t, err, says)
+	}
+	if c := parse(t, "npm start"); c != nil {
+		t.Errorf("npm start is read as %+v", c)
+	}
+}
+
+func TestWhatALauncherFindsWithoutInstalling(t *testing.T) {
+	top := Folder(t, map[string]string{
+		"work/package.json":                   `{"name": "work", "bin": {"own": "own.js"}}`,
+		"work/node_modules/.bin/linked":       "",
+		"work/node_modules/shop/package.json": `{"name": "shop", "version": "1.2.0", "bin": "cli.js"}`,
+		"work/node_modules/out/package.json":  `{"name": "out", "version": "1.0.0", "bin": "../../own.js"}`,
+		"global/bin/everywhere":               "",
+	})
+	local := func(command string) (string, error) {
+		return parse(t, command).Local(new(gather.Set), filepath.Join(top, "work"), filepath.Join(top, "global"))
+	}
+	for command, want := range map[string]string{
+		"npx own":         "work/own.js",
+		"npx linked":      "work/node_modules/.bin/linked",
+		"npx shop@1.2.0":  "work/node_modules/shop/cli.js",
+		"npx everywhere":  "global/bin/everywhere",
+		"bunx everywhere": "",
+		"npx shop@2.0.0":  "",
+		"pnpm dlx shop":   "",
+	} {
+		got, err := local(command)
+		if err != nil || disk.Short(top, got) != want {
+			t.Errorf("%s runs %q, %v; want %q", command, got, err, want)
+		}
+	}
+	for command, says := range map[string]string{
+		"npx shop@^1":     "or another version",
+		"npx --no absent": "may not install",
+		"npx out":         "which of its programs",
+	} {
+		_, err := local(command)
+		Says(t, err, says)
+	}
+}
+
+func TestNoLineOfNpmrcThatNamesAProgramIsTaken(t *testing.T) {
+	dir := Folder(t, map[string]string{
+		"package.json": "{}",
+		".npmrc":       "git=./git\r\noffline=true\r\nscript-shell=./sh\r\n@shop:registry=https://npm.shop.test\r\n",
+	})
+	want := []string{"@shop:registry=https://npm.shop.test", "offline=true"}
+	if diff := cmp.Diff(want, npm.Settings(new(gather.Set), dir)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestWhichPackagesHaveInstallScripts(t *testing.T) {
+	dir := Folder(t, map[string]string{
+		"node_modules/@s/a/package.json": `{"name": "@s/a", "scripts": {"postinstall": "make"}}`,
+		"node_modules/b/package.json":    `{"name": "b"}`,
+		"node_modules/b/binding.gyp":     "",
+		"node_modules/c/package.json":    `{"name": "c", "scripts": {"test": "make"}}`,
+	})
+	if diff := cmp.Diff([]string{"@s/a", "b"}, npm.Scripted(dir)); diff != "" {
+		t.Error(diff)
+	}
+}
