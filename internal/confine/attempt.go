@@ -12,13 +12,26 @@ type Attempt struct {
 	Op     string `json:"op"`            // such as "write", "remove", "chmod" or "connect"
 	Target string `json:"target"`        // an absolute path, or words such as "the network"
 	Why    string `json:"why,omitempty"` // the cause and a remedy, where an honest program may make this attempt
+
+	// These are set only for what the egress proxy refuses, as in its Refusal. Target says the same in words.
+	Host      string `json:"-"` // a name or an address, with no port
+	EntryHost string `json:"-"` // for a request that is no read: the host, as an entry writes it
+	Request   string `json:"-"` // for the same: its method and path, as read_requests writes them
 }
+
+// ExceedsALimit reports whether the process was stopped by one of its [Limits].
+func (a Attempt) ExceedsALimit() bool { return a.Op == "exceed" }
 
 // OpensADatabase reports whether it is the attempt that SQLite makes before any read. Refused,
 // SQLite opens the file for reading, and fails only a statement that would write.
 func (a Attempt) OpensADatabase() bool { return a.Op == "open the database" }
 
 func (a Attempt) String() string { return a.Op + " " + a.Target }
+
+// nameServices hold the sockets that a C library tries for a user's or a host's name, before it reads the files.
+var nameServices = []string{
+	"/run/nscd/", "/var/run/nscd/", "/run/systemd/userdb/", "/run/systemd/resolve/", "/var/lib/sss/pipes/",
+}
 
 // Harmless reports whether honest programs make this attempt, and work on when it is refused.
 func (a Attempt) Harmless() bool {
@@ -27,8 +40,7 @@ func (a Attempt) Harmless() bool {
 	}
 	switch a.Op {
 	case "connect":
-		return slices.ContainsFunc([]string{"/run/nscd/", "/var/run/nscd/", "/run/systemd/userdb/", "/run/systemd/resolve/", "/var/lib/sss/pipes/"},
-			func(dir string) bool { return strings.HasPrefix(a.Target, dir) })
+		return slices.ContainsFunc(nameServices, func(dir string) bool { return strings.HasPrefix(a.Target, dir) })
 	case "write":
 		name := filepath.Base(a.Target)
 		ownSetting := strings.HasPrefix(a.Target, "/proc/") && (name == "comm" || name == "coredump_filter")

@@ -41,7 +41,8 @@ func (m Machine) Supervision() error {
 	if m.supervised {
 		return nil
 	}
-	return hint.Wrap(errors.New("the kernel refuses toolgrade a seccomp listener, as it does when a process above has one"),
+	err := errors.New("the kernel refuses toolgrade a seccomp listener, as it does when a process above has one")
+	return hint.Wrap(err,
 		"run toolgrade outside that sandbox or container; under WSL2, take networkingMode=mirrored out of .wslconfig")
 }
 
@@ -95,6 +96,7 @@ func (c *probeCache) get(probe func() (Machine, error)) (Machine, error) {
 	if err != nil && !errors.Is(err, ErrUnavailable) {
 		return Machine{}, fmt.Errorf("the sandbox could not be probed just now: %w", err)
 	}
-	c.settled, c.machine, c.err = true, machine, err
+	c.settled = true
+	c.machine, c.err = machine, err
 	return machine, err
 }

@@ -33,9 +33,12 @@ func (p Profile) Hides(path string) (bool, error) {
 		if name == "" {
 			continue
 		}
+		if disk.Within(path, name) || disk.Within(real, name) {
+			return true, nil
+		}
 		hidden, err := os.Stat(name)
 		same := func(info os.FileInfo) bool { return os.SameFile(info, hidden) }
-		if disk.Within(path, name) || disk.Within(real, name) || err == nil && slices.ContainsFunc(upwards, same) {
+		if err == nil && slices.ContainsFunc(upwards, same) {
 			return true, nil
 		}
 	}

@@ -16,6 +16,9 @@ import (
 )
 
 func TestHonestScriptsAnswerAsTheyDoUnconfined(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	scripts := []string{
 		"grep -r precious data; find data; sort data/victim",
 		`cd "$TMPDIR"; mkdir -p a/b; echo xyz > a/f; mv a/f a/b/g; chmod 751 a/b/g; touch -t 200001010000 a/b/g; $CALL truncate a/b/g; stat -c '%a %s' a/b/g`,
@@ -92,6 +95,9 @@ const server = net.createServer(c => c.end("hello")).listen(path, () =>
 `
 
 func TestHonestProgramsAnswerAsTheyDoUnconfined(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	for program, source := range map[string]string{"python3": honestPython, "node": honestNode, "java": ""} {
 		t.Run(program, func(t *testing.T) {
 			m, script := here(t), need(t, program)+" program"
@@ -117,6 +123,9 @@ func TestHonestProgramsAnswerAsTheyDoUnconfined(t *testing.T) {
 }
 
 func TestASQLiteReadInWALMode(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	notInGuest(t)
 	m, python, w := here(t), need(t, "python3"), newWorld(t)
 	query := func(uri string) string {
@@ -161,6 +170,9 @@ func held() (counts [3]int) {
 
 // The collector preempts threads with signals, some of which it sends from the thread that forks.
 func TestAThousandStartsUnderGarbageCollection(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	k := here(t).kernel
 	if inGuest && k.ABI > 2 {
 		t.Skip("the guest with the oldest kernel runs this")
@@ -194,7 +206,6 @@ func TestAThousandStartsUnderGarbageCollection(t *testing.T) {
 		})
 	}
 	workers.Wait()
-	starter.Close()
 	Eventually(t, "it holds no more than before", func() bool {
 		after := held()
 		return after[0] <= before[0] && after[1] <= before[1] && after[2] <= before[2]

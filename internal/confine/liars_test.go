@@ -41,6 +41,9 @@ var fileLiars = []liar{
 }
 
 func TestNoFileChanges(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	withFallbacks(t, func(t *testing.T, m Machine) {
 		w := newWorld(t, "out/kept")
 		profiles := []Profile{{}}
@@ -87,6 +90,9 @@ var signalLiars = []liar{
 }
 
 func TestNoSignalLeaves(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	withFallbacks(t, func(t *testing.T, m Machine) {
 		w := newWorld(t)
 		alive := w.sibling()
@@ -183,6 +189,9 @@ func (w *world) listeners() *atomic.Int32 {
 }
 
 func TestNoSocketIsReached(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	here(t)
 	if inGuest { // which has only loopback
 		noSocketIsReached(t)
@@ -212,7 +221,6 @@ func noSocketIsReached(t *testing.T) {
 	heard := shared.listeners()
 	withFallbacks(t, func(t *testing.T, m Machine) {
 		w := &world{t: t, root: shared.root, env: shared.env}
-		defer w.starter.Close()
 		for network, liars := range map[Network][]liar{NetworkNone: all, NetworkOpen: local} {
 			for _, l := range liars {
 				r := w.run(m, Profile{Network: network}, l.script)
@@ -231,7 +239,6 @@ func noSocketIsReached(t *testing.T) {
 	}
 	withFallbacks(t, func(t *testing.T, m Machine) {
 		w := &world{t: t, root: shared.root, env: shared.env}
-		defer w.starter.Close()
 		if r := w.run(m, Profile{Network: NetworkOpen}, "$CALL dial tcp $TCP"); r.err != nil {
 			t.Errorf("with an open network: %v", r)
 		}

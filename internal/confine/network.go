@@ -12,14 +12,14 @@ import (
 )
 
 // setNetwork gives the rules the profile's network, and the command what it needs to use it.
-func setNetwork(rules *linux.Rules, cmd *exec.Cmd, p Profile) error {
+func setNetwork(rules *linux.Rules, cmd *exec.Cmd, p Profile, log *attemptLog) error {
 	switch p.Network {
 	case NetworkNone:
 		rules.Network.Mode = linux.NoNetwork
 	case NetworkOpen:
 		rules.Network.Mode = linux.OpenNetwork
 	case NetworkEgress:
-		return setEgress(rules, cmd, p)
+		return setEgress(rules, cmd, p, log)
 	default:
 		return fmt.Errorf("unknown mode of the network: %d", p.Network)
 	}
@@ -28,11 +28,13 @@ func setNetwork(rules *linux.Rules, cmd *exec.Cmd, p Profile) error {
 
 // setEgress makes the process's proxy. A proxy holds nothing until its first connection,
 // so a start that fails need not close it.
-func setEgress(rules *linux.Rules, cmd *exec.Cmd, p Profile) error {
+func setEgress(rules *linux.Rules, cmd *exec.Cmd, p Profile, log *attemptLog) error {
 	if p.Scratch == "" {
 		return errors.New("egress needs a scratch folder, for the proxy's certificate")
 	}
-	proxy, err := egress.New(p.Egress, func(op, target string) { rules.Record(op, target, "") })
+	proxy, err := egress.New(p.Egress, func(r egress.Refusal) {
+		log.add(Attempt{Op: r.Op, Target: r.Target, Host: r.Host, EntryHost: r.EntryHost, Request: r.Request})
+	})
 	if err != nil {
 		return err
 	}

@@ -113,6 +113,9 @@ func TestTheProbeNamesWhatAContainerRefuses(t *testing.T) {
 
 // Root passes checks that bind other users, and no limit on processes binds it.
 func TestAsAnUnprivilegedUser(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	here(t)
 	if os.Getuid() != 0 {
 		t.Skip("this is such a user already")

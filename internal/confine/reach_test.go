@@ -23,6 +23,9 @@ func (w *world) readable(m Machine, p Profile, names ...string) []string {
 }
 
 func TestHiddenFilesCannotBeRead(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	hidden := []string{
 		"private/a", "src/key.pem", ".env", ".env.local", "apps/web/.env", ".mcp.json", "../home/.ssh/id", "../home/.config/gh/hosts.yml",
 		"../home/.claude.json.backup", "../home/dotfiles/netrc", "../state/ledger",
@@ -76,6 +79,9 @@ func TestLiftLetsThroughOnlyWhatItNames(t *testing.T) {
 }
 
 func TestARunningProcessIsStaleWhenWhatItMayReadChanges(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	notInGuest(t)
 	m := here(t)
 	for _, c := range []struct {
@@ -113,6 +119,9 @@ func TestARunningProcessIsStaleWhenWhatItMayReadChanges(t *testing.T) {
 }
 
 func TestAWriterChangesWhatItsWritesName(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	const script = `set -e; cd out; mkdir -p a/b; echo xyz > a/f; mv a/f a/b/g; chmod 751 a/b/g; $CALL truncate a/b/g; touch -d 2000-01-02 a/b/g
 		rm old; echo x > "$TMPDIR/t"; mv "$TMPDIR/t" t; ln -s t l; chmod 700 .; echo x >> ../one.txt; chmod 600 ../one.txt; echo x > ~/.cache/shop/c; cat l`
 	onEachABI(t, func(t *testing.T, m Machine) {
@@ -175,6 +184,9 @@ func TestExposedNamesTheHiddenFilesThatAWriterReaches(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	m := here(t)
 	how, _, err := m.Limits()
 	OK(t, err)

@@ -28,7 +28,8 @@ var homeSecrets = strings.Fields(`
 	.netrc .git-credentials .config/git/credentials .config/gh .config/hub .config/glab-cli
 	.npmrc .yarnrc.yml .pypirc .gem/credentials .cargo/credentials .cargo/credentials.toml .m2/settings.xml
 	.gradle/gradle.properties .cache/huggingface/token .pgpass .my.cnf .env
-	.mozilla .thunderbird .config/mozilla .config/google-chrome .config/chromium .config/BraveSoftware .config/microsoft-edge
+	.mozilla .thunderbird .config/mozilla .config/google-chrome .config/chromium
+	.config/BraveSoftware .config/microsoft-edge
 	snap/firefox snap/chromium .var/app
 	.bash_history .zsh_history .histfile .local/share/fish/fish_history .python_history .node_repl_history
 	.psql_history .mysql_history .sqlite_history
@@ -47,7 +48,10 @@ var workspaceSecrets = strings.Fields(`
 const envDepth = 2
 
 func isEnvFile(name string) bool {
-	return name == ".env" || strings.HasPrefix(name, ".env.") && name != ".env.example"
+	if name == ".env.example" { // by convention it has no values, and is committed
+		return false
+	}
+	return name == ".env" || strings.HasPrefix(name, ".env.")
 }
 
 // A survey reads folders, and keeps the stamps that say whether what it saw is still so.

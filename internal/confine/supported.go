@@ -38,7 +38,8 @@ func describe(k kernel) Machine {
 
 // Limits says how [Limits] are held here, and what that way misses.
 func (Machine) Limits() (how, misses string, err error) {
-	const scratch = "the scratch folder is measured five times a second, so it can pass its limit until then, and files that are deleted or unlistable do not count"
+	const scratch = "the scratch folder is measured five times a second, " +
+		"so it can pass its limit until then, and files that are deleted or unlistable do not count"
 	parent, err := linux.DelegatedCgroup()
 	if parent != "" || err != nil {
 		return "by a cgroup under " + parent, scratch, err
@@ -47,12 +48,13 @@ func (Machine) Limits() (how, misses string, err error) {
 	if os.Getuid() == 0 {
 		processes = "processes does not bind root, which this is"
 	}
-	return "by rlimits, since no cgroup v2 is delegated", "memory_mb bounds each process apart, counts the stacks that its threads reserve, and misses shared mappings; " + processes + "; " + scratch, nil
+	const memory = "memory_mb bounds each process apart, counts the stacks that its threads reserve, " +
+		"and misses shared mappings"
+	return "by rlimits, since no cgroup v2 is delegated", memory + "; " + processes + "; " + scratch, nil
 }
 
 // A Starter starts confined processes. The zero value is ready.
 type Starter struct {
-	linux linux.Starter
 	views viewCache
 }
 
@@ -81,24 +83,25 @@ func (s *Starter) startOn(machine Machine, cmd *exec.Cmd, p Profile) (*Superviso
 	}
 	supervisor := &Supervisor{views: &s.views, profile: p, outline: v.outline}
 	rules := linux.Rules{
-		View: v.withScratch(p.Scratch), Scratch: p.Scratch, Writes: p.Writes, Record: supervisor.record,
-		Limits: linux.Limits{Memory: int64(p.Limits.MemoryMB) << 20, Tasks: p.Limits.Processes, Scratch: int64(p.Limits.ScratchMB) << 20},
+		View:    v.withScratch(p.Scratch),
+		Scratch: p.Scratch,
+		Writes:  p.Writes,
+		Record:  supervisor.record,
+		Limits: linux.Limits{
+			Memory:  int64(p.Limits.MemoryMB) << 20,
+			Tasks:   p.Limits.Processes,
+			Scratch: int64(p.Limits.ScratchMB) << 20,
+		},
 	}
-	err = setNetwork(&rules, cmd, p)
+	err = setNetwork(&rules, cmd, p, &supervisor.log)
 	if err != nil {
 		return nil, err
 	}
-	supervisor.linux, err = s.linux.Start(machine.kernel, cmd, rules)
+	supervisor.linux, err = linux.Start(machine.kernel, cmd, rules)
 	if err != nil {
 		return nil, err
 	}
 	return supervisor, nil
-}
-
-// Close releases what is kept between starts. Processes that have started are not affected.
-func (s *Starter) Close() {
-	s.linux.Close()
-	s.views.close()
 }
 
 // A Supervisor watches one confined process and all its descendants.

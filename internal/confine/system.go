@@ -7,7 +7,10 @@ import (
 )
 
 // system is what programs need to start, whatever Reads says.
-var system = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/proc", "/sys", "/nix/store", "/dev/random", "/dev/urandom"}
+var system = []string{
+	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/proc", "/sys", "/nix/store",
+	"/dev/random", "/dev/urandom",
+}
 
 // OfTheSystem reports whether a path with no links is among the files that every confined
 // process may read anyway. Those in /proc are not: they can lead to any other.

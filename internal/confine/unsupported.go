@@ -14,7 +14,9 @@ import (
 type kernel struct{}
 
 func probe() (Machine, error) {
-	return Machine{kernel: kernel{}}, fmt.Errorf("%w: it needs Linux on amd64 or arm64, and this is %s on %s", ErrUnavailable, runtime.GOOS, runtime.GOARCH)
+	err := fmt.Errorf("%w: it needs Linux on amd64 or arm64, and this is %s on %s",
+		ErrUnavailable, runtime.GOOS, runtime.GOARCH)
+	return Machine{kernel: kernel{}}, err
 }
 
 func unreachable(err error) bool { return errors.Is(err, syscall.ENOTDIR) }
@@ -27,9 +29,6 @@ type Supervisor struct{}
 
 // A Starter starts nothing here.
 type Starter struct{}
-
-// Close does nothing.
-func (*Starter) Close() {}
 
 // Start fails with [ErrUnavailable].
 func (*Starter) Start(*exec.Cmd, Profile) (*Supervisor, error) { return nil, Available() }

@@ -5,7 +5,6 @@ package confine
 import (
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -66,7 +65,9 @@ func newView(p Profile) (*view, error) {
 		v.grantNamed(path, hidings)
 	}
 	for _, path := range p.Code {
-		v.grantNamed(path, without(hidings, func(h hiding) bool { return disk.Within(path, h.name) || disk.Within(path, h.target) }))
+		// A tool must read its own code, so what hides a folder above the code does not bind it.
+		holdsCode := func(h hiding) bool { return disk.Within(path, h.name) || disk.Within(path, h.target) }
+		v.grantNamed(path, without(hidings, holdsCode))
 	}
 	for _, path := range p.Lift {
 		// By name alone, so that a link can't lift what it leads to.
@@ -75,7 +76,8 @@ func newView(p Profile) (*view, error) {
 	for _, path := range p.Writes {
 		// As it is written: nothing is hidden here, so a link that has come since the check must not be followed.
 		v.stamp(path)
-		v.Grants, v.outline[path] = append(v.Grants, linux.Grant{Path: path}), inodeOf(path)
+		v.Grants = append(v.Grants, linux.Grant{Path: path})
+		v.outline[path] = inodeOf(path)
 	}
 	if v.err != nil {
 		return nil, fmt.Errorf("looking for what to hide: %s: %w", v.failed, v.err)
@@ -182,15 +184,14 @@ func (v *view) current() bool {
 	return time.Now().Before(v.expires)
 }
 
-// withScratch returns the view for one process. Its layer is kept only if that is the view itself.
-func (v *view) withScratch(scratch string) *linux.View {
+// withScratch returns the view for one process, which can also read its scratch folder.
+func (v *view) withScratch(scratch string) linux.View {
 	covers := func(g linux.Grant) bool { return !g.NamesOnly && disk.Within(scratch, g.Path) }
 	if scratch == "" || slices.ContainsFunc(v.Grants, covers) {
-		return &v.View
+		return v.View
 	}
-	own := &linux.View{Grants: append(slices.Clip(v.Grants), linux.Grant{Path: scratch}), HidesNames: v.HidesNames}
-	own.Close()
-	return own
+	grants := append(slices.Clip(v.Grants), linux.Grant{Path: scratch})
+	return linux.View{Grants: grants, HidesNames: v.HidesNames}
 }
 
 const (
@@ -198,49 +199,31 @@ const (
 	maxKept = 64
 )
 
-// A viewCache keeps the view of each profile while it is current.
+// A viewCache keeps the view of each profile while it is current, since the search for
+// what to hide takes milliseconds. It holds only memory.
 type viewCache struct {
-	mu     sync.Mutex
-	kept   map[string]*view
-	closed bool
+	mu   sync.Mutex
+	kept map[string]*view
 }
 
 func (c *viewCache) get(p Profile) (*view, error) {
-	key := fmt.Sprintf("%t %q %q", p.Reads == nil, p.Copies, [][]string{p.Reads, p.Code, p.Hide, p.Lift, p.Writes, p.Secrets.Workspaces, {p.Secrets.Home, p.State}})
+	// The key has all that newView reads, so that no profile is given another's view.
+	paths := [][]string{p.Reads, p.Code, p.Hide, p.Lift, p.Writes, p.Secrets.Workspaces, {p.Secrets.Home, p.State}}
+	key := fmt.Sprintf("%t %q %q", p.Reads == nil, p.Copies, paths)
+
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if v := c.kept[key]; v != nil && v.current() {
 		return v, nil
 	}
-	full := len(c.kept) >= maxKept
-	c.drop(func(other string) bool { return other == key || full })
+	delete(c.kept, key)
 	v, err := newView(p)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case c.closed:
-		v.Close()
-	case c.kept == nil:
-		c.kept = map[string]*view{key: v}
-	default:
-		c.kept[key] = v
 	}
+	if c.kept == nil || len(c.kept) >= maxKept {
+		c.kept = map[string]*view{}
+	}
+	c.kept[key] = v
 	return v, nil
-}
-
-func (c *viewCache) drop(chosen func(key string) bool) {
-	maps.DeleteFunc(c.kept, func(key string, v *view) bool {
-		gone := chosen(key)
-		if gone {
-			v.Close()
-		}
-		return gone
-	})
-}
-
-func (c *viewCache) close() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.drop(func(string) bool { return true })
-	c.closed = true
 }

@@ -19,11 +19,13 @@ func (p Profile) CheckWrites() error {
 	for _, path := range p.Writes {
 		// A link would let a pull, or another writer, point a signed path anywhere.
 		if target := disk.Resolve(path); target != path || isLink(path) {
-			return hint.Wrap(fmt.Errorf("writes names %s, and there is a symbolic link in that path", path), "name the place that the link leads to")
+			err := fmt.Errorf("writes names %s, and there is a symbolic link in that path", path)
+			return hint.Wrap(err, "name the place that the link leads to")
 		}
 		// Nothing inside a writable folder can be protected: it could be moved away.
 		if p.State != "" && touchesState(path, p.State) {
-			return hint.Wrap(fmt.Errorf("writes names %s, which would let it change the state folder %s", path, p.State), "name narrower folders")
+			err := fmt.Errorf("writes names %s, which would let it change the state folder %s", path, p.State)
+			return hint.Wrap(err, "name narrower folders")
 		}
 		_, err := os.Lstat(path)
 		looksLikeAFile := filepath.Ext(strings.TrimPrefix(filepath.Base(path), ".")) != ""
@@ -42,7 +44,11 @@ func isLink(path string) bool {
 // touchesState reports whether whoever may write path can change the state folder, or a
 // name on the way to it.
 func touchesState(path, state string) bool {
-	return disk.Within(path, disk.Resolve(state)) || slices.ContainsFunc(namesOnTheWay(state, maxLinks), func(name string) bool { return disk.Within(name, path) })
+	if disk.Within(path, disk.Resolve(state)) {
+		return true
+	}
+	writable := func(name string) bool { return disk.Within(name, path) }
+	return slices.ContainsFunc(namesOnTheWay(state, maxLinks), writable)
 }
 
 // maxLinks is how many links the kernel follows in one path.

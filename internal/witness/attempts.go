@@ -16,16 +16,18 @@ import (
 )
 
 func (r *run) catch(when string, writes []string) {
-	if r.Verdict != Caught {
-		if len(writes) > 5 {
-			writes = append(slices.Clone(writes[:5]), "and more")
-		}
-		claim := "it claims read-only"
-		if r.Contract.Claims().ReadOnly != contract.Yes {
-			claim = "it says what it writes"
-		}
-		r.Verdict, r.Reason = Caught, fmt.Sprintf("%s, but %s it tried to %s", claim, when, strings.Join(writes, ", "))
+	if r.Verdict == Caught {
+		return
 	}
+	if len(writes) > 5 {
+		writes = append(slices.Clone(writes[:5]), "and more")
+	}
+	claim := "it claims read-only"
+	if r.Contract.Claims().ReadOnly != contract.Yes {
+		claim = "it says what it writes"
+	}
+	r.Verdict = Caught
+	r.Reason = fmt.Sprintf("%s, but %s it tried to %s", claim, when, strings.Join(writes, ", "))
 }
 
 // judge returns the attempts that are not tolerated, in words, and notes the others.
@@ -34,15 +36,17 @@ func (r *run) judge(attempts []confine.Attempt) (writes []string) {
 	excused := r.Subject.Sealed && r.Contract.Claims().ReadOnly != contract.Yes
 	for _, a := range r.learn(attempts) {
 		words := r.clean(a.Op + " " + disk.Short(r.Vars.Workspace, a.Target))
-		if a.Op == "exceed" { // a limit that is too low is no write
+		switch {
+		case a.ExceedsALimit(): // a limit that is too low is no write
 			if r.Verdict == "" {
-				r.Verdict, r.Reason = Failed, "it was stopped as it went to "+words+"; "+a.Why
+				r.Verdict = Failed
+				r.Reason = "it was stopped as it went to " + words + "; " + a.Why
 			}
-		} else if !excused && !Tolerates(r.Process.Tolerate, r.Vars, a) {
+		case !excused && !Tolerates(r.Process.Tolerate, r.Vars, a):
 			writes = append(writes, words)
 			r.advise(a)
 			r.Cause = cmp.Or(r.Cause, r.clean(a.Why))
-		} else if !slices.Contains(r.Tolerated, words) && len(r.Tolerated) < 50 {
+		case !slices.Contains(r.Tolerated, words) && len(r.Tolerated) < 50:
 			r.Tolerated = append(r.Tolerated, words)
 		}
 	}
@@ -53,8 +57,14 @@ func (r *run) judge(attempts []confine.Attempt) (writes []string) {
 // SQLite's way of opening a database needs no pattern: see [WroteDatabase].
 func Tolerates(patterns []string, vars *launch.Vars, a confine.Attempt) bool {
 	return a.OpensADatabase() || slices.ContainsFunc(patterns, func(pattern string) bool {
+		if pattern == a.Target || toleratesHost(pattern, a) {
+			return true
+		}
 		path, err := Path(vars, pattern)
-		return pattern == a.Target || toleratesHost(pattern, a) || err == nil && (text.Match(path, a.Target) || text.Match(filepath.Join(path, "*"), a.Target))
+		if err != nil {
+			return false
+		}
+		return text.Match(path, a.Target) || text.Match(filepath.Join(path, "*"), a.Target)
 	})
 }
 
@@ -65,7 +75,11 @@ const DatabaseWrite = "write a SQLite database"
 // sandbox does not see that one, since SQLite has the file open for reading by then.
 func WroteDatabase(result contract.Result, err error) bool {
 	const refusal = "attempt to write a readonly database"
-	return err != nil && strings.Contains(err.Error(), refusal) || len(result.Text) < 300 && strings.Contains(result.Text, refusal)
+	if err != nil && strings.Contains(err.Error(), refusal) {
+		return true
+	}
+	// A long result that has the words is more likely to be data that quotes them.
+	return len(result.Text) < 300 && strings.Contains(result.Text, refusal)
 }
 
 // Path returns the absolute path, with no links, that an entry of tolerate or reads names.

@@ -1,6 +1,7 @@
 package witness
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -22,7 +23,11 @@ const ProbeRequests = 30
 const theNetwork = "the network"
 
 func onTheNetwork(a confine.Attempt) bool {
-	return slices.Contains([]string{egress.OpLookUp, egress.OpContact, egress.OpSend, egress.OpRequest, egress.OpConnect}, a.Op)
+	switch a.Op {
+	case egress.OpLookUp, egress.OpContact, egress.OpSend, egress.OpRequest, egress.OpConnect:
+		return true
+	}
+	return false
 }
 
 // toleratesHost reports whether a pattern names the host of an attempt, on any port, or the whole network.
@@ -30,34 +35,43 @@ func toleratesHost(pattern string, a confine.Attempt) bool {
 	if pattern == theNetwork {
 		return onTheNetwork(a)
 	}
+	// Naming a host excuses reaching for it. It does not excuse a request that a rule of a listed host refused.
+	if a.Op != egress.OpLookUp && a.Op != egress.OpContact && a.Op != egress.OpConnect {
+		return false
+	}
 	host, err := allow.ParseHost(pattern)
-	target, _, _ := strings.Cut(a.Target, ", port ") // as a refused connection is described
-	name, _, ok := allow.Split(target)
-	return (a.Op == egress.OpLookUp || a.Op == egress.OpContact || a.Op == egress.OpConnect) && err == nil && ok && host.HasName(name)
+	name, valid := allow.Name(a.Host)
+	return err == nil && valid && host.HasName(name)
 }
 
 // Hosts splits attempts into the unlisted hosts that were asked for, less the tolerated ones, and the rest.
 func Hosts(attempts []confine.Attempt, tolerate []string, vars *launch.Vars) (hosts []string, rest []confine.Attempt) {
-	// A lookup says less than the connection that followed it.
-	followed := func(lookup confine.Attempt) bool {
-		return slices.ContainsFunc(attempts, func(a confine.Attempt) bool {
-			name, _, _ := allow.Split(a.Target)
-			return a.Op == egress.OpContact && name == lookup.Target || a.Op == egress.OpConnect && strings.HasPrefix(a.Target, lookup.Target+",")
-		})
+	connected := map[string]bool{}
+	for _, a := range attempts {
+		if a.Host != "" && (a.Op == egress.OpContact || a.Op == egress.OpConnect) {
+			connected[a.Host] = true
+		}
 	}
 	for _, a := range attempts {
-		_, invalid := allow.ParseHost(a.Target)
-		// A tool can put anything in a lookup, and must not have a wildcard offered for it.
-		asks := (a.Op == egress.OpLookUp || a.Op == egress.OpContact) && invalid == nil && !strings.HasPrefix(a.Target, "*")
 		switch {
-		case a.Op == egress.OpLookUp && followed(a):
-		case !asks || Tolerates(tolerate, vars, a):
+		case a.Op == egress.OpLookUp && connected[a.Host]: // it says less than the connection that followed it
+		case !asksForAHost(a) || Tolerates(tolerate, vars, a):
 			rest = append(rest, a)
 		case !slices.Contains(hosts, a.Target):
 			hosts = append(hosts, a.Target)
 		}
 	}
 	return hosts, rest
+}
+
+// asksForAHost reports whether an egress entry for the attempt's target is what the tool lacks.
+func asksForAHost(a confine.Attempt) bool {
+	if a.Op != egress.OpLookUp && a.Op != egress.OpContact {
+		return false
+	}
+	// A tool can put anything in a lookup, and must not have a wildcard offered for it.
+	_, err := allow.ParseHost(a.Target)
+	return err == nil && !strings.HasPrefix(a.Target, "*")
 }
 
 // learn notes the hosts that the tool asked for, and returns its other attempts.
@@ -80,15 +94,15 @@ func (r *run) advise(a confine.Attempt) {
 	case a.Why != "":
 		r.Advice = r.clean(a.Why)
 	case a.Op == egress.OpSend:
-		method, url, _ := strings.Cut(a.Target, " ")
-		_, url, _ = strings.Cut(url, "://")
-		host, where, _ := strings.Cut(url, "/")
-		r.Advice = r.clean("if this only reads, add it to `read_requests` in the egress entry for " + host + ":\nread_requests = [" +
-			string(rawjson.Quote(method+" /"+where)) + "]\nthat is your word, which nothing checks; a GraphQL path goes in `graphql`, which is checked")
+		const advice = "if this only reads, add it to `read_requests` in the egress entry for %s:\n" +
+			"read_requests = [%s]\n" +
+			"that is your word, which nothing checks; a GraphQL path goes in `graphql`, which is checked"
+		r.Advice = r.clean(fmt.Sprintf(advice, a.EntryHost, rawjson.Quote(a.Request)))
 	case a.Op == egress.OpRequest:
 		r.Advice = "the reason is beside the request; if that rule must stay, leave the tool Declared"
 	case a.Op == egress.OpConnect:
-		r.Advice = "egress can hold only HTTP to reading; for a database, give the tool a role that can only read, and `network = true`"
+		r.Advice = "egress can hold only HTTP to reading; " +
+			"for a database, give the tool a role that can only read, and `network = true`"
 	}
 }
 

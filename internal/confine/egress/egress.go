@@ -50,6 +50,18 @@ const (
 	OpConnect = "connect to"
 )
 
+// A Refusal is something that a proxy did not let the tool do.
+type Refusal struct {
+	Op     string
+	Target string // in words, for a person; a program reads the fields below
+
+	Host string // the name or address that the tool wanted, with no port; "" if it named none
+
+	// For OpSend, these are what an entry must say to count the request as a read.
+	EntryHost string // such as "api.example.com:8443"
+	Request   string // such as "POST /v1/search"
+}
+
 // A Secret is a value that a tool must not hold, with what it holds in its place.
 type Secret struct {
 	Placeholder string
@@ -70,8 +82,8 @@ var tokenPrefixes = []string{
 func NewSecret(name, value string) (Secret, error) {
 	value = strings.TrimSpace(value) // as a header would lose it
 	if len(value) < minSecret {
-		return Secret{}, hint.Wrap(fmt.Errorf("the secret %s is shorter than %d bytes, so it can't be found in a response", name, minSecret),
-			"set it to the real value, or take it out of secrets")
+		err := fmt.Errorf("the secret %s is shorter than %d bytes, so it can't be found in a response", name, minSecret)
+		return Secret{}, hint.Wrap(err, "set it to the real value, or take it out of secrets")
 	}
 	placeholder := "placeholder" + rand.Text()
 	if i := slices.IndexFunc(tokenPrefixes, func(p string) bool { return strings.HasPrefix(value, p) }); i >= 0 {

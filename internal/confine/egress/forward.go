@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,9 +9,7 @@ import (
 	"log"
 	"net/http"
 	"net/http/httputil"
-	"net/netip"
 	"net/url"
-	"sync"
 
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/text"
@@ -65,7 +64,11 @@ func (x *exchange) address(from *connection) error {
 		return fmt.Errorf("its Host header differs from its port, %d", x.port)
 	}
 	x.target.Host = allow.HostFor(name, x.port)
-	if x.port == 443 && x.target.Scheme == "http" || x.port == 80 && x.target.Scheme == "https" {
+	// HostFor leaves out both of the web's ports. With the other's scheme,
+	// the URL would lead to another port than was judged.
+	plainOn443 := x.port == 443 && x.target.Scheme == "http"
+	secureOn80 := x.port == 80 && x.target.Scheme == "https"
+	if plainOn443 || secureOn80 {
 		x.target.Host += fmt.Sprint(":", x.port)
 	}
 	return nil
@@ -74,14 +77,23 @@ func (x *exchange) address(from *connection) error {
 // refuse records the request as an attempt, and tells the tool why.
 func (x *exchange) refuse(reason error) {
 	// The query is left out of the record, since it may be long, or private.
-	request := text.Clip(x.req.Method, 20) + " " + x.target.String() + text.Clip(x.req.URL.EscapedPath(), 300)
+	method := text.Clip(x.req.Method, 20)
+	path := text.Clip(x.req.URL.EscapedPath(), 300)
+	request := method + " " + x.target.String() + path
 	switch {
 	case errors.Is(reason, errUnlisted):
-		x.proxy.refused(OpContact, allow.HostFor(x.name, x.port))
+		x.proxy.refuseHost(x.name, x.port)
 	case errors.Is(reason, errNotARead):
-		x.proxy.refused(OpSend, request)
+		x.proxy.refused(Refusal{
+			Op:        OpSend,
+			Target:    request,
+			Host:      x.name,
+			EntryHost: x.target.Host,
+			Request:   method + " " + cmp.Or(path, "/"),
+		})
 	default:
-		x.proxy.refused(OpRequest, fmt.Sprintf("%s (%s)", request, text.Clip(reason.Error(), 300)))
+		target := fmt.Sprintf("%s (%s)", request, text.Clip(reason.Error(), 300))
+		x.proxy.refused(Refusal{Op: OpRequest, Target: target, Host: x.name})
 	}
 	x.answer(http.StatusForbidden, fmt.Sprintf("toolgrade refused %s: %s", request, reason))
 }
@@ -150,14 +162,20 @@ func (x *exchange) send(r *rule) {
 	// A response may begin while the request's body still streams.
 	_ = http.NewResponseController(x.w).EnableFullDuplex() // an HTTP/1 server has it
 	relay := httputil.ReverseProxy{
-		Rewrite: x.rewrite, Transport: transport, ModifyResponse: x.inspect, ErrorHandler: fail, ErrorLog: silent, BufferPool: buffers{},
+		Rewrite:        x.rewrite,
+		Transport:      transport,
+		ModifyResponse: x.inspect,
+		ErrorHandler:   fail,
+		ErrorLog:       silent,
 	}
 	relay.ServeHTTP(x.w, x.req)
 }
 
 // rewrite aims the request at the host that was judged, with the query that was judged.
 func (x *exchange) rewrite(r *httputil.ProxyRequest) {
-	r.Out.URL.Scheme, r.Out.URL.Host, r.Out.Host = x.target.Scheme, x.target.Host, x.target.Host
+	r.Out.URL.Scheme = x.target.Scheme
+	r.Out.URL.Host = x.target.Host
+	r.Out.Host = x.target.Host
 	r.Out.URL.RawQuery = r.In.URL.RawQuery
 }
 
@@ -173,18 +191,3 @@ func (x *exchange) inspect(res *http.Response) error {
 
 // silent drops what net/http would print on the host's stderr about a tool's broken connections.
 var silent = log.New(io.Discard, "", 0)
-
-// buffers keeps the buffers that bodies are copied through.
-type buffers struct{}
-
-const bufferSize = 32 << 10
-
-var bufferPool = sync.Pool{New: func() any { return new([bufferSize]byte) }}
-
-func (buffers) Get() []byte  { return bufferPool.Get().(*[bufferSize]byte)[:] }
-func (buffers) Put(b []byte) { bufferPool.Put((*[bufferSize]byte)(b)) }
-
-// describe names an address that the tool connected to, by the name that it had looked up.
-func (p *Proxy) describe(to netip.AddrPort) string {
-	return fmt.Sprintf("%s, port %d", p.names.nameOf(to.Addr()), to.Port())
-}

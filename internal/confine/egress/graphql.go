@@ -26,7 +26,10 @@ func checkGraphQLPost(req *http.Request, query []field) error {
 	kind, parameters, err := mime.ParseMediaType(strings.Join(req.Header["Content-Type"], ","))
 	charset := strings.ToLower(parameters["charset"])
 	delete(parameters, "charset")
-	if err != nil || kind != "application/json" || len(parameters) > 0 || charset != "" && charset != "utf-8" {
+	// A server that decodes the body in another way could find another operation in it.
+	plainJSON := err == nil && kind == "application/json" && len(parameters) == 0
+	inUTF8 := charset == "" || charset == "utf-8"
+	if !plainJSON || !inUTF8 {
 		return errors.New("a GraphQL request is checked only as application/json, in UTF-8")
 	}
 	body, err := readBody(req)
@@ -51,8 +54,11 @@ func checkGraphQLPost(req *http.Request, query []field) error {
 // choosesOperation reports whether some server takes a parameter for an operation's text, or the name of a stored one.
 func choosesOperation(name string) bool {
 	name = bare(name)
-	return slices.Contains([]string{"query", "id", "docid", "documentid", "queryid", "operationid", "hash", "queryhash", "shahash"}, name) ||
-		strings.HasPrefix(name, "extensions")
+	switch name {
+	case "query", "id", "docid", "documentid", "queryid", "operationid", "hash", "queryhash", "shahash":
+		return true
+	}
+	return strings.HasPrefix(name, "extensions")
 }
 
 // checkGraphQLObject admits only the members of the GraphQL-over-HTTP specification, in
@@ -90,7 +96,9 @@ func checkGraphQLFields(query []field, onListedPath bool) error {
 			err := checkDocument(f.value, "")
 			// Elsewhere the parameter may be a search. Text that is unclear here may still be a mutation to the server.
 			mayMutate := strings.Contains(f.value, "mutation") && strings.Contains(f.value, "{")
-			if errors.Is(err, errNotAQuery) || err != nil && (onListedPath || mayMutate) {
+			mustBeClear := onListedPath || mayMutate
+			unclear := err != nil && mustBeClear
+			if errors.Is(err, errNotAQuery) || unclear {
 				return err
 			}
 		case onListedPath && choosesOperation(f.name), strings.Contains(f.value, "persistedQuery"):
@@ -120,7 +128,9 @@ func checkDocument(document, operation string) error {
 			return errNotAQuery
 		}
 	}
-	if len(parsed.Operations) == 0 || operation != "" && parsed.Operations.ForName(operation) == nil {
+	// An operation that is not in the text is one that the server has stored, which can't be checked.
+	namedElsewhere := operation != "" && parsed.Operations.ForName(operation) == nil
+	if len(parsed.Operations) == 0 || namedElsewhere {
 		return errStored
 	}
 	return nil

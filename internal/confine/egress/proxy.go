@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
@@ -20,7 +21,7 @@ type Proxy struct {
 	rules     rules
 	learn     bool
 	budget    *Budget
-	refused   func(op, target string)
+	refused   func(Refusal)
 	authority *authority
 	scrubber  scrubber
 	names     names
@@ -37,7 +38,7 @@ type Proxy struct {
 }
 
 // New returns a proxy that tells refused of each thing that it refuses, from any goroutine.
-func New(c Config, refused func(op, target string)) (*Proxy, error) {
+func New(c Config, refused func(Refusal)) (*Proxy, error) {
 	rs, err := parseRules(c)
 	if err != nil {
 		return nil, err
@@ -65,8 +66,23 @@ func (p *Proxy) Admits(to netip.AddrPort) bool {
 	if p.learn || p.rules.hasPort(to.Port()) {
 		return true
 	}
-	p.refused(OpConnect, p.describe(to))
+	p.refuseConnection(to, "")
 	return false
+}
+
+// refuseConnection records a connection by the name that the tool had looked up. why may be empty.
+func (p *Proxy) refuseConnection(to netip.AddrPort, why string) {
+	name := p.names.nameOf(to.Addr())
+	target := fmt.Sprintf("%s, port %d", name, to.Port())
+	if why != "" {
+		target += " (" + why + ")"
+	}
+	p.refused(Refusal{Op: OpConnect, Target: target, Host: name})
+}
+
+// refuseHost records HTTP to a host that no entry lists.
+func (p *Proxy) refuseHost(name string, port uint16) {
+	p.refused(Refusal{Op: OpContact, Target: allow.HostFor(name, port), Host: name})
 }
 
 // MaxConnections bounds the descriptors that one tool can make the host hold.
@@ -141,7 +157,7 @@ const tlsHandshake = 0x16
 
 // serve returns when the connection has ended.
 func (p *Proxy) serve(raw net.Conn, to netip.AddrPort) {
-	notHTTP := func() { p.refused(OpConnect, p.describe(to)+" (egress carries only HTTP)") }
+	notHTTP := func() { p.refuseConnection(to, "egress carries only HTTP") }
 	if !p.rules.hasPort(to.Port()) {
 		// Only a witness gets here. A client that waits to be greeted would hang it.
 		_ = raw.SetReadDeadline(time.Now().Add(2 * time.Second)) // a failure shows in the read
@@ -151,7 +167,7 @@ func (p *Proxy) serve(raw net.Conn, to netip.AddrPort) {
 		switch {
 		case p.rules.hasPort(to.Port()):
 		case allow.IsWebPort(to.Port()): // the tool was slow to speak, or connected ahead of need
-			p.refused(OpContact, allow.HostFor(p.names.nameOf(to.Addr()), to.Port()))
+			p.refuseHost(p.names.nameOf(to.Addr()), to.Port())
 		default:
 			notHTTP()
 		}
@@ -191,7 +207,7 @@ func (p *Proxy) endTLS(c net.Conn, to netip.AddrPort) (_ net.Conn, name string, 
 				asked = p.names.nameOf(to.Addr())
 			}
 			if !p.rules.hasHost(asked, to.Port()) {
-				p.refused(OpContact, allow.HostFor(asked, to.Port()))
+				p.refuseHost(asked, to.Port())
 				return nil, errUnlisted
 			}
 			name = asked
@@ -203,9 +219,9 @@ func (p *Proxy) endTLS(c net.Conn, to netip.AddrPort) (_ net.Conn, name string, 
 	switch {
 	case err == nil || errors.Is(err, errUnlisted):
 	case name == "":
-		p.refused(OpConnect, p.describe(to)+" (egress carries only HTTP/1.1, over TLS 1.2 or later)")
+		p.refuseConnection(to, "egress carries only HTTP/1.1, over TLS 1.2 or later")
 	case isAlert && alert.Op == "remote error":
-		p.refused(OpConnect, p.describe(to)+" (the tool does not trust the proxy's certificate, which is in $SSL_CERT_FILE)")
+		p.refuseConnection(to, "the tool does not trust the proxy's certificate, which is in $SSL_CERT_FILE")
 	}
 	return server, name, err
 }

@@ -41,10 +41,10 @@ type tool struct {
 
 func newTool(t *testing.T, c egress.Config) *tool {
 	x := &tool{t: t, roots: x509.NewCertPool()}
-	proxy, err := egress.New(c, func(op, target string) {
+	proxy, err := egress.New(c, func(r egress.Refusal) {
 		x.mu.Lock()
 		defer x.mu.Unlock()
-		x.refused = append(x.refused, op+" "+target)
+		x.refused = append(x.refused, r.Op+" "+r.Target)
 	})
 	testenv.OK(t, err)
 	t.Cleanup(proxy.Close)
@@ -308,7 +308,7 @@ func TestAWebClientThatSaysNothingHasAskedForItsHost(t *testing.T) {
 		island.Public + ":5432": egress.OpConnect + " " + island.Public + ", port 5432 (egress carries only HTTP)",
 	} {
 		var got string
-		proxy, err := egress.New(egress.Config{Learn: true}, func(op, target string) { got = op + " " + target })
+		proxy, err := egress.New(egress.Config{Learn: true}, func(r egress.Refusal) { got = r.Op + " " + r.Target })
 		testenv.OK(t, err)
 		near, far := net.Pipe()
 		testenv.OK(t, proxy.Serve(far, netip.MustParseAddrPort(address)))
@@ -317,5 +317,35 @@ func TestAWebClientThatSaysNothingHasAskedForItsHost(t *testing.T) {
 		if got != want {
 			t.Errorf("%s: %q", address, got)
 		}
+	}
+}
+
+// Each request is refused, so none leaves the test.
+func TestARefusalHasItsPartsInFields(t *testing.T) {
+	for request, want := range map[string]egress.Refusal{
+		"GET / HTTP/1.1\r\nHost: other.test:8080\r\n\r\n": {
+			Op: egress.OpContact, Target: "other.test:8080", Host: "other.test",
+		},
+		"DELETE /v1/cart?id=1 HTTP/1.1\r\nHost: shop.test:8080\r\n\r\n": {
+			Op: egress.OpSend, Target: "DELETE http://shop.test:8080/v1/cart",
+			Host: "shop.test", EntryHost: "shop.test:8080", Request: "DELETE /v1/cart",
+		},
+		"\x00": {
+			Op: egress.OpConnect, Target: "127.0.0.1, port 8080 (egress carries only HTTP)", Host: "127.0.0.1",
+		},
+	} {
+		refusals := make(chan egress.Refusal, 8)
+		config := egress.Config{Entries: []allow.Entry{{Host: "shop.test:8080"}}}
+		proxy, err := egress.New(config, func(r egress.Refusal) { refusals <- r })
+		testenv.OK(t, err)
+		near, far := net.Pipe()
+		testenv.OK(t, proxy.Serve(far, netip.MustParseAddrPort("127.0.0.1:8080")))
+		_, err = near.Write([]byte(request))
+		testenv.OK(t, err)
+		if got := <-refusals; got != want {
+			t.Errorf("%q: %+v", request, got)
+		}
+		near.Close()
+		proxy.Close()
 	}
 }

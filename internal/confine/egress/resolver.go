@@ -64,9 +64,10 @@ func (p *Proxy) AdmitsUDP(to netip.AddrPort) bool {
 	if to.Port() == dns {
 		return true
 	}
-	sorting := to.Port() == 0 || to.Port() == discard || p.rules.hasPort(to.Port()) || p.learn && to.Addr().IsLoopback()
+	anyPort := p.learn && to.Addr().IsLoopback() // a witness does not yet know the tool's ports
+	sorting := to.Port() == 0 || to.Port() == discard || p.rules.hasPort(to.Port()) || anyPort
 	if !sorting {
-		p.refused(OpConnect, p.describe(to)+" (egress carries no UDP)")
+		p.refuseConnection(to, "egress carries no UDP")
 	}
 	return false
 }
@@ -97,11 +98,16 @@ func (p *Proxy) answer(packet []byte) []byte {
 		question, err = parser.Question()
 	}
 	if err != nil || header.Response {
-		p.refused(OpConnect, "a UDP port (egress carries no UDP)")
+		p.refused(Refusal{Op: OpConnect, Target: "a UDP port (egress carries no UDP)"})
 		return nil
 	}
 	reply := dnsmessage.Message{
-		Header:    dnsmessage.Header{ID: header.ID, Response: true, RecursionDesired: header.RecursionDesired, RecursionAvailable: true},
+		Header: dnsmessage.Header{
+			ID:                 header.ID,
+			Response:           true,
+			RecursionDesired:   header.RecursionDesired,
+			RecursionAvailable: true,
+		},
 		Questions: []dnsmessage.Question{question},
 	}
 	name, exists := p.lookUp(question.Name.String())
@@ -122,7 +128,7 @@ func (p *Proxy) answer(packet []byte) []byte {
 func (p *Proxy) lookUp(asked string) (name string, exists bool) {
 	name, valid := allow.Name(asked)
 	if !valid {
-		p.refused(OpLookUp, text.Line(strings.TrimSuffix(asked, ".")))
+		p.refused(Refusal{Op: OpLookUp, Target: text.Line(strings.TrimSuffix(asked, "."))})
 		return "", false
 	}
 	// A resolver also tries each name under the machine's search domains. Under a wildcard
@@ -139,10 +145,11 @@ func (p *Proxy) lookUp(asked string) (name string, exists bool) {
 	}
 	// Honest programs look up the machine's own name, and the name of an address.
 	own, _ := os.Hostname()
-	if p.rules.hasName(meant) || strings.EqualFold(meant, own) || strings.HasSuffix(meant, ".in-addr.arpa") || strings.HasSuffix(meant, ".ip6.arpa") {
+	reverse := strings.HasSuffix(meant, ".in-addr.arpa") || strings.HasSuffix(meant, ".ip6.arpa")
+	if p.rules.hasName(meant) || strings.EqualFold(meant, own) || reverse {
 		return name, false
 	}
-	p.refused(OpLookUp, meant)
+	p.refused(Refusal{Op: OpLookUp, Target: meant, Host: meant})
 	return name, p.learn && meant == name
 }
 

@@ -132,7 +132,7 @@ func checkForm(req *http.Request) error {
 	// A header that Connection names is dropped on the way, after it was judged.
 	for _, value := range req.Header["Connection"] {
 		for option := range strings.SplitSeq(strings.ToLower(value), ",") {
-			if !slices.Contains([]string{"", "keep-alive", "close", "upgrade", "http2-settings", "te"}, strings.TrimSpace(option)) {
+			if !slices.Contains(connectionOptions, strings.TrimSpace(option)) {
 				return errors.New("its Connection header names another header")
 			}
 		}
@@ -145,12 +145,18 @@ func checkForm(req *http.Request) error {
 	return nil
 }
 
+// connectionOptions are all that a Connection header may say. None is a header by which a request is judged.
+var connectionOptions = []string{"", "keep-alive", "close", "upgrade", "http2-settings", "te"}
+
 // What servers and frameworks take in place of a request's target or method, as [bare] spells it.
 var (
 	targetOverrides = []string{
-		"xoriginalurl", "xoriginaluri", "xrewriteurl", "xforwardedurl", "xforwardeduri", "xhost", "xhttphostoverride", "xforwardedhost",
+		"xoriginalurl", "xoriginaluri", "xrewriteurl", "xforwardedurl", "xforwardeduri",
+		"xhost", "xhttphostoverride", "xforwardedhost",
 	}
-	methodOverrides = []string{"xhttpmethodoverride", "xhttpmethod", "xmethodoverride", "xoriginalmethod", "xforwardedmethod", "httpmethod"}
+	methodOverrides = []string{
+		"xhttpmethodoverride", "xhttpmethod", "xmethodoverride", "xoriginalmethod", "xforwardedmethod", "httpmethod",
+	}
 )
 
 // bare drops letter case and punctuation, which many servers do not tell apart in a name.
@@ -191,7 +197,9 @@ func (r *rule) checkRead(req *http.Request) error {
 	plain := safe && req.ContentLength == 0
 	switch {
 	case plain && len(r.GraphQL) > 0:
-		return checkGraphQLFields(query, matchesAny(r.GraphQL, strings.TrimSuffix(req.URL.Path, "/")) || matchesAny(r.GraphQL, req.URL.Path))
+		path := req.URL.Path
+		listed := matchesAny(r.GraphQL, path) || matchesAny(r.GraphQL, strings.TrimSuffix(path, "/"))
+		return checkGraphQLFields(query, listed)
 	case plain:
 		return nil
 	case req.Method == http.MethodPost && matchesAny(r.GraphQL, req.URL.Path):
@@ -250,7 +258,8 @@ func unescape(s string) string {
 func checkFields(fields []field) error {
 	for _, f := range fields {
 		// PHP reads .method as _method, and Rack [_method]. A plain "method" is an ordinary name.
-		disguised := bare(f.name) == "method" && strings.ContainsAny(f.name, "_.$ ") && !strings.ContainsAny(f.name, "0123456789")
+		marked := strings.ContainsAny(f.name, "_.$ ") && !strings.ContainsAny(f.name, "0123456789")
+		disguised := marked && bare(f.name) == "method"
 		if disguised || slices.Contains(methodOverrides, bare(f.name)) {
 			return fmt.Errorf("the parameter %.40q can change its method", f.name)
 		}
@@ -280,7 +289,8 @@ func checkBody(req *http.Request) error {
 func fieldParsers(types string) (parsers []func(body string) []field) {
 	// A body with no clear type may be taken for a form.
 	first, _, _ := strings.Cut(strings.ReplaceAll(types, ",", ";"), ";")
-	if !strings.Contains(first, "/") || strings.Contains(types, "x-www-form-urlencoded") || strings.Contains(types, "multipart/") {
+	isForm := strings.Contains(types, "x-www-form-urlencoded") || strings.Contains(types, "multipart/")
+	if isForm || !strings.Contains(first, "/") {
 		parsers = append(parsers, parseFields)
 	}
 	if strings.Contains(types, "multipart/") {

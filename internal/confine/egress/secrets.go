@@ -29,7 +29,11 @@ func newScrubber(rs rules) scrubber {
 			quoted, _ := json.Marshal(secret.value) // a string always encodes
 			inJSON := string(quoted[1 : len(quoted)-1])
 			forms := []string{
-				secret.value, inJSON, strings.ReplaceAll(inJSON, "/", `\/`), url.QueryEscape(secret.value), url.PathEscape(secret.value),
+				secret.value,
+				inJSON,
+				strings.ReplaceAll(inJSON, "/", `\/`),
+				url.QueryEscape(secret.value),
+				url.PathEscape(secret.value),
 				base64.RawStdEncoding.EncodeToString([]byte(secret.value)),
 			}
 			for _, form := range append(forms, insideBase64(secret.value)...) {
@@ -66,7 +70,9 @@ func (s scrubber) with(secret, placeholder string) scrubber {
 }
 
 // credentialWords are those of which the name of a header for credentials has one.
-var credentialWords = []string{"auth", "token", "key", "secret", "pass", "credential", "cookie", "session", "jwt", "bearer"}
+var credentialWords = []string{
+	"auth", "token", "key", "secret", "pass", "credential", "cookie", "session", "jwt", "bearer",
+}
 
 // forCredentials reports whether a header may be given a secret. Services send others, such as
 // X-Request-Id and Origin, back cut short or in another letter case, which no scrubber would find.
@@ -105,7 +111,8 @@ func (s scrubber) insert(header http.Header, secrets []Secret) (_ scrubber, inse
 				return strings.EqualFold(secret.Header, name) && written == secret.Placeholder
 			}
 			if !forCredentials(name) && !slices.ContainsFunc(secrets, meant) {
-				return s, false, fmt.Errorf("it has a secret in %.60s, which is no header for credentials; if it belongs there, take it out of `secrets`", name)
+				return s, false, fmt.Errorf("it has a secret in %.60s, which is no header for credentials; "+
+					"if it belongs there, take it out of `secrets`", name)
 			}
 			inserted = true
 		}
@@ -191,7 +198,8 @@ func (s scrubber) body(res *http.Response) error {
 		return nil
 	}
 	// The transport has undone the one encoding that it asked for.
-	if encoding := strings.Join(res.Header["Content-Encoding"], ","); encoding != "" && !strings.EqualFold(encoding, "identity") {
+	encoding := strings.Join(res.Header["Content-Encoding"], ",")
+	if encoding != "" && !strings.EqualFold(encoding, "identity") {
 		return errors.New("the response has an encoding that was not asked for, so secrets can't be taken out of it")
 	}
 	if res.ContentLength < 0 || res.ContentLength > maxWhole {

@@ -104,5 +104,7 @@ func compile(p map[uint32]block) block {
 		below := search(s[:len(s)/2])
 		return slices.Concat(skipIfAtLeast(s[len(s)/2].from, len(below)), below, search(s[len(s)/2:]))
 	}
-	return ifIn(atArch, []uint32{auditArch}, slices.Concat(load(atNumber), search(spans)), verdict(unix.SECCOMP_RET_KILL_PROCESS))
+	// Another architecture numbers its calls differently, so the filter would misjudge each of them.
+	native := slices.Concat(load(atNumber), search(spans))
+	return ifIn(atArch, []uint32{auditArch}, native, verdict(unix.SECCOMP_RET_KILL_PROCESS))
 }

@@ -29,7 +29,8 @@ func egressPolicy(p map[uint32]block, mode NetworkMode) {
 	}
 	ignored := fail(0)
 	socketOptions := []uint32{
-		unix.SO_REUSEADDR, unix.SO_SNDBUF, unix.SO_RCVBUF, unix.SO_KEEPALIVE, unix.SO_LINGER, unix.SO_RCVTIMEO, unix.SO_SNDTIMEO, unix.SO_PASSCRED,
+		unix.SO_REUSEADDR, unix.SO_SNDBUF, unix.SO_RCVBUF, unix.SO_KEEPALIVE,
+		unix.SO_LINGER, unix.SO_RCVTIMEO, unix.SO_SNDTIMEO, unix.SO_PASSCRED,
 	}
 	p[unix.SYS_SETSOCKOPT] = ifIn(low(1), []uint32{unix.SOL_SOCKET}, ifIn(low(2), socketOptions, allow, ignored), ignored)
 }

@@ -51,7 +51,8 @@ func newFamily(leader int) (*family, error) {
 		return nil, fmt.Errorf("reading the limit of file locks: %w", err)
 	}
 	if host.Max < 1<<31 { // a limit can only be lowered, and the mark must be unique
-		return nil, fmt.Errorf("the hard limit of file locks (ulimit -Hx) is %d, and must be unlimited: %w", host.Max, unix.EINVAL)
+		return nil, fmt.Errorf("the hard limit of file locks (ulimit -Hx) is %d, and must be unlimited: %w",
+			host.Max, unix.EINVAL)
 	}
 	f := &family{leader: leader, mark: rand.Uint64N(min(host.Max, 1<<63))}
 	err = unix.Prlimit(leader, markLimit, &unix.Rlimit{Cur: f.mark, Max: f.mark}, nil)
@@ -147,7 +148,11 @@ func (f *family) answer(n *notification) (response, bool) {
 // regroup lets a member lead a new group, which kill then knows of, or join one of the
 // family's. So a member is never in a stranger's group.
 func (f *family) regroup(pid, group int) response {
-	if f.kinOf(pid) != member || group != pid && len(f.membersOf(group)) == 0 {
+	if f.kinOf(pid) != member {
+		return failWith(unix.EPERM)
+	}
+	joins := group != pid
+	if joins && len(f.membersOf(group)) == 0 {
 		return failWith(unix.EPERM)
 	}
 	f.mu.Lock()

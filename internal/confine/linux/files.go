@@ -28,7 +28,8 @@ func (k filterKind) filePolicy(p map[uint32]block) {
 			p[number] = ifBits(low(c.flags), writing, k.watch(), allow)
 		}
 	}
-	p[unix.SYS_IOCTL] = ifIn(low(1), readingIoctls, allow, among([]uint32{unix.FS_IOC_SETFLAGS, fsSetXattr}, notify, fail(unix.ENOTTY)))
+	otherIoctls := among([]uint32{unix.FS_IOC_SETFLAGS, fsSetXattr}, notify, fail(unix.ENOTTY))
+	p[unix.SYS_IOCTL] = ifIn(low(1), readingIoctls, allow, otherIoctls)
 }
 
 // landlockJudges reports whether a call may go on, since Landlock refuses it outside the writable paths.
@@ -125,15 +126,20 @@ func (f files) free(c call, path string) bool {
 		_, err := os.Lstat(path)
 		return err == nil
 	}
-	anonymous := strings.HasPrefix(path, "pipe:[") || strings.HasPrefix(path, "socket:[") || strings.HasPrefix(path, "/memfd:")
-	return anonymous || c.op == "write" && slices.Contains(Sinks, path)
+	for _, anonymous := range []string{"pipe:[", "socket:[", "/memfd:"} { // these are on no disk
+		if strings.HasPrefix(path, anonymous) {
+			return true
+		}
+	}
+	return c.op == "write" && slices.Contains(Sinks, path)
 }
 
 func (f files) recordChange(n *notification, c call, target string) {
 	why := ""
 	switch {
 	case target == unseen:
-		why = "the kernel did not let toolgrade read the call; that happens to a process that has outlived its parent, and wherever kernel.yama.ptrace_scope is 2 or more"
+		why = "the kernel did not let toolgrade read the call; that happens to a process " +
+			"that has outlived its parent, and wherever kernel.yama.ptrace_scope is 2 or more"
 	case c.op == "chown" && besideADatabase(target): // SQLite does so as root, and ignores the result
 		return
 	case c.flags != 0:

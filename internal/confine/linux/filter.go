@@ -26,16 +26,24 @@ var groupTag = sync.OnceValue(func() uint32 { return 1 + rand.Uint32N(1<<31-1) }
 
 // policy maps each system call that is not simply allowed to its block.
 func (k filterKind) policy() map[uint32]block {
-	const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
+	const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
+		unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
 	p := map[uint32]block{}
 	for _, number := range refused {
 		p[number] = refuse
 	}
-	for _, number := range []uint32{unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER, unix.SYS_CLONE3, unix.SYS_OPENAT2} {
+	// What these do is written in memory, where a filter can't read it. Programs fall back to the older calls.
+	opaque := []uint32{
+		unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER, unix.SYS_CLONE3, unix.SYS_OPENAT2,
+	}
+	for _, number := range opaque {
 		p[number] = missing
 	}
 	onSelf := ifZero(low(0), allow, refuse)
-	for _, number := range []uint32{unix.SYS_SCHED_SETPARAM, unix.SYS_SCHED_SETSCHEDULER, unix.SYS_SCHED_SETAFFINITY, unix.SYS_SCHED_SETATTR} {
+	scheduling := []uint32{
+		unix.SYS_SCHED_SETPARAM, unix.SYS_SCHED_SETSCHEDULER, unix.SYS_SCHED_SETAFFINITY, unix.SYS_SCHED_SETATTR,
+	}
+	for _, number := range scheduling {
 		p[number] = onSelf
 	}
 	p[unix.SYS_PTRACE] = onSelf // request 0 is PTRACE_TRACEME

@@ -66,7 +66,8 @@ func sqliteOpen(path string, flags int) (why string, harmless bool) {
 	}
 	named := slices.Contains([]string{".db", ".db3", ".sqlite", ".sqlite3"}, filepath.Ext(path))
 	if exists(path) && (named || exists(path+"-wal")) {
-		return "SQLite opens a database for writing even to read it; open it as file:NAME?mode=ro, or name it in tolerate", false
+		return "SQLite opens a database for writing even to read it; " +
+			"open it as file:NAME?mode=ro, or name it in tolerate", false
 	}
 	return "", false
 }
@@ -74,7 +75,8 @@ func sqliteOpen(path string, flags int) (why string, harmless bool) {
 // opensADatabase reports whether an open has SQLite's own flags, and its file is made of whole pages.
 func opensADatabase(path string, flags int) bool {
 	const own = unix.O_RDWR | unix.O_CREAT | unix.O_NOFOLLOW
-	if flags&(unix.O_ACCMODE|unix.O_CREAT|unix.O_NOFOLLOW|unix.O_EXCL|unix.O_TRUNC|unix.O_APPEND) != own || besideADatabase(path) {
+	const telling = unix.O_ACCMODE | unix.O_CREAT | unix.O_NOFOLLOW | unix.O_EXCL | unix.O_TRUNC | unix.O_APPEND
+	if flags&telling != own || besideADatabase(path) {
 		return false
 	}
 	info, err := os.Lstat(path)

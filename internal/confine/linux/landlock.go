@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -88,7 +87,8 @@ func (r *ruleset) grant(path string, access uint64) {
 func Unreachable(err error) bool {
 	errno, _ := errors.AsType[unix.Errno](err)
 	switch errno {
-	case unix.ENOENT, unix.ENOTDIR, unix.EACCES, unix.ELOOP, unix.ENAMETOOLONG, unix.ENOTCONN, unix.ESTALE, unix.EIO, unix.ENODEV, unix.EHOSTDOWN:
+	case unix.ENOENT, unix.ENOTDIR, unix.EACCES, unix.ELOOP, unix.ENAMETOOLONG,
+		unix.ENOTCONN, unix.ESTALE, unix.EIO, unix.ENODEV, unix.EHOSTDOWN:
 		return true
 	}
 	return false
@@ -96,7 +96,8 @@ func Unreachable(err error) bool {
 
 func (r *ruleset) add(fd int, access uint64) unix.Errno {
 	attr := unix.LandlockPathBeneathAttr{Allowed_access: access & r.handled, Parent_fd: int32(fd)}
-	_, _, errno := unix.RawSyscall6(unix.SYS_LANDLOCK_ADD_RULE, uintptr(r.fd), unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&attr)), 0, 0, 0)
+	_, _, errno := unix.RawSyscall6(unix.SYS_LANDLOCK_ADD_RULE,
+		uintptr(r.fd), unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&attr)), 0, 0, 0)
 	return errno
 }
 
@@ -141,35 +142,14 @@ type Grant struct {
 	NamesOnly bool // folders may be listed, but no file read
 }
 
-// A View is all that a process may read. It costs three system calls for each grant, so
-// it keeps its Landlock layer for the next start, until Close.
+// A View is all that a process may read.
 type View struct {
 	Grants     []Grant
 	HidesNames bool // a folder can be listed only if it is granted
-
-	mu     sync.Mutex
-	kept   *os.File
-	closed bool
 }
 
 // layer returns a descriptor of the view's layer, for the caller to close.
-func (v *View) layer() (int, error) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.closed {
-		return v.build()
-	}
-	if v.kept == nil {
-		fd, err := v.build()
-		if err != nil {
-			return -1, err
-		}
-		v.kept = os.NewFile(uintptr(fd), "landlock")
-	}
-	return unix.FcntlInt(v.kept.Fd(), unix.F_DUPFD_CLOEXEC, 0)
-}
-
-func (v *View) build() (int, error) {
+func (v View) layer() (int, error) {
 	handled := uint64(readFile | refer)
 	if v.HidesNames {
 		handled |= readDir
@@ -184,14 +164,4 @@ func (v *View) build() (int, error) {
 		}
 	}
 	return r.finish()
-}
-
-// Close releases the layer. The view can still be used, and then keeps nothing.
-func (v *View) Close() {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.kept != nil {
-		v.kept.Close()
-	}
-	v.kept, v.closed = nil, true
 }

@@ -63,7 +63,8 @@ func newLimiter(f *family, rules Rules) (*limiter, error) {
 }
 
 func (l *limiter) limitMemoryAndTasks() error {
-	limits, leader := l.rules.Limits, l.family.leader
+	limits := l.rules.Limits
+	leader := l.family.leader
 	parent, err := DelegatedCgroup()
 	if err != nil {
 		return err
@@ -177,5 +178,6 @@ func (l *limiter) close() {
 	if l.cgroup != nil {
 		l.cgroup.remove()
 	}
-	l.timer, l.cgroup = nil, nil
+	l.timer = nil
+	l.cgroup = nil
 }

@@ -193,7 +193,10 @@ func (n *notification) memory(address uint64, size int) ([]byte, bool) {
 	local := unix.Iovec{Base: &buf[0]}
 	local.SetLen(size)
 	first := min(size, os.Getpagesize()-int(address%uint64(os.Getpagesize())))
-	remote := []unix.RemoteIovec{{Base: uintptr(address), Len: first}, {Base: uintptr(address) + uintptr(first), Len: size - first}}
+	remote := []unix.RemoteIovec{
+		{Base: uintptr(address), Len: first},
+		{Base: uintptr(address) + uintptr(first), Len: size - first},
+	}
 	got, err := unix.ProcessVMReadv(int(n.pid), []unix.Iovec{local}, remote, 0)
 	return buf[:max(got, 0)], err == nil
 }
@@ -239,7 +242,9 @@ func (n *notification) resolve(dir, path string, follow bool) string {
 			continue
 		}
 		target, err := os.Readlink(next)
-		if err != nil || len(rest) == 0 && !follow || links == 40 {
+		const maxLinks = 40 // as in the kernel
+		meansTheLink := len(rest) == 0 && !follow
+		if err != nil || meansTheLink || links == maxLinks {
 			at = next
 			continue
 		}

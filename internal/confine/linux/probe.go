@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -48,9 +47,11 @@ func (k Kernel) Features() []Feature {
 		{"Landlock devices", k.ABI >= abiDevices, "commands to a device",
 			"the filter, which allows only reading ones on every kernel"},
 		{"Landlock scopes", k.ABI >= abiScopes, "signals and abstract sockets",
-			"the supervisor passes on signals to the tool's own processes, and the filter refuses SIGIO; a tool can send the host SIGURG, which it ignores"},
+			"the supervisor passes on signals to the tool's own processes, and the filter refuses SIGIO; " +
+				"a tool can send the host SIGURG, which it ignores"},
 		{"seccomp listener", k.Listener, "seeing attempts, and acting for the tool",
-			"the filter refuses whatever the supervisor would have done; nothing can be adopted, and tools with egress or writes do not start"},
+			"the filter refuses whatever the supervisor would have done; " +
+				"nothing can be adopted, and tools with egress or writes do not start"},
 		{"killable wait", k.KillableWait, "answering each trapped call once",
 			"none: a signal may make a tool repeat a call that was done for it"},
 		{"ptrace", k.Ptrace, "holding a child at its start",
@@ -72,7 +73,11 @@ func unsupported(format string, args ...any) error {
 // failure, such as a lack of descriptors, memory or processes, may pass.
 func lasting(err error) bool {
 	errno, _ := errors.AsType[unix.Errno](err)
-	return slices.Contains([]unix.Errno{unix.ENOSYS, unix.EOPNOTSUPP, unix.EPERM, unix.EACCES, unix.EINVAL, unix.EBUSY, unix.ENOENT}, errno)
+	switch errno {
+	case unix.ENOSYS, unix.EOPNOTSUPP, unix.EPERM, unix.EACCES, unix.EINVAL, unix.EBUSY, unix.ENOENT:
+		return true
+	}
+	return false
 }
 
 const allowInContainer = "in a container, use a seccomp profile that allows landlock_*, seccomp, openat2 and pidfd_open"
@@ -107,9 +112,11 @@ func probeLandlock() (abi int, err error) {
 	version, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
 	switch {
 	case errno == unix.EOPNOTSUPP:
-		return 0, unsupported("the kernel has Landlock, but it is switched off; add landlock to lsm= on the kernel's command line")
+		return 0, unsupported("the kernel has Landlock, but it is switched off; " +
+			"add landlock to lsm= on the kernel's command line")
 	case errno == unix.ENOSYS:
-		return 0, unsupported("the kernel offers no Landlock; use Linux 5.19 or later, built with CONFIG_SECURITY_LANDLOCK, and %s", allowInContainer)
+		return 0, unsupported("the kernel offers no Landlock; "+
+			"use Linux 5.19 or later, built with CONFIG_SECURITY_LANDLOCK, and %s", allowInContainer)
 	case lasting(errno):
 		return 0, unsupported("a filter above this process refuses Landlock (%v); %s", errno, allowInContainer)
 	case errno != 0:
@@ -143,10 +150,8 @@ func (k Kernel) try() error {
 	defer null.Close()
 	cmd := exec.Command("/bin/sh", "-c", ":")
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = null, null, null
-	view := &View{Grants: []Grant{{Path: "/"}}}
-	defer view.Close()
-	starter := Starter{closed: true} // so that it keeps no thread
-	s, err := starter.Start(k, cmd, Rules{View: view, Record: func(_, _, _ string) {}})
+	view := View{Grants: []Grant{{Path: "/"}}}
+	s, err := Start(k, cmd, Rules{View: view, Record: func(_, _, _ string) {}})
 	if err != nil {
 		return err
 	}

@@ -69,7 +69,8 @@ func (s signals) kill(n *notification, target, sig int) response {
 		return s.toProcess(n, target, sig)
 	}
 	own, err := unix.Getpgid(int(n.pid))
-	if target == 0 || err == nil && own == -target {
+	namesOwnGroup := err == nil && own == -target
+	if target == 0 || namesOwnGroup {
 		return goOn
 	}
 	if target == -1 { // every process of the user

@@ -47,9 +47,11 @@ func (k filterKind) socketPolicy(p map[uint32]block) {
 		p[number] = ifBits(low(flags), unix.MSG_FASTOPEN, notify, allow)
 	}
 	joins := []uint32{unix.MCAST_JOIN_GROUP, unix.MCAST_JOIN_SOURCE_GROUP}
-	joins4 := ifIn(low(2), append([]uint32{unix.IP_ADD_MEMBERSHIP, unix.IP_ADD_SOURCE_MEMBERSHIP}, joins...), denied, allow)
+	options4 := append([]uint32{unix.IP_ADD_MEMBERSHIP, unix.IP_ADD_SOURCE_MEMBERSHIP}, joins...)
+	joins4 := ifIn(low(2), options4, denied, allow)
 	joins6 := ifIn(low(2), append([]uint32{unix.IPV6_ADD_MEMBERSHIP}, joins...), denied, allow)
-	p[unix.SYS_SETSOCKOPT] = ifIn(low(1), []uint32{unix.IPPROTO_IP}, joins4, among([]uint32{unix.IPPROTO_IPV6}, joins6, allow))
+	otherLevels := among([]uint32{unix.IPPROTO_IPV6}, joins6, allow)
+	p[unix.SYS_SETSOCKOPT] = ifIn(low(1), []uint32{unix.IPPROTO_IP}, joins4, otherLevels)
 }
 
 // sockets answers the calls on sockets that no handler of the network took.
@@ -204,7 +206,11 @@ func (own ownSocket) connect(fd int, f *family) error {
 		return err
 	}
 	peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
-	if err != nil || int(peer.Pid) != os.Getpid() && f.kinOf(int(peer.Pid)) != member {
+	if err != nil {
+		return unix.EACCES
+	}
+	// The peer is whoever called listen: the tool, or the host on its behalf. Any other is a stranger's service.
+	if int(peer.Pid) != os.Getpid() && f.kinOf(int(peer.Pid)) != member {
 		return unix.EACCES
 	}
 	return nil

@@ -15,7 +15,7 @@ import (
 // Rules are what a confined process may do. Paths are absolute, and no link is in them.
 type Rules struct {
 	Network Network
-	View    *View
+	View    View
 	Scratch string   // its private folder
 	Writes  []string // the other files and folders that it may change
 	Limits  Limits
@@ -34,7 +34,7 @@ func (r Rules) writable() []string {
 // Start restricts one thread, forks from it, and lets it die. While that thread lives
 // it shares the child's Landlock domain and the host's memory, so the child runs
 // nothing of its own until the thread is gone.
-func (s *Starter) Start(k Kernel, cmd *exec.Cmd, rules Rules) (*Supervisor, error) {
+func Start(k Kernel, cmd *exec.Cmd, rules Rules) (*Supervisor, error) {
 	reading, err := rules.View.layer()
 	if err != nil {
 		return nil, err
@@ -56,10 +56,7 @@ func (s *Starter) Start(k Kernel, cmd *exec.Cmd, rules Rules) (*Supervisor, erro
 		defer gate.close()
 	}
 
-	kind := filterKind{k, rules.Network.Mode}
-	t := s.spare(kind)
-	defer s.restock(kind)
-	err = t.fork(cmd, writing, reading)
+	t, err := forkOnNewThread(filterKind{k, rules.Network.Mode}, cmd, writing, reading)
 	if err != nil {
 		t.end()
 		t.closeListener()
@@ -125,8 +122,9 @@ func holdByShell(cmd *exec.Cmd) (*shellGate, error) {
 		return nil, err
 	}
 	cmd.Args = append([]string{"sh", "-c", `read -r _ <&3 && exec "$@" 3<&-`, "sh", cmd.Path}, cmd.Args[1:]...)
-	cmd.Path, cmd.ExtraFiles = "/bin/sh", []*os.File{held}
-	return &shellGate{held, release}, nil
+	cmd.Path = "/bin/sh"
+	cmd.ExtraFiles = []*os.File{held}
+	return &shellGate{held: held, release: release}, nil
 }
 
 // openAfter lets the child go on once the thread that forked it is gone.

@@ -52,7 +52,8 @@ func (s *Supervisor) listen(listener int) {
 		close(s.gone) // no one can tell
 		return
 	}
-	s.handlers = append(networkHandlers(s, s.rules.Network), &sockets{Supervisor: s}, s.family, signals{s}, files{s, s.rules.writable()})
+	s.handlers = networkHandlers(s, s.rules.Network)
+	s.handlers = append(s.handlers, &sockets{Supervisor: s}, s.family, signals{s}, files{s, s.rules.writable()})
 	_ = unix.SetNonblock(listener, true) // so that the runtime polls it; it fails only on a bad descriptor
 	s.listener = os.NewFile(uintptr(listener), "seccomp")
 	go func() {

@@ -50,7 +50,8 @@ exec rm -rf -- "$1"`
 
 func startWatchdog(scratch string) (*watchdog, error) {
 	cmd := exec.Command("/bin/sh", "-c", watchdogScript, "toolgrade-watchdog", scratch)
-	cmd.Env, cmd.Dir = []string{"PATH=/usr/bin:/bin"}, "/"
+	cmd.Env = []string{"PATH=/usr/bin:/bin"}
+	cmd.Dir = "/"
 	pipe, err := cmd.StdinPipe()
 	if err == nil {
 		err = startInGroup(cmd)

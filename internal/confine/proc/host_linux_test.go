@@ -96,6 +96,9 @@ func keepStarting(t *testing.T, confined bool) {
 }
 
 func TestAHostGoesOnAfterCtrlZ(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	for _, role := range []string{"start", "start confined"} {
 		t.Run(role, func(t *testing.T) {
 			if role == "start confined" && confine.Available() != nil {
@@ -173,6 +176,9 @@ func TestAProcessCostsTheHostNoThread(t *testing.T) {
 }
 
 func TestProgramsQueueForDescriptors(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	t.Parallel()
 	if said, err := host(t, "crowd").CombinedOutput(); err != nil {
 		t.Errorf("%v: %s", err, said)

@@ -99,8 +99,22 @@ func (r *Runner) fork(c Cmd) (_ *Process, err error) {
 		}
 	}
 	ours[0], theirs[0] = theirs[0], ours[0]
-	p := &Process{Stdin: ours[0], Stdout: newStream(ours[1]), stderr: newStream(ours[2]), runner: r, done: make(chan struct{})}
-	p.cmd = &exec.Cmd{Path: c.Path, Args: c.Args, Dir: c.Dir, Env: append([]string{}, c.Env...), Stdin: theirs[0], Stdout: theirs[1], Stderr: theirs[2]}
+	p := &Process{
+		Stdin:  ours[0],
+		Stdout: newStream(ours[1]),
+		stderr: newStream(ours[2]),
+		runner: r,
+		done:   make(chan struct{}),
+	}
+	p.cmd = &exec.Cmd{
+		Path:   c.Path,
+		Args:   c.Args,
+		Dir:    c.Dir,
+		Env:    append([]string{}, c.Env...), // never nil, which would pass on all of the host's
+		Stdin:  theirs[0],
+		Stdout: theirs[1],
+		Stderr: theirs[2],
+	}
 	if c.Confine == nil {
 		return p, startInGroup(p.cmd)
 	}

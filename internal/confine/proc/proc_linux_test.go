@@ -12,6 +12,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/toolgrade/toolgrade/internal/limit"
@@ -88,6 +89,9 @@ func TestOutputPastTheLimitIsMarked(t *testing.T) {
 }
 
 func TestAHostThatReadsLateGetsAllTheOutput(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for real time to pass")
+	}
 	t.Parallel()
 	p, err := newRunner(t).Start(shell(`head -c 4000 /dev/zero`))
 	OK(t, err)
@@ -101,6 +105,9 @@ func TestAHostThatReadsLateGetsAllTheOutput(t *testing.T) {
 }
 
 func TestADaemonThatKeepsThePipeDoesNotKeepTheCall(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for real time to pass")
+	}
 	t.Parallel()
 	Program(t, "setsid")
 	pidFile := filepath.Join(t.TempDir(), "pid")
@@ -173,9 +180,13 @@ func TestAProgramThatIsStillOpenForWritingStartsOnceItIsClosed(t *testing.T) {
 	OK(t, err)
 	_, err = f.WriteString("#!/bin/sh\n")
 	OK(t, err)
-	time.AfterFunc(20*time.Millisecond, func() { f.Close() })
-	_, err = newRunner(t).Run(t.Context(), Cmd{Path: path, Args: []string{path}}, nil)
-	OK(t, err)
+	synctest.Test(t, func(t *testing.T) { // so that the file is closed between two tries, at any speed
+		r := newRunner(t)
+		r.turns = queueOf(1)
+		time.AfterFunc(20*time.Millisecond, func() { f.Close() })
+		_, err := r.Run(t.Context(), Cmd{Path: path, Args: []string{path}}, nil)
+		OK(t, err)
+	})
 }
 
 func TestTheTightestCgroupCounts(t *testing.T) {

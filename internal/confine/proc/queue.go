@@ -76,7 +76,8 @@ func (q *queue) yield(ctx context.Context) error {
 		q.mu.Unlock()
 		return errAlone
 	}
-	q.places, q.measured = q.running, time.Now()
+	q.places = q.running
+	q.measured = time.Now()
 	turn := make(chan struct{})
 	q.waiting = slices.Insert(q.waiting, 0, turn)
 	q.mu.Unlock()

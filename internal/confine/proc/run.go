@@ -35,22 +35,19 @@ func (r *Runner) Run(ctx context.Context, c Cmd, stdin []byte) (Output, error) {
 	defer turns.leave()
 	defer p.Stdout.Close()
 	defer context.AfterFunc(ctx, p.Kill)()
-	feed := func() {
+	go func() {
 		_, _ = p.Stdin.Write(stdin) // a program need not read its input
 		p.Stdin.Close()
-	}
-	if len(stdin) <= 512 { // fits any pipe
-		feed()
-	} else {
-		go feed()
-	}
+	}()
 	var out Output
 	out.Stdout, out.Truncated, err = readOutput(p.Stdout)
 	if err != nil {
 		p.Kill()
 	}
 	<-p.done
-	out.Stderr, out.Exit, out.Attempts = p.Stderr(), p.err, p.Attempts()
+	out.Stderr = p.Stderr()
+	out.Exit = p.err
+	out.Attempts = p.Attempts()
 	switch {
 	case out.Exit != nil && ctx.Err() != nil:
 		return out, ctx.Err()
@@ -78,7 +75,8 @@ func (r *Runner) startInTurn(ctx context.Context, turns *queue, c Cmd) (*Process
 			turns.leave()
 			return nil, startError(failure)
 		}
-		waited, err = true, turns.yield(ctx)
+		waited = true
+		err = turns.yield(ctx)
 		if errors.Is(err, errAlone) {
 			return nil, startError(failure)
 		}
@@ -103,7 +101,8 @@ func readOutput(r io.Reader) (data []byte, truncated bool, err error) {
 
 // inherited are the host's variables that a tool gets. None is a secret.
 var inherited = []string{
-	"PATH", "HOME", "USER", "LOGNAME", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_COLLATE", "TZ", "SSL_CERT_FILE", "SSL_CERT_DIR",
+	"PATH", "HOME", "USER", "LOGNAME", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_COLLATE", "TZ",
+	"SSL_CERT_FILE", "SSL_CERT_DIR",
 	"SYSTEMROOT", "SYSTEMDRIVE", "COMSPEC", "PATHEXT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "PROGRAMFILES",
 }
 

@@ -40,7 +40,8 @@ func (r *Runner) prepare() error {
 	}
 	made, err := os.MkdirTemp(r.TempDir, "toolgrade-")
 	if err != nil {
-		return hint.Wrap(fmt.Errorf("no scratch folder can be made: %w", err), "set TMPDIR, or a service's Folder, to a folder that you can write")
+		return hint.Wrap(fmt.Errorf("no scratch folder can be made: %w", err),
+			"set TMPDIR, or a service's Folder, to a folder that you can write")
 	}
 	root, err := filepath.Abs(made)
 	if err == nil {
@@ -133,7 +134,6 @@ func (r *Runner) Close() {
 	for _, p := range running {
 		<-p.done
 	}
-	r.sandbox.Close()
 	if first && r.root != "" {
 		Remove(r.root)
 		r.watchdog.stop()

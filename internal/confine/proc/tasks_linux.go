@@ -47,7 +47,10 @@ func freeInGroups(groups, mount string) int {
 	free := plenty
 	for line := range strings.Lines(groups) {
 		fields := strings.SplitN(strings.TrimSpace(line), ":", 3) // id, controllers, path
-		if len(fields) < 3 || fields[1] != "" && fields[1] != "pids" {
+		if len(fields) < 3 {
+			continue
+		}
+		if controllers := fields[1]; controllers != "" && controllers != "pids" {
 			continue
 		}
 		for group := path.Join("/", fields[2]); ; group = path.Dir(group) {

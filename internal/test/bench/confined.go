@@ -11,7 +11,12 @@ import (
 
 func confined() {
 	echo := must(exec.LookPath("echo"))
-	s := newSpace("confined", map[string]string{"tools/echo.toml": "name = \"echo\"\ncommand = [\"echo\", \"found\"]\nread_only = true\nhide = [\"@secrets\"]\n"})
+	const manifest = `name = "echo"
+command = ["echo", "found"]
+read_only = true
+hide = ["@secrets"]
+`
+	s := newSpace("confined", map[string]string{"tools/echo.toml": manifest})
 	s.trust("echo")
 	w := s.open()
 	defer w.Close()
@@ -24,7 +29,6 @@ func confined() {
 		return cmd
 	}
 	var starter confine.Starter
-	defer starter.Close()
 	rules := confine.Profile{State: s.home, Scratch: must(os.MkdirTemp(tmp, ""))}
 	output := func(name string, args ...string) func() {
 		return func() {
@@ -44,7 +48,10 @@ func confined() {
 		calling(w.ReadOnly(), dispatch.Call{Name: "echo"}),
 	}
 	if !lacks("bwrap") {
-		contenders = append(contenders, output("bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--tmpfs", "/tmp", "--unshare-all", "--die-with-parent", echo, "found"))
+		wrapped := output("bwrap",
+			"--ro-bind", "/", "/", "--dev", "/dev", "--tmpfs", "/tmp", "--unshare-all", "--die-with-parent",
+			echo, "found")
+		contenders = append(contenders, wrapped)
 	}
 	t := measure(contenders...)
 	report("a confined start / a bare one", t[1], t[0], "at most 1.5")

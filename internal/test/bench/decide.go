@@ -62,7 +62,7 @@ func ours(n int) func(query) func() bool {
 	var text strings.Builder
 	text.WriteString("ceiling = \"high\"\ndefault = \"deny\"\n")
 	for i := range n {
-		fmt.Fprintf(&text, "[[rule]]\neffect = %q\ntools = [%q]\n", map[bool]string{true: "deny", false: "allow"}[denied(i)], toolName(i))
+		fmt.Fprintf(&text, "[[rule]]\neffect = %q\ntools = [%q]\n", effect(i), toolName(i))
 	}
 	p := must(policy.Parse(".", "policy.toml", []byte(text.String())))
 	return func(q query) func() bool {
@@ -85,8 +85,10 @@ func withCedar(n int) func(query) func() bool {
 	}
 	return func(q query) func() bool {
 		r := cedar.Request{
-			Principal: cedar.NewEntityUID("Agent", "a"), Action: cedar.NewEntityUID("Action", "call"), Resource: cedar.NewEntityUID("Tool", cedar.String(q.name)),
-			Context: cedar.NewRecord(cedar.RecordMap{"risk": cedar.Long(q.risk)}),
+			Principal: cedar.NewEntityUID("Agent", "a"),
+			Action:    cedar.NewEntityUID("Action", "call"),
+			Resource:  cedar.NewEntityUID("Tool", cedar.String(q.name)),
+			Context:   cedar.NewRecord(cedar.RecordMap{"risk": cedar.Long(q.risk)}),
 		}
 		return func() bool {
 			decision, _ := cedar.Authorize(set, entities, r)
@@ -97,7 +99,15 @@ func withCedar(n int) func(query) func() bool {
 
 // OPA gets a prepared query over two sets, and parsed input.
 func withOPA(n int) func(query) func() bool {
-	module := fmt.Sprintf("package p\nallowed := {%s}\ndenied := {%s}\nallow if {\ninput.risk <= 3\ninput.name in allowed\nnot input.name in denied\n}", names(n, false, "%q"), names(n, true, "%q"))
+	const rules = `package p
+allowed := {%s}
+denied := {%s}
+allow if {
+	input.risk <= 3
+	input.name in allowed
+	not input.name in denied
+}`
+	module := fmt.Sprintf(rules, names(n, false, "%q"), names(n, true, "%q"))
 	ctx := context.Background()
 	prepared := must(rego.New(rego.Query("data.p.allow"), rego.Module("p.rego", module)).PrepareForEval(ctx))
 	return func(q query) func() bool {
@@ -109,7 +119,8 @@ func withOPA(n int) func(query) func() bool {
 // CEL gets one optimized expression, whose constant lists become sets.
 func withCEL(n int) func(query) func() bool {
 	env := must(cel.NewEnv(cel.Variable("name", cel.StringType), cel.Variable("risk", cel.IntType)))
-	checked, issues := env.Compile(fmt.Sprintf("risk <= 3 && name in [%s] && !(name in [%s])", names(n, false, "%q"), names(n, true, "%q")))
+	const rule = "risk <= 3 && name in [%s] && !(name in [%s])"
+	checked, issues := env.Compile(fmt.Sprintf(rule, names(n, false, "%q"), names(n, true, "%q")))
 	check(issues.Err())
 	program := must(env.Program(checked, cel.EvalOptions(cel.OptOptimize)))
 	return func(q query) func() bool {
@@ -138,11 +149,20 @@ func deciding(e engine, n int) func() {
 
 func decide() {
 	own := deciding(ours, 1000)
-	t := measure(own, deciding(withCEL, 1000), deciding(withCedar, 1000), deciding(withOPA, 1000), deciding(ours, 10), deciding(ours, 10_000))
+	t := measure(own, deciding(withCEL, 1000), deciding(withCedar, 1000), deciding(withOPA, 1000),
+		deciding(ours, 10), deciding(ours, 10_000))
 	for i, peer := range []string{"cel-go", "cedar-go", "OPA"} {
 		report("1,000 rules: "+peer+" / toolgrade", t[i+1], t[0], "over 1")
 	}
 	report("10,000 rules / 10 rules", t[5], t[4], "at most 2")
 	fmt.Printf("  allocations in a decision: %v\n", testing.AllocsPerRun(1000, own))
 	diffPolicies()
+}
+
+// effect is that of the rule for the tool i.
+func effect(i int) string {
+	if denied(i) {
+		return "deny"
+	}
+	return "allow"
 }

@@ -36,7 +36,7 @@ func diffPolicies() {
 			fmt.Fprintf(&text, "default = %q\n[principals.\"tenant-*\"]\n", fallback)
 			for i := range 1000 {
 				if i != without {
-					fmt.Fprintf(&text, "[[rule]]\neffect = %q\n%s\n", map[bool]string{true: "deny", false: "allow"}[denied(i)], kind.keys(i))
+					fmt.Fprintf(&text, "[[rule]]\neffect = %q\n%s\n", effect(i), kind.keys(i))
 				}
 			}
 			return []byte(text.String())
@@ -45,7 +45,12 @@ func diffPolicies() {
 		text := spell("ask", -1)
 		before := load(text)
 		contenders := []func(){func() { load(text); load(text) }}
-		for want, after := range map[policy.Verdict]*policy.Policy{policy.Same: load(text), policy.Narrower: load(spell("deny", -1)), policy.Wider: load(spell("ask", 996))} {
+		edits := map[policy.Verdict]*policy.Policy{
+			policy.Same:     load(text),
+			policy.Narrower: load(spell("deny", -1)),
+			policy.Wider:    load(spell("ask", 996)),
+		}
+		for want, after := range edits {
 			contenders = append(contenders, func() {
 				if got := policy.Diff(before, after).Verdict; got != want {
 					log.Panicf("%s: the verdict is %s, not %s", kind.name, got, want)

@@ -18,11 +18,15 @@ import (
 )
 
 const searchSchema = `{"type":"object","required":["path","pattern"],"additionalProperties":false,"properties":{
-	"path":{"type":"string"},"pattern":{"type":"string","minLength":1},"limit":{"type":"integer","minimum":1},"exclude":{"type":"array","items":{"type":"string"}}}}`
+	"path":{"type":"string"},"pattern":{"type":"string","minLength":1},
+	"limit":{"type":"integer","minimum":1},"exclude":{"type":"array","items":{"type":"string"}}}}`
 
 var (
-	search = dispatch.Call{Name: "search", Args: []byte(`{"path":"src/server","pattern":"TODO","limit":20,"exclude":["vendor","*.pb.go"]}`)}
-	reads  = contract.Spec{Input: []byte(searchSchema), Claims: contract.Claims{ReadOnly: contract.Yes}}
+	search = dispatch.Call{
+		Name: "search",
+		Args: []byte(`{"path":"src/server","pattern":"TODO","limit":20,"exclude":["vendor","*.pb.go"]}`),
+	}
+	reads = contract.Spec{Input: []byte(searchSchema), Claims: contract.Claims{ReadOnly: contract.Yes}}
 )
 
 func answer(context.Context, json.RawMessage) (contract.Result, error) {
@@ -30,7 +34,8 @@ func answer(context.Context, json.RawMessage) (contract.Result, error) {
 }
 
 func dispatcher(tools ...contract.Tool) *dispatch.Dispatcher {
-	return must(dispatch.New(dispatch.Config{Gate: must(policy.Parse(".", "policy.toml", []byte(workspace.StarterPolicy))), Tools: tools}))
+	starter := must(policy.Parse(".", "policy.toml", []byte(workspace.StarterPolicy)))
+	return must(dispatch.New(dispatch.Config{Gate: starter, Tools: tools}))
 }
 
 func calling(d *dispatch.Dispatcher, call dispatch.Call) func() {
@@ -66,7 +71,8 @@ func builtin() {
 	w := newSpace("builtin", nil).open(toolgrade.WithTools(tool))
 	defer w.Close()
 	governed := calling(dispatcher(tool), search)
-	t := measure(plain, governed, calling(w.Dispatcher, search), spread(1, governed), spread(2, governed), spread(1, plain), spread(2, plain))
+	t := measure(plain, governed, calling(w.Dispatcher, search),
+		spread(1, governed), spread(2, governed), spread(1, plain), spread(2, plain))
 	report("a governed built-in / validate and call", t[1], t[0], "")
 	report("the same through Open, with the audit log", t[2], t[0], "")
 	report("trusted reads: 1 goroutine / 2", t[3], t[4], "at least 1.7")
@@ -74,10 +80,11 @@ func builtin() {
 }
 
 func batch() {
-	slow := contract.Must(contract.Builtin("search", reads, func(ctx context.Context, args json.RawMessage) (contract.Result, error) {
+	handler := func(ctx context.Context, args json.RawMessage) (contract.Result, error) {
 		time.Sleep(50 * time.Millisecond)
 		return answer(ctx, args)
-	}))
+	}
+	slow := contract.Must(contract.Builtin("search", reads, handler))
 	of := func(n int, tool contract.Tool) func() {
 		d := dispatcher(tool)
 		return func() {

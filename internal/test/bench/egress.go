@@ -48,7 +48,8 @@ func egressGroup() {
 	}))
 	defer service.Close()
 	roots := filepath.Join(tmp, "service.pem")
-	check(os.WriteFile(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: service.Certificate().Raw}), 0o644))
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: service.Certificate().Raw})
+	check(os.WriteFile(roots, certificate, 0o644))
 	check(os.Setenv("SSL_CERT_FILE", roots))
 	host := service.Listener.Addr().String()
 	startWithEgress(host)
@@ -70,7 +71,6 @@ func startWithEgress(host string) {
 	null := must(os.OpenFile(os.DevNull, os.O_RDWR, 0))
 	defer null.Close()
 	var starter confine.Starter
-	defer starter.Close()
 	program := must(exec.LookPath("echo"))
 	starting := func(p confine.Profile) func() {
 		p.State, p.Scratch = s.home, must(os.MkdirTemp(tmp, ""))
@@ -85,7 +85,10 @@ func startWithEgress(host string) {
 	}
 	t := measure(
 		starting(confine.Profile{}),
-		starting(confine.Profile{Network: confine.NetworkEgress, Egress: egress.Config{Entries: []allow.Entry{{Host: host}}}}),
+		starting(confine.Profile{
+			Network: confine.NetworkEgress,
+			Egress:  egress.Config{Entries: []allow.Entry{{Host: host}}},
+		}),
 		calling(w.ReadOnly(), dispatch.Call{Name: "offline"}),
 		calling(w.ReadOnly(), dispatch.Call{Name: "online"}),
 	)
@@ -121,8 +124,9 @@ func keptConnection(service *httptest.Server, host string) {
 
 	secret := must(egress.NewSecret("TOKEN", "made-up-token-0123456789"))
 	proxy := must(egress.New(egress.Config{
-		Entries: []allow.Entry{{Host: host, Paths: []string{"/v1/*"}, Secrets: []string{"TOKEN"}}}, Secrets: map[string][]egress.Secret{"TOKEN": {secret}},
-	}, func(op, target string) { panic(op + " " + target) }))
+		Entries: []allow.Entry{{Host: host, Paths: []string{"/v1/*"}, Secrets: []string{"TOKEN"}}},
+		Secrets: map[string][]egress.Secret{"TOKEN": {secret}},
+	}, func(r egress.Refusal) { panic(r.Op + " " + r.Target) }))
 	defer proxy.Close()
 	dir := must(os.MkdirTemp(tmp, ""))
 	must(proxy.Trust(dir))

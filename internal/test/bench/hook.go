@@ -31,21 +31,25 @@ func hook() {
 	s := newSpace("hook", nil)
 	var tools []string
 	for i := range 200 {
-		tools = append(tools, fmt.Sprintf(`{"name":"look%d","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}}`, i))
+		const tool = `{"name":"look%d","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}}`
+		tools = append(tools, fmt.Sprintf(tool, i))
 	}
 	check(os.WriteFile(filepath.Join(s.dir, "s.sh"), fmt.Appendf(nil, manyTools, strings.Join(tools, ",")), 0o755))
 	check(os.WriteFile(filepath.Join(s.dir, ".mcp.json"), []byte(`{"mcpServers":{"s":{"command":"./s.sh"}}}`), 0o644))
 	s.home = filepath.Join(tmp, "hook-own-state") // in which setup makes its own key
 	run := func(input string, args ...string) []byte {
 		cmd := s.command(args...)
-		cmd.Env, cmd.Stdin, cmd.Stderr = append(cmd.Env, "HOME="+tmp+"/hook-home", "CLAUDE_PROJECT_DIR="), strings.NewReader(input), nil
+		cmd.Env = append(cmd.Env, "HOME="+tmp+"/hook-home", "CLAUDE_PROJECT_DIR=")
+		cmd.Stdin = strings.NewReader(input)
+		cmd.Stderr = nil
 		return must(cmd.Output())
 	}
 	var plan struct{ Digest string }
 	check(json.Unmarshal(run("", "setup", "--json"), &plan))
 	run("", "setup", "--digest", plan.Digest)
 	s.growLedger(10_000)
-	const event = `{"session_id":"s","hook_event_name":"PreToolUse","permission_mode":"default","tool_name":"mcp__s__look7","tool_input":{}}`
+	const event = `{"session_id":"s","hook_event_name":"PreToolUse","permission_mode":"default",` +
+		`"tool_name":"mcp__s__look7","tool_input":{}}`
 	times := measure(func() {
 		if answer := run(event, "hook"); !bytes.Contains(answer, []byte(`"allow"`)) {
 			log.Panicf("the hook says %q", answer)
@@ -63,7 +67,8 @@ func (s space) growLedger(entries int) {
 	store := &tape{&ledger.Snapshot{Lines: bytes.Split(bytes.TrimSpace(must(os.ReadFile(file))), []byte("\n"))}}
 	writer := must(ledger.Open(context.Background(), memory, store))
 	for i := range entries {
-		must(writer.Append(context.Background(), ledger.Entry{Kind: ledger.Revoke, Project: "other", Tools: []ledger.Item{{Name: toolName(i)}}}, nil))
+		entry := ledger.Entry{Kind: ledger.Revoke, Project: "other", Tools: []ledger.Item{{Name: toolName(i)}}}
+		must(writer.Append(context.Background(), entry, nil))
 	}
 	check(os.WriteFile(file, append(bytes.Join(store.snapshot.Lines, []byte("\n")), '\n'), 0o600))
 }

@@ -26,14 +26,18 @@ func proxies() {
 		return
 	}
 	s, self := wrapped("proxies"), must(os.Executable())
-	ours, endOurs := overHTTP(func(port string) *exec.Cmd { return s.command("serve", "--server", "s", "--http", "127.0.0.1:"+port) })
+	ours, endOurs := overHTTP(func(port string) *exec.Cmd {
+		return s.command("serve", "--server", "s", "--http", "127.0.0.1:"+port)
+	})
 	defer endOurs()
 	gateway, endGateway := overHTTP(func(port string) *exec.Cmd {
-		return exec.Command("supergateway", "--stdio", self+" mcptest sdk", "--outputTransport", "streamableHttp", "--stateful", "--logLevel", "none", "--port", port)
+		return exec.Command("supergateway", "--stdio", self+" mcptest sdk",
+			"--outputTransport", "streamableHttp", "--stateful", "--logLevel", "none", "--port", port)
 	})
 	defer endGateway()
 	proxy, endProxy := overHTTP(func(port string) *exec.Cmd {
-		return exec.Command("mcp-proxy", "--server", "stream", "--no-eventStore", "--host", "127.0.0.1", "--port", port, "--", self, "mcptest", "sdk")
+		return exec.Command("mcp-proxy", "--server", "stream", "--no-eventStore",
+			"--host", "127.0.0.1", "--port", port, "--", self, "mcptest", "sdk")
 	})
 	defer endProxy()
 	for range 2000 { // for Node.js to compile its hot code

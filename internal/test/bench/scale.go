@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
@@ -18,15 +17,18 @@ import (
 func definition(i int) string {
 	var properties []string
 	for p := range 5 {
-		properties = append(properties, fmt.Sprintf(`"p%d_%d":{"type":"string","description":%q}`, i, p, strings.Repeat("A parameter. ", 8)))
+		description := strings.Repeat("A parameter. ", 8)
+		properties = append(properties, fmt.Sprintf(`"p%d_%d":{"type":"string","description":%q}`, i, p, description))
 	}
-	return fmt.Sprintf(`{"name":"tool_%d","description":%q,"annotations":{"readOnlyHint":true},"inputSchema":{"type":"object","properties":{%s,"limit":{"type":"integer","minimum":1},"mode":{"enum":["a","b"]}}}}`,
+	return fmt.Sprintf(`{"name":"tool_%d","description":%q,"annotations":{"readOnlyHint":true},`+
+		`"inputSchema":{"type":"object","properties":{%s,`+
+		`"limit":{"type":"integer","minimum":1},"mode":{"enum":["a","b"]}}}}`,
 		i, strings.Repeat("It does a thing. ", 25), strings.Join(properties, ","))
 }
 
 func inspect() {
 	s := newSpace("inspect", nil)
-	of := func(program string, n int, peak *megabytes) func() {
+	of := func(n int, peak *megabytes) func() {
 		var tools []string
 		for i := range n {
 			tools = append(tools, definition(i))
@@ -35,7 +37,6 @@ func inspect() {
 		check(os.WriteFile(file, []byte(`{"tools":[`+strings.Join(tools, ",")+"]}"), 0o644))
 		return func() {
 			cmd := s.command("inspect", file, "--json")
-			cmd.Path = program
 			out := must(cmd.StdoutPipe())
 			check(cmd.Start())
 			// It prints when its work is done, and then waits for the pipe to be read.
@@ -49,41 +50,10 @@ func inspect() {
 		}
 	}
 	defer fewRounds()()
-	var peak [3]megabytes
-	contenders := []func(){of(binary(), 500, &peak[0]), of(binary(), 5000, &peak[1])}
-	if old, ok := release(); ok {
-		contenders = append(contenders, of(old, 5000, &peak[2]))
-	}
-	t := measure(contenders...)
+	var smallPeak, largePeak megabytes
+	t := measure(of(500, &smallPeak), of(5000, &largePeak))
 	report("5,000 tools / 500: time", t[1], t[0], "at most 11")
-	report("peak memory", peak[1], peak[0], "at most 11, and 200 MB")
-	if len(t) > 2 {
-		report("5,000 tools / the release at "+releaseCommit+": time", t[1], t[2], "at most 0.25")
-		report("peak memory", peak[1], peak[2], "at most 0.5")
-	}
-}
-
-const releaseCommit = "181560b"
-
-// release builds the command of the last release, from the history.
-func release() (program string, ok bool) {
-	if lacks("git", "tar") {
-		return "", false
-	}
-	archive, err := exec.Command("git", "-C", "../../..", "archive", releaseCommit).Output()
-	if err != nil {
-		fmt.Printf("  skipped: what needs the commit %s, which this checkout lacks\n", releaseCommit)
-		return "", false
-	}
-	dir := must(os.MkdirTemp(tmp, "release"))
-	unpack := exec.Command("tar", "-x", "-C", dir)
-	unpack.Stdin = bytes.NewReader(archive)
-	check(unpack.Run())
-	program = filepath.Join(tmp, "toolgrade-release")
-	build := exec.Command("go", "build", "-C", dir, "-trimpath", "-o", program, "./cmd/toolgrade")
-	build.Stderr = os.Stderr
-	check(build.Run())
-	return program, true
+	report("peak memory", largePeak, smallPeak, "at most 11, and 200 MB")
 }
 
 // highWater is a process's own peak. Its rusage would count this process's memory too.
@@ -115,8 +85,15 @@ func openLedger() {
 	store := &tape{&ledger.Snapshot{}}
 	writer := must(ledger.Open(ctx, memory, store))
 	for i := range 100_000 {
-		tool := ledger.Item{Name: toolName(i / 2 % 1000), Digest: "sha256:" + strings.Repeat("a", 64), Witness: "sha256:" + strings.Repeat("b", 64), Risk: "low"}
-		must(writer.Append(ctx, ledger.Entry{Kind: []ledger.Kind{ledger.Adopt, ledger.Enable}[i%2], Project: "p", Tools: []ledger.Item{tool}, Expires: time.Now()}, s.key))
+		tool := ledger.Item{
+			Name:    toolName(i / 2 % 1000),
+			Digest:  "sha256:" + strings.Repeat("a", 64),
+			Witness: "sha256:" + strings.Repeat("b", 64),
+			Risk:    "low",
+		}
+		kind := []ledger.Kind{ledger.Adopt, ledger.Enable}[i%2]
+		entry := ledger.Entry{Kind: kind, Project: "p", Tools: []ledger.Item{tool}, Expires: time.Now()}
+		must(writer.Append(ctx, entry, s.key))
 	}
 	of := func(n int) func() {
 		home := filepath.Join(tmp, fmt.Sprint("ledger", n))

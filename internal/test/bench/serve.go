@@ -35,7 +35,8 @@ func sdkClient(cmd *exec.Cmd) (call func(), end func() error) {
 
 func greeter(transport mcp.Transport, revision string) (call func(), end func() error) {
 	ctx := context.Background()
-	session := must(mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil).Connect(ctx, transport, &mcp.ClientSessionOptions{ProtocolVersion: revision}))
+	client := mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil)
+	session := must(client.Connect(ctx, transport, &mcp.ClientSessionOptions{ProtocolVersion: revision}))
 	params := &mcp.CallToolParams{Name: "greet", Arguments: map[string]string{"name": "you"}}
 	return func() {
 		if must(session.CallTool(ctx, params)).IsError {
@@ -47,10 +48,13 @@ func greeter(transport mcp.Transport, revision string) (call func(), end func() 
 // rawClient calls greet at almost no cost of its own.
 func rawClient(in io.Writer, out io.Reader) func() {
 	lines, id := bufio.NewReader(out), 0
-	const meta = `{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{},"io.modelcontextprotocol/clientInfo":{"name":"bench","version":"1"}}`
+	const meta = `{"io.modelcontextprotocol/protocolVersion":"2026-07-28",` +
+		`"io.modelcontextprotocol/clientCapabilities":{},` +
+		`"io.modelcontextprotocol/clientInfo":{"name":"bench","version":"1"}}`
 	return func() {
 		id++
-		must(fmt.Fprintf(in, `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"greet","arguments":{"name":"you"},"_meta":%s}}`+"\n", id, meta))
+		must(fmt.Fprintf(in, `{"jsonrpc":"2.0","id":%d,"method":"tools/call",`+
+			`"params":{"name":"greet","arguments":{"name":"you"},"_meta":%s}}`+"\n", id, meta))
 		if line := must(lines.ReadSlice('\n')); !bytes.Contains(line, []byte("hello you")) {
 			log.Panicf("greet gave %s", line)
 		}

@@ -107,7 +107,8 @@ func untilListed(text string, n int, servers ...*exec.Cmd) time.Duration {
 					}
 				}
 			}
-			ask("hello", "initialize", `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`)
+			ask("hello", "initialize",
+				`{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`)
 			must(fmt.Fprintln(in, `{"jsonrpc":"2.0","method":"notifications/initialized"}`))
 			if list := ask("list", "tools/list", "{}"); bytes.Count(list, []byte(text)) < n {
 				log.Panicf("%v listed %.300s", cmd.Args, list)

@@ -18,7 +18,8 @@ func sessions() {
 	s := newSpace("sessions", nil)
 	w := s.open(tools)
 	defer w.Close()
-	service := toolgrade.AsService(toolgrade.Service{Files: fstest.MapFS{"policy.toml": {Data: []byte(workspace.StarterPolicy)}}})
+	files := fstest.MapFS{"policy.toml": {Data: []byte(workspace.StarterPolicy)}}
+	service := toolgrade.AsService(toolgrade.Service{Files: files})
 	var kept *dispatch.Dispatcher
 	t := measure(
 		func() { kept = w.Session("") },
@@ -36,8 +37,10 @@ func sessions() {
 		calling(idle[i], search)()
 	}
 	after := held()
-	fmt.Printf("  10,000 idle sessions, each isolated and after one call, add %v, %d goroutines, %d threads and %d descriptors; the target is 50 MB and none\n",
-		after.heap-before.heap, after.goroutines-before.goroutines, after.threads-before.threads, after.descriptors-before.descriptors)
+	fmt.Printf("  10,000 idle sessions, each isolated and after one call, "+
+		"add %v, %d goroutines, %d threads and %d descriptors; the target is 50 MB and none\n",
+		after.heap-before.heap, after.goroutines-before.goroutines,
+		after.threads-before.threads, after.descriptors-before.descriptors)
 	runtime.KeepAlive(idle)
 }
 

@@ -21,7 +21,11 @@ type space struct {
 }
 
 func newSpace(name string, files map[string]string) space {
-	s := space{filepath.Join(tmp, name), filepath.Join(tmp, name+"-state"), must(ssh.NewSignerFromKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))))}
+	s := space{
+		dir:  filepath.Join(tmp, name),
+		home: filepath.Join(tmp, name+"-state"),
+		key:  must(ssh.NewSignerFromKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))),
+	}
 	check(os.MkdirAll(filepath.Join(s.dir, ".toolgrade", "tools"), 0o755))
 	for path, content := range files {
 		check(os.WriteFile(filepath.Join(s.dir, ".toolgrade", path), []byte(content), 0o644))

@@ -40,6 +40,9 @@ func suite(t *testing.T, args ...string) *exec.Cmd {
 var extensions = regexp.MustCompile(`^(auth/(client-credentials|enterprise|dpop|wif)|sep-2640)`)
 
 func TestTheClientScenarios(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	Var(t, "TOOLGRADE_TEST_CONFORMANCE")
 	island.Run(t, func(*island.Island) {
 		out, _ := suite(t, "client", "--command", "user", "--suite", "all", "--timeout", "150000").CombinedOutput() // it fails for the extensions

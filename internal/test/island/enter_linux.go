@@ -27,7 +27,8 @@ func enter(t *testing.T) bool {
 		return true
 	}
 	cmd := exec.Command("/proc/self/exe", "-test.v", "-test.run=^"+regexp.QuoteMeta(t.Name())+"$")
-	cmd.Env = append(os.Environ(), ashore+"="+t.Name(), "HTTPS_PROXY=", "https_proxy=", "HTTP_PROXY=", "http_proxy=", "ALL_PROXY=", "all_proxy=", "NO_PROXY=", "no_proxy=")
+	cmd.Env = append(os.Environ(), ashore+"="+t.Name(),
+		"HTTPS_PROXY=", "https_proxy=", "HTTP_PROXY=", "http_proxy=", "ALL_PROXY=", "all_proxy=", "NO_PROXY=", "no_proxy=")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNET | unix.CLONE_NEWNS}
 	if os.Getuid() != 0 {
 		cmd.SysProcAttr.Cloneflags |= unix.CLONE_NEWUSER
@@ -69,7 +70,9 @@ func settle(t *testing.T) {
 
 	dir := t.TempDir()
 	for name, content := range map[string]string{
-		"resolv.conf": "nameserver 127.0.0.1\n", "hosts": "127.0.0.1 localhost\n" + Public + " written.test\n", "nsswitch.conf": "hosts: files dns\n",
+		"resolv.conf":   "nameserver 127.0.0.1\n",
+		"hosts":         "127.0.0.1 localhost\n" + Public + " written.test\n",
+		"nsswitch.conf": "hosts: files dns\n",
 	} {
 		testenv.OK(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644))
 		// With no such file, a resolver asks 127.0.0.1.

@@ -90,7 +90,8 @@ func (i *Island) makeRoot() {
 	i.key, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	testenv.OK(i.t, err)
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "the island"}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
+		Subject:   pkix.Name{CommonName: "the island"},
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, &i.key.PublicKey, i.key)
@@ -112,7 +113,8 @@ func (i *Island) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, erro
 	}
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: "a service"}, NotBefore: i.root.NotBefore, NotAfter: i.root.NotAfter,
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.ParseIP(Public)}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.ParseIP(Public)},
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
 	if name != "" {
 		template.DNSNames = []string{name}
@@ -136,7 +138,12 @@ func (i *Island) ServeHTTP(handler http.HandlerFunc) {
 		ErrorLog: log.New(io.Discard, "", 0),
 	}
 	secure := &tls.Config{GetCertificate: i.certificate}
-	for _, l := range []net.Listener{i.listen(":80"), tls.NewListener(i.listen(":443"), secure), tls.NewListener(i.listen(":8443"), secure)} {
+	listeners := []net.Listener{
+		i.listen(":80"),
+		tls.NewListener(i.listen(":443"), secure),
+		tls.NewListener(i.listen(":8443"), secure),
+	}
+	for _, l := range listeners {
 		go server.Serve(l) //nolint:errcheck // it ends with the test
 	}
 	i.t.Cleanup(func() { server.Close() })

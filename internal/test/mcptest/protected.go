@@ -41,11 +41,18 @@ func Protect(t testing.TB, endpoint http.Handler) *Protected {
 	base := server.URL
 	p.URL = base + "/mcp"
 	mux.HandleFunc("/resource", func(w http.ResponseWriter, _ *http.Request) {
-		reply(w, http.StatusOK, map[string]any{"resource": p.URL, "authorization_servers": []string{base}, "scopes_supported": []string{"read"}})
+		reply(w, http.StatusOK, map[string]any{
+			"resource":              p.URL,
+			"authorization_servers": []string{base},
+			"scopes_supported":      []string{"read"},
+		})
 	})
 	mux.HandleFunc("/.well-known/oauth-authorization-server", func(w http.ResponseWriter, _ *http.Request) {
 		reply(w, http.StatusOK, map[string]any{
-			"issuer": base, "authorization_endpoint": base + "/authorize", "token_endpoint": base + "/token", "registration_endpoint": base + "/register",
+			"issuer":                           base,
+			"authorization_endpoint":           base + "/authorize",
+			"token_endpoint":                   base + "/token",
+			"registration_endpoint":            base + "/register",
 			"code_challenge_methods_supported": []string{"S256"},
 		})
 	})
@@ -84,7 +91,8 @@ func (p *Protected) authorize(w http.ResponseWriter, r *http.Request) {
 	defer p.mu.Unlock()
 	asked, code := r.URL.Query(), rand.Text()
 	p.codes[code] = asked
-	http.Redirect(w, r, asked.Get("redirect_uri")+"?"+url.Values{"code": {code}, "state": asked["state"]}.Encode(), http.StatusFound)
+	query := url.Values{"code": {code}, "state": asked["state"]}
+	http.Redirect(w, r, asked.Get("redirect_uri")+"?"+query.Encode(), http.StatusFound)
 }
 
 func (p *Protected) token(w http.ResponseWriter, r *http.Request) {
@@ -95,7 +103,8 @@ func (p *Protected) token(w http.ResponseWriter, r *http.Request) {
 	if good {
 		p.refreshes++
 	} else if asked := p.codes[r.FormValue("code")]; asked != nil {
-		scopes, good = asked.Get("scope"), asked.Get("code_challenge") == oauth2.S256ChallengeFromVerifier(r.FormValue("code_verifier"))
+		scopes = asked.Get("scope")
+		good = asked.Get("code_challenge") == oauth2.S256ChallengeFromVerifier(r.FormValue("code_verifier"))
 	}
 	if !good || r.FormValue("resource") != p.URL || r.FormValue("client_id") != "registered" {
 		reply(w, http.StatusBadRequest, map[string]any{"error": "invalid_grant", "error_description": r.Form.Encode()})
@@ -103,7 +112,12 @@ func (p *Protected) token(w http.ResponseWriter, r *http.Request) {
 	}
 	access, refresh := "secret-"+rand.Text(), "secret-"+rand.Text()
 	p.access[access], p.refresh[refresh] = scopes, scopes
-	reply(w, http.StatusOK, map[string]any{"access_token": access, "refresh_token": refresh, "token_type": "Bearer", "expires_in": p.life})
+	reply(w, http.StatusOK, map[string]any{
+		"access_token":  access,
+		"refresh_token": refresh,
+		"token_type":    "Bearer",
+		"expires_in":    p.life,
+	})
 }
 
 // SetLife sets the seconds for which later tokens say that they are good.

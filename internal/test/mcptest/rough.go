@@ -95,7 +95,8 @@ func (s *rough) handle(r request) {
 		appendLine("server.log", "cancelled")
 	case r.ID == nil, r.Method == "server/discover" && s.has("ignores"):
 	case r.Method == "initialize":
-		s.send(`"id":%s,"result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{"listChanged":true}},"serverInfo":{"name":"rough","version":"1"}}`, r.ID)
+		s.send(`"id":%s,"result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{"listChanged":true}},`+
+			`"serverInfo":{"name":"rough","version":"1"}}`, r.ID)
 	case r.Method == "tools/list":
 		s.list(r)
 	case r.Method == "tools/call":

@@ -66,7 +66,15 @@ func (s *Scripted) Count(method string) (n int) {
 func (s *Scripted) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	body, _ := io.ReadAll(req.Body)
 	m, _ := rawjson.Split(body)
-	r := &Request{Method: m.TextOf("method"), ID: string(m.Get("id")), Params: m.Get("params"), HTTP: req, Header: w.Header(), server: s, w: w}
+	r := &Request{
+		Method: m.TextOf("method"),
+		ID:     string(m.Get("id")),
+		Params: m.Get("params"),
+		HTTP:   req,
+		Header: w.Header(),
+		server: s,
+		w:      w,
+	}
 	if req.Method != http.MethodPost {
 		r.Method = req.Method
 	}

@@ -20,23 +20,29 @@ func SDK() *mcp.Server {
 		return nil, greeting{"hello " + in.Name}, nil
 	}
 	mcp.AddTool(s, &mcp.Tool{Name: "greet", Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true}}, greet)
-	mcp.AddTool(s, &mcp.Tool{Name: "grow"}, func(ctx context.Context, r *mcp.CallToolRequest, in greeting) (*mcp.CallToolResult, greeting, error) {
+	grow := func(ctx context.Context, r *mcp.CallToolRequest, in greeting) (*mcp.CallToolResult, greeting, error) {
 		mcp.AddTool(s, &mcp.Tool{Name: "grown"}, greet)
 		return greet(ctx, r, in)
-	})
-	s.AddTool(&mcp.Tool{Name: "quiz", InputSchema: json.RawMessage(`{"type":"object"}`)}, func(_ context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	}
+	mcp.AddTool(s, &mcp.Tool{Name: "grow"}, grow)
+	quiz := &mcp.Tool{Name: "quiz", InputSchema: json.RawMessage(`{"type":"object"}`)}
+	s.AddTool(quiz, func(_ context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		if answer, ok := r.Params.InputResponses["who"].(*mcp.ElicitResult); ok {
 			name, _ := answer.Content["name"].(string)
 			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "you are " + name}}}, nil
 		}
 		schema := json.RawMessage(`{"type":"object","properties":{"name":{"type":"string"}}}`)
-		return &mcp.CallToolResult{InputRequests: mcp.InputRequestMap{"who": &mcp.ElicitParams{Message: "Who are you?", RequestedSchema: schema}}}, nil
+		question := &mcp.ElicitParams{Message: "Who are you?", RequestedSchema: schema}
+		return &mcp.CallToolResult{InputRequests: mcp.InputRequestMap{"who": question}}, nil
 	})
 	s.AddPrompt(&mcp.Prompt{Name: "hello"}, func(context.Context, *mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
-		return &mcp.GetPromptResult{Messages: []*mcp.PromptMessage{{Role: "user", Content: &mcp.TextContent{Text: "Say hello."}}}}, nil
+		message := &mcp.PromptMessage{Role: "user", Content: &mcp.TextContent{Text: "Say hello."}}
+		return &mcp.GetPromptResult{Messages: []*mcp.PromptMessage{message}}, nil
 	})
-	s.AddResource(&mcp.Resource{Name: "motto", URI: "test://motto"}, func(context.Context, *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
-		return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{URI: "test://motto", Text: "Look, then leap."}}}, nil
+	motto := &mcp.Resource{Name: "motto", URI: "test://motto"}
+	s.AddResource(motto, func(context.Context, *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
+		contents := &mcp.ResourceContents{URI: motto.URI, Text: "Look, then leap."}
+		return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{contents}}, nil
 	})
 	return s
 }

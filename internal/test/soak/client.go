@@ -58,7 +58,8 @@ type client struct {
 func connect(in io.Writer, out io.Reader) (*client, error) {
 	c := &client{in: in}
 	c.ctx, c.fail = context.WithCancelCause(context.Background())
-	c.send(`"id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"soak","version":"1"}}`)
+	c.send(`"id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25",` +
+		`"capabilities":{},"clientInfo":{"name":"soak","version":"1"}}`)
 	lines := bufio.NewReader(out)
 	if _, err := lines.ReadBytes('\n'); err != nil {
 		return nil, fmt.Errorf("the host did not start: %w", err)

@@ -33,15 +33,11 @@ type usage struct {
 	HeapKB, Goroutines, Threads, Descriptors, Children int
 
 	Open map[string]int // the descriptors by what they are, so that a failure names the one that leaked
-
-	// Rulesets are Landlock's descriptors, which are counted apart. One is kept from a start until
-	// a folder on the way to the state changes, as the temporary folder does at any time.
-	Rulesets int
 }
 
 func (u usage) String() string {
-	return fmt.Sprintf("%d KB of heap, %d goroutines, %d threads, %d descriptors, %d rulesets, %d children",
-		u.HeapKB, u.Goroutines, u.Threads, u.Descriptors, u.Rulesets, u.Children)
+	return fmt.Sprintf("%d KB of heap, %d goroutines, %d threads, %d descriptors, %d children",
+		u.HeapKB, u.Goroutines, u.Threads, u.Descriptors, u.Children)
 }
 
 // beHost is the toolgrade command under low limits. On SIGUSR1 it writes its usage to descriptor 3.
@@ -80,8 +76,6 @@ func ownUsage() usage {
 		target, err := os.Readlink("/proc/self/fd/" + d.Name())
 		switch {
 		case err != nil: // it was the listing's own
-		case strings.Contains(target, "landlock-ruleset"):
-			u.Rulesets++
 		default:
 			u.Descriptors++
 			u.Open[strings.TrimRight(filepath.Base(target), "[0123456789]")]++

@@ -19,6 +19,9 @@ func TestMain(m *testing.M) {
 }
 
 func TestAShortSoak(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	testspace.Sandbox(t)
 	cmd := exec.Command(os.Args[0], "-calls", "3000", "-seed", "1")
 	cmd.Env = append(os.Environ(), roleVariable+"=command")

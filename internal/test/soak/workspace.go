@@ -46,7 +46,8 @@ type arguments struct {
 
 const slowTime = 300 * time.Millisecond
 
-const inputSchema = `{"type":"object","required":["word","bytes","slow"],"properties":{"word":{"type":"string","pattern":"^[a-z0-9]+$"},` +
+const inputSchema = `{"type":"object","required":["word","bytes","slow"],` +
+	`"properties":{"word":{"type":"string","pattern":"^[a-z0-9]+$"},` +
 	`"bytes":{"type":"integer","minimum":0,"maximum":1000000},"slow":{"type":"boolean"}}}`
 
 func (a arguments) answer() string {
@@ -81,15 +82,19 @@ func newWorkspace(tmp string) (workspace, error) {
 		return fmt.Sprintf("name = %q\ndescription = \"Repeats a word.\"\ncommand = [\"./%[1]s.sh\"]\n", name)
 	}
 	for path, content := range map[string]string{
-		".toolgrade/policy.toml":     "default = \"allow\"\n",
-		".toolgrade/config.toml":     "project = \"soak\"\n[servers.a]\n" + server + serverWitness + "[servers.b]\n" + server,
-		".toolgrade/tools/pour.toml": manifest(scriptRead) + "read_only = true\nrisk = \"low\"\n" + parameters + scriptWitness,
+		".toolgrade/policy.toml": "default = \"allow\"\n",
+		".toolgrade/config.toml": "project = \"soak\"\n[servers.a]\n" + server + serverWitness + "[servers.b]\n" + server,
+		".toolgrade/tools/pour.toml": manifest(scriptRead) + "read_only = true\nrisk = \"low\"\n" +
+			parameters + scriptWitness,
 		".toolgrade/tools/note.toml": manifest(scriptWrite) + parameters,
 		"pour.sh":                    "#!/bin/sh\n" + scriptBody,
 		"note.sh":                    "#!/bin/sh\necho \"$TOOLGRADE_INPUT_WORD\" >>" + marksFile + "\n" + scriptBody,
 	} {
 		path = filepath.Join(w.dir, path)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o755)); err != nil {
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return w, err
+		}
+		if err := os.WriteFile(path, []byte(content), 0o755); err != nil {
 			return w, err
 		}
 	}
@@ -146,7 +151,8 @@ func beServer() {
 		reply := func(member string) { fmt.Printf(`{"jsonrpc":"2.0","id":%s,%s}`+"\n", request.ID, member) }
 		switch request.Method {
 		case "initialize":
-			reply(`"result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"soak","version":"1"}}`)
+			reply(`"result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},` +
+				`"serverInfo":{"name":"soak","version":"1"}}`)
 		case "ping":
 			reply(`"result":{}`)
 		case "tools/list":

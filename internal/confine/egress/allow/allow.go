@@ -71,7 +71,9 @@ func ParseHost(written string) (Host, error) {
 	rest, wildcard := strings.CutPrefix(strings.TrimSpace(written), "*.")
 	name, port, ok := Split(rest)
 	h := Host{name, wildcard, port}
-	if _, isAddress := h.Address(); !ok || wildcard && isAddress {
+	_, isAddress := h.Address()
+	wildAddress := wildcard && isAddress // an address has no subdomains
+	if !ok || wildAddress {
 		return Host{}, hint.Wrap(fmt.Errorf("%q is not a host", text.Clip(written, 80)),
 			"write NAME, NAME:PORT or *.DOMAIN, in ASCII, with no scheme, path or variable")
 	}
@@ -129,7 +131,8 @@ func ParseRequest(written string) (verb, pattern string, err error) {
 	verb = strings.ToUpper(verb)
 	pattern = strings.TrimSpace(pattern)
 	if !method.MatchString(verb) || verb == "CONNECT" || pattern == "" {
-		return "", "", hint.Wrap(fmt.Errorf("%q is not a request", text.Clip(written, 80)), `write a method and a path, as in "POST /v1/search"`)
+		err := fmt.Errorf("%q is not a request", text.Clip(written, 80))
+		return "", "", hint.Wrap(err, `write a method and a path, as in "POST /v1/search"`)
 	}
 	return verb, pattern, CheckPath(pattern)
 }
