@@ -23,7 +23,8 @@ type process struct {
 
 var (
 	// A client may start a server or a hook through these, and they are never the client.
-	goBetweens = strings.Fields("sh ash bash dash zsh ksh mksh csh tcsh fish nu pwsh busybox coreutils env nice nohup setsid stdbuf timeout")
+	goBetweens = strings.Fields("sh ash bash dash zsh ksh mksh csh tcsh fish nu pwsh " +
+		"busybox coreutils env nice nohup setsid stdbuf timeout")
 	// These take in a process whose parent has ended, so the client is no longer to be found.
 	adopters = strings.Fields("init systemd launchd tini docker-init dumb-init catatonit")
 )
@@ -82,5 +83,8 @@ func ended(id, here string, written time.Time) bool {
 	}
 	pid, _ := strconv.Atoi(parts[1])
 	p, err := describe(pid)
-	return errors.Is(err, os.ErrNotExist) || err == nil && p.started != parts[2]
+	if err != nil {
+		return errors.Is(err, os.ErrNotExist)
+	}
+	return p.started != parts[2] // another process has been given its id
 }

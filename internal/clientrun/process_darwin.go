@@ -18,7 +18,11 @@ func describe(pid int) (process, error) {
 		return process{}, err
 	}
 	start := info.Proc.P_starttime
-	return process{int(info.Eproc.Ppid), unix.ByteSliceToString(info.Proc.P_comm[:]), fmt.Sprintf("%d.%d", start.Sec, start.Usec)}, nil
+	return process{
+		parent:  int(info.Eproc.Ppid),
+		program: unix.ByteSliceToString(info.Proc.P_comm[:]),
+		started: fmt.Sprintf("%d.%d", start.Sec, start.Usec),
+	}, nil
 }
 
 func describeMachine() (string, error) { return unix.Sysctl("kern.bootsessionuuid") }

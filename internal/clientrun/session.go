@@ -102,7 +102,14 @@ func (s *Session) Add(seen *gate.History, name string, labels gate.Labels) (adde
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.fault == nil {
-		added, err = s.append(seen, line{formatVersion, time.Now().UTC(), name, labels.Private, labels.Untrusted, labels.Sends})
+		added, err = s.append(seen, line{
+			Version:   formatVersion,
+			Time:      time.Now().UTC(),
+			Tool:      name,
+			Private:   labels.Private,
+			Untrusted: labels.Untrusted,
+			Sends:     labels.Sends,
+		})
 		if err == nil {
 			return added, nil
 		}
@@ -124,7 +131,8 @@ func (s *Session) append(seen *gate.History, call line) (added bool, err error) 
 	}
 	defer lock.Close()
 	s.catchUp()
-	if s.fault != nil || seen != nil && seen != s.history {
+	overtaken := seen != nil && seen != s.history // the call was decided on a history that has since grown
+	if s.fault != nil || overtaken {
 		return false, s.fault
 	}
 	data, err := json.Marshal(call)
@@ -171,7 +179,8 @@ func (s *Session) catchUp() {
 			s.forget(fmt.Errorf("%s has a line that this release can't read", s.path))
 			return
 		}
-		s.history = s.history.With(call.Tool, gate.Labels{Private: call.Private, Untrusted: call.Untrusted, Sends: call.Sends}, call.Time)
+		labels := gate.Labels{Private: call.Private, Untrusted: call.Untrusted, Sends: call.Sends}
+		s.history = s.history.With(call.Tool, labels, call.Time)
 		s.read += int64(len(text))
 	}
 }

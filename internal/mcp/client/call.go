@@ -18,7 +18,9 @@ import (
 
 // Call runs a tool. With writes, a call that ctx ends does not return until a stdio
 // server has answered it or is dead. A result with isError comes with an error.
-func (s *Session) Call(ctx context.Context, tool contract.ToolContract, args json.RawMessage, writes bool) (contract.Result, error) {
+func (s *Session) Call(
+	ctx context.Context, tool contract.ToolContract, args json.RawMessage, writes bool,
+) (contract.Result, error) {
 	o := options{writes: writes}
 	if s.mirrors() {
 		o.marked, _ = wire.Params(tool.Spec().Input) // a tool with a bad mark is not listed
@@ -68,7 +70,8 @@ func plain(result rawjson.Object) (string, error) {
 	for i, raw := range blocks {
 		block, _ := rawjson.Members(raw)
 		kind := block.TextOf("type")
-		if kind == "" || kind == "text" && rawjson.Kind(block.Get("text")) != '"' {
+		lacksText := kind == "text" && rawjson.Kind(block.Get("text")) != '"'
+		if kind == "" || lacksText {
 			return "", fmt.Errorf("block %d of content lacks its type or its text, or has a key twice", i+1)
 		}
 		if kind == "resource" {
@@ -94,12 +97,14 @@ func (s *Session) Request(ctx context.Context, method string, params rawjson.Obj
 // SetLevel tells a server of the older revisions how much to log, unless it has been told.
 func (s *Session) SetLevel(ctx context.Context, level string) {
 	was := s.level.Swap(&level)
-	if was != nil && *was == level || s.Modern() || rawjson.Field(s.Capabilities, "logging") == nil {
+	told := was != nil && *was == level
+	if told || s.Modern() || rawjson.Field(s.Capabilities, "logging") == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(WithRequest(ctx, noRequest), time.Second)
 	defer cancel()
-	_, _ = s.exchange(ctx, "logging/setLevel", rawjson.Object{}.With("level", rawjson.Quote(level)), options{}) // what it sends is filtered anyway
+	params := rawjson.Object{}.With("level", rawjson.Quote(level))
+	_, _ = s.exchange(ctx, "logging/setLevel", params, options{}) // what it sends is filtered anyway
 }
 
 const (
@@ -108,7 +113,9 @@ const (
 )
 
 // complete repeats a request for as long as the server asks for input first.
-func (s *Session) complete(ctx context.Context, method string, params rawjson.Object, o options) (json.RawMessage, rawjson.Object, error) {
+func (s *Session) complete(
+	ctx context.Context, method string, params rawjson.Object, o options,
+) (json.RawMessage, rawjson.Object, error) {
 	caller := s.client.caller(ctx)
 	if caller != nil {
 		s.answerRoots(ctx, caller)
@@ -150,7 +157,8 @@ func (s *Session) complete(ctx context.Context, method string, params rawjson.Ob
 // inputs returns the caller's answers to a result of the type input_required, or nil if it asks nothing.
 func (s *Session) inputs(ctx context.Context, caller *Caller, result rawjson.Object) (json.RawMessage, error) {
 	questions, err := rawjson.Members(result.Get("inputRequests"))
-	if err != nil || questions == nil && result.Get("requestState") == nil {
+	empty := questions == nil && result.Get("requestState") == nil
+	if err != nil || empty {
 		return nil, s.malformed("it requires input, and does not say what")
 	}
 	var answers rawjson.Object

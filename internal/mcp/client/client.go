@@ -19,12 +19,14 @@ import (
 
 // A Config says how to speak with a server.
 type Config struct {
-	Name      string
-	Endpoint  func() (url string, header http.Header, err error) // nil for a server that is a process
-	LoginFile string                                             // where a remote server's OAuth login is kept, if it has one
-	Patience  time.Duration                                      // for the handshake, and for a listing
-	Redact    func(string) string                                // applied to all that a server says in an error or a log
-	Relay     Relay                                              // nil if no one relays for the server
+	Name string
+	// Endpoint is nil for a server that is a process.
+	Endpoint func() (url string, header http.Header, err error)
+
+	LoginFile string              // where a remote server's OAuth login is kept, if it has one
+	Patience  time.Duration       // for the handshake, and for a listing
+	Redact    func(string) string // applied to all that a server says in an error or a log
+	Relay     Relay               // nil if no one relays for the server
 	Logger    *slog.Logger
 }
 
@@ -168,7 +170,9 @@ func (c *Client) failed(err error, doublings int) {
 	}
 	c.failures = min(c.failures+doublings, 16)
 	c.loginAt = c.loginTime()
-	c.failure, c.retryAt = err, time.Now().Add(min(50*time.Millisecond*(1<<(c.failures-1)-1), maxBackOff))
+	c.failure = err
+	wait := 50 * time.Millisecond * (1<<(c.failures-1) - 1)
+	c.retryAt = time.Now().Add(min(wait, maxBackOff))
 	if errors.Is(err, ErrSilent) { // so that each listing does not wait for it again
 		c.retryAt = time.Now().Add(maxBackOff)
 	}

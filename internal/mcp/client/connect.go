@@ -14,7 +14,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/mcp/wire"
 )
 
-// ErrSilent marks the error of a server that was started or dialled, and did not finish the handshake in time.
+// ErrSilent marks the error of a server that ran, and did not finish the handshake in time.
 var ErrSilent = errors.New("it did not answer")
 
 // connect starts a session. A server that exits on server/discover gets a second start.
@@ -125,8 +125,10 @@ func (s *Session) handshake(ctx context.Context, discover bool) error {
 func (s *Session) discover(ctx context.Context) json.RawMessage {
 	offers := func(list []byte) bool { return slices.Contains(rawjson.Strings(list), wire.Modern) }
 	found, err := s.exchange(ctx, "server/discover", nil, options{modern: true})
-	if e, ok := errors.AsType[*wire.Error](err); ok && e.Code == wire.CodeVersion && offers(rawjson.Field(e.Data, "supported")) {
-		found, _ = s.exchange(ctx, "server/discover", nil, options{modern: true}) // the error says to try again with this revision
+	refusal, refused := errors.AsType[*wire.Error](err)
+	if refused && refusal.Code == wire.CodeVersion && offers(rawjson.Field(refusal.Data, "supported")) {
+		// The error says to try again with this revision.
+		found, _ = s.exchange(ctx, "server/discover", nil, options{modern: true})
 	}
 	if !offers(rawjson.Field(found, "supportedVersions")) {
 		return nil
@@ -143,7 +145,10 @@ func (s *Session) describe(version string, result json.RawMessage) {
 }
 
 func (s *Session) initialize(ctx context.Context) error {
-	params := rawjson.Object{}.With("protocolVersion", rawjson.Quote(wire.Legacy)).With("capabilities", s.client.capabilities(nil)).With("clientInfo", wire.Self())
+	params := rawjson.Object{}.
+		With("protocolVersion", rawjson.Quote(wire.Legacy)).
+		With("capabilities", s.client.capabilities(nil)).
+		With("clientInfo", wire.Self())
 	result, err := s.exchange(ctx, "initialize", params, options{})
 	if err != nil {
 		return err

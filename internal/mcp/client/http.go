@@ -32,7 +32,12 @@ type remote struct {
 }
 
 func (s *Session) dial() (err error) {
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute}
+	transport := &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		ForceAttemptHTTP2:   true,
+		MaxIdleConnsPerHost: 16,
+		IdleConnTimeout:     time.Minute,
+	}
 	r := &remote{Session: s, http: &http.Client{Transport: transport, CheckRedirect: sameOrigin}}
 	r.url, r.header, err = s.client.Endpoint()
 	if s.client.LoginFile != "" && r.header.Get("Authorization") == "" {
@@ -45,7 +50,9 @@ func (s *Session) dial() (err error) {
 
 // sameOrigin keeps the headers, which may be secret, from reaching a host that init did not show.
 func sameOrigin(next *http.Request, via []*http.Request) error {
-	if first := via[0]; len(via) > 5 || next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host || next.Method != first.Method {
+	first := via[0]
+	same := next.URL.Scheme == first.URL.Scheme && next.URL.Host == first.URL.Host
+	if !same || next.Method != first.Method || len(via) > 5 {
 		return http.ErrUseLastResponse
 	}
 	return nil
@@ -100,7 +107,9 @@ func (r *remote) awaitTurn(ctx context.Context) error {
 	if until == nil || time.Now().After(*until) {
 		return nil
 	}
-	if deadline, set := ctx.Deadline(); set && until.After(deadline) || time.Until(*until) > limit.MaxTimeout {
+	deadline, set := ctx.Deadline()
+	tooLate := set && until.After(deadline)
+	if tooLate || time.Until(*until) > limit.MaxTimeout {
 		return r.failure(limitedFor(time.Until(*until)))
 	}
 	if !sleep(ctx, time.Until(*until)) {
@@ -110,7 +119,8 @@ func (r *remote) awaitTurn(ctx context.Context) error {
 }
 
 func limitedFor(wait time.Duration) error {
-	return hint.Wrap(errors.New("it limits requests (HTTP status 429)"), "try again in %v", max(wait, time.Second).Round(time.Second))
+	wait = max(wait, time.Second).Round(time.Second)
+	return hint.Wrap(errors.New("it limits requests (HTTP status 429)"), "try again in %v", wait)
 }
 
 // retryAfter returns the wait that a response asks for, up to an hour.
@@ -172,7 +182,8 @@ func (r *remote) unauthorized(resp *http.Response) error {
 }
 
 func isStream(resp *http.Response) bool {
-	return resp.StatusCode == http.StatusOK && strings.HasPrefix(strings.ToLower(resp.Header.Get("Content-Type")), "text/event-stream")
+	kind := strings.ToLower(resp.Header.Get("Content-Type"))
+	return resp.StatusCode == http.StatusOK && strings.HasPrefix(kind, "text/event-stream")
 }
 
 func (r *remote) hangUp() {

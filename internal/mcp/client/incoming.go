@@ -137,7 +137,8 @@ func (s *Session) answer(ctx context.Context, caller *Caller, m *wire.Message, o
 		}
 	}
 	result, err := s.ask(ctx, caller, m.Method, m.Params)
-	if e, ok := errors.AsType[*wire.Error](err); ok && e.Code == wire.CodeCapability { // a code that the server's revision lacks
+	if e, ok := errors.AsType[*wire.Error](err); ok && e.Code == wire.CodeCapability {
+		// The server's revision lacks that code.
 		err = wire.Errorf(wire.CodeNoMethod, "%s", e.Message)
 	}
 	return wire.Response(m.ID, result, err)
@@ -155,8 +156,11 @@ func (s *Session) requestsOf(party string) (list []*pending) {
 }
 
 // ask puts a server's question to a client. The call's clock stops meanwhile, since a person may be thinking.
-func (s *Session) ask(ctx context.Context, caller *Caller, method string, params json.RawMessage) (json.RawMessage, error) {
-	if caller == nil || method != "roots/list" && method != "sampling/createMessage" && method != "elicitation/create" {
+func (s *Session) ask(
+	ctx context.Context, caller *Caller, method string, params json.RawMessage,
+) (json.RawMessage, error) {
+	relayed := method == "roots/list" || method == "sampling/createMessage" || method == "elicitation/create"
+	if caller == nil || !relayed {
 		return nil, noClient(method)
 	}
 	resume := running.PauseForServer(ctx)

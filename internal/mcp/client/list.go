@@ -34,8 +34,10 @@ func (s *Session) list(ctx context.Context, method, key string) (pages, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.client.Patience)
 	defer cancel()
 	none := pages{ttl: noTTL}
-	all, size := none, 0
-	cursors, earlier := map[string]bool{}, map[[sha256.Size]byte]bool{}
+	all := none
+	size := 0
+	cursors := map[string]bool{}
+	earlier := map[[sha256.Size]byte]bool{}
 	for cursor := json.RawMessage(nil); ; {
 		page, err := s.page(ctx, method, cursor)
 		// Some servers write "" for no cursor, and then refuse it.
@@ -50,9 +52,12 @@ func (s *Session) list(ctx context.Context, method, key string) (pages, error) {
 			return none, fmt.Errorf("%s is not an array", key)
 		}
 		if sum := sha256.Sum256(page.Get(key)); !earlier[sum] {
-			earlier[sum], all.items = true, append(all.items, items...)
+			earlier[sum] = true
+			all.items = append(all.items, items...)
 		}
-		if ttl := timeToLive(page); all.ttl == noTTL || ttl != noTTL && ttl < all.ttl {
+		ttl := timeToLive(page)
+		shorter := ttl != noTTL && ttl < all.ttl
+		if all.ttl == noTTL || shorter {
 			all.ttl = ttl
 		}
 		cursor = page.Get("nextCursor")

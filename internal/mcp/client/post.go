@@ -67,12 +67,15 @@ func (r *remote) takeBody(resp *http.Response, body []byte, p *pending) error {
 // refusal is the error for a status that is not a success.
 func (r *remote) refusal(resp *http.Response, body []byte) error {
 	answer, _ := wire.Parse(body)
-	code, said := resp.StatusCode, answer.Error
+	code := resp.StatusCode
+	said := answer.Error
 	inSession := r.id.Load() != nil || r.inbox.Load() != nil
+	wantsRights := said == nil || resp.Header.Get("WWW-Authenticate") != ""
 	switch {
-	case code == http.StatusUnauthorized, code == http.StatusForbidden && (said == nil || resp.Header.Get("WWW-Authenticate") != ""):
+	case code == http.StatusUnauthorized, code == http.StatusForbidden && wantsRights:
 		return r.unauthorized(resp)
-	case inSession && (code == http.StatusNotFound || code == http.StatusBadRequest && blamesSession(said, body)):
+	case inSession && code == http.StatusNotFound,
+		inSession && code == http.StatusBadRequest && blamesSession(said, body):
 		r.forget()
 		return hint.Mark(r.failure(errForgotten), ErrNotSent)
 	case said != nil:
@@ -92,7 +95,8 @@ func (r *remote) refusal(resp *http.Response, body []byte) error {
 // blamesSession knows the 400 by which many servers say what the specification says with 404.
 // The request is then made again, so an error that a tool could have raised does not count.
 func blamesSession(said *wire.Error, body []byte) bool {
-	if said != nil && !slices.Contains([]int64{-32000, -32001, wire.CodeInvalidRequest}, said.Code) { // those of the SDKs' transports
+	transportCodes := []int64{-32000, -32001, wire.CodeInvalidRequest} // as the SDKs have them
+	if said != nil && !slices.Contains(transportCodes, said.Code) {
 		return false
 	}
 	body = bytes.ToLower(body)

@@ -113,7 +113,9 @@ func (s *Session) onlyCall() (only *pending) {
 		if p.method == "subscriptions/listen" {
 			continue
 		}
-		if only != nil || p.method == "server/discover" || p.method == "initialize" { // an older server says anything to the first
+		// An older server says anything to server/discover.
+		inHandshake := p.method == "server/discover" || p.method == "initialize"
+		if only != nil || inHandshake {
 			return nil
 		}
 		only = p

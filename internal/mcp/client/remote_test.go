@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
@@ -196,6 +197,9 @@ func TestAToolWithABadHeaderMarkIsLeftOut(t *testing.T) {
 }
 
 func TestTheStreamForNoticesIsKeptOpen(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for real time to pass")
+	}
 	t.Parallel()
 	var mu sync.Mutex
 	var times []time.Time
@@ -224,6 +228,9 @@ func TestTheStreamForNoticesIsKeptOpen(t *testing.T) {
 }
 
 func TestACallsStreamIsResumed(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for real time to pass")
+	}
 	var id atomic.Value
 	server := &mcptest.Scripted{Script: func(r *mcptest.Request) {
 		switch resumes := r.HTTP.Header.Get("Last-Event-Id") == "1"; {
@@ -241,6 +248,9 @@ func TestACallsStreamIsResumed(t *testing.T) {
 }
 
 func TestRetryAfterIsKept(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for real time to pass")
+	}
 	t.Parallel()
 	server := on("tools/call", func(r *mcptest.Request) {
 		if wait := map[int]string{1: "1", 3: "120"}[r.Count]; wait != "" {
@@ -263,6 +273,9 @@ func TestRetryAfterIsKept(t *testing.T) {
 }
 
 func TestASlowRemoteIsNotTakenForAnOlderOne(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for real time to pass")
+	}
 	t.Parallel()
 	server := on("server/discover", func(*mcptest.Request) { time.Sleep(1500 * time.Millisecond) })
 	server.Modern = true
@@ -365,5 +378,28 @@ func TestALoginIsUsedRefreshedAndKeptOutOfErrors(t *testing.T) {
 	Says(t, err, "has ended", "`toolgrade login shop`")
 	if errors.Is(err, contract.ErrLost) {
 		t.Error("a refused call has an unknown outcome")
+	}
+}
+
+func TestOnlyASilentServerGivesErrSilent(t *testing.T) {
+	connect := func(script func(*mcptest.Request), patience time.Duration) error {
+		url := (&mcptest.Scripted{Script: script}).Start(t)
+		c := client.New(client.Config{
+			Name:     "shop",
+			Endpoint: func() (string, http.Header, error) { return url, http.Header{}, nil },
+			Patience: patience,
+			Redact:   func(s string) string { return s },
+			Logger:   slog.New(slog.DiscardHandler),
+		})
+		defer c.Close()
+		_, err := c.Session(t.Context(), nil)
+		return err
+	}
+	if err := connect((*mcptest.Request).Hold, 10*time.Millisecond); !errors.Is(err, client.ErrSilent) {
+		t.Errorf("a silent server gave %v", err)
+	}
+	quotes := func(r *mcptest.Request) { r.Reply(http.StatusBadGateway, "it did not answer within 1s") }
+	if err := connect(quotes, time.Hour); err == nil || errors.Is(err, client.ErrSilent) {
+		t.Errorf("a server that answered gave %v", err)
 	}
 }

@@ -67,7 +67,8 @@ func (s *Session) anyRequest() *pending {
 // answerRoots puts a waiting question to the caller, before its request goes to the server.
 // A server that was refused is first told that the roots have changed, so that it asks again.
 func (s *Session) answerRoots(ctx context.Context, caller *Caller) {
-	if len(s.roots.parked) == 0 && !s.roots.owed.Load() || rawjson.Field(caller.Capabilities, "roots") == nil {
+	wanted := len(s.roots.parked) > 0 || s.roots.owed.Load()
+	if !wanted || rawjson.Field(caller.Capabilities, "roots") == nil {
 		return
 	}
 	if s.roots.owed.Swap(false) {

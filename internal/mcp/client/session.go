@@ -58,7 +58,12 @@ type Session struct {
 }
 
 func (c *Client) newSession() *Session {
-	s := &Session{client: c, pending: map[string]*pending{}, answering: map[string]context.CancelFunc{}, listening: map[string]context.CancelFunc{}}
+	s := &Session{
+		client:    c,
+		pending:   map[string]*pending{},
+		answering: map[string]context.CancelFunc{},
+		listening: map[string]context.CancelFunc{},
+	}
 	s.ctx, s.end = context.WithCancelCause(c.ctx)
 	s.tools.turn = make(chan struct{}, 1)
 	s.roots.parked = make(chan json.RawMessage, 1)
@@ -157,7 +162,9 @@ const grace = 500 * time.Millisecond
 var errWithdrawn = errors.New("the request was withdrawn")
 
 // exchange sends one request and waits for its answer.
-func (s *Session) exchange(ctx context.Context, method string, params rawjson.Object, o options) (json.RawMessage, error) {
+func (s *Session) exchange(
+	ctx context.Context, method string, params rawjson.Object, o options,
+) (json.RawMessage, error) {
 	p := &pending{ctx: ctx, method: method, caller: s.client.caller(ctx), acked: o.acked, done: make(chan struct{})}
 	if err := s.enter(p); err != nil {
 		return nil, err

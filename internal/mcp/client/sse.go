@@ -20,7 +20,8 @@ import (
 // mayBeOlder reports whether a refusal of initialize is of the kind that such a server gives.
 func mayBeOlder(resp *http.Response, body []byte) bool {
 	answer, _ := wire.Parse(body)
-	if answer.Error != nil && slices.Contains([]int64{wire.CodeHeader, wire.CodeCapability, wire.CodeVersion}, answer.Error.Code) {
+	modernCodes := []int64{wire.CodeHeader, wire.CodeCapability, wire.CodeVersion}
+	if answer.Error != nil && slices.Contains(modernCodes, answer.Error.Code) {
 		return false
 	}
 	return slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, resp.StatusCode)

@@ -95,7 +95,9 @@ func (p *pipe) take(line []byte) {
 		p.torn = line
 	case p.torn != nil:
 		p.torn = append(append(p.torn, '\n'), line...)
-		if line[0] != '}' && !bytes.Contains(line, []byte(`"id"`)) || line[0] == ' ' {
+		mayEnd := line[0] == '}' || bytes.Contains(line, []byte(`"id"`))
+		indented := line[0] == ' '
+		if !mayEnd || indented {
 			return
 		}
 		if waiting := p.waiting(wire.AnswerID(p.torn)); waiting != nil {

@@ -33,7 +33,7 @@ func TestMain(m *testing.M) {
 }
 
 // parrot is a server that answers a call with the bytes of its argument "say", in which @ stands for the id.
-// After "deaf" it reads nothing for a while. At the end of its input it does as its quirk says.
+// After "deaf" it stops reading, as beDeaf says. At the end of its input it does as its quirk says.
 func parrot(quirk string) {
 	terminated := make(chan os.Signal, 1)
 	signal.Notify(terminated, syscall.SIGTERM)
@@ -48,7 +48,7 @@ func parrot(quirk string) {
 			Params struct {
 				Arguments struct {
 					Say  []byte
-					Deaf time.Duration
+					Deaf bool
 				}
 			}
 		}
@@ -65,7 +65,9 @@ func parrot(quirk string) {
 			say = string(r.Params.Arguments.Say)
 		}
 		fmt.Println(strings.ReplaceAll(say, "@", string(r.ID)))
-		time.Sleep(r.Params.Arguments.Deaf)
+		if r.Params.Arguments.Deaf {
+			beDeaf(lines)
+		}
 	}
 	switch quirk {
 	case "flushes":
@@ -78,6 +80,20 @@ func parrot(quirk string) {
 		time.Sleep(time.Hour)
 	}
 	_ = os.WriteFile("saved", nil, 0o644)
+}
+
+// beDeaf makes the file "stuck" once the next line has begun, and reads no more until there is a file "hear".
+func beDeaf(lines *bufio.Reader) {
+	_, _ = lines.Peek(1)
+	_ = os.WriteFile("stuck", nil, 0o644)
+	for !exists("hear") {
+		time.Sleep(5 * time.Millisecond)
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func newClient(t *testing.T, config client.Config) *client.Client {
@@ -120,6 +136,9 @@ func answer(result string) string { return `{"jsonrpc":"2.0","id":@,"result":` +
 const done = `{"content":[{"type":"text","text":"done"}]}`
 
 func TestAMalformedAnswerEndsItsCallWithTheCause(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for real time to pass")
+	}
 	t.Parallel()
 	_, s, _ := startParrot(t, "")
 	for _, c := range []struct{ answer, cause string }{
@@ -179,6 +198,9 @@ func TestAnOddAnswerThatIsPlainIsTaken(t *testing.T) {
 }
 
 func TestAServerHasTimeToEnd(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for real time to pass")
+	}
 	if runtime.GOOS == "windows" {
 		t.Skip("needs SIGTERM")
 	}
@@ -197,26 +219,36 @@ func TestAServerHasTimeToEnd(t *testing.T) {
 }
 
 func TestCancellingWhatAServerDoesNotRead(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for real time to pass")
+	}
 	if runtime.GOOS == "windows" {
 		t.Skip("needs pipes with deadlines")
 	}
 	t.Parallel()
-	for writes, deaf := range map[bool]time.Duration{true: time.Hour, false: time.Second} {
-		c, s, _ := startParrot(t, "")
-		args, _ := json.Marshal(map[string]any{"say": []byte(answer(done)), "deaf": deaf})
+	for _, writes := range []bool{true, false} {
+		c, s, dir := startParrot(t, "")
+		args, _ := json.Marshal(map[string]any{"say": []byte(answer(done)), "deaf": true})
 		_, err := s.Call(t.Context(), work, args, false)
 		OK(t, err)
 
 		ctx, cancel := context.WithCancel(t.Context())
-		time.AfterFunc(200*time.Millisecond, cancel)
+		ended := make(chan error, 1)
+		go func() {
+			_, err := s.Call(ctx, work, []byte(`{"pad":"`+strings.Repeat("x", 2<<20)+`"}`), writes) // more than a pipe holds
+			ended <- err
+		}()
+		Eventually(t, "the request is half sent", func() bool { return exists(filepath.Join(dir, "stuck")) })
 		began := time.Now()
-		_, err = s.Call(ctx, work, []byte(`{"pad":"`+strings.Repeat("x", 200<<10)+`"}`), writes)
+		cancel()
+		err = <-ended
 		if !errors.Is(err, context.Canceled) || time.Since(began) > c.Patience/2 {
 			t.Errorf("after %v: %v", time.Since(began), err)
 		}
 		if writes && c.Running() != nil {
 			t.Error("a server that may yet write still runs")
 		} else if !writes { // the rest of the line was sent, so the next one is whole
+			OK(t, os.WriteFile(filepath.Join(dir, "hear"), nil, 0o644))
 			_, err = say(t, s, answer(done))
 			OK(t, err)
 		}

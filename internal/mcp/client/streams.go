@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
@@ -84,7 +83,11 @@ func (e *noStream) passes() bool {
 		return e.status != http.StatusNotImplemented
 	}
 	// A conflict is with our last stream, whose end the server has yet to notice.
-	return slices.Contains([]int{http.StatusUnauthorized, http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests}, e.status)
+	switch e.status {
+	case http.StatusUnauthorized, http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests:
+		return true
+	}
+	return false
 }
 
 func (r *remote) get(ctx context.Context, lastID string) (io.ReadCloser, error) {

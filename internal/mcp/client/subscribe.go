@@ -17,7 +17,8 @@ func (s *Session) subscribe(ctx, life context.Context, notifications json.RawMes
 	s.client.spawn(func() {
 		for pause := time.Second; life.Err() == nil; pause = min(2*pause, maxBackOff) {
 			opened := time.Now()
-			_, _ = s.exchange(life, "subscriptions/listen", rawjson.Object{}.With("notifications", notifications), options{acked: acked})
+			params := rawjson.Object{}.With("notifications", notifications)
+			_, _ = s.exchange(life, "subscriptions/listen", params, options{acked: acked})
 			if time.Since(opened) > pause {
 				pause = time.Second
 			}

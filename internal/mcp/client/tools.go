@@ -52,7 +52,10 @@ type dated struct {
 // Listed returns the session's tools, or nil if they must be listed first.
 func (s *Session) Listed() *Listing {
 	d := s.tools.current.Load()
-	if d == nil || s.tools.stale.Load() || !d.lapses.IsZero() && time.Now().After(d.lapses) {
+	if d == nil || s.tools.stale.Load() {
+		return nil
+	}
+	if !d.lapses.IsZero() && time.Now().After(d.lapses) {
 		return nil
 	}
 	return d.Listing

@@ -55,7 +55,8 @@ type record struct {
 
 // take notes a new token, which is to be refreshed when nine tenths of its life have passed.
 func (r *record) take(token *oauth2.Token) {
-	r.AccessToken, r.RefreshToken, r.RefreshAt = token.AccessToken, token.RefreshToken, time.Time{}
+	r.AccessToken, r.RefreshToken = token.AccessToken, token.RefreshToken
+	r.RefreshAt = time.Time{}
 	if !token.Expiry.IsZero() {
 		r.RefreshAt = token.Expiry.Add(-time.Until(token.Expiry) / 10)
 	}
@@ -105,7 +106,7 @@ func (a Account) lock(ctx context.Context) (*flock.Flock, error) {
 }
 
 func (a Account) again(err error) error {
-	return hint.Wrap(err, "run `toolgrade login %s`", text.Word(a.Server))
+	return hint.Command(err, "log in to it again", "run `toolgrade login %s`", text.Word(a.Server))
 }
 
 // Logout forgets the login, and reports whether there was one.
@@ -153,9 +154,11 @@ func (a Account) Renew(ctx context.Context, stale string) (string, error) {
 		// Not the refusal's own text, which may quote the request.
 		status := refusal.Response.StatusCode
 		if status >= http.StatusInternalServerError || status == http.StatusTooManyRequests {
-			return "", hint.Wrap(fmt.Errorf("its login can't be refreshed now: the authorization server answered with HTTP status %d", status), "try again later")
+			const cause = "its login can't be refreshed now: the authorization server answered with HTTP status %d"
+			return "", hint.Wrap(fmt.Errorf(cause, status), "try again later")
 		}
-		return "", a.again(fmt.Errorf("its login has ended: the authorization server would not refresh it (HTTP status %d)", status))
+		const cause = "its login has ended: the authorization server would not refresh it (HTTP status %d)"
+		return "", a.again(fmt.Errorf(cause, status))
 	}
 	if err != nil {
 		return "", hint.Wrap(fmt.Errorf("its login can't be refreshed now: %w", err), "try again later")
@@ -172,7 +175,11 @@ func (r *record) refresh(ctx context.Context) (*oauth2.Token, error) {
 	// The oauth2 package's own refresh can't name the resource, as MCP requires.
 	request := clientcredentials.Config{
 		ClientID: r.ClientID, ClientSecret: r.ClientSecret, TokenURL: r.TokenURL,
-		EndpointParams: url.Values{"grant_type": {"refresh_token"}, "refresh_token": {r.RefreshToken}, "resource": {r.Resource}},
+		EndpointParams: url.Values{
+			"grant_type":    {"refresh_token"},
+			"refresh_token": {r.RefreshToken},
+			"resource":      {r.Resource},
+		},
 	}
 	if r.SecretInBody {
 		request.AuthStyle = oauth2.AuthStyleInParams

@@ -21,7 +21,8 @@ import (
 
 // Options are the choices for one login.
 type Options struct {
-	ClientID     string      // of a client that is registered already, or the URL of its metadata. With none, one is registered
+	// ClientID is of a client that is registered already, or the URL of its metadata. With none, one is registered.
+	ClientID     string
 	ClientSecret string      // may be empty
 	Scopes       []string    // beside those that the server names, and those of the last login
 	Port         int         // of the redirect on loopback; 0 for any
@@ -66,7 +67,9 @@ func (a Account) Login(ctx context.Context, o Options) error {
 			return back.await(ctx, page)
 		},
 		NewTokenSource: func(_ context.Context, c *oauth2.Config, token *oauth2.Token) (oauth2.TokenSource, error) {
-			r.TokenURL, r.ClientID, r.ClientSecret, r.Scopes = c.Endpoint.TokenURL, c.ClientID, c.ClientSecret, c.Scopes
+			r.TokenURL = c.Endpoint.TokenURL
+			r.ClientID, r.ClientSecret = c.ClientID, c.ClientSecret
+			r.Scopes = c.Scopes
 			r.SecretInBody = c.Endpoint.AuthStyle == oauth2.AuthStyleInParams || c.ClientSecret == ""
 			r.take(token)
 			return oauth2.StaticTokenSource(token), nil
@@ -102,38 +105,50 @@ func identify(config *auth.AuthorizationCodeHandlerConfig, o Options) {
 	if isDocument {
 		config.ClientIDMetadataDocumentConfig = &auth.ClientIDMetadataDocumentConfig{URL: o.ClientID}
 	}
-	config.DynamicClientRegistrationConfig = &auth.DynamicClientRegistrationConfig{Metadata: &oauthex.ClientRegistrationMetadata{
-		ClientName: "toolgrade", RedirectURIs: []string{config.RedirectURL}, TokenEndpointAuthMethod: "none",
-		GrantTypes: []string{"authorization_code", "refresh_token"}, ResponseTypes: []string{"code"},
-	}}
+	metadata := &oauthex.ClientRegistrationMetadata{
+		ClientName:              "toolgrade",
+		RedirectURIs:            []string{config.RedirectURL},
+		TokenEndpointAuthMethod: "none",
+		GrantTypes:              []string{"authorization_code", "refresh_token"},
+		ResponseTypes:           []string{"code"},
+	}
+	config.DynamicClientRegistrationConfig = &auth.DynamicClientRegistrationConfig{Metadata: metadata}
 }
 
-// explain words the failure of a login. asked says that the server wanted one, and shown that it got as far as the person.
+// explain words the failure of a login. asked says that the server wanted one,
+// and shown that it got as far as the person.
 func explain(err error, asked, shown bool) error {
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok { // whose own text may quote the request
-		err = fmt.Errorf("the authorization server gave no token (HTTP status %d, %.40q)", refusal.Response.StatusCode, refusal.ErrorCode)
+		err = fmt.Errorf("the authorization server gave no token (HTTP status %d, %.40q)",
+			refusal.Response.StatusCode, refusal.ErrorCode)
 	}
 	switch {
 	case shown:
 		return hint.Wrap(err, "try again")
 	case !asked:
-		return hint.Wrap(fmt.Errorf("it asks for no login, and offers none: %s", text.Clip(err.Error(), 300)), "check its url, or give it a token in headers")
+		err = fmt.Errorf("it asks for no login, and offers none: %s", text.Clip(err.Error(), 300))
+		return hint.Wrap(err, "check its url, or give it a token in headers")
 	}
-	return hint.Wrap(err, "if it registers no clients, register one with its provider, and give --client-id and --port")
+	const register = "if it registers no clients, register one with its provider"
+	return hint.Command(err, register, register+", and give --client-id and --port")
 }
 
 // canonical returns the URL by which an authorization server knows an endpoint: without the parts that may be secret.
 func canonical(endpoint string) (*url.URL, error) {
 	u, err := url.Parse(endpoint)
 	if err != nil || !secure(u) {
-		return nil, hint.Wrap(errors.New("its url is neither https nor on this machine, so a token would travel in the clear"), "use its https url")
+		err := errors.New("its url is neither https nor on this machine, so a token would travel in the clear")
+		return nil, hint.Wrap(err, "use its https url")
 	}
 	return &url.URL{Scheme: u.Scheme, Host: strings.ToLower(u.Host), Path: u.Path, RawPath: u.RawPath}, nil
 }
 
 func secure(u *url.URL) bool {
 	local := strings.EqualFold(u.Hostname(), "localhost") || net.ParseIP(u.Hostname()).IsLoopback()
-	return u.Scheme == "https" || u.Scheme == "http" && local
+	if u.Scheme == "http" {
+		return local
+	}
+	return u.Scheme == "https"
 }
 
 // challenge asks the server for its tools with no token, and returns the headers of its
@@ -182,7 +197,8 @@ func authorizationClient(private bool) *http.Client {
 // Refusal returns the error for a response of 401 or 403, with the login that would mend it.
 func (a Account) Refusal(resp *http.Response) error {
 	var scope string
-	challenges, _ := oauthex.ParseWWWAuthenticate(resp.Header.Values("WWW-Authenticate")) // one that is malformed names no scope
+	// A challenge that is malformed names no scope.
+	challenges, _ := oauthex.ParseWWWAuthenticate(resp.Header.Values("WWW-Authenticate"))
 	for _, c := range challenges {
 		if c.Scheme == "bearer" {
 			scope = text.Clip(c.Params["scope"], 1000)
@@ -193,7 +209,9 @@ func (a Account) Refusal(resp *http.Response) error {
 		command += " --scope=" + text.Word(scope)
 	}
 	if resp.StatusCode == http.StatusUnauthorized {
-		return hint.Wrap(errors.New("it needs a login (HTTP status 401)"), "run `%s`, or give it a token in headers", command)
+		return hint.Command(errors.New("it needs a login (HTTP status 401)"),
+			"log in to it, or give it a token in headers", "run `%s`, or give it a token in headers", command)
 	}
-	return hint.Wrap(errors.New("it does not allow this (HTTP status 403)"), "for more rights, run `%s`", command)
+	return hint.Command(errors.New("it does not allow this (HTTP status 403)"),
+		"log in to it with more rights", "for more rights, run `%s`", command)
 }

@@ -156,6 +156,9 @@ func TestManyRenewalsRefreshOnce(t *testing.T) {
 }
 
 func TestATokenIsRefreshedBeforeItExpires(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for real time to pass")
+	}
 	a, server := account(t)
 	server.SetLife(1)
 	OK(t, a.Login(t.Context(), browser(t)))

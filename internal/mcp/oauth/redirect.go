@@ -27,7 +27,7 @@ type redirect struct {
 func listenForRedirect(o Options) (*redirect, error) {
 	listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(o.Port)))
 	if err != nil {
-		return nil, hint.Wrap(err, "give another --port")
+		return nil, hint.Command(err, "choose another port", "give another --port")
 	}
 	return &redirect{"http://" + listener.Addr().String() + "/callback", listener, o.Show, o.Pasted}, nil
 }
@@ -41,7 +41,7 @@ const loginTime = 10 * time.Minute
 func (r *redirect) await(ctx context.Context, page *url.URL) (*auth.AuthorizationResult, error) {
 	state := page.Query().Get("state")
 	brought := make(chan url.Values, 1)
-	server := &http.Server{ReadHeaderTimeout: requestTime, Handler: http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+	receive := func(w http.ResponseWriter, req *http.Request) {
 		if req.URL.Query().Get("state") != state { // any web page can send a request here
 			http.Error(w, "This is not the login that toolgrade is waiting for.", http.StatusBadRequest)
 			return
@@ -51,7 +51,8 @@ func (r *redirect) await(ctx context.Context, page *url.URL) (*auth.Authorizatio
 		case brought <- req.URL.Query():
 		default:
 		}
-	})}
+	}
+	server := &http.Server{ReadHeaderTimeout: requestTime, Handler: http.HandlerFunc(receive)}
 	go server.Serve(r.listener) //nolint:errcheck // it ends with the Shutdown below
 	defer func() {
 		soon, cancel := context.WithTimeout(ctx, time.Second)
@@ -87,7 +88,8 @@ func pastedOutcome(line, state string) (*auth.AuthorizationResult, error) {
 	return outcome(address.Query())
 }
 
-// outcome leaves the issuer for the SDK to check. A refusal's own words are not shown, since nothing has checked who sent it.
+// outcome leaves the issuer for the SDK to check. A refusal's own words are not shown,
+// since nothing has checked who sent it.
 func outcome(query url.Values) (*auth.AuthorizationResult, error) {
 	if query.Get("code") == "" {
 		return nil, errors.New("the login was declined, or the authorization server refused it")

@@ -19,7 +19,8 @@ func (x *exchange) count(ctx context.Context, server, method string) error {
 	if method != "prompts/get" && method != "resources/read" {
 		return nil
 	}
-	if err := x.dispatcher.Count(ctx, gate.Tool{Name: toolname.Join(server, method), Server: server, Risk: contract.High}); err != nil {
+	tool := gate.Tool{Name: toolname.Join(server, method), Server: server, Risk: contract.High}
+	if err := x.dispatcher.Count(ctx, tool); err != nil {
 		return wire.Errorf(wire.CodeInvalidRequest, "%s", hint.Terminal.Line(err))
 	}
 	return nil

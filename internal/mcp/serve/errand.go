@@ -43,7 +43,10 @@ const (
 )
 
 func (e *errand) ask(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
-	q := question{rawjson.Object{}.With("method", rawjson.Quote(method)).With("params", params).JSON(), make(chan json.RawMessage, 1)}
+	q := question{
+		request: rawjson.Object{}.With("method", rawjson.Quote(method)).With("params", params).JSON(),
+		answer:  make(chan json.RawMessage, 1),
+	}
 	for questions := e.questions; ; questions = nil {
 		select {
 		case questions <- q:
@@ -124,7 +127,8 @@ func (x *exchange) resume() (*errand, error) {
 
 // subject is what must stay the same from round to round, so that an answer counts for one call only.
 func (x *exchange) subject() []byte {
-	return rawjson.Canonical(x.params.Without("_meta", "requestState", "inputResponses").With("method", rawjson.Quote(x.message.Method)).JSON())
+	fixed := x.params.Without("_meta", "requestState", "inputResponses")
+	return rawjson.Canonical(fixed.With("method", rawjson.Quote(x.message.Method)).JSON())
 }
 
 // suspend ends the request with the errand's question.
@@ -141,8 +145,10 @@ func (x *exchange) suspend(ctx context.Context, e *errand) (json.RawMessage, err
 		return nil, wire.Errorf(wire.CodeInternal, "the limit of %d questions await an answer", maxSuspended)
 	}
 	state := rand.Text()
-	s.suspended[state], e.askedIn = e, x
-	e.expiry = time.AfterFunc(limit.MaxTimeout, func() { // a client need not come back, and the call may hold the barrier
+	s.suspended[state] = e
+	e.askedIn = x
+	e.expiry = time.AfterFunc(limit.MaxTimeout, func() {
+		// A client need not come back, and the call may hold the barrier.
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.suspended, state)

@@ -11,6 +11,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/mcp/client"
 	"github.com/toolgrade/toolgrade/internal/mcp/wire"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 )
 
 // An exchange is one request on its way to an answer.
@@ -35,7 +36,9 @@ func invalid(format string, args ...any) error {
 func unsupported(version string) error {
 	return &wire.Error{
 		Code: wire.CodeVersion, Message: "unsupported protocol version",
-		Data: rawjson.Object{}.With("requested", rawjson.Quote(version)).With("supported", rawjson.QuoteAll(wire.Revisions())).JSON(),
+		Data: rawjson.Object{}.
+			With("requested", rawjson.Quote(version)).
+			With("supported", rawjson.QuoteAll(wire.Revisions())).JSON(),
 	}
 }
 
@@ -119,7 +122,9 @@ func (x *exchange) route(ctx context.Context) (json.RawMessage, error) {
 	case method == "prompts/get", method == "resources/read", method == "completion/complete":
 		return x.relay(ctx, method, x.params)
 	case x.modern() && method == "server/discover":
-		return x.describe(ctx).With("supportedVersions", rawjson.QuoteAll(wire.Revisions())).With("_meta", rawjson.One(wire.MetaServer, wire.Self())).JSON(), nil
+		return x.describe(ctx).
+			With("supportedVersions", rawjson.QuoteAll(wire.Revisions())).
+			With("_meta", rawjson.One(wire.MetaServer, wire.Self())).JSON(), nil
 	case x.modern() && method == "subscriptions/listen":
 		return x.subscription(ctx)
 	case x.modern():
@@ -180,12 +185,14 @@ func (x *exchange) initialize(ctx context.Context) (json.RawMessage, error) {
 	return x.describe(ctx).With("protocolVersion", rawjson.Quote(version)).With("serverInfo", wire.Self()).JSON(), nil
 }
 
-// describe returns the capabilities and instructions: a wrapped server's own, or else all that any server may come to have.
+// describe returns the capabilities and instructions: a wrapped server's own,
+// or else all that any server may come to have.
 func (x *exchange) describe(ctx context.Context) rawjson.Object {
 	s := x.server
 	var behind, instructions json.RawMessage
 	if s.only == "" && !s.Dispatcher.Fenced() && len(s.Upstreams.Upstreams()) > 0 {
-		behind = json.RawMessage(`{"prompts":{"listChanged":true},"resources":{"listChanged":true,"subscribe":true},"completions":{}}`)
+		behind = json.RawMessage(`{"prompts":{"listChanged":true},` +
+			`"resources":{"listChanged":true,"subscribe":true},"completions":{}}`)
 		instructions = s.instructions(ctx)
 	} else if relayed := s.relayed(ctx); len(relayed) > 0 {
 		if up := greetingOf(ctx, relayed[0]); up != nil {
@@ -223,7 +230,8 @@ func (s *Server) instructions(ctx context.Context) json.RawMessage {
 			continue
 		}
 		if said := strings.TrimSpace(rawjson.Unquote(up.Instructions)); said != "" {
-			parts = append(parts, fmt.Sprintf("# %[1]s\n\nThe names of this server's tools and prompts begin with %[1]s__.\n\n%s", server.Name(), said))
+			const section = "# %s\n\nThe names of this server's tools and prompts begin with %s.\n\n%s"
+			parts = append(parts, fmt.Sprintf(section, server.Name(), toolname.Join(server.Name(), ""), said))
 		}
 	}
 	if parts == nil {
@@ -248,10 +256,11 @@ func (x *exchange) setLevel(ctx context.Context) error {
 
 // tell sends a notification that belongs to the request, if the client's revision has it and the client wants it.
 func (x *exchange) tell(method string, params json.RawMessage) {
+	param := func(name string) string { return rawjson.Unquote(rawjson.Field(params, name)) }
 	switch {
 	case method == "notifications/message" && x.modern() && x.peer.level == "":
-	case method == "notifications/message" && !loud(rawjson.Unquote(rawjson.Field(params, "level")), x.peer.level):
-	case method == "notifications/elicitation/complete" && !x.visited(rawjson.Unquote(rawjson.Field(params, "elicitationId"))):
+	case method == "notifications/message" && !loud(param("level"), x.peer.level):
+	case method == "notifications/elicitation/complete" && !x.visited(param("elicitationId")):
 		x.server.Notify("", &wire.Message{Method: method, Params: params}) // it is another client's, if anyone's
 	case x.errand != nil:
 		x.errand.tell(method, params)
@@ -261,5 +270,12 @@ func (x *exchange) tell(method string, params json.RawMessage) {
 }
 
 func (x *exchange) caller() *client.Caller {
-	return &client.Caller{Party: x.id, Capabilities: x.peer.capabilities, Meta: x.meta, LogLevel: x.peer.level, Notify: x.tell, Ask: x.askFor}
+	return &client.Caller{
+		Party:        x.id,
+		Capabilities: x.peer.capabilities,
+		Meta:         x.meta,
+		LogLevel:     x.peer.level,
+		Notify:       x.tell,
+		Ask:          x.askFor,
+	}
 }

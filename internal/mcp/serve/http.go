@@ -36,7 +36,9 @@ func Listen(address, token string) (net.Listener, error) {
 		host = "127.0.0.1"
 	}
 	if token == "" && !loopback(host) {
-		return nil, hint.Wrap(fmt.Errorf("%q is not a loopback address, and there is no bearer token", host), "listen on 127.0.0.1, or set TOOLGRADE_HTTP_TOKEN")
+		err := fmt.Errorf("%q is not a loopback address, and there is no bearer token", host)
+		return nil, hint.Command(err, "listen on 127.0.0.1, or require a token",
+			"listen on 127.0.0.1, or set TOOLGRADE_HTTP_TOKEN")
 	}
 	return net.Listen("tcp", net.JoinHostPort(host, port))
 }
@@ -69,8 +71,16 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, token string)
 	defer s.begin(ctx)()
 	host, _, _ := net.SplitHostPort(listener.Addr().String())
 	server := &http.Server{
-		Handler:           &endpoint{Server: s, token: token, local: loopback(host), closing: ctx, sessions: map[string]*visit{}},
-		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: slog.NewLogLogger(s.logger.Handler(), slog.LevelWarn),
+		Handler: &endpoint{
+			Server:   s,
+			token:    token,
+			local:    loopback(host),
+			closing:  ctx,
+			sessions: map[string]*visit{},
+		},
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(s.logger.Handler(), slog.LevelWarn),
 	}
 	bounded := bound(listener, proc.Connections())
 	bounded.watch(server)
@@ -108,20 +118,34 @@ func (e *endpoint) foreign(r *http.Request) bool {
 	if e.local && !loopback(host) && !slices.ContainsFunc(e.Hosts, named) {
 		return true
 	}
-	origin, err := url.Parse(r.Header.Get("Origin"))
-	return r.Header.Get("Origin") != "" && (err != nil || origin.Host != r.Host && (!e.local || !loopback(origin.Hostname())))
+	// A browser names the page that makes a request. Other clients send no Origin.
+	page := r.Header.Get("Origin")
+	if page == "" {
+		return false
+	}
+	origin, err := url.Parse(page)
+	if err != nil {
+		return true
+	}
+	localPage := e.local && loopback(origin.Hostname())
+	return origin.Host != r.Host && !localPage
 }
 
 func (e *endpoint) authorized(r *http.Request) bool {
+	if e.token == "" {
+		return true
+	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	// Hashes are compared, so that the time taken does not tell the token's length.
 	given, wanted := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(e.token))
-	return e.token == "" || strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(given[:], wanted[:]) == 1
+	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(given[:], wanted[:]) == 1
 }
 
 func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case e.foreign(r):
-		refuse(w, http.StatusForbidden, "the Host or Origin is not this server's; behind a proxy, give serve its name with --http-host")
+		refuse(w, http.StatusForbidden,
+			"the Host or Origin is not this server's; behind a proxy, give serve its name with --http-host")
 	case !e.authorized(r):
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		refuse(w, http.StatusUnauthorized, "send the bearer token in Authorization")
@@ -195,7 +219,8 @@ func (e *endpoint) checkModern(r *http.Request, m *wire.Message) error {
 	}
 	var marked []wire.Param
 	if m.Method == "tools/call" {
-		q, _ := e.Dispatcher.Preview(r.Context(), dispatch.Call{Name: toolname.Join(e.only, params.TextOf("name"))}) // the call itself reports a failure
+		call := dispatch.Call{Name: toolname.Join(e.only, params.TextOf("name"))}
+		q, _ := e.Dispatcher.Preview(r.Context(), call) // the call itself reports a failure
 		var err error
 		marked, err = marksOf(q.Contract)
 		if err != nil {
@@ -248,7 +273,8 @@ func (e *endpoint) inSession(w http.ResponseWriter, r *http.Request, m *wire.Mes
 		defer func() {
 			e.mu.Lock()
 			defer e.mu.Unlock()
-			v.open, v.used = v.open-1, time.Now()
+			v.open--
+			v.used = time.Now()
 		}()
 	}
 	if r.Method == http.MethodDelete {

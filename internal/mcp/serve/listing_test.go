@@ -22,6 +22,9 @@ func TestInstructionsComeUnderEachServersName(t *testing.T) {
 }
 
 func TestASlowServerHoldsUpNoOther(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for real time to pass")
+	}
 	t.Parallel()
 	ready := make(chan struct{})
 	slow := &mcptest.Scripted{Capabilities: `{"tools":{},"prompts":{}}`, Script: func(r *mcptest.Request) {
@@ -63,6 +66,9 @@ func TestAnExpiredListIsNotDecidedOn(t *testing.T) {
 }
 
 func TestWhatTakesToolsAwayIsSaid(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for real time to pass")
+	}
 	eachRevision(t, func(t *testing.T, revision string) {
 		dead := &mcptest.Scripted{Script: func(r *mcptest.Request) { r.Reply(http.StatusBadGateway, "") }}
 		broken := on("tools/list", func(r *mcptest.Request) { r.Result(`{"tools":[{"name":"work"}]}`) })

@@ -2,18 +2,19 @@ package serve
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/dispatch"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 )
 
 // noteLosses logs each new reason for which tools are not offered. Call it after a listing.
@@ -42,7 +43,8 @@ func (s *Server) noteLosses(ctx context.Context) {
 	}
 }
 
-// inView is false for the loss of a tool that the profile or the policy hides anyway, whose name clients should not learn.
+// inView is false for the loss of a tool that the profile or the policy hides anyway,
+// whose name clients should not learn.
 func (s *Server) inView(ctx context.Context, loss contract.Problem) bool {
 	if loss.Tool == "" {
 		return true
@@ -65,7 +67,10 @@ func (s *Server) currentLosses() (losses []contract.Problem) {
 
 // warning returns the params of a log notification of this proxy's own.
 func warning(message string) rawjson.Object {
-	return rawjson.Object{}.With("level", rawjson.Quote("warning")).With("logger", rawjson.Quote("toolgrade")).With("data", rawjson.Quote(message))
+	return rawjson.Object{}.
+		With("level", rawjson.Quote("warning")).
+		With("logger", rawjson.Quote("toolgrade")).
+		With("data", rawjson.Quote(message))
 }
 
 // tellLosses sends a log notification for each loss that is new to the client.
@@ -103,17 +108,27 @@ func (s *Server) reportDenied(ctx context.Context, before, now []contract.ToolCo
 	for _, c := range now {
 		offered[c.Name()] = true
 	}
+	// A denial by name needs no time. One by a tool's definition needs its server, which
+	// gets as long as it does for a listing, and is not waited for if it has stopped.
+	patient, cancel := context.WithTimeout(ctx, limit.ListingWait)
+	defer cancel()
+	atOnce, expire := context.WithCancel(ctx)
+	expire()
+	stopped := map[string]bool{}
+	for _, server := range s.Upstreams.Upstreams() {
+		stopped[server.Name()] = len(server.Sessions()) == 0
+	}
+
 	byReason := map[string][]string{}
 	for _, c := range before {
-		if offered[c.Name()] || s.lossNaming(c.Name()) != "" {
+		if offered[c.Name()] || s.lossOf(c.Name()) != "" {
 			continue
 		}
-		soon, cancel := context.WithTimeout(ctx, 100*time.Millisecond) // a denial needs no server
-		q, err := s.Dispatcher.Preview(soon, dispatch.Call{Name: c.Name()})
-		cancel()
-		if errors.Is(err, context.DeadlineExceeded) {
-			break
+		wait := patient
+		if server, _ := toolname.Split(c.Name()); stopped[server] {
+			wait = atOnce
 		}
+		q, err := s.Dispatcher.Preview(wait, dispatch.Call{Name: c.Name()})
 		if err == nil && q.Decision.Effect == gate.Deny {
 			byReason[q.Decision.String()] = append(byReason[q.Decision.String()], c.Name())
 		}
@@ -125,12 +140,22 @@ func (s *Server) reportDenied(ctx context.Context, before, now []contract.ToolCo
 	}
 }
 
-// lossNaming returns the text of a loss that has a name in it, or "".
-func (s *Server) lossNaming(name string) string {
+// lossOf returns the text of the loss that is about a tool, or "".
+func (s *Server) lossOf(tool string) string {
 	for _, loss := range s.currentLosses() {
-		if loss.Tool == name || loss.Tool == "" && strings.Contains(loss.String(), name) {
+		if isAbout(loss, tool) {
 			return loss.String()
 		}
 	}
 	return ""
+}
+
+// isAbout reports whether a loss is of a tool. A manifest that can't be read gives no
+// name, so it is taken to be for the tool after which its file is named.
+func isAbout(loss contract.Problem, tool string) bool {
+	if loss.Tool != "" {
+		return loss.Tool == tool
+	}
+	file, _, _ := strings.Cut(filepath.Base(loss.Source), ":") // a line may follow
+	return file == tool+".toml"
 }

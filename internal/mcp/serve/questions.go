@@ -40,14 +40,19 @@ func (x *exchange) lacks(method string, params rawjson.Object) json.RawMessage {
 // ask puts a question to the client, in the way of its revision.
 func (x *exchange) ask(ctx context.Context, method string, params rawjson.Object) (json.RawMessage, error) {
 	if needed := x.lacks(method, params); needed != nil {
-		return nil, &wire.Error{Code: wire.CodeCapability, Message: "the client does not support " + method, Data: rawjson.One("requiredCapabilities", needed)}
+		return nil, &wire.Error{
+			Code:    wire.CodeCapability,
+			Message: "the client does not support " + method,
+			Data:    rawjson.One("requiredCapabilities", needed),
+		}
 	}
 	switch {
 	case x.modern() && x.errand == nil:
 		return nil, wire.Errorf(wire.CodeNoMethod, "the client can't be asked during %s", x.message.Method)
 	case x.modern():
 		return x.errand.ask(ctx, method, params.Without("elicitationId").JSON())
-	case params.TextOf("mode") == "url" && params.Get("elicitationId") == nil: // which only the older revision has, and requires
+	case params.TextOf("mode") == "url" && params.Get("elicitationId") == nil:
+		// Only the older revision has this member, and requires it.
 		params = params.With("elicitationId", rawjson.Quote(rand.Text()))
 	}
 	question := params.JSON()
@@ -105,7 +110,8 @@ func accepted(answer json.RawMessage) bool {
 const (
 	plainForm   = `{"type":"object","properties":{}}`
 	sessionForm = `{"type":"object","properties":{"session":{"type":"boolean","default":false,` +
-		`"title":"Allow this tool for the rest of this session","description":"With any arguments, for as long as its definition is the same"}}}`
+		`"title":"Allow this tool for the rest of this session",` +
+		`"description":"With any arguments, for as long as its definition is the same"}}}`
 )
 
 // approve asks the client's user about one call.
@@ -116,7 +122,8 @@ func (x *exchange) approve(ctx context.Context, q dispatch.Question) (dispatch.A
 	if mayLast {
 		form = sessionForm
 	}
-	prompt := fmt.Sprintf("Run %s?\nArguments: %s\nAsked because %s.", q.Contract, text.Line(string(q.Request.Args)), text.Line(q.Decision.String()))
+	prompt := fmt.Sprintf("Run %s?\nArguments: %s\nAsked because %s.",
+		q.Contract, text.Line(string(q.Request.Args)), text.Line(q.Decision.String()))
 	params := rawjson.Object{}.With("message", rawjson.Quote(prompt)).With("requestedSchema", []byte(form))
 	if x.peer.version >= wire.Legacy {
 		params.Set("mode", rawjson.Quote("form"))

@@ -37,6 +37,9 @@ func asking(modern bool, params string) *mcptest.Scripted {
 }
 
 func TestAPersonsTimeAndProgressDoNotCount(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for real time to pass")
+	}
 	eachRevision(t, func(t *testing.T, revision string) {
 		const timeout, longer = "timeout_ms = 2000\n", 2500 * time.Millisecond
 		busy := on("tools/call", func(r *mcptest.Request) {
@@ -102,6 +105,9 @@ func TestOnlyTheVisitorHearsThatAVisitIsOver(t *testing.T) {
 }
 
 func TestRootsAskedAtTheStartReachAModernClient(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for real time to pass")
+	}
 	t.Parallel()
 	for name, blocks := range map[string]bool{"while it goes on": false, "before it lists anything": true} {
 		t.Run(name, func(t *testing.T) {

@@ -91,7 +91,8 @@ func (s *Server) startsInTime(ctx context.Context, server client.Upstream, metho
 
 // gather lists every server side by side, and notes who owns what.
 func (s *Server) gather(ctx context.Context, method string) [][]byte {
-	kind, servers := catalogues[method], s.relayed(ctx)
+	kind := catalogues[method]
+	servers := s.relayed(ctx)
 	lists := make([][][]byte, len(servers))
 	var listing sync.WaitGroup
 	for i, server := range servers {
@@ -114,9 +115,11 @@ func (s *Server) gather(ctx context.Context, method string) [][]byte {
 				raw = o.With("name", rawjson.Quote(it.id)).JSON()
 			}
 			if first, taken := owners[it]; taken {
-				s.logger.Warn("two servers list one thing; the first serves it", "name", it.id, "first", first.server, "second", own.server)
+				s.logger.Warn("two servers list one thing; the first serves it",
+					"name", it.id, "first", first.server, "second", own.server)
 			} else if own.id != "" {
-				owners[it], all = own, append(all, raw)
+				owners[it] = own
+				all = append(all, raw)
 			}
 		}
 	}
@@ -145,8 +148,11 @@ func (s *Server) known(it item) (own owner, ok bool) {
 	longest := 0
 	for template, o := range s.owners {
 		start, _, _ := strings.Cut(template.id, "{")
-		if template.list == "resources/templates/list" && strings.HasPrefix(it.id, start) && (len(start) > longest || len(start) == longest && o.server < own.server) {
-			own, longest = owner{o.server, it.id}, len(start)
+		matches := template.list == "resources/templates/list" && strings.HasPrefix(it.id, start)
+		winsTie := len(start) == longest && o.server < own.server // so that the map's order decides nothing
+		if matches && (len(start) > longest || winsTie) {
+			own = owner{server: o.server, id: it.id}
+			longest = len(start)
 		}
 	}
 	return own, longest > 0
@@ -170,7 +176,9 @@ func (s *Server) candidates(ctx context.Context, it item) (servers []client.Upst
 		if ok && c.Name() == own.server {
 			return []client.Upstream{c}, own.id
 		}
-		if up := c.Running(); !ok && it.list == "resources/list" && up != nil && rawjson.Field(up.Capabilities, "resources") != nil {
+		up := c.Running()
+		hasResources := up != nil && rawjson.Field(up.Capabilities, "resources") != nil
+		if !ok && it.list == "resources/list" && hasResources {
 			servers = append(servers, c)
 		}
 	}
@@ -178,7 +186,9 @@ func (s *Server) candidates(ctx context.Context, it item) (servers []client.Upst
 }
 
 // relay passes a request about one prompt or resource to its server.
-func (x *exchange) relay(ctx context.Context, method string, params rawjson.Object) (result json.RawMessage, err error) {
+func (x *exchange) relay(
+	ctx context.Context, method string, params rawjson.Object,
+) (result json.RawMessage, err error) {
 	about := params
 	if method == "completion/complete" {
 		about, _ = rawjson.Members(params.Get("ref"))
@@ -225,7 +235,9 @@ const maxFollowed = 1024
 
 // follow adds a URI to a listener's, or takes it away. The server goes on telling while anyone listens.
 func (x *exchange) follow(ctx context.Context, uris map[string]bool, uri string, on bool) error {
-	s, method, wanted := x.server, "resources/subscribe", false
+	s := x.server
+	method := "resources/subscribe"
+	wanted := false
 	s.mu.Lock()
 	full := len(uris) >= maxFollowed
 	delete(uris, uri)
@@ -276,7 +288,8 @@ func (x *exchange) subscription(ctx context.Context) (json.RawMessage, error) {
 	}
 	meta := rawjson.One(wire.MetaSubscription, x.message.ID)
 	acknowledged := sync.OnceFunc(func() {
-		x.send(&wire.Message{Method: "notifications/subscriptions/acknowledged", Params: rawjson.Object{}.With("notifications", l.wanted.JSON()).With("_meta", meta).JSON()})
+		params := rawjson.Object{}.With("notifications", l.wanted.JSON()).With("_meta", meta)
+		x.send(&wire.Message{Method: "notifications/subscriptions/acknowledged", Params: params.JSON()})
 	})
 	l.send = func(m *wire.Message) {
 		acknowledged()
@@ -288,7 +301,8 @@ func (x *exchange) subscription(ctx context.Context) (json.RawMessage, error) {
 	case <-ctx.Done():
 	case <-x.gone:
 		if x.sole { // over stdio there is no stream whose end would say so
-			x.send(&wire.Message{Method: "notifications/cancelled", Params: rawjson.Object{}.With("requestId", x.message.ID).With("_meta", meta).JSON()})
+			params := rawjson.Object{}.With("requestId", x.message.ID).With("_meta", meta)
+			x.send(&wire.Message{Method: "notifications/cancelled", Params: params.JSON()})
 		}
 	}
 	return rawjson.One("_meta", meta), nil

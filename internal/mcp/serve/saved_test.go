@@ -68,6 +68,9 @@ func listingsIn(s *testspace.Space) int {
 }
 
 func TestASavedListingAnswersWhileTheServerStarts(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	t.Parallel()
 	for _, w := range []way{{}, {only: "s"}, {fenced: true}} {
 		s := w.listedOnce(t)
@@ -106,6 +109,9 @@ func TestNoCallRestsOnASavedListing(t *testing.T) {
 }
 
 func TestASavedListingIsOnlyForTheCodeThatGaveIt(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	t.Parallel()
 	for _, then := range []string{"nothing", "enable", "enable --keep"} { // after the last, the saved code is enabled too
 		w := way{only: "s"}
@@ -146,6 +152,9 @@ func TestASavedListingLeavesOutWhatIsNowExcluded(t *testing.T) {
 }
 
 func TestAFailedStartEndsASavedListing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	t.Parallel()
 	s := way{}.listedOnce(t)
 	if listingsIn(s) != 1 {

@@ -7,7 +7,6 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -23,7 +22,9 @@ import (
 // A Hook knows what the client's own hook has seen of a call: its mode, and whether it prompted.
 type Hook interface {
 	// View returns the view in which to make the call, or refuses it. offered is the name that the client used.
-	View(ctx context.Context, d *dispatch.Dispatcher, call dispatch.Call, offered string, meta rawjson.Object) (*dispatch.Dispatcher, error)
+	View(
+		ctx context.Context, d *dispatch.Dispatcher, call dispatch.Call, offered string, meta rawjson.Object,
+	) (*dispatch.Dispatcher, error)
 }
 
 // A Server serves once. Make it the relay of a workspace's servers, then set its fields.
@@ -163,11 +164,18 @@ func (l *listener) wants(method string, params rawjson.Object) bool {
 	case "notifications/tools/list_changed", "notifications/prompts/list_changed", "notifications/resources/list_changed":
 		return l.subscription == nil || rawjson.IsTrue(l.wanted.Get(strings.Split(method, "/")[1]+"ListChanged"))
 	case "notifications/resources/updated":
-		return slices.ContainsFunc(slices.Collect(maps.Keys(l.uris)), func(uri string) bool { return beneath(params.TextOf("uri"), uri) })
+		for uri := range l.uris {
+			if beneath(params.TextOf("uri"), uri) {
+				return true
+			}
+		}
+		return false
 	case "notifications/message":
 		return l.subscription == nil && loud(params.TextOf("level"), l.session.state().level)
+	case "notifications/elicitation/complete":
+		return l.subscription == nil && l.session.visited(params.TextOf("elicitationId"))
 	}
-	return l.subscription == nil && method == "notifications/elicitation/complete" && l.session.visited(params.TextOf("elicitationId"))
+	return false
 }
 
 func beneath(uri, root string) bool {
@@ -176,11 +184,17 @@ func beneath(uri, root string) bool {
 
 func (s *Server) broadcast(method string, params rawjson.Object) {
 	s.mu.Lock()
-	audience := slices.DeleteFunc(slices.Collect(maps.Keys(s.listeners)), func(l *listener) bool { return !l.wants(method, params) })
+	var audience []*listener
+	for l := range s.listeners {
+		if l.wants(method, params) {
+			audience = append(audience, l)
+		}
+	}
 	s.mu.Unlock()
 	meta, _ := rawjson.Members(params.Get("_meta"))
 	for _, l := range audience {
-		l.send(&wire.Message{Method: method, Params: params.With("_meta", orNothing(meta.With(wire.MetaSubscription, l.subscription))).JSON()})
+		own := orNothing(meta.With(wire.MetaSubscription, l.subscription))
+		l.send(&wire.Message{Method: method, Params: params.With("_meta", own).JSON()})
 	}
 }
 
@@ -199,7 +213,13 @@ func (s *Server) Notify(_ string, m *wire.Message) {
 		case s.poke <- struct{}{}:
 		default:
 		}
-	} else if params, err := rawjson.Members(m.Params); err == nil && (!s.Dispatcher.Fenced() || m.Method == "notifications/message") {
+		return
+	}
+	// Behind the fence there are no prompts or resources, so only a log is passed on.
+	if s.Dispatcher.Fenced() && m.Method != "notifications/message" {
+		return
+	}
+	if params, err := rawjson.Members(m.Params); err == nil {
 		s.broadcast(m.Method, params)
 	}
 }

@@ -48,8 +48,14 @@ type session struct {
 
 func (s *Server) newSession() *session {
 	c := &session{
-		server: s, dispatcher: s.Dispatcher.Session(""), id: rand.Text(), ready: make(chan struct{}), gone: make(chan struct{}), uris: map[string]bool{},
-		running: map[string]context.CancelCauseFunc{}, asked: map[string]chan *wire.Message{},
+		server:     s,
+		dispatcher: s.Dispatcher.Session(""),
+		id:         rand.Text(),
+		ready:      make(chan struct{}),
+		gone:       make(chan struct{}),
+		uris:       map[string]bool{},
+		running:    map[string]context.CancelCauseFunc{},
+		asked:      map[string]chan *wire.Message{},
 	}
 	c.ctx, c.end = context.WithCancel(s.ctx)
 	c.initialized, c.hangUp = sync.OnceFunc(func() { close(c.ready) }), sync.OnceFunc(func() { close(c.gone) })
@@ -85,13 +91,16 @@ var errCancelled = errors.New("the client cancelled the request")
 
 // accept notes a request, so that the next message can cancel it. run answers it
 // through send, unless it was cancelled. cutOff, which may be nil, is closed once send reaches no one.
-func (c *session) accept(ctx context.Context, m *wire.Message, send func(*wire.Message), cutOff <-chan struct{}) (run func()) {
+func (c *session) accept(
+	ctx context.Context, m *wire.Message, send func(*wire.Message), cutOff <-chan struct{},
+) (run func()) {
 	key := wire.Key(m.ID)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.running) >= maxRunning || c.running[key] != nil {
 		return func() {
-			send(wire.Response(m.ID, nil, wire.Errorf(wire.CodeInvalidRequest, "this id is in use, or the limit of %d requests are in flight", maxRunning)))
+			send(wire.Response(m.ID, nil, wire.Errorf(wire.CodeInvalidRequest,
+				"this id is in use, or the limit of %d requests are in flight", maxRunning)))
 		}
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -146,7 +155,9 @@ func (c *session) cancel(key string) {
 }
 
 // ask puts a request to a client of the older revisions.
-func (c *session) ask(ctx context.Context, send func(*wire.Message), cutOff <-chan struct{}, method string, params json.RawMessage) (json.RawMessage, error) {
+func (c *session) ask(
+	ctx context.Context, send func(*wire.Message), cutOff <-chan struct{}, method string, params json.RawMessage,
+) (json.RawMessage, error) {
 	answer := make(chan *wire.Message, 1)
 	c.mu.Lock()
 	c.lastID++

@@ -71,7 +71,8 @@ func (c *session) read(in io.Reader, send func(*wire.Message), requests *intake)
 			requests.start(len(line), c.accept(c.ctx, m, send, nil))
 		default:
 			send(wire.Response(m.ID, nil, wire.Errorf(wire.CodeInvalidRequest,
-				"the limit of %d requests, or %d MiB of them, are in flight, and none has ended for %v", maxRunning, maxRequestBytes>>20, stall)))
+				"the limit of %d requests, or %d MiB of them, are in flight, and none has ended for %v",
+				maxRunning, maxRequestBytes>>20, stall)))
 		}
 	}
 }

@@ -49,7 +49,10 @@ func (o *outbox) stream(w http.ResponseWriter, first *wire.Message) {
 			event = append(append([]byte("event: message\ndata: "), m.Line()...), '\n')
 		}
 		_ = control.SetWriteDeadline(time.Now().Add(time.Minute))
-		if _, err := w.Write(event); err != nil || control.Flush() != nil || m != nil && m.Method == "" {
+		if _, err := w.Write(event); err != nil || control.Flush() != nil {
+			return
+		}
+		if m != nil && m.Method == "" { // the response is the last message
 			return
 		}
 		select {

@@ -33,7 +33,9 @@ func Definition(c contract.ToolContract, name string, modern bool) json.RawMessa
 // isError, and a text that tells the model why, with the next step for the audience.
 func Result(r contract.Result, err error, modern bool, audience hint.Audience) json.RawMessage {
 	fits := modern || r.Structured == nil || rawjson.Kind(r.Structured) == '{'
-	if r.MCP != nil && !errors.Is(err, contract.ErrWriteRefused) && (err == nil || rawjson.IsTrue(rawjson.Field(r.MCP, "isError"))) {
+	// A server's own result is passed on, unless it would hide a failure or a refused write.
+	truthful := err == nil || rawjson.IsTrue(rawjson.Field(r.MCP, "isError"))
+	if r.MCP != nil && truthful && !errors.Is(err, contract.ErrWriteRefused) {
 		o, _ := rawjson.Members(r.MCP)
 		if fits && o.Get("content") != nil {
 			return r.MCP
@@ -48,7 +50,8 @@ func Result(r contract.Result, err error, modern bool, audience hint.Audience) j
 	}
 	var blocks [][]byte
 	say := func(s string) {
-		blocks = append(blocks, rawjson.Object{{Key: "type", Value: rawjson.Quote("text")}, {Key: "text", Value: rawjson.Quote(s)}}.JSON())
+		block := rawjson.Object{}.With("type", rawjson.Quote("text")).With("text", rawjson.Quote(s))
+		blocks = append(blocks, block.JSON())
 	}
 	var o rawjson.Object
 	if err != nil {
@@ -57,7 +60,8 @@ func Result(r contract.Result, err error, modern bool, audience hint.Audience) j
 	} else if fits {
 		o = o.With("structuredContent", r.Structured)
 	}
-	if err == nil || r.Text != "" && r.MCP == nil {
+	printed := r.Text != "" && r.MCP == nil
+	if err == nil || printed {
 		say(r.Text)
 	}
 	return o.With("content", rawjson.Array(blocks)).JSON()
@@ -149,7 +153,8 @@ func Watch(ctx context.Context, d *dispatch.Dispatcher, poke <-chan struct{}, se
 }
 
 func (x *exchange) callTool(ctx context.Context) (json.RawMessage, error) {
-	s, name := x.server, x.params.TextOf("name")
+	s := x.server
+	name := x.params.TextOf("name")
 	if name == "" {
 		return nil, invalid("tools/call needs a name")
 	}
@@ -170,7 +175,7 @@ func (x *exchange) callTool(ctx context.Context) (json.RawMessage, error) {
 	case errors.Is(err, contract.ErrUnknownTool):
 		// Not err itself, whose hint may name a tool outside the profile.
 		unknown := fmt.Sprintf("unknown tool %q", text.Clip(name, 200))
-		if cause := s.lossNaming(call.Name); cause != "" {
+		if cause := s.lossOf(call.Name); cause != "" {
 			unknown += "; " + cause
 		}
 		err = invalid("%s", unknown)

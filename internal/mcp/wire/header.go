@@ -98,7 +98,8 @@ func (m *marks) add(property rawjson.Object, path []string, plain bool) error {
 func primitive(property rawjson.Object) bool {
 	types := append(rawjson.Strings(property.Get("type")), property.TextOf("type"))
 	types = slices.DeleteFunc(types, func(t string) bool { return t == "" || t == "null" })
-	return len(types) > 0 && !slices.ContainsFunc(types, func(t string) bool { return t != "string" && t != "integer" && t != "boolean" })
+	other := func(t string) bool { return t != "string" && t != "integer" && t != "boolean" }
+	return len(types) > 0 && !slices.ContainsFunc(types, other)
 }
 
 func notToken(r rune) bool {

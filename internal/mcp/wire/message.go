@@ -72,7 +72,10 @@ func AsError(err error) *Error {
 
 // Self returns the Implementation object that names this program to a peer.
 var Self = sync.OnceValue(func() json.RawMessage {
-	return rawjson.Object{{Key: "name", Value: rawjson.Quote("toolgrade")}, {Key: "version", Value: rawjson.Quote(buildinfo.Version())}}.JSON()
+	return rawjson.Object{
+		{Key: "name", Value: rawjson.Quote("toolgrade")},
+		{Key: "version", Value: rawjson.Quote(buildinfo.Version())},
+	}.JSON()
 })
 
 // A Message is a request (Method and ID), a notification (Method alone) or a
@@ -128,7 +131,8 @@ func Parse(data []byte) (*Message, *Error) {
 	if o.TextOf("jsonrpc") != "2.0" {
 		return m, Errorf(CodeInvalidRequest, `not a JSON-RPC message: "jsonrpc" is not "2.0"`)
 	}
-	// Some peers write every member that they know, as null where it has no value, and some repeat the method in a response.
+	// Some peers write every member that they know, as null where it has no value,
+	// and some repeat the method in a response.
 	switch method := o.TextOf("method"); {
 	case o.Get("error") != nil:
 		m.Error = parseError(o.Get("error"))
@@ -151,7 +155,8 @@ func Parse(data []byte) (*Message, *Error) {
 func AnswerID(text []byte) json.RawMessage {
 	o := rawjson.Salvage(text[max(0, bytes.IndexByte(text, '{')):])
 	bare := len(o) == 2 && (o.Has("result") || o.Has("error"))
-	if o.Has("method") || !o.Has("jsonrpc") && !bare {
+	isMessage := o.Has("jsonrpc") || bare
+	if o.Has("method") || !isMessage {
 		return nil
 	}
 	return o.Get("id")
@@ -189,7 +194,11 @@ func (m *Message) Line() []byte {
 			out = append(append(out, `,"params":`...), m.Params...)
 		}
 	case m.Error != nil:
-		e := rawjson.Object{{Key: "code", Value: strconv.AppendInt(nil, m.Error.Code, 10)}, {Key: "message", Value: rawjson.Quote(m.Error.Message)}, {Key: "data", Value: m.Error.Data}}
+		e := rawjson.Object{
+			{Key: "code", Value: strconv.AppendInt(nil, m.Error.Code, 10)},
+			{Key: "message", Value: rawjson.Quote(m.Error.Message)},
+			{Key: "data", Value: m.Error.Data},
+		}
 		out = append(append(out, `,"error":`...), e.JSON()...)
 	default:
 		out = append(append(out, `,"result":`...), m.Result...)
