@@ -50,7 +50,8 @@ func (q *queue) enter(ctx context.Context) (waited bool, err error) {
 	q.mu.Lock()
 	// The machine is measured as programs begin to overlap, so a lone one pays nothing.
 	if q.running == 1 && time.Since(q.measured) > remeasure {
-		q.places, q.measured = q.measure(), time.Now()
+		q.places = q.measure()
+		q.measured = time.Now()
 		q.admit()
 	}
 	if q.running < max(1, q.places) && len(q.waiting) == 0 {
@@ -110,7 +111,8 @@ func (q *queue) leave() {
 	q.running--
 	// While programs wait, the bound follows the machine, or a passing shortage would last.
 	if len(q.waiting) > 0 && time.Since(q.measured) > remeasure {
-		q.places, q.measured = q.measure(), time.Now()
+		q.places = q.measure()
+		q.measured = time.Now()
 	}
 	q.admit()
 }

@@ -86,7 +86,16 @@ func (r *Runner) startInTurn(ctx context.Context, turns *queue, c Cmd) (*Process
 
 // outOfRoom reports whether a start failed for want of something that an ending process frees.
 func outOfRoom(err error) bool {
-	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.EAGAIN)
+	errno, _ := errors.AsType[syscall.Errno](err)
+	switch errno {
+	case syscall.EMFILE, syscall.ENFILE, syscall.EAGAIN:
+		return true
+	case syscall.EBADF:
+		// Before its exec, the child moves a descriptor to just above its streams. If one of
+		// those has the last number that the limit allows, the move fails in this way.
+		return true
+	}
+	return false
 }
 
 // readOutput reads to the end, and keeps no more than the limit.
