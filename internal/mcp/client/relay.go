@@ -49,7 +49,7 @@ type Greeting struct{ Capabilities, Instructions json.RawMessage }
 type Upstreams interface {
 	Upstreams() []Upstream
 	// Losses returns what kept tools out of the last listing. It is for the proxy to report them.
-	// One that names a Tool is about a tool that is withheld.
+	// One that names a Tool is about a tool that is withheld or left out.
 	Losses() []contract.Problem
 }
 

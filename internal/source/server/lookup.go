@@ -167,7 +167,9 @@ func (s *Server) judgeInBoth(ctx context.Context, view *ledger.View, l listing, 
 
 func (s *Server) problemsIn(l *client.Listing) (problems []contract.Problem) {
 	for _, p := range l.Problems {
-		problems = append(problems, s.problem(hint.Wrap(errors.New(p.Message), "report it to the server's authors")))
+		problem := s.problem(hint.Wrap(errors.New(p.Message), "report it to the server's authors"))
+		problem.Tool = p.Tool
+		problems = append(problems, problem)
 	}
 	if err := s.CheckKeys(l.Tools); err != nil {
 		problems = append(problems, s.problem(err))
