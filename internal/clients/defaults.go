@@ -13,11 +13,12 @@ func WithHidden(config string, hide []string) string {
 	line := "hide = " + tomlfile.Inline(rawjson.QuoteAll(hide))
 	var out strings.Builder
 	statements := tomlfile.Statements(config)
-	has := slices.ContainsFunc(statements, func(st tomlfile.Statement) bool { return slices.Equal(st.Key, []string{"hide"}) })
+	isHide := func(st tomlfile.Statement) bool { return slices.Equal(st.Key, []string{"hide"}) }
+	has := slices.ContainsFunc(statements, isHide)
 	end := lineEnd([]byte(config))
 	for _, st := range statements {
 		switch {
-		case slices.Equal(st.Key, []string{"hide"}):
+		case isHide(st):
 			out.WriteString(line + end)
 		case slices.Equal(st.Key, []string{"project"}) && !has:
 			out.WriteString(strings.TrimRight(st.Text, "\r\n") + end + line + " # no confined tool reads these" + end)

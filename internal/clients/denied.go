@@ -2,10 +2,8 @@ package clients
 
 import (
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
@@ -18,7 +16,11 @@ const maxSearched = 200_000
 // writes it. hide has no patterns, so a pattern gives the files that it matches now.
 func DeniedPaths(root string) (paths []string, err error) {
 	rules, err := ClaudeRules(root)
-	home, _ := os.UserHomeDir() // with none, nothing is under it
+	if err != nil {
+		return nil, err
+	}
+	home := foldersOf(root).home
+	seen := map[string]bool{}
 	for _, r := range rules {
 		if !r.Deny || r.Tool != "Read" || r.Specifier == "" {
 			continue
@@ -28,12 +30,13 @@ func DeniedPaths(root string) (paths []string, err error) {
 				found = "~/" + disk.Short(home, found)
 			}
 			found = disk.Short(root, found)
-			if !slices.Contains(paths, found) {
+			if !seen[found] {
+				seen[found] = true
 				paths = append(paths, found)
 			}
 		}
 	}
-	return paths, err
+	return paths, nil
 }
 
 // matches reads the specifier as Claude Code does: like a line of .gitignore, with //
@@ -44,7 +47,8 @@ func (r Rule) matches(root, home string) (found []string) {
 	case strings.HasPrefix(pattern, "//"):
 		base = string(filepath.Separator)
 	case strings.HasPrefix(pattern, "~/"):
-		base, pattern = home, pattern[1:]
+		base = home
+		pattern = pattern[1:]
 	case strings.HasPrefix(pattern, "/"):
 		base = r.Base
 	case !strings.Contains(strings.TrimSuffix(pattern, "/"), "/"):
@@ -56,13 +60,15 @@ func (r Rule) matches(root, home string) (found []string) {
 	}
 	wild := func(part string) bool { return strings.ContainsAny(part, "*?[") }
 	for len(parts) > 0 && !wild(parts[0]) {
-		base, parts = filepath.Join(base, parts[0]), parts[1:]
+		base = filepath.Join(base, parts[0])
+		parts = parts[1:]
 	}
 	if len(parts) == 0 {
 		return []string{base} // whether or not it exists yet
 	}
 	searched := 0
-	_ = filepath.WalkDir(base, func(at string, d fs.DirEntry, err error) error { // what can't be listed can't be found by a tool either
+	// What can't be listed can't be found by a tool either.
+	_ = filepath.WalkDir(base, func(at string, d fs.DirEntry, err error) error {
 		searched++
 		switch {
 		case searched > maxSearched:
@@ -82,13 +88,21 @@ func (r Rule) matches(root, home string) (found []string) {
 	return found
 }
 
+// matchParts matches a path folder by folder. ** stands for any folders before a further part.
 func matchParts(pattern, name []string) bool {
-	if len(pattern) == 0 || len(name) == 0 {
-		return len(pattern) == len(name)
+	matched := make([]bool, len(name)+1) // at i, whether the pattern so far matches name[:i]
+	matched[0] = true
+	for _, part := range pattern {
+		next := make([]bool, len(name)+1)
+		for i := range name {
+			switch {
+			case part == "**":
+				next[i] = matched[i] || (i > 0 && next[i-1])
+			case matched[i]:
+				next[i+1], _ = path.Match(part, name[i]) // a bad pattern matches nothing
+			}
+		}
+		matched = next
 	}
-	if pattern[0] == "**" {
-		return matchParts(pattern[1:], name) || matchParts(pattern, name[1:])
-	}
-	ok, _ := path.Match(pattern[0], name[0]) // a bad pattern matches nothing
-	return ok && matchParts(pattern[1:], name[1:])
+	return matched[len(name)]
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
@@ -35,11 +36,14 @@ type syntax interface {
 
 // transport are the members of an entry that say how to reach its server. Codex loads no
 // config in which an entry with a command has one that is for a URL.
-var transport = []string{
+var transport = slices.Concat(urlKeys, []string{
 	"type", "command", "args", "env", "cwd", "envFile", "env_vars",
-	"url", "httpUrl", "serverUrl", "headers", "http_headers", "env_http_headers", "bearer_token_env_var",
+	"headers", "http_headers", "env_http_headers", "bearer_token_env_var",
 	"http_headers_helper", "http_headers_helper_env_vars", "auth", "oauth", "oauth_resource",
-}
+})
+
+// urlKeys are the members that may hold an entry's URL. The first that does counts.
+var urlKeys = []string{"httpUrl", "url", "serverUrl"}
 
 var bom = []byte("\uFEFF")
 
@@ -61,19 +65,24 @@ func (f *File) syntax() syntax {
 }
 
 func (f *File) set(data []byte) error {
-	var top rawjson.Object
-	meaning, err := f.syntax().decode(bytes.TrimPrefix(data, bom))
-	if err == nil {
-		top, err = rawjson.Split(meaning)
-	}
-	if bytes.IndexByte(data, 0) >= 0 {
-		err = errors.New("it is not UTF-8")
-	}
+	top, err := f.decode(data)
 	if err != nil {
 		return hint.Wrap(fmt.Errorf("%s: %w", f.Path, err), "correct that file, which has not been changed")
 	}
-	f.Data, f.top = data, top
+	f.Data = data
+	f.top = top
 	return nil
+}
+
+func (f *File) decode(data []byte) (rawjson.Object, error) {
+	if bytes.IndexByte(data, 0) >= 0 {
+		return nil, errors.New("it is not UTF-8")
+	}
+	meaning, err := f.syntax().decode(bytes.TrimPrefix(data, bom))
+	if err != nil {
+		return nil, err
+	}
+	return rawjson.Split(meaning)
 }
 
 // edit keeps the file as it was unless the result parses.

@@ -49,16 +49,17 @@ type Server struct {
 // VS Code or Zed, which is the data of the file at path. root is the workspace. Parse also
 // reads the files in which that client keeps what is switched off, and an entry's envFile.
 func Parse(path string, data []byte, root string) (*Import, error) {
-	f, err := readFile(path, data, root)
+	f, err := readSource(path, data, root)
 	if err != nil {
 		return nil, err
 	}
 	if len(f.entries) == 0 {
-		return nil, hint.Wrap(fmt.Errorf(`%s has no server under "mcpServers" or "servers", or under the key of another client`, path),
-			"name a file such as .mcp.json, .cursor/mcp.json, .vscode/mcp.json, .gemini/settings.json, .codex/config.toml or opencode.json")
+		err := fmt.Errorf(`%s has no server under "mcpServers" or "servers", or under the key of another client`, path)
+		return nil, hint.Wrap(err, "name a file such as .mcp.json, .cursor/mcp.json, .vscode/mcp.json, "+
+			".gemini/settings.json, .codex/config.toml or opencode.json")
 	}
 	im := &Import{}
-	secrets := &secrets{values: map[string]string{}}
+	secrets := newSecrets()
 	names := newNames(f)
 	seen := map[string]bool{}
 	for _, entry := range f.entries {
@@ -73,8 +74,8 @@ func Parse(path string, data []byte, root string) (*Import, error) {
 		seen[entry.Key] = true
 
 		s := Server{Name: names.choose(entry.Key), Original: entry.Key}
-		secrets.server, secrets.needed = s.Name, nil
-		c := converter{file: f, secrets: secrets, note: note}
+		secrets.begin(s.Name)
+		c := converter{source: f, secrets: secrets, note: note}
 		s.TOML, err = c.convert(s, entry.Value)
 		if err == nil {
 			err = loads(s.TOML)
@@ -86,7 +87,8 @@ func Parse(path string, data []byte, root string) (*Import, error) {
 		if s.Name != s.Original {
 			note("is named %s here", s.Name)
 		}
-		s.Variables, s.Values = secrets.needed, secrets.stoodFor(entry.Value, root)
+		s.Variables = secrets.needed
+		s.Values = secrets.stoodFor(entry.Value, root)
 		im.Servers = append(im.Servers, s)
 	}
 	if f.unread != "" {
@@ -108,7 +110,7 @@ func loads(table string) error {
 type names map[string]bool
 
 // newNames sets aside each name that is good as it is, so that no renamed server takes it.
-func newNames(f *file) names {
+func newNames(f *source) names {
 	taken := names{}
 	for _, entry := range f.entries {
 		taken[entry.Key] = true

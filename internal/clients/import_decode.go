@@ -4,14 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
-	"strings"
-
-	"github.com/tailscale/hujson"
+	"slices"
 
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
-	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
@@ -36,45 +32,21 @@ func standardJSON(data []byte) ([]byte, error) {
 	if len(bytes.TrimSpace(data)) == 0 {
 		return nil, errors.New("it is empty")
 	}
-	if nesting(data) > limit.Nesting { // before a parser that recurses
-		return nil, fmt.Errorf("nested deeper than the limit of %d levels", limit.Nesting)
-	}
-	data, err = hujson.Standardize(append(data, '\n'))
+	tree, err := parseTree(slices.Concat(data, []byte("\n"))) // which ends a comment on the last line
 	if err != nil {
-		return nil, errors.New(quoted.ReplaceAllString(strings.TrimPrefix(err.Error(), "hujson: "), "$1"))
+		return nil, err
 	}
-	return data, nil
-}
-
-// The parser quotes a bad literal, which may be a secret.
-var quoted = regexp.MustCompile(`(?s)(invalid literal):.*`)
-
-var token = regexp.MustCompile(`(?s)"(?:[^"\\\n]|\\.)*"|//[^\n]*|/\*.*?\*/|[\[\]{}]`)
-
-func nesting(data []byte) (deepest int) {
-	for depth := 0; deepest <= limit.Nesting; {
-		at := token.FindIndex(data)
-		if at == nil {
-			break
-		}
-		switch data[at[0]] {
-		case '[', '{':
-			depth++
-		case ']', '}':
-			depth--
-		}
-		data, deepest = data[at[1]:], max(deepest, depth)
-	}
-	return deepest
+	tree.Standardize()
+	return tree.Pack(), nil
 }
 
 func decodeTOML(path string, data []byte) (rawjson.Object, error) {
 	t, err := tomlfile.Parse(path, data)
-	if err != nil || !t.Has("mcp_servers") {
+	if err != nil || !t.Has(codex.serversKey) {
 		return nil, err
 	}
-	servers := t.JSON("mcp_servers")
-	return rawjson.Object{{Key: "mcp_servers", Value: servers}}, t.Err()
+	servers := t.JSON(codex.serversKey)
+	return rawjson.Object{{Key: codex.serversKey, Value: servers}}, t.Err()
 }
 
 // inFile puts the file's name before an error that lacks it.

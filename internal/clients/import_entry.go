@@ -31,7 +31,7 @@ type table struct {
 
 // A converter turns one entry of a file into a table.
 type converter struct {
-	*file
+	*source
 	secrets *secrets
 	note    func(format string, args ...any)
 }
@@ -69,7 +69,7 @@ func (c converter) table(name string, entry section) (t table, err error) {
 	switch {
 	case t.Include != nil && len(t.Include) == 0:
 		return t, errors.New("each of its tools is disabled")
-	case s.command != nil && strings.TrimSuffix(filepath.Base(s.command[0]), ".exe") == "toolgrade":
+	case s.command != nil && isOurProgram(s.command[0]):
 		return t, errors.New("it is toolgrade itself")
 	case s.command != nil:
 		c.local(&t, s.command, entry)
@@ -85,7 +85,8 @@ func (c converter) table(name string, entry section) (t table, err error) {
 	return t, nil
 }
 
-// reached returns how the client reaches a server. Of a command and a URL, type chooses; with no type, the command counts.
+// reached returns how the client reaches a server. Of a command and a URL, type chooses;
+// with no type, the command counts.
 func (c converter) reached(name string, entry section) server {
 	s := server{name: name}
 	kind := strings.NewReplacer("-", "", "_", "", " ", "").Replace(strings.ToLower(entry.text("type")))
@@ -96,7 +97,7 @@ func (c converter) reached(name string, entry section) server {
 	default:
 		entry.wrong("type", "stdio, http or sse")
 	}
-	for _, key := range []string{"httpUrl", "url", "serverUrl"} {
+	for _, key := range urlKeys {
 		if s.command == nil && s.url == "" {
 			s.url = strings.TrimSpace(entry.text(key))
 		}
@@ -148,7 +149,7 @@ func (c converter) local(t *table, words []string, entry section) {
 		t.Cwd = cwd
 	}
 	c.envFile(t, entry)
-	if c.client == claudeCode && (t.Cwd != "" || t.EnvFile != "") {
+	if c.client == Claude && (t.Cwd != "" || t.EnvFile != "") {
 		c.note("has a cwd or an envFile, which Claude Code ignores and which takes effect here")
 	}
 }
@@ -165,7 +166,7 @@ func (c converter) remote(t *table, url string, entry section) {
 	if name := entry.text("bearer_token_env_var"); name != "" {
 		t.Headers["Authorization"] = "Bearer ${" + name + "}"
 	}
-	if c.client == claudeCode {
+	if c.client == Claude {
 		t.Exclude = append(t.Exclude, c.blockedTools(entry)...)
 	}
 }
@@ -203,7 +204,8 @@ func (c converter) envFile(t *table, entry section) {
 	t.EnvFile = path
 	values, err := launch.ReadEnvFile(c.root, path)
 	if err != nil {
-		c.note("has an envFile that can't be read (%v); once it can, name each of its variables in env, as KEY = \"${KEY}\"", err)
+		c.note("has an envFile that can't be read (%v); "+
+			"once it can, name each of its variables in env, as KEY = \"${KEY}\"", err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		written, set := t.Env[name]
@@ -237,7 +239,7 @@ func (c converter) timeoutOf(entry section) int64 {
 		call = 1000 * cmp.Or(call, c.timeout)
 	case c.client == opencode:
 		call, start = 0, call
-	case c.client == claudeCode && small:
+	case c.client == Claude && small:
 		c.note("has a timeout below 1000 ms, which Claude Code ignores and which is not imported")
 		call = 0
 	case c.client != gemini && small:

@@ -1,12 +1,15 @@
 package clients
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // secrets replaces what may be secret. In env and headers that is all but what is
@@ -14,18 +17,60 @@ import (
 type secrets struct {
 	server string
 	values map[string]string // each variable to what it stands for, over all servers
-	needed []string
+	// needed are the variables of the current server, in the order of their first use.
+	needed   []string
+	isNeeded map[string]bool
+	searches map[string]*search // of the current server, by the name that was wanted
 }
 
+// A search is how far the variables that may take the place of one name have been tried.
+type search struct {
+	tried   int
+	holders map[string]string // each value that one of those stands for, to the first that does
+}
+
+func newSecrets() *secrets {
+	s := &secrets{values: map[string]string{}}
+	s.begin("")
+	return s
+}
+
+// begin turns to another server.
+func (s *secrets) begin(server string) {
+	s.server = server
+	s.needed = nil
+	s.isNeeded = map[string]bool{}
+	s.searches = map[string]*search{}
+}
+
+var secretName = regexp.MustCompile(`(?i)token|secret|passw|passphrase|pwd|credential|cookie|bearer|authorization` +
+	`|signature|apikey|(^|[^a-z])(key|pass|auth|pat|sig|dsn|pin)s?($|[^a-z])`)
+
+var plainValue = regexp.MustCompile(`^(` + strings.Join([]string{
+	``,
+	`[0-9]{1,6}`,
+	`[a-z]{1,12}|[A-Z]{1,8}|True|False`,     // a word
+	`[a-z]+-[a-z]+-[0-9]`,                   // a cloud's region
+	`localhost(:[0-9]+)?|[0-9.]+(:[0-9]+)?`, // an address
+	`[a-z][a-z0-9.+-]{0,30}@[a-z0-9.-]+\.[a-z]+`, // an email address
+	`(~|\.{1,2}|[A-Z]:)?[/\\][\w ./\\-]*`,        // a path
+}, "|") + `)$`)
+
+var knownToken = regexp.MustCompile(
+	`\b(gh[pousr]_|github_pat_|glpat-|xox[a-z]-|[spr]k[-_]|AKIA|AIza|eyJ|npm_|hf_)[\w.-]{8,}`)
+
+// assignment matches a key, what joins it to its value, and the first character of that value.
+var assignment = regexp.MustCompile(`([\w.-]+)("?\s*[=:]\s*"?(?:Bearer |Basic |token )?|\s+)([^` + endsValue + `])`)
+
+const endsValue = "\t\n\f\r \"'&;,"
+
 var (
-	secretName = regexp.MustCompile(`(?i)token|secret|passw|passphrase|pwd|credential|cookie|bearer|authorization|signature|apikey|(^|[^a-z])(key|pass|auth|pat|sig|dsn|pin)s?($|[^a-z])`)
-	plainValue = regexp.MustCompile(`^(|[0-9]{1,6}|[a-z]{1,12}|[A-Z]{1,8}|True|False|[a-z]+-[a-z]+-[0-9]|localhost(:[0-9]+)?|[a-z][a-z0-9.+-]{0,30}@[a-z0-9.-]+\.[a-z]+|[0-9.]+(:[0-9]+)?|(~|\.{1,2}|[A-Z]:)?[/\\][\w ./\\-]*)$`)
+	defaulted  = regexp.MustCompile(`\$\{(\w+):-`)
+	publicRun  = regexp.MustCompile(`(?:sha256:|\$\{)(` + longRun.String() + `)`) // a digest, or a variable's name
 	references = regexp.MustCompile(`\$\{[^}]*\}`)
 	notInVar   = regexp.MustCompile(`[^A-Z0-9]+`)
-	knownToken = regexp.MustCompile(`\b(gh[pousr]_|github_pat_|glpat-|xox[a-z]-|[spr]k[-_]|AKIA|AIza|eyJ|npm_|hf_)[\w.-]{8,}`)
 	longRun    = regexp.MustCompile(`[A-Za-z0-9_+=-]{24,}`)
 	password   = regexp.MustCompile(`(://[^/:@\s]*:)([^\s/]+)(@)|(://)([^/:@\s]{16,})(@)`)
-	assignment = regexp.MustCompile(`([\w.-]+)("?\s*[=:]\s*"?(?:Bearer |Basic |token )?|\s+)([^\s"'&;,]+)`)
 	scheme     = regexp.MustCompile(`(?i)^(bearer|basic|token) +`)
 )
 
@@ -39,19 +84,38 @@ func variable(name string) string {
 
 // stand returns the reference that stands for a value.
 func (s *secrets) stand(name, value string) string {
-	name = variable(name)
-	unique := name
-	for n := 1; s.values[unique] != "" && s.values[unique] != value; n++ {
-		unique = variable(s.server + "_" + name)
-		if n > 1 {
-			unique += fmt.Sprint("_", n)
-		}
-	}
+	unique := s.variableFor(variable(name), value)
 	s.values[unique] = value
-	if !slices.Contains(s.needed, unique) {
+	if !s.isNeeded[unique] {
+		s.isNeeded[unique] = true
 		s.needed = append(s.needed, unique)
 	}
 	return "${" + unique + "}"
+}
+
+// variableFor returns the first of NAME, SERVER_NAME, SERVER_NAME_2 and so on that is free, or
+// that stands for the value already.
+func (s *secrets) variableFor(name, value string) string {
+	at := s.searches[name]
+	if at == nil {
+		at = &search{holders: map[string]string{}}
+		s.searches[name] = at
+	}
+	for ; at.holders[value] == ""; at.tried++ {
+		candidate := name
+		if at.tried > 0 {
+			candidate = variable(s.server + "_" + name)
+		}
+		if at.tried > 1 {
+			candidate += fmt.Sprint("_", at.tried)
+		}
+		held := s.values[candidate]
+		if held == "" {
+			return candidate
+		}
+		at.holders[held] = cmp.Or(at.holders[held], candidate)
+	}
+	return at.holders[value]
 }
 
 // stoodFor returns the text that each variable of the current server has replaced in its entry.
@@ -59,7 +123,11 @@ func (s *secrets) stoodFor(entry []byte, root string) map[string]string {
 	values := map[string]string{}
 	for _, name := range s.needed {
 		values[name] = strings.ReplaceAll(s.values[name], "${workspace}", root)
-		if withDefault := "${" + name + ":-" + s.values[name] + "}"; strings.Contains(string(entry), withDefault) {
+	}
+	for _, at := range defaulted.FindAllSubmatchIndex(entry, -1) {
+		name := string(entry[at[2]:at[3]])
+		withDefault := "${" + name + ":-" + s.values[name] + "}"
+		if s.isNeeded[name] && bytes.HasPrefix(entry[at[0]:], []byte(withDefault)) {
 			values[name] = withDefault
 		}
 	}
@@ -73,8 +141,10 @@ func (s *secrets) translate(value string) string {
 		if id, ok := strings.CutPrefix(name, "input:"); ok {
 			return s.stand(id, ref)
 		}
-		if name, fallback, ok := strings.Cut(name, ":-"); ok && fallback != "" && (secretName.MatchString(name) || s.scrub(name, fallback) != fallback) {
-			return s.stand(strings.TrimPrefix(name, "env:"), fallback)
+		if name, fallback, _ := strings.Cut(name, ":-"); fallback != "" {
+			if secretName.MatchString(name) || s.scrub(name, fallback) != fallback {
+				return s.stand(strings.TrimPrefix(name, "env:"), fallback)
+			}
 		}
 		if strings.HasPrefix(name, "workspaceFolder:") { // one root of several, in VS Code
 			return "${workspace}"
@@ -111,7 +181,8 @@ func (s *secrets) env(name, value string) string {
 func (s *secrets) header(name, value string) string {
 	value = s.translate(value)
 	prefix := scheme.FindString(value)
-	if literal(value) == prefix || slices.Contains([]string{"accept", "content-type", "user-agent"}, strings.ToLower(name)) {
+	isHarmless := slices.Contains([]string{"accept", "content-type", "user-agent"}, strings.ToLower(name))
+	if isHarmless || literal(value) == prefix {
 		return value
 	}
 	return prefix + s.stand(s.server+"_"+name, value[len(prefix):])
@@ -121,10 +192,14 @@ func (s *secrets) url(name, value string) string { return s.scrub(s.server+"_"+n
 
 // word protects one word of a command, given the word before.
 func (s *secrets) word(before, word string) string {
-	if strings.HasPrefix(before, "-") && !strings.Contains(before, "=") && secretName.MatchString(before) && !strings.HasPrefix(word, "-") && literal(word) != "" {
+	afterFlag := strings.HasPrefix(before, "-") && !strings.Contains(before, "=")
+	isValue := !strings.HasPrefix(word, "-") && literal(word) != ""
+	if afterFlag && isValue && secretName.MatchString(before) {
 		return s.stand(s.server+"_"+before, word)
 	}
-	if flag, value, ok := strings.Cut(word, "="); ok && !strings.ContainsAny(flag, " /") && secretName.MatchString(flag) && literal(value) != "" {
+	flag, value, _ := strings.Cut(word, "=")
+	isAssignment := !strings.ContainsAny(flag, " /") && literal(value) != ""
+	if isAssignment && secretName.MatchString(flag) {
 		return flag + "=" + s.stand(s.server+"_"+flag, value)
 	}
 	if _, err := os.Stat(word); err == nil && filepath.IsAbs(word) { // a real path, however random it looks
@@ -142,32 +217,62 @@ func (s *secrets) scrub(name, value string) string {
 		}
 		return m[1] + m[4] + s.stand(s.server+"_PASSWORD", m[2]+m[5]) + "@"
 	})
-	for from := 0; ; {
-		m := assignment.FindStringSubmatchIndex(value[from:])
-		if m == nil {
-			break
-		}
-		key, between, secret := value[from+m[2]:from+m[3]], value[from+m[4]:from+m[5]], value[from+m[6]:from+m[7]]
-		named := secretName.MatchString(key) && (strings.TrimSpace(between) != "" || strings.HasPrefix(key, "-"))
-		from += m[6]
-		if named && !strings.ContainsAny(secret, "${}") {
-			ref := s.stand(s.server+"_"+key, secret)
-			value, from = value[:from]+ref+value[from+len(secret):], from+len(ref)
-		}
-	}
+	value = s.scrubAssignments(value)
 	value = knownToken.ReplaceAllStringFunc(value, func(token string) string { return s.stand(name, token) })
+	isPublic := map[string]bool{}
+	for _, m := range publicRun.FindAllStringSubmatch(value, -1) {
+		isPublic[m[1]] = true
+	}
 	return longRun.ReplaceAllStringFunc(value, func(run string) string {
-		digits := len(run) - len(strings.Map(func(r rune) rune {
-			if r >= '0' && r <= '9' {
-				return -1
-			}
-			return r
-		}, run))
-		if digits < 4 || digits == len(run) || strings.Contains(value, "sha256:"+run) || strings.Contains(value, "${"+run) {
+		if isPublic[run] || !looksRandom(run) {
 			return run
 		}
 		return s.stand(name, run)
 	})
+}
+
+// scrubAssignments replaces each value that is given to a key with a secret's name, unless it holds a reference.
+func (s *secrets) scrubAssignments(text string) string {
+	var out strings.Builder
+	copied := 0 // how much of text out has
+	stop := 0   // where the last value ended or came to a reference; values inside that one stop there too
+	for from := 0; ; {
+		m := assignment.FindStringSubmatchIndex(text[from:])
+		if m == nil {
+			return out.String() + text[copied:]
+		}
+		key := text[from+m[2] : from+m[3]]
+		between := text[from+m[4] : from+m[5]]
+		from += m[6]
+		isAssigned := strings.TrimSpace(between) != "" || strings.HasPrefix(key, "-")
+		if !isAssigned || !secretName.MatchString(key) {
+			continue
+		}
+		if stop <= from {
+			stop = len(text)
+			if i := strings.IndexAny(text[from:], endsValue+"${}"); i >= 0 {
+				stop = from + i
+			}
+		}
+		if stop < len(text) && strings.IndexByte("${}", text[stop]) >= 0 {
+			continue
+		}
+		out.WriteString(text[copied:from])
+		out.WriteString(s.stand(s.server+"_"+key, text[from:stop]))
+		copied = stop
+		from = stop
+	}
+}
+
+// looksRandom reports whether a long run of characters has several digits, and is not a number.
+func looksRandom(run string) bool {
+	digits := 0
+	for _, r := range run {
+		if unicode.IsDigit(r) {
+			digits++
+		}
+	}
+	return digits >= 4 && digits < len(run)
 }
 
 // Masked returns a variable's value for a person to review, with … for what may be secret.
@@ -182,10 +287,11 @@ func Masked(name, value string) string {
 	case rest == "" || secretName.MatchString(name) || isOpaque || scheme.MatchString(value):
 		return mask
 	}
-	s := &secrets{values: map[string]string{}}
+	s := newSecrets()
 	value = s.scrub(name, value)
+	var pairs []string
 	for _, standIn := range s.needed {
-		value = strings.ReplaceAll(value, "${"+standIn+"}", mask)
+		pairs = append(pairs, "${"+standIn+"}", mask)
 	}
-	return value
+	return strings.NewReplacer(pairs...).Replace(value)
 }

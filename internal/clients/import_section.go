@@ -15,7 +15,8 @@ import (
 // absent or null. They do so for a value of the wrong type too, and keep that as the reading's error.
 type section struct {
 	members rawjson.Object
-	prefix  string // the keys that lead to it, each with a dot
+	byKey   map[string][]byte // of two members with one key it has the later, which the clients take
+	prefix  string            // the keys that lead to it, each with a dot
 	*reading
 }
 
@@ -26,21 +27,25 @@ type reading struct {
 }
 
 func newSection(members rawjson.Object) section {
-	return section{members: members, reading: &reading{read: map[string]bool{}}}
+	r := &reading{read: map[string]bool{}}
+	return r.section(members, "")
 }
 
-// value returns nil for null. Of two members with one key it takes the later, as the clients do.
+func (r *reading) section(members rawjson.Object, prefix string) section {
+	byKey := make(map[string][]byte, len(members))
+	for _, m := range members {
+		byKey[m.Key] = m.Value
+	}
+	return section{members: members, byKey: byKey, prefix: prefix, reading: r}
+}
+
+// value returns nil for null.
 func (s section) value(key string) []byte {
 	s.read[s.prefix+key] = true
-	for _, m := range slices.Backward(s.members) {
-		if m.Key == key && rawjson.IsNull(m.Value) {
-			return nil
-		}
-		if m.Key == key {
-			return m.Value
-		}
+	if rawjson.IsNull(s.byKey[key]) {
+		return nil
 	}
-	return nil
+	return s.byKey[key]
 }
 
 func (s section) wrong(key, want string) {
@@ -74,7 +79,7 @@ func (s section) inside(key string, value []byte, want string) section {
 	if err != nil && value != nil {
 		s.wrong(key, want)
 	}
-	return section{members, s.prefix + key + ".", s.reading}
+	return s.section(members, s.prefix+key+".")
 }
 
 func (s section) list(key string) [][]byte {

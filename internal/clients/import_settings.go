@@ -3,38 +3,24 @@ package clients
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
-// readSwitches reads those that the imported file has beside its entries.
-func (f *file) readSwitches(path string, top section) {
-	const inDatabase = " keeps the servers and tools that you switch off in a database of its own, which is not read, so they count as on"
-	switch f.client {
-	case unknown, claudeCode:
-		f.readClaudeCode(path, top)
-		f.readClaudeProject(path, top)
-	case cursor:
-		f.unread = "Cursor's editor" + inDatabase
-	case gemini:
-		f.readGemini(path, top)
-	case opencode:
-		f.readOpencode(top)
-	case vscode:
-		f.unread = "VS Code" + inDatabase
-		f.readVSCode(path, top)
-	case zed:
-		f.readZed(path, top)
-	}
+// readClaudeConfig reads a file that may have settings both at its top and for the project.
+func (f *source) readClaudeConfig(path string, top section) {
+	f.readClaudeCode(path, top)
+	f.readClaudeProject(path, top)
 }
 
-func (f *file) readClaudeProject(path string, top section) {
-	f.readClaudeCode(path, top.child("projects").child(f.root))
+func (f *source) readClaudeProject(path string, top section) {
+	f.readClaudeCode(path, top.child(claudeProjects).child(f.root))
 }
 
-func (f *file) readClaudeCode(path string, settings section) {
+func (f *source) readClaudeCode(path string, settings section) {
 	f.switchOff(path, slices.Concat(settings.texts("disabledMcpServers"), settings.texts("disabledMcpjsonServers"))...)
 	denied := claudeList(settings.children("deniedMcpServers"))
 	f.block(path, func(s server) bool { return denied.hasName(s) || denied.hasCommand(s) || denied.hasURL(s) })
@@ -44,45 +30,49 @@ func (f *file) readClaudeCode(path string, settings section) {
 	}
 	var tools toolSwitches
 	for _, rule := range settings.child("permissions").texts("deny") {
-		name, ok := strings.CutPrefix(rule, "mcp__")
-		if !ok && rule != "*" {
-			continue
+		if off, ok := claudeSwitch(rule); ok {
+			tools = append(tools, off)
 		}
-		if !strings.Contains(name, "__") { // a whole server
-			name += "__*"
-		}
-		tools = append(tools, toolSwitch{pattern: name, separator: "__"})
 	}
 	f.tools = append(f.tools, tools)
 }
 
 // A serverList is Claude Code's allowedMcpServers or deniedMcpServers.
 type serverList struct {
-	names, urls []string
-	commands    [][]string
+	names    map[string]bool
+	commands map[string]bool // by commandKey
+	urls     []string        // patterns
 }
 
-func claudeList(items []section) (l serverList) {
+func claudeList(items []section) serverList {
+	l := serverList{names: map[string]bool{}, commands: map[string]bool{}}
 	for _, item := range items {
 		if name := item.text("serverName"); name != "" {
-			l.names = append(l.names, name)
+			l.names[name] = true
 		}
 		if url := item.text("serverUrl"); url != "" {
 			l.urls = append(l.urls, url)
 		}
 		if command := item.texts("serverCommand"); command != nil {
-			l.commands = append(l.commands, command)
+			l.commands[commandKey(command)] = true
 		}
 	}
 	return l
 }
 
-func (l serverList) hasName(s server) bool { return slices.Contains(l.names, s.name) }
+// commandKey is the same for two commands just if their words are, once they are expanded.
+func commandKey(command []string) string {
+	var key strings.Builder
+	for _, word := range command {
+		key.WriteString(strconv.Quote(expanded(word)))
+	}
+	return key.String()
+}
+
+func (l serverList) hasName(s server) bool { return l.names[s.name] }
 
 func (l serverList) hasCommand(s server) bool {
-	return s.command != nil && slices.ContainsFunc(l.commands, func(command []string) bool {
-		return slices.EqualFunc(command, s.command, func(a, b string) bool { return expanded(a) == expanded(b) })
-	})
+	return s.command != nil && l.commands[commandKey(s.command)]
 }
 
 // hasURL matches the origin apart from the path, so that a * in the one can't stand for the other.
@@ -94,15 +84,18 @@ func (l serverList) hasURL(s server) bool {
 	}
 	origin, path := split(s.url)
 	return s.command == nil && slices.ContainsFunc(l.urls, func(pattern string) bool {
-		originPattern, pathPattern := split(pattern)
-		return pattern == "*" || text.Match(originPattern, origin) && text.Match(cmp.Or(pathPattern, "*"), path)
+		if pattern == "*" {
+			return true
+		}
+		origins, paths := split(pattern)
+		return text.Match(origins, origin) && text.Match(cmp.Or(paths, "*"), path)
 	})
 }
 
 // admits goes by a server's name only where the list has no item for its kind of server.
 func (l serverList) admits(s server) bool {
 	switch {
-	case s.command != nil && l.commands != nil:
+	case s.command != nil && len(l.commands) > 0:
 		return l.hasCommand(s)
 	case s.command == nil && l.urls != nil:
 		return l.hasURL(s)
@@ -110,7 +103,7 @@ func (l serverList) admits(s server) bool {
 	return l.hasName(s)
 }
 
-func (f *file) readCursor(_ string, settings section) {
+func (f *source) readCursor(_ string, settings section) {
 	var tools toolSwitches
 	for _, rule := range settings.child("permissions").texts("deny") {
 		name, ok := strings.CutPrefix(strings.TrimSuffix(rule, ")"), "Mcp(")
@@ -125,17 +118,19 @@ func (f *file) readCursor(_ string, settings section) {
 	f.tools = append(f.tools, tools)
 }
 
-func (f *file) readCursorsList(path string, list section) {
+func (f *source) readCursorsList(path string, list section) {
 	f.switchOff(path, list.texts("disabled")...)
 }
 
-func (f *file) readGemini(path string, settings section) {
+func (f *source) readGemini(path string, settings section) {
 	mcp := settings.child("mcp")
 	f.switchOff(path, slices.Concat(mcp.texts("excluded"), settings.texts("excludeMCPServers"))...)
-	if allowed := slices.Concat(mcp.texts("allowed"), settings.texts("allowMCPServers")); len(allowed) > 0 {
-		f.block(path, func(s server) bool {
-			return !slices.ContainsFunc(allowed, func(name string) bool { return strings.EqualFold(name, s.name) })
-		})
+	allowed := map[string]bool{}
+	for _, name := range slices.Concat(mcp.texts("allowed"), settings.texts("allowMCPServers")) {
+		allowed[folded(name)] = true
+	}
+	if len(allowed) > 0 {
+		f.block(path, func(s server) bool { return !allowed[folded(s.name)] })
 	}
 	var tools toolSwitches
 	for _, name := range slices.Concat(settings.child("tools").texts("exclude"), settings.texts("excludeTools")) {
@@ -151,41 +146,40 @@ func (f *file) readGemini(path string, settings section) {
 	f.tools = append(f.tools, tools)
 }
 
-func (f *file) readGeminiEnablement(path string, servers section) {
+func (f *source) readGeminiEnablement(path string, servers section) {
+	var off []string
 	for _, name := range servers.keys() {
 		if servers.child(name).is("enabled", false) {
-			f.switchOff(path, name)
+			off = append(off, name)
 		}
 	}
+	f.switchOff(path, off...)
 }
 
 // readLayerAbove reads the project's file of a client that merges entries key by key.
-func (f *file) readLayerAbove(path string, settings section) {
+func (f *source) readLayerAbove(path string, settings section) {
 	f.readLayerBelow(path, settings)
-	servers := settings.child(f.layerKey())
+	servers := settings.child(f.client.serversKey)
+	var off []string
 	for _, name := range servers.keys() {
 		if rawjson.Kind(servers.value(name)) == '{' && string(servers.child(name).value("enabled")) == "false" {
-			f.switchOff(path, name)
+			off = append(off, name)
 		}
 	}
+	f.switchOff(path, off...)
 }
 
 // readLayerBelow reads such a client's file for all projects.
-func (f *file) readLayerBelow(_ string, settings section) {
-	f.layers = append(f.layers, settings.child(f.layerKey()).members)
-	if f.client == opencode {
-		f.readOpencode(settings)
+func (f *source) readLayerBelow(path string, settings section) {
+	layer := map[string]rawjson.Object{}
+	for _, m := range slices.Backward(settings.child(f.client.serversKey).members) { // so that the first of two counts
+		layer[m.Key] = m.Object()
 	}
+	f.layers = append(f.layers, layer)
+	f.readSettings(path, settings)
 }
 
-func (f *file) layerKey() string {
-	if f.client == codex {
-		return "mcp_servers"
-	}
-	return "mcp"
-}
-
-func (f *file) readOpencode(settings section) {
+func (f *source) readOpencode(_ string, settings section) {
 	switchOf := func(pattern string, on bool) toolSwitch {
 		if !on {
 			pattern = strings.ReplaceAll(pattern, "?", "*") // which covers no less
@@ -195,7 +189,8 @@ func (f *file) readOpencode(settings section) {
 	// A permission is a word, or patterns with a word each. The calls of an MCP tool match only *.
 	denies := func(s section, key string) bool {
 		if rawjson.Kind(s.value(key)) == '{' {
-			s, key = s.child(key), "*"
+			s = s.child(key)
+			key = "*"
 		}
 		return s.oneOf(key, "allow", "ask", "deny") == "deny"
 	}
@@ -215,28 +210,32 @@ func (f *file) readOpencode(settings section) {
 	f.tools = append(f.tools, byTools, byPermission)
 }
 
-func (f *file) readVSCode(path string, settings section) {
+func (f *source) readVSCode(path string, settings section) {
 	access := settings.oneOf("chat.mcp.access", "all", "registry", "none")
-	if access == "none" || access == "registry" || access == "" && settings.is("chat.mcp.enabled", false) {
+	offByOlderKey := access == "" && settings.is("chat.mcp.enabled", false)
+	if access == "none" || access == "registry" || offByOlderKey {
 		f.block(path, func(server) bool { return true })
 	}
 }
 
 // readZed reads the profile that a new thread has, and the tools that are denied in every profile.
-func (f *file) readZed(_ string, settings section) {
+func (f *source) readZed(_ string, settings section) {
 	f.timeout = cmp.Or(f.timeout, settings.number("context_server_timeout"))
 	agent := settings.child("agent")
 	name := cmp.Or(agent.text("default_profile"), "write")
 	profile := agent.child("profiles").child(name)
 	var byProfile, byPermission toolSwitches
-	if profile.is("enable_all_context_servers", false) || name != "write" && !profile.is("enable_all_context_servers", true) {
+	const enableAll = "enable_all_context_servers"
+	offByDefault := name != "write" && !profile.is(enableAll, true)
+	if profile.is(enableAll, false) || offByDefault {
 		byProfile = append(byProfile, toolSwitch{pattern: "*", separator: ":"})
 	}
 	servers := profile.child("context_servers")
 	for _, server := range servers.keys() {
 		tools := servers.child(server).child("tools")
 		for _, tool := range tools.keys() {
-			byProfile = append(byProfile, toolSwitch{pattern: server + ":" + tool, separator: ":", on: tools.is(tool, true)})
+			on := tools.is(tool, true)
+			byProfile = append(byProfile, toolSwitch{pattern: server + ":" + tool, separator: ":", on: on})
 		}
 	}
 	permissions := agent.child("tool_permissions")

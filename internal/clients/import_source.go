@@ -3,6 +3,7 @@ package clients
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -10,103 +11,111 @@ import (
 	"github.com/toolgrade/toolgrade/internal/hint"
 )
 
-// A client is the program whose file is read. It decides what the keys and variables mean.
-type client int
-
-const (
-	unknown client = iota // Claude Desktop, and the many that follow it
-	claudeCode
-	codex
-	cursor
-	gemini
-	opencode
-	vscode
-	zed
-)
-
-// A file is a client's config, with what that client has switched off.
-type file struct {
-	root    string
-	client  client
-	entries rawjson.Object // of two with one name, the client uses the first
-	timeout float64        // for an entry that has none, in the client's unit
+// A source is a client's config that is being imported, with what that client has switched off.
+type source struct {
+	root     string
+	rootPath *regexp.Regexp // finds root in a value
+	client   *Client        // which decides what the keys and variables mean
+	entries  rawjson.Object // of two with one name, the client uses the first
+	timeout  float64        // for an entry that has none, in the client's unit
 	switches
 }
 
-func readFile(path string, data []byte, root string) (*file, error) {
+// A reader notes in a source the switches that the settings in one file have.
+type reader func(f *source, path string, settings section)
+
+const correctThatFile = "correct that file; nothing has been changed"
+
+func readSource(path string, data []byte, root string) (*source, error) {
 	top, err := decode(path, data)
 	if err == nil {
 		err = rawjson.Check(top.JSON())
 	}
 	if err != nil {
-		return nil, hint.Wrap(inFile(path, err), "correct that file; nothing has been changed")
+		return nil, hint.Wrap(inFile(path, err), correctThatFile)
 	}
-	f := &file{root: root, client: clientOf(path, top)}
+	f := &source{root: root, rootPath: pathPattern(root), client: clientOf(path, top)}
+	f.unread = f.client.unread
 	settings := newSection(top)
 	f.entries = f.findEntries(settings)
-	f.readSwitches(path, settings)
+	f.readSettings(path, settings)
 	if settings.err != nil {
-		return nil, hint.Wrap(fmt.Errorf("%s: %w", path, settings.err), "correct that file; nothing has been changed")
+		return nil, hint.Wrap(fmt.Errorf("%s: %w", path, settings.err), correctThatFile)
 	}
 	return f, f.readNeighbours(path)
 }
 
+// readSettings reads the switches that a file of servers has beside them.
+func (f *source) readSettings(path string, settings section) {
+	if read := f.client.settings; read != nil {
+		read(f, path, settings)
+	}
+}
+
+// vscodeGroup is the key under which VS Code's settings.json has what its mcp.json has at the top.
+const vscodeGroup = "mcp"
+
 // clientOf goes by the keys that only one client has, and then by the file's name.
-func clientOf(path string, top rawjson.Object) client {
-	folder, name := filepath.Base(filepath.Dir(path)), filepath.Base(path)
-	mcp := top.Child("mcp")
+func clientOf(path string, top rawjson.Object) *Client {
+	folder := filepath.Base(filepath.Dir(path))
+	name := filepath.Base(path)
 	switch {
 	case isTOML(path):
 		return codex
-	case top.Has("context_servers"):
+	case top.Has(zed.serversKey):
 		return zed
-	case !top.Has("mcpServers") && hasServer(mcp):
+	case !top.Has(usualKey) && hasServer(top.Child(opencode.serversKey)):
 		return opencode
-	case name == ".mcp.json" || name == ".claude.json":
-		return claudeCode
-	case folder == ".cursor":
+	case name == claudeServers || name == claudeOwn:
+		return Claude
+	case folder == cursorFolder:
 		return cursor
-	case folder == ".vscode" || top.Has("servers") || mcp.Has("servers"):
+	case folder == vscodeFolder || top.Has(vscode.serversKey) || top.Child(vscodeGroup).Has(vscode.serversKey):
 		return vscode
-	case folder == ".gemini" || name == "settings.json" || hasGeminiKey(top):
+	case folder == geminiFolder || name == settingsFile || hasGeminiKey(top):
 		return gemini
 	}
-	return unknown
+	return claudeDesktop
 }
 
 func isTOML(path string) bool { return strings.EqualFold(filepath.Ext(path), ".toml") }
 
 func hasGeminiKey(top rawjson.Object) bool {
-	servers := top.Child("mcpServers")
-	inEntry := slices.ContainsFunc(servers, func(m rawjson.Member) bool {
-		return slices.ContainsFunc([]string{"httpUrl", "includeTools", "excludeTools", "trust"}, servers.Child(m.Key).Has)
-	})
-	return inEntry || servers != nil && slices.ContainsFunc([]string{"mcp", "excludeMCPServers", "allowMCPServers", "excludeTools"}, top.Has)
+	inEntry := []string{"httpUrl", "includeTools", "excludeTools", "trust"}
+	atTop := []string{"mcp", "excludeMCPServers", "allowMCPServers", "excludeTools"}
+	servers := top.Child(gemini.serversKey)
+	for _, m := range servers {
+		if slices.ContainsFunc(inEntry, m.Object().Has) {
+			return true
+		}
+	}
+	return servers != nil && slices.ContainsFunc(atTop, top.Has)
 }
 
 // hasServer reports whether a member of o looks like a server's entry.
 func hasServer(o rawjson.Object) bool {
 	return slices.ContainsFunc(o, func(m rawjson.Member) bool {
-		entry, _ := rawjson.Split(m.Value) // one that is no object has no keys
-		return rawjson.Kind(entry.Get("command")) == '[' || slices.ContainsFunc([]string{"command", "url", "httpUrl", "serverUrl"}, func(key string) bool {
-			return entry.TextOf(key) != ""
-		})
+		entry := m.Object()
+		hasText := func(key string) bool { return entry.TextOf(key) != "" }
+		return rawjson.Kind(entry.Get("command")) == '[' || hasText("command") || slices.ContainsFunc(urlKeys, hasText)
 	})
 }
 
-func (f *file) findEntries(top section) rawjson.Object {
-	switch f.client {
-	case codex:
-		return top.child("mcp_servers").members
-	case opencode:
-		return top.child("mcp").members
+func (f *source) findEntries(top section) rawjson.Object {
+	if f.client == codex || f.client == opencode {
+		return top.child(f.client.serversKey).members
 	}
+	// People copy entries among the other clients' files, keys and all.
 	entries := slices.Concat(
-		top.child("projects").child(f.root).child("mcpServers").members, top.child("context_servers").members,
-		top.child("mcpServers").members, top.child("servers").members, top.child("mcp").child("servers").members,
+		top.child(claudeProjects).child(f.root).child(Claude.serversKey).members,
+		top.child(zed.serversKey).members,
+		top.child(usualKey).members,
+		top.child(vscode.serversKey).members,
+		top.child(vscodeGroup).child(vscode.serversKey).members,
 	)
 	if len(entries) == 0 && hasServer(top.members) { // a plugin's .mcp.json has no wrapper
-		return slices.DeleteFunc(slices.Clone(top.members), func(m rawjson.Member) bool { return rawjson.Kind(m.Value) != '{' })
+		isNoObject := func(m rawjson.Member) bool { return rawjson.Kind(m.Value) != '{' }
+		return slices.DeleteFunc(slices.Clone(top.members), isNoObject)
 	}
 	return entries
 }

@@ -3,9 +3,9 @@ package clients
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/text"
@@ -17,8 +17,9 @@ import (
 type switches struct {
 	blocks []block
 	tools  []toolSwitches
-	layers []rawjson.Object // other files' entries, which give an entry of their name the switches that it lacks
-	unread string           // says where else the client keeps some, if it does
+	// layers are other files' entries by name. They give an entry of that name the switches that it lacks.
+	layers []map[string]rawjson.Object
+	unread string // says where else the client keeps some, if it does
 }
 
 // A server is what a block may go by. It has a command or a URL, as the client's file has them.
@@ -34,21 +35,41 @@ type block struct {
 }
 
 func (s *switches) block(path string, covers func(server) bool) {
-	s.blocks = append(s.blocks, block{path, covers})
+	s.blocks = append(s.blocks, block{path: path, covers: covers})
 }
 
 func (s *switches) switchOff(path string, names ...string) {
-	s.block(path, func(one server) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(inToolName(name), inToolName(one.name)) })
-	})
+	off := map[string]bool{}
+	for _, name := range names {
+		off[folded(inToolName(name))] = true
+	}
+	s.block(path, func(one server) bool { return off[folded(inToolName(one.name))] })
 }
 
-var notInToolName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+// folded is the same for two texts just if [strings.EqualFold] holds for them.
+func folded(s string) string {
+	return strings.Map(func(r rune) rune {
+		least := r
+		for other := unicode.SimpleFold(r); other != r; other = unicode.SimpleFold(other) {
+			least = min(least, other)
+		}
+		return least
+	}, s)
+}
+
+// toolNameOf puts _ for each character that clients leave out of a tool's name.
+func toolNameOf(s string) string {
+	return strings.Map(func(r rune) rune {
+		isAlphanumeric := r < unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r))
+		if isAlphanumeric || r == '-' {
+			return r
+		}
+		return '_'
+	}, s)
+}
 
 // inToolName returns a server's name as clients write it in the names of its tools.
-func inToolName(server string) string {
-	return notInToolName.ReplaceAllString(strings.TrimSpace(server), "_")
-}
+func inToolName(server string) string { return toolNameOf(strings.TrimSpace(server)) }
 
 // expanded returns a value with its variables filled in, or as it is if one is not set.
 func expanded(value string) string {
@@ -63,7 +84,7 @@ func expanded(value string) string {
 func (s *switches) inherit(name string, entry rawjson.Object) rawjson.Object {
 	for _, layer := range s.layers {
 		for _, key := range []string{"enabled", "enabled_tools", "disabled_tools"} {
-			if value := layer.Child(name).Get(key); value != nil && !entry.Has(key) {
+			if value := layer[name].Get(key); value != nil && !entry.Has(key) {
 				entry = entry.With(key, value)
 			}
 		}
@@ -94,7 +115,8 @@ func (s *switches) filter(server string, entry section) (include, exclude []stri
 	exclude = slices.Concat(entry.texts("excludeTools"), entry.texts("disabled_tools"), entry.texts("disabledTools"))
 	for _, switches := range s.tools {
 		only, off := switches.filter(server)
-		include, exclude = both(include, only), append(exclude, off...)
+		include = both(include, only)
+		exclude = append(exclude, off...)
 	}
 	return include, exclude
 }
@@ -107,13 +129,29 @@ func both(a, b []string) []string {
 	if b == nil {
 		return a
 	}
+	inA, inB := matcher(a), matcher(b)
 	shared := []string{}
+	seen := map[string]bool{}
 	for _, pattern := range slices.Concat(a, b) {
-		if text.MatchAny(a, pattern) && text.MatchAny(b, pattern) && !slices.Contains(shared, pattern) {
+		if !seen[pattern] && inA(pattern) && inB(pattern) {
 			shared = append(shared, pattern)
 		}
+		seen[pattern] = true
 	}
 	return shared
+}
+
+// matcher is [text.MatchAny] for a list that may be long, and is mostly plain names.
+func matcher(patterns []string) func(name string) bool {
+	written := map[string]bool{}
+	var wild []string
+	for _, pattern := range patterns {
+		written[pattern] = true
+		if strings.Contains(pattern, "*") {
+			wild = append(wild, pattern)
+		}
+	}
+	return func(name string) bool { return written[name] || text.MatchAny(wild, name) }
 }
 
 // A toolSwitch turns tools on or off by the names that the client gives them.
@@ -126,10 +164,12 @@ type toolSwitch struct {
 // toolSwitches are those of one setting, in the order in which they apply.
 type toolSwitches []toolSwitch
 
-// filter returns the tools that are on again after a switch turned off every tool (nil if none did), and those that are off.
+// filter returns the tools that are on again after a switch turned off every tool (nil if
+// none did), and those that are off.
 func (switches toolSwitches) filter(server string) (only, off []string) {
+	spellings := []string{server, inToolName(server)}
 	for _, s := range switches {
-		pattern, applies := s.tools(server)
+		pattern, applies := s.tools(spellings)
 		switch {
 		case !applies:
 		case pattern == "*" && s.on:
@@ -146,8 +186,9 @@ func (switches toolSwitches) filter(server string) (only, off []string) {
 }
 
 // tools returns the part of the pattern that is about a server's own names for its tools.
-func (s toolSwitch) tools(server string) (pattern string, applies bool) {
-	for _, name := range []string{server, inToolName(server)} {
+// spellings are those of the server's name.
+func (s toolSwitch) tools(spellings []string) (pattern string, applies bool) {
+	for _, name := range spellings {
 		prefix := name + s.separator
 		if rest, ok := strings.CutPrefix(s.pattern, prefix); ok {
 			return rest, true
@@ -160,7 +201,10 @@ func (s toolSwitch) tools(server string) (pattern string, applies bool) {
 			if text.Match(servers, name) {
 				return tools, true
 			}
-		} else if head, rest, wild := strings.Cut(s.pattern, "*"); wild && strings.HasPrefix(prefix, head) { // such as *_delete
+			continue
+		}
+		head, rest, wild := strings.Cut(s.pattern, "*")
+		if wild && strings.HasPrefix(prefix, head) { // such as *_delete
 			return "*" + strings.TrimPrefix(rest, s.separator), !s.on
 		}
 	}

@@ -1,7 +1,6 @@
 package clients
 
 import (
-	"fmt"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -45,11 +44,16 @@ func (c converter) spell(value string) string {
 	if filepath.Dir(c.root) == c.root {
 		return value
 	}
-	root := regexp.MustCompile(fmt.Sprintf(`(^|[\s=:,"']|://)%s($|[/\\\s:,"'])`, regexp.QuoteMeta(strings.ToValidUTF8(c.root, "?"))))
 	for range 2 { // two paths may share the character between them
-		value = root.ReplaceAllString(value, "${1}$${workspace}${2}")
+		value = c.rootPath.ReplaceAllString(value, "${1}$${workspace}${2}")
 	}
 	return value
+}
+
+// pathPattern matches a folder's path in a value, with a group for what stands on each side of it.
+func pathPattern(dir string) *regexp.Regexp {
+	literal := regexp.QuoteMeta(strings.ToValidUTF8(dir, "?"))
+	return regexp.MustCompile(`(^|[\s=:,"']|://)` + literal + `($|[/\\\s:,"'])`)
 }
 
 // named writes out the workspace's name. It comes last, so that the name is not taken for a secret.

@@ -45,8 +45,13 @@ type Attempt struct {
 // Equal reports whether two records say the same.
 func (r Record) Equal(other Record) bool {
 	sameEntry := func(a, b jsontext.Value) bool { return SameJSON(a, b) }
-	return r.Policy == other.Policy && slices.Equal(r.Hide, other.Hide) && maps.Equal(r.Claims, other.Claims) && maps.EqualFunc(r.Entries, other.Entries, sameEntry)
+	return r.Policy == other.Policy &&
+		slices.Equal(r.Hide, other.Hide) &&
+		maps.Equal(r.Claims, other.Claims) &&
+		maps.EqualFunc(r.Entries, other.Entries, sameEntry)
 }
+
+const storedVersion = 1
 
 // A stored is the envelope of either.
 type stored[T Record | Progress] struct {
@@ -55,25 +60,29 @@ type stored[T Record | Progress] struct {
 }
 
 func load[T Record | Progress](path string) (content T, found bool, err error) {
-	var s stored[T]
+	unreadable := func(err error) error {
+		return hint.Command(fmt.Errorf("%s: %w", path, err), "upgrade toolgrade, or delete that file",
+			"upgrade toolgrade; or delete that file, and run `toolgrade setup` again")
+	}
 	data, err := limit.ReadFile(path, 4*limit.Message)
 	if errors.Is(err, fs.ErrNotExist) {
 		return content, false, nil
 	}
-	if err == nil {
-		err = json.Unmarshal(data, &s)
-	}
-	if err == nil && s.Version != 1 {
-		err = errors.New("it is from a newer release")
-	}
 	if err != nil {
-		return content, false, hint.Wrap(fmt.Errorf("%s: %w", path, err), "upgrade toolgrade; or delete that file, and run `toolgrade setup` again")
+		return content, false, unreadable(err)
+	}
+	var s stored[T]
+	if err := json.Unmarshal(data, &s); err != nil {
+		return content, false, unreadable(err)
+	}
+	if s.Version != storedVersion {
+		return content, false, unreadable(errors.New("it is from a newer release"))
 	}
 	return s.Content, true, nil
 }
 
 func save[T Record | Progress](path string, content T) error {
-	data, err := json.Marshal(stored[T]{1, content}, json.Deterministic(true))
+	data, err := json.Marshal(stored[T]{Version: storedVersion, Content: content}, json.Deterministic(true))
 	if err != nil {
 		return err
 	}
@@ -92,7 +101,7 @@ func (r Record) Save(p workspace.Places) error { return save(p.State.Setup(p.Roo
 func LoadProgress(p workspace.Places) (Progress, error) {
 	progress, found, err := load[Progress](p.State.SetupProgress(p.Root))
 	if !found {
-		progress = Progress{Wiring{}, map[string]Attempt{}}
+		progress = Progress{Wiring: Wiring{}, Tried: map[string]Attempt{}}
 	}
 	return progress, err
 }

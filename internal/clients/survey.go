@@ -2,17 +2,10 @@ package clients
 
 import (
 	"fmt"
-	"maps"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
-	"github.com/toolgrade/toolgrade/internal/workspace"
-	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
 // A Found is one of a client's entries that toolgrade can stand in front of, or does.
@@ -27,7 +20,8 @@ type Found struct {
 }
 
 // Survey returns a client's entries for a workspace, and notes on those that it leaves out.
-// The file that all projects share is used only if shared is set and the workspace has no servers of its own.
+// The file that all projects share is used only if shared is set and the workspace has no
+// servers of its own.
 func (c *Client) Survey(root string, shared bool) (found []Found, notes []string, err error) {
 	seen := map[string]bool{}
 	for _, place := range c.Places(root) {
@@ -35,17 +29,21 @@ func (c *Client) Survey(root string, shared bool) (found []Found, notes []string
 		if err != nil {
 			return nil, nil, err
 		}
-		entries := slices.DeleteFunc(slices.Clone(f.Object(place.Keys...)), func(m rawjson.Member) bool { return seen[m.Key] })
 		hasOwn := slices.ContainsFunc(found, func(f Found) bool { return f.Server != "" })
-		if place.Shared && (!shared || hasOwn) {
-			// Those that an earlier run took for this workspace stay so.
-			entries = slices.DeleteFunc(entries, func(m rawjson.Member) bool {
-				entry, _ := rawjson.Split(m.Value) // one that is no object is not ours
-				if !IsToolgrade(entry) {
-					notes = append(notes, fmt.Sprintf("%s: %.80q serves all your projects, so %s still reaches it directly; move it to this project's config to govern it", place.Path, m.Key, c.Title))
-				}
-				return !IsToolgrade(entry) || !slices.Contains(rawjson.Strings(entry.Get("args")), root)
-			})
+		leftAlone := place.Shared && (!shared || hasOwn)
+		var entries rawjson.Object
+		for _, m := range f.Object(place.Keys...) {
+			entry := m.Object()
+			switch {
+			case seen[m.Key]:
+			case !leftAlone:
+				entries = append(entries, m)
+			case !IsToolgrade(entry):
+				notes = append(notes, place.note(m.Key, "serves all your projects, so "+c.Title+
+					" still reaches it directly; move it to this project's config to govern it"))
+			case slices.Contains(rawjson.Strings(entry.Get("args")), root):
+				entries = append(entries, m) // an earlier run took it for this workspace, and it stays so
+			}
 		}
 		for _, m := range entries {
 			seen[m.Key] = true
@@ -54,15 +52,21 @@ func (c *Client) Survey(root string, shared bool) (found []Found, notes []string
 		if err != nil {
 			return nil, nil, err
 		}
-		found, notes = append(found, more...), append(notes, moreNotes...)
+		found = append(found, more...)
+		notes = append(notes, moreNotes...)
 	}
 	return found, notes, nil
 }
 
-func (c *Client) surveyPlace(root string, place Place, f *File, entries rawjson.Object) (found []Found, notes []string, err error) {
-	var direct []string
+// note returns a sentence about one of the place's entries.
+func (p Place) note(name, says string) string { return fmt.Sprintf("%s: %.80q %s", p.Path, name, says) }
+
+func (c *Client) surveyPlace(root string, place Place, f *File, entries rawjson.Object) ([]Found, []string, error) {
+	var found []Found
+	var notes []string
+	direct := map[string]bool{}
 	for _, m := range entries {
-		entry := entries.Child(m.Key)
+		entry := m.Object()
 		server, wrapped := c.Wrapped(entry)
 		switch {
 		case wrapped:
@@ -72,11 +76,13 @@ func (c *Client) surveyPlace(root string, place Place, f *File, entries rawjson.
 			}
 			found = append(found, Found{Client: c, Place: place, Name: m.Key, Server: server, Values: values})
 		case IsToolgrade(entry):
-			notes = append(notes, fmt.Sprintf("%s: %.80q starts toolgrade in a way of its own, so its tools keep their prompts; remove it, and run setup again", place.Path, m.Key))
+			notes = append(notes, place.note(m.Key, "starts toolgrade in a way of its own, "+
+				"so its tools keep their prompts; remove it, and run setup again"))
 		case c.ownLimit(entry) != "":
-			notes = append(notes, fmt.Sprintf("%s: %.80q has %s, which would not hold for it behind toolgrade, so it is left as it is; to govern it, remove that key", place.Path, m.Key, c.ownLimit(entry)))
+			notes = append(notes, place.note(m.Key, "has "+c.ownLimit(entry)+", which would not hold for it "+
+				"behind toolgrade, so it is left as it is; to govern it, remove that key"))
 		default:
-			direct = append(direct, m.Key)
+			direct[m.Key] = true
 		}
 	}
 	if len(direct) == 0 {
@@ -87,12 +93,14 @@ func (c *Client) surveyPlace(root string, place Place, f *File, entries rawjson.
 		return nil, nil, err
 	}
 	for _, s := range imported.Servers {
-		if slices.Contains(direct, s.Original) {
-			found = append(found, Found{c, place, s.Original, s.Name, s.TOML, s.Values})
+		if direct[s.Original] {
+			found = append(found, Found{
+				Client: c, Place: place, Name: s.Original, Server: s.Name, TOML: s.TOML, Values: s.Values,
+			})
 		}
 	}
 	for _, note := range imported.Notes {
-		if !note.OfServer || slices.Contains(direct, note.Server) {
+		if !note.OfServer || direct[note.Server] {
 			notes = append(notes, note.String())
 		}
 	}
@@ -119,7 +127,7 @@ func (c *Client) Direct(root string) (list []string, err error) {
 			return nil, err
 		}
 		for _, m := range entries {
-			entry := entries.Child(m.Key)
+			entry := m.Object()
 			off := rawjson.IsTrue(entry.Get("disabled")) || string(entry.Get("enabled")) == "false"
 			if !seen[m.Key] && !off && !IsToolgrade(entry) {
 				list = append(list, m.Key+" in "+disk.Short(root, place.Path))
@@ -128,46 +136,4 @@ func (c *Client) Direct(root string) (list []string, err error) {
 		}
 	}
 	return list, nil
-}
-
-// Launch returns how the client is to start toolgrade for an entry. server is its table in
-// config.toml, which is zero for the workspace's own tools.
-func (f Found) Launch(root string, server workspace.Server) Launch {
-	l := Launch{Program: Program(), Args: f.Client.ServeArgs(f.Server), Values: map[string]string{}}
-	if f.Place.Shared {
-		l.Dir = root
-	}
-	// Only what the server's entry refers to is kept, so nothing else that a pull put in env reaches toolgrade.
-	for _, name := range Variables(server) {
-		if value, set := f.Values[name]; set {
-			l.Values[name] = value
-		} else {
-			l.Passed = append(l.Passed, name)
-		}
-	}
-	return l
-}
-
-// Variables returns those that a server's entry takes from the environment.
-func Variables(s workspace.Server) []string {
-	texts := slices.Concat(s.Process.Command, []string{s.URL, s.Process.Cwd}, slices.Collect(maps.Values(s.Process.Env)), slices.Collect(maps.Values(s.Headers)))
-	var names []string
-	for _, r := range launch.References(strings.Join(texts, "\x00")) {
-		if !strings.HasPrefix(r.Name, "TOOLGRADE_") {
-			names = append(names, r.Name)
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-// Program returns the name by which a client finds this program. The bare one works in a
-// teammate's clone too, and is used if it leads here.
-func Program() string {
-	self, err := os.Executable()
-	onPath, missing := exec.LookPath("toolgrade")
-	if err != nil || missing == nil && disk.Resolve(onPath) == disk.Resolve(self) {
-		return "toolgrade"
-	}
-	return filepath.Clean(self)
 }

@@ -23,6 +23,9 @@ const (
 )
 
 func (tomlSyntax) decode(text []byte) ([]byte, error) {
+	if err := tomlfile.CheckLimits(string(text)); err != nil {
+		return nil, err
+	}
 	top := map[string]any{}
 	if err := toml.Unmarshal(text, &top); err != nil {
 		return nil, err
@@ -30,7 +33,7 @@ func (tomlSyntax) decode(text []byte) ([]byte, error) {
 	return json.Marshal(top)
 }
 
-func (s tomlSyntax) wire(text []byte, keys []string, members rawjson.Object) (edited, original []byte, err error) {
+func (tomlSyntax) wire(text []byte, keys []string, members rawjson.Object) (edited, original []byte, err error) {
 	end := lineEnd(text)
 	var ours strings.Builder
 	for _, m := range members {
@@ -41,7 +44,7 @@ func (s tomlSyntax) wire(text []byte, keys []string, members rawjson.Object) (ed
 	}
 	var out strings.Builder
 	for _, st := range tomlfile.Statements(string(text)) {
-		inEntry := len(st.Key) >= len(keys) && slices.Equal(st.Key[:len(keys)], keys)
+		inEntry := isUnder(st.Key, keys)
 		switch {
 		case inEntry && len(st.Key) == len(keys) && st.Header:
 			out.WriteString(st.Text + ours.String())
@@ -70,7 +73,7 @@ func (tomlSyntax) unwire(text []byte, keys []string, _ []byte) ([]byte, error) {
 		if first := tomlfile.Statements(restored); len(first) > 0 && first[0].Header {
 			table = first[0].Key
 		}
-		inEntry := len(table) >= len(keys) && slices.Equal(table[:len(keys)], keys)
+		inEntry := isUnder(table, keys)
 		switch {
 		case inEntry && wasSetAside:
 			out.WriteString(restored)
@@ -80,4 +83,9 @@ func (tomlSyntax) unwire(text []byte, keys []string, _ []byte) ([]byte, error) {
 		}
 	}
 	return []byte(out.String()), nil
+}
+
+// isUnder reports whether a key is that of a table, or of something in it.
+func isUnder(key, table []string) bool {
+	return len(key) >= len(table) && slices.Equal(key[:len(table)], table)
 }

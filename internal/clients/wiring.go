@@ -58,7 +58,8 @@ func (e *Edit) open(path string) (*File, *FileWiring, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	w, without := FileWiring{}, *f
+	var w FileWiring
+	without := *f
 	if earlier := e.Wiring[path]; earlier != nil {
 		w = *earlier
 		w.Entries = slices.Clone(w.Entries)
@@ -66,11 +67,15 @@ func (e *Edit) open(path string) (*File, *FileWiring, error) {
 			return nil, nil, err
 		}
 	}
-	w.Existed, w.Before, w.After = without.Data != nil, without.Data, sum(f.Data)
+	w.Existed = without.Data != nil
+	w.Before = without.Data
+	w.After = sum(f.Data)
 	if _, err := os.Stat(filepath.Dir(path)); err != nil {
 		w.MadeDir = true
 	}
-	e.files[path], e.read[path], e.Wiring[path] = f, f.Data, &w
+	e.files[path] = f
+	e.read[path] = f.Data
+	e.Wiring[path] = &w
 	return f, &w, nil
 }
 
@@ -86,7 +91,8 @@ func (e *Edit) Wire(c *Client, p Place, name string, l Launch) (rawjson.Object, 
 	if err != nil {
 		return nil, err
 	}
-	keys, members := append(slices.Clone(p.Keys), name), c.entry(l)
+	keys := append(slices.Clone(p.Keys), name)
+	members := c.wiring.entry(l)
 	now := f.Object(keys...)
 	differs := func(key string) bool { return !SameJSON(now.Get(key), members.Get(key)) }
 	if !slices.ContainsFunc(transport, differs) {
@@ -98,10 +104,11 @@ func (e *Edit) Wire(c *Client, p Place, name string, l Launch) (rawjson.Object, 
 	err = f.edit(func(text []byte) (_ []byte, err error) {
 		if wrapped && i >= 0 { // so that the user's own entry stays the original
 			text, err = f.syntax().unwire(text, keys, w.Entries[i].Original)
+			if err != nil {
+				return nil, err
+			}
 		}
-		if err == nil {
-			text, entry.Original, err = f.syntax().wire(text, keys, members)
-		}
+		text, entry.Original, err = f.syntax().wire(text, keys, members)
 		return text, err
 	})
 	if err != nil {
@@ -138,7 +145,9 @@ func (e *Edit) Save() error {
 			return err
 		}
 		if !bytes.Equal(now.Data, e.read[path]) {
-			return hint.Wrap(fmt.Errorf("%s was changed meanwhile, and is left as it is", path), "close the client, and run `toolgrade setup` again")
+			err := fmt.Errorf("%s was changed meanwhile, and is left as it is", path)
+			return hint.Command(err, "close the client, and try again",
+				"close the client, and run `toolgrade setup` again")
 		}
 		if err := e.files[path].save(); err != nil {
 			return err
@@ -151,25 +160,35 @@ func (e *Edit) Save() error {
 // it can't edit, and returns the paths of those that it changed.
 func (w Wiring) Undo() (paths []string, failures error) {
 	for _, path := range slices.Sorted(maps.Keys(w)) {
-		f, err := ReadFile(path)
+		changed, err := w[path].undo(path)
+		if changed {
+			paths = append(paths, path)
+		}
 		if err != nil {
 			failures = errors.Join(failures, err)
 			continue
 		}
-		read := f.Data
-		err = w[path].takeOutOf(f)
-		if err == nil && !bytes.Equal(f.Data, read) {
-			paths, err = append(paths, path), f.save()
-		}
-		if err == nil && w[path].MadeDir {
+		if w[path].MadeDir {
 			_ = os.Remove(filepath.Dir(path)) // unless something else is in it by now
 		}
-		if err == nil {
-			delete(w, path)
-		}
-		failures = errors.Join(failures, err)
+		delete(w, path)
 	}
 	return paths, failures
+}
+
+func (w *FileWiring) undo(path string) (changed bool, err error) {
+	f, err := ReadFile(path)
+	if err != nil {
+		return false, err
+	}
+	read := f.Data
+	if err := w.takeOutOf(f); err != nil {
+		return false, err
+	}
+	if bytes.Equal(f.Data, read) {
+		return false, nil
+	}
+	return true, f.save()
 }
 
 // takeOutOf gives a file its earlier bytes if no one has edited it since. Otherwise it
@@ -189,7 +208,8 @@ func (w *FileWiring) takeOutOf(f *File) error {
 		if _, ours := c.Wrapped(f.Object(entry.Keys...)); !ours {
 			continue
 		}
-		if err := f.edit(func(text []byte) ([]byte, error) { return f.syntax().unwire(text, entry.Keys, entry.Original) }); err != nil {
+		unwire := func(text []byte) ([]byte, error) { return f.syntax().unwire(text, entry.Keys, entry.Original) }
+		if err := f.edit(unwire); err != nil {
 			return err
 		}
 	}

@@ -21,7 +21,7 @@ type space struct {
 }
 
 func newSpace(t testing.TB) space {
-	for _, name := range []string{"CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME"} {
+	for _, name := range []string{"CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "XDG_CONFIG_HOME"} {
 		t.Setenv(name, "")
 	}
 	t.Setenv("HOME", t.TempDir())

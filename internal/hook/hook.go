@@ -11,7 +11,6 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
-	"strings"
 
 	"github.com/toolgrade/toolgrade/foundry/ledger"
 	"github.com/toolgrade/toolgrade/gate"
@@ -111,7 +110,7 @@ func (h Hook) Answer(ctx context.Context, e Event) (*Answer, error) {
 	c.config, badConfig = workspace.Load(h.Root)
 	c.policies, badPolicy = loadPolicies(h.Places, record.Policy)
 	broken := errors.Join(badConfig, badPolicy)
-	if !strings.HasPrefix(e.Tool, "mcp__") {
+	if !clients.IsClaudeMCP(e.Tool) {
 		answer, err := c.clientsOwn()
 		return answer, errors.Join(broken, err)
 	}

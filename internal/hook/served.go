@@ -3,7 +3,6 @@ package hook
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
@@ -18,7 +17,8 @@ func (c *call) served(ctx context.Context) (*Answer, error) {
 		return nil, nil
 	}
 	notes := Notes{c.Places}
-	file := notes.file(server, strings.TrimPrefix(c.Tool, clients.ClaudeName(entry, "")), c.Args)
+	tool, _ := clients.ClaudeLocal(entry, c.Tool) // the entry was found by it
+	file := notes.file(server, tool, c.Args)
 	answer, fact, err := c.decide(ctx, entry, server)
 	note := Note{Session: c.Session, CallID: c.CallID, Plan: c.Mode == gate.Plan, Fact: fact}
 	if c.Name == clients.PermissionRequest {
@@ -45,7 +45,7 @@ func (c *call) served(ctx context.Context) (*Answer, error) {
 func (c *call) entry() (name, server string, ok bool) {
 	var found []string
 	for name := range c.record.Entries {
-		if strings.HasPrefix(c.Tool, clients.ClaudeName(name, "")) && (c.Entry == "" || c.Entry == name) {
+		if _, fits := clients.ClaudeLocal(name, c.Tool); fits && (c.Entry == "" || c.Entry == name) {
 			found = append(found, name)
 		}
 	}

@@ -24,17 +24,22 @@ const listWait = 10 * time.Second
 func FromAgent(keys []ssh.PublicKey) (ssh.Signer, error) {
 	socket := os.Getenv("SSH_AUTH_SOCK")
 	held, err := list(socket)
-	if err == nil {
-		for _, key := range keys {
-			for _, h := range held {
-				if bytes.Equal(h.Marshal(), key.Marshal()) {
-					return agentSigner{socket, key}, nil
-				}
+	if err != nil {
+		return nil, notInAgent(err)
+	}
+	for _, key := range keys {
+		for _, h := range held {
+			if bytes.Equal(h.Marshal(), key.Marshal()) {
+				return agentSigner{socket: socket, key: key}, nil
 			}
 		}
-		err = errors.New("ssh-agent holds no matching key")
 	}
-	return nil, hint.Wrap(hint.Mark(err, ErrLocked), "load an approver's key with `ssh-add`, or name it with --key")
+	return nil, notInAgent(errors.New("ssh-agent holds no matching key"))
+}
+
+func notInAgent(cause error) error {
+	const load = "load an approver's key with `ssh-add`"
+	return hint.Command(hint.Mark(cause, ErrLocked), load, load+", or name it with --key")
 }
 
 func list(socket string) ([]*agent.Key, error) {

@@ -52,7 +52,8 @@ func Generate(path string, passphrase []byte) (ssh.PublicKey, error) {
 	}
 	defer os.Remove(draft)
 	if err := os.Link(draft, path); errors.Is(err, fs.ErrExist) {
-		return nil, hint.Wrap(fmt.Errorf("%s: %w", path, fs.ErrExist), "use that key with --key, or move it aside")
+		return nil, hint.Command(fmt.Errorf("%s: %w", path, fs.ErrExist),
+			"use that key, or move it aside", "use that key with --key, or move it aside")
 	} else if err != nil {
 		return nil, err
 	}
@@ -84,7 +85,8 @@ func read(path string) (file, error) {
 			return file{}, hint.Wrap(fmt.Errorf("%s is not an OpenSSH key", path), next)
 		}
 		if _, _, _, _, err := ssh.ParseAuthorizedKey(rest); err == nil {
-			return file{}, hint.Wrap(fmt.Errorf("%s holds more than one key", path), "put the key that you mean in a file of its own")
+			err := fmt.Errorf("%s holds more than one key", path)
+			return file{}, hint.Wrap(err, "put the key that you mean in a file of its own")
 		}
 		return file{public: key, comment: comment}, nil
 	}
@@ -94,12 +96,14 @@ func read(path string) (file, error) {
 	}
 	if missing, ok := errors.AsType[*ssh.PassphraseMissingError](err); ok {
 		if missing.PublicKey == nil {
-			return file{}, hint.Wrap(fmt.Errorf("%s is a protected key in the old PEM format", path), "convert it with `ssh-keygen -p -f %s`", text.Word(path))
+			err := fmt.Errorf("%s is a protected key in the old PEM format", path)
+			return file{}, hint.Wrap(err, "convert it with `ssh-keygen -p -f %s`", text.Word(path))
 		}
 		return file{public: missing.PublicKey, encrypted: data}, nil
 	}
 	return file{}, hint.Wrap(fmt.Errorf("%s is not a private key that can be read: %w", path, err),
-		"for a hardware key, load it with `ssh-add` and name its .pub file; otherwise make a key with `ssh-keygen -t ed25519`")
+		"for a hardware key, load it with `ssh-add` and name its .pub file; "+
+			"otherwise make a key with `ssh-keygen -t ed25519`")
 }
 
 // Public returns the public key of a private key file or a .pub file. It needs no passphrase.
@@ -134,10 +138,12 @@ func Signer(path string, passphrase func() ([]byte, error)) (ssh.Signer, error) 
 	case err == nil:
 		return signer, nil
 	case f.encrypted == nil:
-		return nil, hint.Wrap(fmt.Errorf("%s is a public key, and %w", path, err), "load the private key with `ssh-add`, or name it with --key")
+		err := fmt.Errorf("%s is a public key, and %w", path, err)
+		return nil, hint.Command(err, "load the private key with `ssh-add`",
+			"load the private key with `ssh-add`, or name it with --key")
 	case passphrase == nil:
-		return nil, hint.Wrap(hint.Mark(fmt.Errorf("%s needs its passphrase, and there is no terminal to ask at", path), ErrLocked),
-			"run this at a terminal, or first run `ssh-add %s`", text.Word(path))
+		err := hint.Mark(fmt.Errorf("%s needs its passphrase, and there is no terminal to ask at", path), ErrLocked)
+		return nil, hint.Wrap(err, "run this at a terminal, or first run `ssh-add %s`", text.Word(path))
 	}
 	secret, err := passphrase()
 	if err != nil {
@@ -146,8 +152,10 @@ func Signer(path string, passphrase func() ([]byte, error)) (ssh.Signer, error) 
 	signer, err = ssh.ParsePrivateKeyWithPassphrase(f.encrypted, secret)
 	if len(secret) == 0 || errors.Is(err, x509.IncorrectPasswordError) {
 		return nil, hint.Wrap(hint.Mark(fmt.Errorf("that is not the passphrase of %s", path), ErrLocked), "try again")
-	} else if err != nil {
-		return nil, hint.Wrap(fmt.Errorf("%s: %w", path, err), "load it with `ssh-add %s`, and try again", text.Word(path))
+	}
+	if err != nil {
+		err := fmt.Errorf("%s: %w", path, err)
+		return nil, hint.Wrap(err, "load it with `ssh-add %s`, and try again", text.Word(path))
 	}
 	return signer, nil
 }

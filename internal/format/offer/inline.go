@@ -1,7 +1,6 @@
 package offer
 
 import (
-	"bytes"
 	"net/url"
 	"slices"
 	"strconv"
@@ -16,7 +15,7 @@ func rewrite(data []byte, change func(rawjson.Object) rawjson.Object) []byte {
 		for i := range list {
 			list[i] = rewrite(list[i], change)
 		}
-		return slices.Concat([]byte("["), bytes.Join(list, []byte(",")), []byte("]"))
+		return rawjson.Array(list)
 	}
 	schema, err := rawjson.Split(data)
 	if err != nil {
@@ -81,7 +80,8 @@ func (in *inliner) expand(data []byte) []byte {
 // Resolve returns the part of document that a reference such as "#/$defs/x" points to, or nil.
 func Resolve(document []byte, ref string) []byte {
 	pointer, err := url.PathUnescape(ref)
-	if err != nil || pointer != "#" && !strings.HasPrefix(pointer, "#/") {
+	isLocal := pointer == "#" || strings.HasPrefix(pointer, "#/")
+	if err != nil || !isLocal {
 		return nil
 	}
 	for _, step := range strings.Split(pointer, "/")[1:] {

@@ -107,7 +107,8 @@ func PlainNames(schema []byte) (portable []byte, changes []string) {
 		if slices.Contains(needed, m.Key) {
 			kind = "a required"
 		}
-		describe(&root, fmt.Sprintf("It also takes %s parameter %s, with the schema %s.", kind, rawjson.Quote(m.Key), m.Value))
+		name := rawjson.Quote(m.Key)
+		describe(&root, fmt.Sprintf("It also takes %s parameter %s, with the schema %s.", kind, name, m.Value))
 		properties.Take(m.Key)
 		root.Set("properties", properties.JSON())
 		root.Take("additionalProperties")

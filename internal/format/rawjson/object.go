@@ -16,7 +16,14 @@ type Member struct {
 	Value []byte
 }
 
+// Object returns the members of the value, which is well-formed, or none if it is not an object.
+func (m Member) Object() Object {
+	o, _ := members(m.Value)
+	return o
+}
+
 // An Object is the top level of a JSON object, in order. Keys match exactly.
+// Finding a key reads the members in turn, so a loop over them uses [Member.Object], and not [Object.Child].
 type Object []Member
 
 var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
@@ -91,7 +98,8 @@ func members(data []byte) (Object, error) {
 	if Kind(data) != '{' {
 		return nil, errors.New("it is not an object")
 	}
-	o, isKey := make(Object, 0, 4), true
+	o := make(Object, 0, 4)
+	isKey := true
 	scan(data, func(value []byte) {
 		if isKey {
 			o = append(o, Member{Key: Unquote(value)})
@@ -171,7 +179,7 @@ func (o *Object) Set(key string, value []byte) {
 	if i := o.index(key); i >= 0 {
 		(*o)[i].Value = value
 	} else {
-		*o = append(*o, Member{key, value})
+		*o = append(*o, Member{Key: key, Value: value})
 	}
 }
 
@@ -209,13 +217,14 @@ func (o Object) JSON() []byte {
 			out = append(out, ',')
 		}
 		out, _ = jsontext.AppendQuote(out, m.Key) // the one error is a replacement by U+FFFD
-		out = append(append(out, ':'), m.Value...)
+		out = append(out, ':')
+		out = append(out, m.Value...)
 	}
 	return append(out, '}')
 }
 
 // One returns an object with one member.
-func One(key string, value []byte) []byte { return Object{{key, value}}.JSON() }
+func One(key string, value []byte) []byte { return Object{{Key: key, Value: value}}.JSON() }
 
 // Array joins values into an array.
 func Array(values [][]byte) []byte {

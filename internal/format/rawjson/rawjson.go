@@ -65,14 +65,21 @@ func withinLimits(data []byte) error {
 			depth--
 		case c >= '0' && c <= '9':
 			end := numberEnd(data, i)
-			e := bytes.IndexAny(data[i:end], "eE")
-			if end-i > maxDigits || e >= 0 && len(bytes.TrimLeft(data[i+e+1:end], "+-0")) > maxExponent {
+			if isTooLong(data[i:end]) {
 				return fmt.Errorf("a number is past the limit of %d digits, or %d in its exponent", maxDigits, maxExponent)
 			}
 			i = end - 1
 		}
 	}
 	return nil
+}
+
+func isTooLong(number []byte) bool {
+	if len(number) > maxDigits {
+		return true
+	}
+	e := bytes.IndexAny(number, "eE")
+	return e >= 0 && len(bytes.TrimLeft(number[e+1:], "+-0")) > maxExponent
 }
 
 // StringEnd returns the index after the string that opens at data[i].
@@ -112,7 +119,8 @@ func Compact(data []byte) []byte {
 // numbers keep their digits.
 func Canonical(data []byte) []byte {
 	v := jsontext.Value(bytes.Clone(data))
-	_ = v.Canonicalize(jsontext.CanonicalizeRawInts(false), jsontext.CanonicalizeRawFloats(false)) // invalid JSON is left as it is
+	// Invalid JSON is left as it is.
+	_ = v.Canonicalize(jsontext.CanonicalizeRawInts(false), jsontext.CanonicalizeRawFloats(false))
 	return v
 }
 

@@ -62,7 +62,8 @@ func allowNull(k keywords) {
 			delete(k, key)
 		}
 	}
-	k["if"], k["else"] = keywords{"type": "null"}, otherwise
+	k["if"] = keywords{"type": "null"}
+	k["else"] = otherwise
 }
 
 // liftRequired moves "required": true from a property to the list of its object.

@@ -19,7 +19,7 @@ type fanOut struct {
 }
 
 func checkFanOut(root *jsonschema.Schema) error {
-	f := fanOut{map[*jsonschema.Schema]int{}, []*jsonschema.Schema{root}}
+	f := fanOut{counts: map[*jsonschema.Schema]int{}, pending: []*jsonschema.Schema{root}}
 	for i := 0; i < len(f.pending); i++ {
 		if f.count(f.pending[i]) > maxFanOut {
 			return fmt.Errorf("its references apply more than the limit of %d subschemas to one value", maxFanOut)
@@ -35,7 +35,8 @@ func (f *fanOut) count(s *jsonschema.Schema) int {
 		return n
 	}
 	f.counts[s] = 1
-	same := slices.Concat(s.AllOf, s.AnyOf, s.OneOf, []*jsonschema.Schema{s.Ref, s.RecursiveRef, s.DynamicRef, s.Not, s.If, s.Then, s.Else})
+	same := slices.Concat(s.AllOf, s.AnyOf, s.OneOf)
+	same = append(same, s.Ref, s.RecursiveRef, s.DynamicRef, s.Not, s.If, s.Then, s.Else)
 	same = slices.AppendSeq(same, maps.Values(s.DependentSchemas))
 	for _, d := range s.Dependencies {
 		same = appendSchemas(same, d)
@@ -46,9 +47,11 @@ func (f *fanOut) count(s *jsonschema.Schema) int {
 	}
 	f.counts[s] = n
 
-	f.pending = slices.AppendSeq(slices.AppendSeq(f.pending, maps.Values(s.Properties)), maps.Values(s.PatternProperties))
-	f.pending = appendSchemas(f.pending, s.PrefixItems, s.Items, s.Items2020, s.AdditionalItems, s.Contains, s.UnevaluatedItems,
-		s.AdditionalProperties, s.PropertyNames, s.UnevaluatedProperties)
+	f.pending = slices.AppendSeq(f.pending, maps.Values(s.Properties))
+	f.pending = slices.AppendSeq(f.pending, maps.Values(s.PatternProperties))
+	f.pending = appendSchemas(f.pending, s.PrefixItems, s.Items, s.Items2020, s.AdditionalItems)
+	f.pending = appendSchemas(f.pending, s.Contains, s.UnevaluatedItems)
+	f.pending = appendSchemas(f.pending, s.AdditionalProperties, s.PropertyNames, s.UnevaluatedProperties)
 	if moved, ok := s.Extensions[namesKeyword].(*names); ok {
 		f.pending = appendSchemas(f.pending, moved.schemas, moved.others)
 	}

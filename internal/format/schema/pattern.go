@@ -94,7 +94,7 @@ type pattern struct {
 // compilePattern prefers Go's regexp, which needs no time limit.
 func compilePattern(source string) (*pattern, error) {
 	if re, err := regexp.Compile(widenSpaces(source)); err == nil {
-		return &pattern{source, re.MatchString}, nil
+		return &pattern{source: source, matches: re.MatchString}, nil
 	}
 	re, err := regexp2.Compile(source, regexp2.ECMAScript|regexp2.Unicode)
 	if err != nil { // without the u flag, JavaScript accepts more escapes
@@ -104,7 +104,7 @@ func compilePattern(source string) (*pattern, error) {
 		return nil, fmt.Errorf("the pattern %q is not a regular expression: %w", source, err)
 	}
 	re.MatchTimeout = patternTime
-	return &pattern{source, func(s string) bool {
+	return &pattern{source: source, matches: func(s string) bool {
 		matched, err := re.MatchString(s)
 		if err != nil { // the time may have passed while the host was busy or stopped
 			matched, err = re.MatchString(s)
@@ -160,7 +160,8 @@ func (namesCompiler) Compile(ctx jsonschema.CompilerContext, k keywords) (_ json
 		if err != nil {
 			return nil, err
 		}
-		n.patterns, n.schemas = append(n.patterns, p), append(n.schemas, s)
+		n.patterns = append(n.patterns, p)
+		n.schemas = append(n.schemas, s)
 	}
 	if k[othersKeyword] != nil {
 		n.others, err = ctx.Compile(othersKeyword, false)

@@ -50,8 +50,11 @@ func isPlainKeyword(m rawjson.Member) bool {
 	case "pattern":
 		return kind == '"' && suitsGo(rawjson.Unquote(m.Value))
 	case "type":
+		if kind == '"' {
+			return isTypeName(rawjson.Unquote(m.Value))
+		}
 		names, ok := distinctStrings(m.Value)
-		return isTypeName(rawjson.Unquote(m.Value)) || ok && len(names) > 0 && every(names, isTypeName)
+		return ok && len(names) > 0 && every(names, isTypeName)
 	case "enum":
 		values, ok := distinctStrings(m.Value)
 		return ok && len(values) > 0

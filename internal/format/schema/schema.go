@@ -59,9 +59,12 @@ func compile(data []byte) (_ *jsonschema.Schema, err error) {
 		return nil, err
 	}
 	c.LoadURL = func(url string) (io.ReadCloser, error) {
-		return nil, fmt.Errorf("it refers to %q, and a schema is never loaded from a file or the network", text.Clip(strings.TrimPrefix(url, base), 200))
+		address := text.Clip(strings.TrimPrefix(url, base), 200)
+		return nil, fmt.Errorf("it refers to %q, and a schema is never loaded from a file or the network", address)
 	}
-	c.Formats, c.Decoders, c.MediaTypes = noFormats, noDecoders, noMediaTypes
+	c.Formats = noFormats
+	c.Decoders = noDecoders
+	c.MediaTypes = noMediaTypes
 	c.RegisterExtension(patternKeyword, nil, patternCompiler{})
 	c.RegisterExtension(namesKeyword, nil, namesCompiler{})
 	if err := c.AddResource(base, bytes.NewReader(data)); err != nil {
@@ -129,7 +132,8 @@ func describe(err error) error {
 		causes = slices.Compact(causes)
 		return errors.New(text.Line(strings.Join(causes[:min(len(causes), 4)], "; ")))
 	case errors.As(err, &unusable) && unusable.Err != nil:
-		return errors.New(text.Line(text.Clip(strings.NewReplacer(base, "", "jsonschema: ", "").Replace(unusable.Err.Error()), 400)))
+		cause := strings.NewReplacer(base, "", "jsonschema: ", "").Replace(unusable.Err.Error())
+		return errors.New(text.Line(text.Clip(cause, 400)))
 	}
 	return err
 }

@@ -19,27 +19,47 @@ type Statement struct {
 // Statements splits valid TOML, so that one part can be replaced and the rest kept byte for byte.
 func Statements(text string) (list []Statement) {
 	var table []string
-	pending := ""
-	for line := range strings.Lines(text) {
-		pending += line
-		meta, err := toml.Decode(pending, new(map[string]any))
-		if err != nil {
-			continue // its value goes on in the next line
+	for text != "" {
+		st := Statement{Text: text[:statementEnd(text)]}
+		text = text[len(st.Text):]
+		switch key := keyOf(st.Text); {
+		case key == nil:
+		case strings.HasPrefix(unindented(st.Text), "["):
+			table = key
+			st.Key = key
+			st.Header = true
+		default:
+			st.Key = slices.Concat(table, key)
 		}
-		st := Statement{Text: pending}
-		if keys := meta.Keys(); len(keys) > 0 && strings.HasPrefix(strings.TrimSpace(pending), "[") {
-			table = keys[len(keys)-1]
-			st.Key, st.Header = table, true
-		} else if len(keys) > 0 {
-			// The keys of an inline table are listed beside its own.
-			st.Key = slices.Concat(table, slices.MinFunc(keys, func(a, b toml.Key) int { return len(a) - len(b) }))
-		}
-		list, pending = append(list, st), ""
-	}
-	if pending != "" {
-		list = append(list, Statement{Text: pending})
+		list = append(list, st)
 	}
 	return list
+}
+
+func unindented(text string) string {
+	return strings.TrimLeft(strings.TrimPrefix(text, "\uFEFF"), " \t\r")
+}
+
+// statementEnd returns the index after the last line of the first statement in text.
+func statementEnd(text string) int {
+	l := &locator{rest: unindented(text)}
+	isBlank := l.rest == "" || l.rest[0] == '\n' || l.rest[0] == '#'
+	if !isBlank {
+		top := new(place)
+		l.statement(top, top)
+	}
+	_, after, _ := strings.Cut(l.rest, "\n")
+	return len(text) - len(after)
+}
+
+// keyOf returns the key of one statement as it is written, or nil if it has none or is not valid.
+func keyOf(statement string) []string {
+	meta, err := toml.Decode(statement, new(map[string]any))
+	if err != nil || len(meta.Keys()) == 0 {
+		return nil
+	}
+	// The keys of an inline table are listed beside its own.
+	return slices.MinFunc(meta.Keys(), func(a, b toml.Key) int { return len(a) - len(b) })
 }
 
 // Inline rewrites JSON that has no null as a TOML value on one line.

@@ -49,18 +49,33 @@ func locate(source string) (root *place, line int, err error) {
 	l := &locator{rest: source, line: 1}
 	root = &place{line: 1}
 	for table := root; l.more(); {
-		switch {
-		case l.eat("[["):
-			table = l.add(l.key(root))
-			l.eat("]]")
-		case l.eat("["):
-			table = l.key(root)
-			l.eat("]")
-		default:
-			l.pair(table)
-		}
+		table = l.statement(root, table)
 	}
 	return root, l.line, l.err
+}
+
+// CheckLimits refuses TOML on which a decoder would spend out of all proportion to its size.
+// [Parse] checks this itself.
+func CheckLimits(source string) error {
+	if _, line, err := locate(source); err != nil {
+		return fmt.Errorf("line %d: %w", line, err)
+	}
+	return nil
+}
+
+// statement passes over a header or a pair in table, and returns the table that the next pair is in.
+func (l *locator) statement(root, table *place) *place {
+	switch {
+	case l.eat("[["):
+		table = l.add(l.key(root))
+		l.eat("]]")
+	case l.eat("["):
+		table = l.key(root)
+		l.eat("]")
+	default:
+		l.pair(table)
+	}
+	return table
 }
 
 // more passes over space and comments, and reports whether anything follows.

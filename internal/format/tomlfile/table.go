@@ -55,20 +55,22 @@ func Parse(name string, data []byte) (Table, error) {
 	}
 	data, err := text.Decode(data)
 	if err != nil {
-		return Table{}, &Error{name, 1, hint.Wrap(err, "save the file as UTF-8")}
+		return Table{}, &Error{File: name, Line: 1, Err: hint.Wrap(err, "save the file as UTF-8")}
 	}
 	source := strings.ReplaceAll(string(data), "\r\n", "\n") // also inside multi-line strings
 	at, line, err := locate(source)
 	if err != nil {
-		return Table{}, &Error{name, line, hint.Wrap(err, "flatten it")}
+		return Table{}, &Error{File: name, Line: line, Err: hint.Wrap(err, "flatten it")}
 	}
 	t := Table{file: &file{name: name, known: map[*place][]string{}}, at: at}
 	if _, err := toml.Decode(source, &t.values); err != nil {
 		var syntax toml.ParseError
 		if errors.As(err, &syntax) {
-			line, err = syntax.Position.Line, errors.New(text.Line(text.Clip(syntax.Message, 300)))
+			line = syntax.Position.Line
+			err = errors.New(text.Line(text.Clip(syntax.Message, 300)))
 		}
-		return Table{}, &Error{name, max(line, 1), hint.Wrap(err, "correct the TOML on that line; the file must be UTF-8, with straight quotes")}
+		err = hint.Wrap(err, "correct the TOML on that line; the file must be UTF-8, with straight quotes")
+		return Table{}, &Error{File: name, Line: max(line, 1), Err: err}
 	}
 	return t, nil
 }
@@ -90,7 +92,7 @@ func (t Table) Source(key string) string { return t.file.name + ":" + strconv.It
 // Fail records a fault at key. It ignores a nil error.
 func (t Table) Fail(key string, err error) {
 	if err != nil && t.file.fault == nil {
-		t.file.fault = &Error{t.file.name, t.Line(key), err}
+		t.file.fault = &Error{File: t.file.name, Line: t.Line(key), Err: err}
 	}
 }
 
@@ -113,8 +115,9 @@ func (t Table) Only(known ...string) {
 			if t.knownOutside(key) {
 				next = "it belongs to an outer table, so move it above the [header] that it is under"
 			}
-			t.Fail(key, hint.Wrap(fmt.Errorf("unknown key %q (the nearest known key is %q)", text.Clip(key, 80), text.Nearest(key, known)),
-				"%s; the keys here are %s", next, strings.Join(known, ", ")))
+			nearest := text.Nearest(key, known)
+			err := fmt.Errorf("unknown key %q (the nearest known key is %q)", text.Clip(key, 80), nearest)
+			t.Fail(key, hint.Wrap(err, "%s; the keys here are %s", next, strings.Join(known, ", ")))
 			return
 		}
 	}
@@ -211,13 +214,14 @@ func (t Table) choose(key, value string, options []string) string {
 	if v := strings.ToLower(strings.TrimSpace(value)); slices.Contains(options, v) {
 		return v
 	}
-	t.Fail(key, hint.Wrap(fmt.Errorf("%s can't be %q", key, text.Clip(value, 80)), "write one of %s", strings.Join(options, ", ")))
+	err := fmt.Errorf("%s can't be %q", key, text.Clip(value, 80))
+	t.Fail(key, hint.Wrap(err, "write one of %s", strings.Join(options, ", ")))
 	return ""
 }
 
 // Table returns a table, which is empty if absent.
 func (t Table) Table(key string) Table {
-	return Table{t.file, get[map[string]any](t, key, "a table"), t.at.child(key), &t}
+	return Table{file: t.file, values: get[map[string]any](t, key, "a table"), at: t.at.child(key), outer: &t}
 }
 
 // Tables returns an array of tables, written as [[key]] or inline.
@@ -235,7 +239,7 @@ func (t Table) Tables(key string) []Table {
 	}
 	list := make([]Table, len(all))
 	for i, m := range all {
-		list[i] = Table{t.file, m, t.at.child(key).element(i), &t}
+		list[i] = Table{file: t.file, values: m, at: t.at.child(key).element(i), outer: &t}
 	}
 	return list
 }

@@ -68,39 +68,50 @@ func (v *Vars) Expand(s string) (string, error) {
 	if !strings.Contains(s, "${") {
 		return s, nil
 	}
-	var err error
+	var failure error
 	out := reference.ReplaceAllStringFunc(s, func(ref string) string {
-		m := reference.FindStringSubmatch(ref)
-		switch name, bare := m[2], m[1] == ""; {
-		case bare && name == "workspace":
-			return v.Workspace
-		case bare && name == "scratch" && v.scratch != "":
-			return v.scratch
-		case bare && name == "scratch":
-			err = hint.Wrap(errors.New("${scratch} has no value here"), "use it in a command or env only")
-			return ""
+		value, err := v.valueOf(ref)
+		if err != nil {
+			failure = err
 		}
-		if mask, masked := v.masks[m[2]]; masked {
-			return mask
-		}
-		if v.public != nil && !slices.Contains(v.public, m[2]+"="+os.Getenv(m[2])) {
-			return cmp.Or(m[4], "withheld")
-		}
-		value, set, unread := v.lookUp(m[2], m[1] == "")
-		if unread != nil {
-			err = unread
-			return ""
-		}
-		if value == "" && m[3] != "" {
-			return m[4]
-		}
-		if !set {
-			err = unset(m[2])
-		}
-		v.remember(m[2], value)
 		return value
 	})
-	return out, err
+	return out, failure
+}
+
+// valueOf returns what one reference stands for.
+func (v *Vars) valueOf(ref string) (string, error) {
+	m := reference.FindStringSubmatch(ref)
+	bare := m[1] == "" // it has no env:
+	name := m[2]
+	hasDefault := m[3] != ""
+	fallback := m[4]
+	switch {
+	case bare && name == "workspace":
+		return v.Workspace, nil
+	case bare && name == "scratch" && v.scratch != "":
+		return v.scratch, nil
+	case bare && name == "scratch":
+		return "", hint.Wrap(errors.New("${scratch} has no value here"), "use it in a command or env only")
+	}
+	if mask, masked := v.masks[name]; masked {
+		return mask, nil
+	}
+	// This comes before any look-up, so that a withheld value is never read from the file or the lender.
+	if v.public != nil && !slices.Contains(v.public, name+"="+os.Getenv(name)) {
+		return cmp.Or(fallback, "withheld"), nil
+	}
+	value, set, err := v.lookUp(name, bare)
+	switch {
+	case err != nil:
+		return "", err
+	case value == "" && hasDefault:
+		return fallback, nil
+	case !set:
+		return "", unset(name)
+	}
+	v.remember(name, value)
+	return value, nil
 }
 
 // InputPrefix is the default start of the variables that hold a script's arguments.
@@ -111,7 +122,8 @@ func unset(name string) error {
 	err := fmt.Errorf("the variable %s is not set", name)
 	if strings.HasPrefix(name, InputPrefix) {
 		// A default would silence the error, and the script would never see its argument.
-		return hint.Wrap(err, "toolgrade expands ${…} itself, and not from a call's arguments; for a shell to expand it, write $%s with no braces", name)
+		return hint.Wrap(err, "toolgrade expands ${…} itself, and not from a call's arguments; "+
+			"for a shell to expand it, write $%s with no braces", name)
 	}
 	return hint.Wrap(err, "set it, or write ${%s:-default}", name)
 }
@@ -174,7 +186,8 @@ func (v *Vars) JSON(data []byte) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		out, i = append(out, rawjson.Quote(s)...), end-1
+		out = append(out, rawjson.Quote(s)...)
+		i = end - 1
 	}
 	return out, nil
 }

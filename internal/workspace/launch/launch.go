@@ -13,7 +13,9 @@ import (
 )
 
 // Keys are the keys that [Read] reads.
-var Keys = []string{"command", "env", "network", "files", "reads", "tolerate", "cwd", "hide", "writes", "limits", "egress"}
+var Keys = []string{
+	"command", "env", "network", "files", "reads", "tolerate", "cwd", "hide", "writes", "limits", "egress",
+}
 
 // A Process is those keys as written, before any expansion. A digest covers its JSON, so a
 // new field must be left out when it is empty.
@@ -45,11 +47,17 @@ type Process struct {
 // Read returns the Process in t, and records its faults in t.
 func Read(t tomlfile.Table) Process {
 	s := Process{
-		Command: t.Strings("command"), Env: t.StringMap("env"), Network: t.Bool("network"),
-		Files: t.Strings("files"), Reads: t.Strings("reads"), Tolerate: t.Strings("tolerate"), Cwd: t.String("cwd"),
+		Command:  t.Strings("command"),
+		Env:      t.StringMap("env"),
+		Network:  t.Bool("network"),
+		Files:    t.Strings("files"),
+		Reads:    t.Strings("reads"),
+		Tolerate: t.Strings("tolerate"),
+		Cwd:      t.String("cwd"),
 	}
 	if s.Command != nil && (len(s.Command) == 0 || strings.TrimSpace(s.Command[0]) == "") {
-		t.Fail("command", hint.Wrap(errors.New("command names no program"), `write the program, then its arguments, as in ["python3", "scan.py"]`))
+		err := errors.New("command names no program")
+		t.Fail("command", hint.Wrap(err, `write the program, then its arguments, as in ["python3", "scan.py"]`))
 	}
 	for _, key := range []string{"command", "files", "reads", "tolerate"} {
 		for _, value := range t.Strings(key) {
@@ -64,7 +72,8 @@ func Read(t tomlfile.Table) Process {
 	env := t.Table("env")
 	for _, name := range env.Keys() {
 		if name == "" || strings.ContainsAny(name, "=\x00") {
-			env.Fail(name, hint.Wrap(fmt.Errorf("%q can't be the name of a variable", name), "use letters, digits and underscores"))
+			err := fmt.Errorf("%q can't be the name of a variable", name)
+			env.Fail(name, hint.Wrap(err, "use letters, digits and underscores"))
 		}
 		env.Fail(name, Check(s.Env[name]))
 	}

@@ -28,7 +28,11 @@ type Limits struct {
 // Stricter returns the lower of each pair of limits, of which zero is none.
 func Stricter(one, other Limits) Limits {
 	lower := func(a, b int) int { return min(cmp.Or(a, b), cmp.Or(b, a)) }
-	return Limits{lower(one.MemoryMB, other.MemoryMB), lower(one.Processes, other.Processes), lower(one.ScratchMB, other.ScratchMB)}
+	return Limits{
+		MemoryMB:  lower(one.MemoryMB, other.MemoryMB),
+		Processes: lower(one.Processes, other.Processes),
+		ScratchMB: lower(one.ScratchMB, other.ScratchMB),
+	}
 }
 
 // String returns the limits as they are written, or "" for none.
@@ -49,12 +53,18 @@ const SecretsName = "@secrets"
 
 // ReachKeys returns those of hide, writes, limits and egress that s has.
 func (s Process) ReachKeys() (keys []string) {
-	for key, has := range map[string]bool{"hide": len(s.Hide) > 0, "writes": s.Writes != nil, "limits": s.Limits != Limits{}, "egress": len(s.Egress) > 0} {
-		if has {
-			keys = append(keys, key)
-		}
+	if len(s.Egress) > 0 {
+		keys = append(keys, "egress")
 	}
-	slices.Sort(keys)
+	if len(s.Hide) > 0 {
+		keys = append(keys, "hide")
+	}
+	if s.Limits != (Limits{}) {
+		keys = append(keys, "limits")
+	}
+	if s.Writes != nil {
+		keys = append(keys, "writes")
+	}
 	return keys
 }
 
@@ -81,27 +91,39 @@ func (s *Process) readReach(t tomlfile.Table) {
 		s.Egress = append(s.Egress, readEgress(entry, s.Env))
 	}
 	if s.Network && len(s.Egress) > 0 {
-		t.Fail("network", hint.Wrap(errors.New("egress and network = true exclude each other"), "remove network, so that the tool reaches only the hosts listed"))
+		err := errors.New("egress and network = true exclude each other")
+		t.Fail("network", hint.Wrap(err, "remove network, so that the tool reaches only the hosts listed"))
 	}
 }
 
 // bareVariable matches a shell's spelling of a variable, which is not expanded here.
 var bareVariable = regexp.MustCompile(`^\$[A-Za-z_]\w*`)
 
-// readPaths refuses a pattern, a stray space and $NAME, each of which would silently name nothing.
 func readPaths(t tomlfile.Table, key string) []string {
 	paths := t.Strings(key)
 	for _, path := range paths {
 		t.Fail(key, Check(path))
-		if strings.TrimSpace(path) == "" || strings.ContainsAny(path, "*?") {
-			t.Fail(key, hint.Wrap(fmt.Errorf("%s can't have %q", key, text.Clip(path, 80)), "name a file or a folder, with no pattern"))
-		} else if trimmed := strings.TrimSpace(path); trimmed != path && !strings.EqualFold(trimmed, SecretsName) {
-			t.Fail(key, hint.Wrap(fmt.Errorf("%s has %q, with a space at one end", key, text.Clip(path, 80)), "remove the space"))
-		} else if name := bareVariable.FindString(path); name != "" {
-			t.Fail(key, hint.Wrap(fmt.Errorf("%s has %q, which is not expanded", key, text.Clip(name, 80)), "write it in braces, as in ${HOME}, or ./ before a file's name"))
-		}
+		t.Fail(key, checkPath(key, path))
 	}
 	return paths
+}
+
+// checkPath refuses a pattern, a stray space and $NAME, each of which would silently name nothing.
+func checkPath(key, path string) error {
+	trimmed := strings.TrimSpace(path)
+	variable := bareVariable.FindString(path)
+	switch {
+	case trimmed == "" || strings.ContainsAny(path, "*?"):
+		err := fmt.Errorf("%s can't have %q", key, text.Clip(path, 80))
+		return hint.Wrap(err, "name a file or a folder, with no pattern")
+	case trimmed != path && !strings.EqualFold(trimmed, SecretsName):
+		err := fmt.Errorf("%s has %q, with a space at one end", key, text.Clip(path, 80))
+		return hint.Wrap(err, "remove the space")
+	case variable != "":
+		err := fmt.Errorf("%s has %q, which is not expanded", key, text.Clip(variable, 80))
+		return hint.Wrap(err, "write it in braces, as in ${HOME}, or ./ before a file's name")
+	}
+	return nil
 }
 
 // ReadHide returns the key hide of t, and records its faults in t.
@@ -111,7 +133,8 @@ func ReadHide(t tomlfile.Table) []string {
 		if strings.EqualFold(strings.TrimSpace(path), SecretsName) {
 			hide[i] = SecretsName
 		} else if strings.HasPrefix(path, "@") {
-			t.Fail("hide", hint.Wrap(fmt.Errorf("hide has no list named %q", text.Clip(path, 80)), "write %q, or ./ before a file's name", SecretsName))
+			err := fmt.Errorf("hide has no list named %q", text.Clip(path, 80))
+			t.Fail("hide", hint.Wrap(err, "write %q, or ./ before a file's name", SecretsName))
 		}
 	}
 	return hide
@@ -125,19 +148,24 @@ func ReadLimits(t tomlfile.Table) Limits {
 	read := func(key string) int {
 		value := table.Int(key)
 		if table.Has(key) && (value < 1 || value > most) {
-			table.Fail(key, hint.Wrap(fmt.Errorf("%s can't be %d", key, value), "write 1 to %d, or leave it out for no limit", most))
+			err := fmt.Errorf("%s can't be %d", key, value)
+			table.Fail(key, hint.Wrap(err, "write 1 to %d, or leave it out for no limit", most))
 		}
 		return int(value)
 	}
-	return Limits{read("memory_mb"), read("processes"), read("scratch_mb")}
+	return Limits{MemoryMB: read("memory_mb"), Processes: read("processes"), ScratchMB: read("scratch_mb")}
 }
 
 func readEgress(t tomlfile.Table, env map[string]string) allow.Entry {
 	t.Only("host", "paths", "read_requests", "graphql", "secrets", "private_network")
 	t.Need("host", `"api.example.com"`)
 	e := allow.Entry{
-		Host: t.String("host"), Paths: t.Strings("paths"), ReadRequests: t.Strings("read_requests"), GraphQL: t.Strings("graphql"),
-		Secrets: t.Strings("secrets"), PrivateNetwork: t.Bool("private_network"),
+		Host:           t.String("host"),
+		Paths:          t.Strings("paths"),
+		ReadRequests:   t.Strings("read_requests"),
+		GraphQL:        t.Strings("graphql"),
+		Secrets:        t.Strings("secrets"),
+		PrivateNetwork: t.Bool("private_network"),
 	}
 	host, err := allow.ParseHost(e.Host)
 	t.Fail("host", err)
@@ -155,11 +183,13 @@ func readEgress(t tomlfile.Table, env map[string]string) allow.Entry {
 	}
 	for _, key := range e.Secrets {
 		if _, known := env[key]; !known {
-			t.Fail("secrets", hint.Wrap(fmt.Errorf("secrets names %q, which is not a key of env", text.Clip(key, 80)), `give it a value in env, as in TOKEN = "${TOKEN}"`))
+			err := fmt.Errorf("secrets names %q, which is not a key of env", text.Clip(key, 80))
+			t.Fail("secrets", hint.Wrap(err, `give it a value in env, as in TOKEN = "${TOKEN}"`))
 		}
 	}
 	if host.Wildcard && len(e.Secrets) > 0 {
-		t.Fail("secrets", hint.Wrap(fmt.Errorf("a secret can't be for %s: anyone may come to own a name there", e.Host), "give the one host that needs it an entry of its own"))
+		err := fmt.Errorf("a secret can't be for %s: anyone may come to own a name there", e.Host)
+		t.Fail("secrets", hint.Wrap(err, "give the one host that needs it an entry of its own"))
 	}
 	return e
 }
@@ -192,7 +222,7 @@ type Reference struct {
 func References(value string) (references []Reference) {
 	for _, m := range reference.FindAllStringSubmatch(value, -1) {
 		if own := m[1] == "" && (m[2] == "workspace" || m[2] == "scratch"); !own {
-			references = append(references, Reference{m[2], m[0]})
+			references = append(references, Reference{Name: m[2], Text: m[0]})
 		}
 	}
 	return references
