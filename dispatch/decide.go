@@ -90,7 +90,8 @@ func gatePanicked(p any) gate.Decision {
 func (r *request) request(anyArgs bool) gate.Request {
 	req := gate.Request{Tool: gate.Describe(r.tool), Mode: r.mode, Principals: r.principals, AnyArgs: anyArgs}
 	if !anyArgs {
-		req.Args, req.Session = r.call.Args, r.place.before.Watch(&r.place.looked)
+		req.Args = r.call.Args
+		req.Session = r.place.before.Traced(&r.place.looked)
 	}
 	return req
 }

@@ -50,7 +50,8 @@ func (r *request) nest() {
 			continue
 		}
 		if r.parent == nil {
-			r.parent, r.view = f, f.narrow(r.view)
+			r.parent = f
+			r.view = f.narrow(r.view)
 		}
 		if !f.delegates && f.isolated == r.isolated {
 			r.holder = f

@@ -1,8 +1,8 @@
 package dispatch
 
 import (
-	"container/list"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 )
@@ -11,7 +11,7 @@ import (
 // that waits can say for whom.
 type holders struct {
 	mu    sync.Mutex
-	calls list.List // of *holding
+	calls []*holding
 }
 
 // A holding is one call's stay in a barrier.
@@ -20,7 +20,6 @@ type holding struct {
 	since   time.Time
 	overdue time.Time // when its caller gave up on it; zero until then
 	named   bool      // a waiter has logged it
-	place   *list.Element
 }
 
 // stuckAfter is how long a handler has to return once its caller has given up. Ending a
@@ -31,7 +30,7 @@ func (h *holders) add(tool string) *holding {
 	call := &holding{tool: tool, since: time.Now()}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	call.place = h.calls.PushBack(call)
+	h.calls = append(h.calls, call)
 	return call
 }
 
@@ -44,18 +43,18 @@ func (h *holders) giveUpOn(call *holding) {
 func (h *holders) remove(call *holding) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.calls.Remove(call.place)
+	if i := slices.Index(h.calls, call); i >= 0 {
+		h.calls = slices.Delete(h.calls, i, i+1)
+	}
 }
 
 // culprit returns the oldest call that is stuck, or else the oldest, or nil. The caller holds mu.
 func (h *holders) culprit() *holding {
-	for e := h.calls.Front(); e != nil; e = e.Next() {
-		if call := e.Value.(*holding); call.stuck() {
-			return call
-		}
+	if i := slices.IndexFunc(h.calls, (*holding).stuck); i >= 0 {
+		return h.calls[i]
 	}
-	if oldest := h.calls.Front(); oldest != nil {
-		return oldest.Value.(*holding)
+	if len(h.calls) > 0 {
+		return h.calls[0]
 	}
 	return nil
 }

@@ -34,9 +34,6 @@ func newSession(id string) *session {
 	return &session{id: id}
 }
 
-// SessionID returns the id of the view's session, or "" if it is in none.
-func (d *Dispatcher) SessionID() string { return d.session.name() }
-
 // name is the id, or "" for no session.
 func (s *session) name() string {
 	if s == nil {

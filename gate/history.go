@@ -44,7 +44,7 @@ func (t Tool) Labels() Labels {
 // kept and shared. The zero value has no calls. A nil one is unknown: anything may have happened.
 type History struct {
 	uses   []*Use
-	looked *atomic.Bool // see Watch
+	looked *atomic.Bool // see Traced
 }
 
 // A Use is a session's calls of one tool, while it had the same labels.
@@ -98,13 +98,13 @@ func (m *moment) first(n int) *moment {
 	return &moment{m.unixMicro, m.older.first(n - 1)}
 }
 
-// Watch returns the same history, which sets looked when its calls are read. A dispatcher
+// Traced returns the same history, which sets looked when its calls are read. A dispatcher
 // learns by it whether a decision depends on the session.
-func (h *History) Watch(looked *atomic.Bool) *History {
+func (h *History) Traced(looked *atomic.Bool) *History {
 	if h == nil {
 		return nil
 	}
-	return &History{h.uses, looked}
+	return &History{uses: h.uses, looked: looked}
 }
 
 // Uses yields the tools in the order of their first calls.

@@ -79,7 +79,8 @@ func Declare(origin Origin, digest string) Provenance {
 
 func init() {
 	trust.Vouch = func(p Provenance, e Evidence) Provenance {
-		p.level, p.evidence = Trusted, e
+		p.level = Trusted
+		p.evidence = e
 		return p
 	}
 }

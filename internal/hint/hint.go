@@ -41,6 +41,12 @@ func (a Audience) Line(err error) string {
 	return err.Error()
 }
 
+// A Hinted is an error that has a next step.
+type Hinted interface {
+	error
+	NextStep() Step
+}
+
 type hinted struct {
 	error
 	next Step
@@ -71,8 +77,7 @@ func Command(err error, forHost, format string, args ...any) error {
 
 // Of returns the outermost next step in err's chain, which is zero if there is none.
 func Of(err error) Step {
-	var h interface{ NextStep() Step }
-	if errors.As(err, &h) {
+	if h, ok := errors.AsType[Hinted](err); ok {
 		return h.NextStep()
 	}
 	return Step{}
