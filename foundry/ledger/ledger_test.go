@@ -137,6 +137,9 @@ func sample(t testing.TB) (ssh.Signer, []byte) {
 }
 
 func TestATornLastLineIsRecoveredAndOtherDamageRefuses(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it writes and syncs many ledgers")
+	}
 	key, data := sample(t)
 	second := bytes.IndexByte(data, '\n') + 1
 	for cut := second; cut < len(data)-1; cut += 23 {

@@ -94,6 +94,9 @@ func TestDiff(t *testing.T) {
 }
 
 func TestDiffGivesUpOnTooManyOverlaps(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs until the bound on work")
+	}
 	text := "default = 'deny'\n" + ruleFor("allow", "*a*b*c*d*e*f*g*h*i*j*k*l*", "")
 	hidden := ruleFor("deny", "*m*n*o*p*q*r*s*t*u*v*w*x*", "")
 	if d := diff(t, text+hidden, text+ruleFor("deny", "*m*", "")); d.Verdict != policy.Unknown || !strings.Contains(d.Doubt, "too many") {

@@ -70,6 +70,7 @@ var PossibleCells = Cells(1<<cellCount - 1).Where(func(c Cell) bool { return cel
 
 func (s Cells) Has(c Cell) bool { return s>>(c%cellCount)&1 != 0 }
 
+// All yields the cells in the set.
 func (s Cells) All() iter.Seq[Cell] {
 	return func(yield func(Cell) bool) {
 		for c := range Cell(cellCount) {
@@ -80,6 +81,7 @@ func (s Cells) All() iter.Seq[Cell] {
 	}
 }
 
+// Where returns the cells of the set for which keep is true.
 func (s Cells) Where(keep func(Cell) bool) (kept Cells) {
 	for c := range s.All() {
 		if keep(c) {

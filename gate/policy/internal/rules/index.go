@@ -21,6 +21,7 @@ type globbed[T any] struct {
 	value   T
 }
 
+// Add puts a value under a pattern, after any that are there.
 func (x *Index[T]) Add(pattern string, value T) {
 	if x.exact == nil {
 		x.exact, x.byHead = map[string][]T{}, map[string][]globbed[T]{}

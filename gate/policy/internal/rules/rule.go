@@ -23,8 +23,10 @@ type Selector struct {
 	Cells Cells
 }
 
+// Names reports whether one of the rule's patterns matches the tool.
 func (r *Rule) Names(tool string) bool { return text.MatchAny(r.Tools, tool) }
 
+// Covers reports whether the rule is for the principal, which is "" for none.
 func (r *Rule) Covers(principal string) bool {
 	if r.Principals == nil {
 		return true
@@ -84,6 +86,7 @@ func (r *Rule) Roles(c Cell, holds Truth, hopeful bool) (s Roles) {
 // A Tally holds, for each role, the first rule in the file that has it.
 type Tally [RoleCount]*Rule
 
+// Add counts a matching rule in each of its roles.
 func (t *Tally) Add(r *Rule, s Roles) {
 	for role := range RoleCount {
 		if s.Has(role) && (t[role] == nil || r.Order < t[role].Order) {

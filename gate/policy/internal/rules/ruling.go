@@ -32,6 +32,7 @@ const (
 	ByDefault
 )
 
+// NewRuling returns a ruling that no rule gave.
 func NewRuling(c Cause, e gate.Effect, reason, source string) *Ruling {
 	return &Ruling{Decision: gate.Decision{Effect: e, Reason: reason, Source: source}, Cause: c}
 }

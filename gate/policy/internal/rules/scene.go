@@ -41,6 +41,7 @@ type EarlierCalls struct {
 // MaxSupposedCalls bounds the work that one test costs.
 const MaxSupposedCalls = 10_000
 
+// Request returns the supposed call. Each tool starts from the known one of its name, if there is one.
 func (s Scene) Request(known map[string]gate.Tool) gate.Request {
 	r := gate.Request{Tool: s.tool(known), Args: s.Args, Mode: s.Mode, Principals: s.Principals, Now: s.Now}
 	if r.Now.IsZero() {
