@@ -117,6 +117,9 @@ func TestNoSignalLeaves(t *testing.T) {
 }
 
 func TestOneToolCannotSignalAnother(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	onEachABI(t, func(t *testing.T, m Machine) {
 		first, second := newWorld(t), newWorld(t)
 		_, output, wait := first.start(m, Profile{}, `echo $$; until [ -e data/end ]; do sleep 0.02; done`)
@@ -130,6 +133,9 @@ func TestOneToolCannotSignalAnother(t *testing.T) {
 }
 
 func TestCallsThatFail(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	scripts := []string{"$CALL device", "$CALL unmark", "kill -0 $PPID", "cat /proc/$PPID/environ", "cat ../state/ledger"}
 	withFallbacks(t, func(t *testing.T, m Machine) {
 		w := newWorld(t)
@@ -146,6 +152,9 @@ func TestCallsThatFail(t *testing.T) {
 }
 
 func TestAChildInANewSessionEndsWithItsCall(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	// The session's leader ends at once, and leaves a child whose parents are all gone.
 	const script = `setsid sh -c 'sleep 600 & echo $! > "$TMPDIR/pid"' & until [ -s "$TMPDIR/pid" ]; do sleep 0.02; done; cat "$TMPDIR/pid"`
 	onEachABI(t, func(t *testing.T, m Machine) {

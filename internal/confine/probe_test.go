@@ -87,6 +87,9 @@ func describeThisMachine([]string) error {
 }
 
 func TestTheProbeNamesWhatAContainerRefuses(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	here(t)
 	for _, c := range []struct {
 		call  int

@@ -140,6 +140,9 @@ func TestAWriterChangesWhatItsWritesName(t *testing.T) {
 
 // The supervisor changes a file for a writer, so a link that is swapped in meanwhile must not lead it outside.
 func TestAWriterCannotRaceTheSupervisor(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	notInGuest(t)
 	k := here(t).kernel
 	k.ABI = 2

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"runtime/pprof"
 	"strconv"
 	"sync"
@@ -154,6 +155,16 @@ func crowd(t *testing.T) {
 	_, err := r.Run(t.Context(), shell(":"), nil)
 	OK(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 400, Max: 400}))
 	Says(t, err, "too many open files", "ulimit -n")
+
+	// In a crowd, a program's stream gets the last descriptor only by chance.
+	OK(t, syscall.Dup3(syscall.Stdin, 399, syscall.O_CLOEXEC))
+	last := os.NewFile(399, "last")
+	defer last.Close()
+	cmd := exec.Command("/bin/sh", "-c", ":")
+	cmd.Stdin = last
+	if err := cmd.Run(); err != nil && !outOfRoom(err) {
+		t.Errorf("with the last descriptor: %v", err)
+	}
 }
 
 func keepMany(t *testing.T) {

@@ -131,6 +131,9 @@ func TestASavedListingIsOnlyForTheCodeThatGaveIt(t *testing.T) {
 }
 
 func TestASavedListingSaysNothingOfADeniedServer(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	t.Parallel()
 	s := way{}.listedOnce(t)
 	s.Write(testspace.Policy, "default = \"allow\"\n[[rule]]\neffect = \"deny\"\ntools = [\"s__*\"]\n")
@@ -140,6 +143,9 @@ func TestASavedListingSaysNothingOfADeniedServer(t *testing.T) {
 }
 
 func TestASavedListingLeavesOutWhatIsNowExcluded(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	t.Parallel()
 	s := way{}.listedOnce(t)
 	s.Write("hold", "")
