@@ -70,8 +70,12 @@ func (tomlSyntax) unwire(text []byte, keys []string, _ []byte) ([]byte, error) {
 	var table []string // the one that the line is in, going by the headers as the user wrote them
 	for _, st := range tomlfile.Statements(string(text)) {
 		restored, wasSetAside := strings.CutPrefix(st.Text, setAside)
-		if first := tomlfile.Statements(restored); len(first) > 0 && first[0].Header {
-			table = first[0].Key
+		asWritten := []tomlfile.Statement{st}
+		if wasSetAside {
+			asWritten = tomlfile.Statements(restored)
+		}
+		if len(asWritten) > 0 && asWritten[0].Header {
+			table = asWritten[0].Key
 		}
 		inEntry := isUnder(table, keys)
 		switch {

@@ -85,7 +85,7 @@ func sum(data []byte) []byte {
 }
 
 // Wire makes an entry start toolgrade, and returns the entry as it then is. Its other
-// members, such as the client's own switches for it, stay.
+// members, such as the client's own switches for it, stay. Each call passes over the whole file.
 func (e *Edit) Wire(c *Client, p Place, name string, l Launch) (rawjson.Object, error) {
 	f, w, err := e.open(p.Path)
 	if err != nil {
