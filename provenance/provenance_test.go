@@ -16,6 +16,7 @@ func TestNoJSONIsTrusted(t *testing.T) {
 		t.Errorf("it encodes as %s", data)
 	}
 	decoded := p
+	//nolint:staticcheck // that decoding can set no field is the point
 	testenv.OK(t, json.Unmarshal([]byte(`{"level":"trusted","Level":1,"digest":"sha256:2"}`), &decoded))
 	if !decoded.Equal(p) || decoded.Level() != provenance.Declared {
 		t.Errorf("decoding made it %s, with the digest %s", decoded, decoded.Digest())
