@@ -1,8 +1,8 @@
 package toolgrade
 
 import (
-	"github.com/toolgrade/toolgrade/internal/source"
-	"github.com/toolgrade/toolgrade/internal/source/catalog"
+	"github.com/toolgrade/toolgrade/internal/engine"
+	"github.com/toolgrade/toolgrade/internal/run"
 )
 
 // A Bound is the most that any manifest may reach, for a host whose agents write their own
@@ -20,16 +20,8 @@ type Bound struct {
 }
 
 // WithBound holds every manifest to b.
-func WithBound(b Bound) Option { return func(o *options) { o.bound = &b } }
-
-// apply holds the catalog's manifests to b, which may be nil.
-func (b *Bound) apply(c *catalog.Catalog) error {
-	if b == nil {
-		return nil
+func WithBound(b Bound) Option {
+	return func(c *engine.Config) {
+		c.Bound = func(root string) (*run.Bound, error) { return run.NewBound(root, b.Reads, b.Writes, b.Hosts, b.Env) }
 	}
-	bound, err := source.NewBound(c.Root, b.Reads, b.Writes, b.Hosts, b.Env)
-	if err == nil {
-		c.SetBound(bound)
-	}
-	return err
 }

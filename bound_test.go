@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/toolgrade/toolgrade"
+	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/dispatch"
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
@@ -89,10 +90,26 @@ func TestTheBoundHoldsAtEachStart(t *testing.T) {
 	s := bounded(t, show+"read_only = true\nreads = ['data/in']")
 	h := s.Open(bound)
 	h.Trust("tool")
+	lookedUp := h.Standing("tool").Tool
 	testenv.OK(t, os.RemoveAll(s.Path("data/in")))
 	testenv.OK(t, os.Symlink(s.Path("../other"), s.Path("data/in")))
-	if text, err := h.Try("tool", ""); !errors.Is(err, dispatch.ErrRefused) {
-		t.Errorf("through a link that was made since: %q, %v", text, err)
+	// One workspace read the manifest before the link was made, and the other after it.
+	later := s.Open(bound)
+	for _, host := range []testspace.Host{h, later} {
+		if text, err := host.Try("tool", ""); !errors.Is(err, dispatch.ErrRefused) {
+			t.Errorf("through a link that was made since: %q, %v", text, err)
+		}
+	}
+	if result, err := lookedUp.Run(t.Context(), []byte("{}")); !errors.Is(err, contract.ErrWithheld) {
+		t.Errorf("a tool that was looked up before the link was made gave %q, %v", result.Text, err)
+	}
+
+	testenv.OK(t, os.Remove(s.Path("data/in")))
+	s.Write("data/in/a", "mine again\n")
+	for _, host := range []testspace.Host{h, later} {
+		if got := host.Run("tool", ""); got != "mine again\n" {
+			t.Errorf("once the link is gone: %q", got)
+		}
 	}
 }
 

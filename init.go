@@ -22,12 +22,13 @@ func Init(dir, home string, approver ssh.PublicKey) error {
 	if err != nil {
 		return err
 	}
-	c, _, err := places.Scaffold()
+	draft, err := places.Draft()
 	if err != nil {
 		return err
 	}
 	if err := ledger.AddRoot(places.State.Dir(), approver); err != nil {
 		return err
 	}
-	return places.Accept(c)
+	_, err = draft.Save()
+	return err
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/toolgrade/toolgrade/dispatch"
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/foundry/ledger"
+	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
 )
@@ -14,19 +15,18 @@ import (
 func TestAScopeIsNeverOverlooked(t *testing.T) {
 	h := testspace.New(t, testspace.Files{testspace.Policy: "default = 'ask'", testspace.Manifest("git"): "name = 'git'\ncommand = ['echo', 'done']"}).Open()
 	c := h.Standing("git").Tool.Contract()
-	for _, when := range []string{`args.n == 1`, `this is no condition`} {
-		testenv.OK(t, h.Foundry().GrantWithin(t.Context(), c, "default", foundry.Scope{When: when}, h.Key, time.Time{}))
+	testenv.OK(t, h.Foundry().Grant(t.Context(), c, gate.Default, h.Key, time.Time{}, foundry.Scope{When: `args.n == 1`}))
+	testenv.Says(t, h.Foundry().Grant(t.Context(), c, gate.Default, h.Key, time.Time{}, foundry.Scope{When: `no condition`}))
+	testenv.Says(t, h.Foundry().Grant(t.Context(), c, "review", h.Key, time.Time{}), "not a mode")
+	for _, record := range []string{`{"mode":"default","when":"no condition"}`, `{"mode":"default","only_on":"Mondays"}`} {
+		later := ledger.Item{Name: "git", Digest: c.Provenance().Digest(), Mode: "scoped", Record: []byte(record)}
+		_, err := h.Foundry().Ledger().Append(t.Context(), ledger.Entry{Kind: ledger.Grant, Project: "test", Tools: []ledger.Item{later}}, h.Key)
+		testenv.OK(t, err)
 	}
-	later := ledger.Item{Name: "git", Digest: c.Provenance().Digest(), Mode: "scoped", Record: []byte(`{"mode":"default","only_on":"Mondays"}`)}
-	_, err := h.Foundry().Ledger().Append(t.Context(), ledger.Entry{Kind: ledger.Grant, Project: "test", Tools: []ledger.Item{later}}, h.Key)
-	testenv.OK(t, err)
 
 	h.Run("git", `{"n":1}`)
-	_, err = h.Try("git", `{"n":2}`)
+	_, err := h.Try("git", `{"n":2}`)
 	testenv.Says(t, err, "needs approval")
-	if grants, err := h.Foundry().Grants(); len(grants) > 0 || err != nil {
-		t.Errorf("a caller who knows no scopes is given %v (%v)", grants, err)
-	}
 }
 
 // asking returns a workspace whose policy asks about its tool git, and a way to grant that.
@@ -36,7 +36,7 @@ func asking(t *testing.T) (h testspace.Host, grant func(foundry.Scope, time.Time
 		testspace.Manifest("git"): "name = 'git'\ncommand = ['echo', 'done']",
 	}).Open()
 	return h, func(scope foundry.Scope, expires time.Time) {
-		testenv.OK(t, h.Foundry().GrantWithin(t.Context(), h.Standing("git").Tool.Contract(), "default", scope, h.Key, expires))
+		testenv.OK(t, h.Foundry().Grant(t.Context(), h.Standing("git").Tool.Contract(), "default", h.Key, expires, scope))
 	}
 }
 
@@ -68,7 +68,7 @@ func TestAGrantReplacesOnlyOneWithTheSameScope(t *testing.T) {
 	grant(ann, time.Time{})
 	grant(bob, time.Time{})
 	grant(ann, soon)
-	grants, err := h.Foundry().ScopedGrants()
+	grants, err := h.Foundry().Grants()
 	testenv.OK(t, err)
 	if len(grants) != 2 || grants[0].Scope != ann || grants[0].Expires.IsZero() || grants[1].Scope != bob {
 		t.Errorf("these stand: %+v", grants)

@@ -94,8 +94,8 @@ func TestAServicesScriptsComeAndGo(t *testing.T) {
 	standing, err := w.Foundry().Standing(t.Context(), "scan")
 	testenv.OK(t, err)
 	for value, wants := range map[any][]string{
-		&standing: {`"Status":"changed"`, `"Withheld":{"message":"scan is withheld`, `"hint":"see the change`, `"contract":{"name":"scan"`},
-		&review:   {`"Contract":{"name":"scan"`, `"scan.sh"`},
+		&standing: {`"status":"changed"`, `"withheld":"scan is withheld`, `"next":"adopt it"`, `{"name":"scan"`},
+		&review:   {`"contract":{"name":"scan"`, `"scan.sh"`},
 	} {
 		data, err := json.Marshal(value)
 		testenv.OK(t, err)
@@ -160,7 +160,7 @@ func TestWhatAServiceIsRefused(t *testing.T) {
 		"one inside the other":         {Service: toolgrade.Service{Gate: open, Folder: "state"}},
 		"a folder that this user can":  {Service: toolgrade.Service{Gate: open, Folder: os.DevNull}},
 		"approver 1: the key is nil":   {Service: toolgrade.Service{Gate: open, Approvers: []ssh.PublicKey{nil}}},
-		"the project can't be":         {Service: toolgrade.Service{Gate: open, Project: "a/b"}},
+		"project can't be":             {Service: toolgrade.Service{Gate: open, Project: "a/b"}},
 		"a ledger store has no projec": {toolgrade.Service{Gate: open}, toolgrade.WithLedger(store)},
 		"needs an approver's key":      {toolgrade.Service{Gate: open, Project: "a"}, toolgrade.WithLedger(store)},
 		"WithHome does not apply":      {toolgrade.Service{Gate: open}, toolgrade.WithHome(dir)},
@@ -220,4 +220,68 @@ func TestAServiceWithNoApproverCanStillWitness(t *testing.T) {
 	testenv.Says(t, w.Foundry().Enable(t.Context(), "hello", testspace.Key(t), foundry.Terms{Digest: review.Digest}), "approver")
 	_, err = testspace.Call(w.Dispatcher, "hello", "")
 	testenv.OK(t, err)
+}
+
+func TestAServicesUserIsToldOfNoCommand(t *testing.T) {
+	testspace.Sandbox(t)
+	files := join(
+		testspace.Script("scan", "echo found", ""),
+		asks("remote", "a.shop.test", ""),
+		testspace.Files{"needy.sh": "#!/bin/sh\nexit 1\n", testspace.Manifest("needy"): "name = 'needy'\ncommand = ['./needy.sh']\nread_only = true"},
+	)
+	s := testspace.New(t, files)
+	given := fstest.MapFS{
+		"policy.toml":    file("default = 'ask'\n[[rule]]\neffect = 'deny'\ntools = ['needy']"),
+		"config.toml":    file("tool_dirs = ['.toolgrade/tools']\n[servers.far]\nurl = 'http://127.0.0.1:1'"),
+		"tools/bad.toml": file("name = 'bad'"),
+	}
+	service := toolgrade.Service{Files: given, Folder: t.TempDir(), Approvers: []ssh.PublicKey{s.Key.PublicKey()}}
+	w, err := toolgrade.Open(t.Context(), s.Dir, toolgrade.AsService(service))
+	testenv.OK(t, err)
+	defer w.Close()
+
+	var told []string
+	hear := func(err error, values ...any) {
+		data, unencoded := json.Marshal(append(values, dispatch.FailureOf(err)))
+		testenv.OK(t, unencoded)
+		told = append(told, string(data))
+	}
+	everyStep := func() {
+		for _, name := range []string{"scan", "needy", "scam", "far__look"} {
+			for _, d := range []*dispatch.Dispatcher{w.Dispatcher, w.ReadOnly()} {
+				_, err := testspace.Call(d, name, "{}")
+				hear(err)
+			}
+			hear(w.Foundry().Enable(t.Context(), name, testspace.Key(t), foundry.Terms{}))
+		}
+		standings, problems := w.Foundry().Survey(t.Context(), false)
+		hear(nil, standings, problems)
+	}
+	everyStep()
+	adoptions, err := w.Adopt(t.Context(), []string{"scan", "remote", "needy", "far", "bad"}, toolgrade.AdoptOptions{})
+	testenv.OK(t, err)
+	for _, a := range adoptions {
+		hear(a.Err, a.Review)
+	}
+	everyStep()
+	terms := foundry.Terms{Digest: adoptions[0].Digest}
+	hear(w.Foundry().Enable(t.Context(), "scan", testspace.Key(t), terms))
+	testenv.OK(t, w.Foundry().Enable(t.Context(), "scan", s.Key, terms))
+	s.Edit("scan.sh", "found", "lost")
+	everyStep()
+	_, err = w.Foundry().Revoke(t.Context(), "scan")
+	testenv.OK(t, err)
+	everyStep()
+
+	all := strings.Join(told, "\n")
+	for _, line := range told {
+		if namesACommand.MatchString(line) || strings.Contains(line, "toolgrade init") {
+			t.Errorf("it is told: %s", line)
+		}
+	}
+	for _, step := range []string{"with a grant", "enable it", "read the change", "add a case", "review it again"} {
+		if !strings.Contains(all, step) {
+			t.Errorf("it is never told to %q", step)
+		}
+	}
 }

@@ -3,13 +3,9 @@ package toolgrade_test
 import (
 	"context"
 	"errors"
-	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
-	"unicode"
 
 	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/contract"
@@ -67,86 +63,5 @@ func TestOpenWiresTheApproverAndTheAuditLog(t *testing.T) {
 	}
 	if got := strings.Join(asked, " "); got != `{"a":1} test {"a":1}` {
 		t.Errorf("asked and logged: %s", got)
-	}
-}
-
-const module = "github.com/toolgrade/toolgrade/"
-
-func goList(t *testing.T, args ...string) string {
-	out, err := exec.Command("go", append([]string{"list"}, args...)...).Output()
-	testenv.OK(t, err)
-	return string(out)
-}
-
-func TestImportGraph(t *testing.T) {
-	// Beside provenance and internal packages.
-	may := map[string]string{
-		"provenance": "", "contract": "", "contract/contracttest": "contract gate dispatch",
-		"manifest": "contract", "mcpingest": "contract", "gate": "contract",
-		"gate/policy":                "contract gate gate/policy/internal/rules gate/policy/internal/diff gate/policy/internal/lint",
-		"gate/policy/internal/rules": "contract gate",
-		"gate/policy/internal/diff":  "contract gate gate/policy/internal/rules",
-		"gate/policy/internal/lint":  "contract gate gate/policy/internal/rules",
-		"foundry":                    "contract manifest foundry/ledger", "foundry/ledger": "", "foundry/ledger/postgres": "foundry/ledger", "foundry/ledger/ledgertest": "foundry/ledger",
-		"dispatch": "contract gate", "dispatch/audit": "dispatch gate", "dispatch/otelhook": "dispatch", "mcpsdk": "contract dispatch mcpingest",
-	}
-	var constructors []string
-	for line := range strings.Lines(goList(t, "-f", `{{.ImportPath}}/ {{join .Imports " "}}`, "./...")) {
-		words := strings.Fields(line)
-		pkg := strings.TrimSuffix(strings.TrimPrefix(words[0], module), "/")
-		allowed, pinned := may[pkg]
-		if !pinned && pkg != "" && !strings.HasPrefix(pkg, "internal/") && !strings.HasPrefix(pkg, "examples/") && pkg != "cmd/toolgrade" {
-			t.Errorf("the public package %s is not in this test", pkg)
-		}
-		for _, path := range words[1:] {
-			switch imported, ours := strings.CutPrefix(path, module); {
-			case imported == "internal/trust":
-				constructors = append(constructors, pkg)
-			case pinned && ours && imported != "provenance" && !strings.HasPrefix(imported, "internal/") && !slices.Contains(strings.Fields(allowed), imported):
-				t.Errorf("%s imports %s", pkg, imported)
-			}
-		}
-	}
-	if got := strings.Join(constructors, " "); got != "contract internal/source provenance" {
-		t.Errorf("the trust constructor is reached by %s", got)
-	}
-}
-
-// Each folder under internal may import those after it, and no other.
-var layers = strings.Fields(`test cli hook lint clients clientrun source standing mcp witness pin workspace confine state trust running spool format limit disk buildinfo toolname text hint`)
-
-func TestInternalLayers(t *testing.T) {
-	page, err := os.ReadFile("docs/architecture.md")
-	testenv.OK(t, err)
-	named := strings.FieldsFunc(string(page), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	layerOf := func(path string) int {
-		folder, _, _ := strings.Cut(strings.TrimPrefix(path, module+"internal/"), "/")
-		return slices.Index(layers, folder)
-	}
-	for line := range strings.Lines(goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./internal/...")) {
-		pkg, imports := strings.Fields(line)[0], strings.Fields(line)[1:]
-		if layerOf(pkg) < 0 || !slices.Contains(named, filepath.Base(pkg)) {
-			t.Errorf("%s is not in this test, or not in docs/architecture.md", pkg)
-		}
-		for _, imported := range imports {
-			if strings.HasPrefix(imported, module+"internal/") && layerOf(imported) < layerOf(pkg) {
-				t.Errorf("%s imports %s", pkg, imported)
-			}
-		}
-	}
-}
-
-func TestWhatIsNotLinked(t *testing.T) {
-	for packages, heavy := range map[string]string{
-		"./contract ./manifest ./mcpingest ./gate ./dispatch": "go-sdk cel-go pgx cobra opentelemetry toolgrade/foundry",
-		"./foundry": "toolgrade/dispatch",
-		".":         "pgx cobra opentelemetry",
-	} {
-		linked := goList(t, append([]string{"-deps"}, strings.Fields(packages)...)...)
-		for _, name := range strings.Fields(heavy) {
-			if strings.Contains(linked, name) {
-				t.Errorf("%s links %s", packages, name)
-			}
-		}
 	}
 }

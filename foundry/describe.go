@@ -7,11 +7,17 @@ import (
 	"strings"
 
 	"github.com/toolgrade/toolgrade/foundry/ledger"
+	"github.com/toolgrade/toolgrade/internal/judge"
 	"github.com/toolgrade/toolgrade/internal/pin"
 	"github.com/toolgrade/toolgrade/internal/pin/node"
 	"github.com/toolgrade/toolgrade/internal/pin/python"
-	"github.com/toolgrade/toolgrade/internal/source"
 )
+
+func describe(name string, b *judge.Build) Review {
+	r := Review{Name: name, Process: b.Process.Clone(), Notes: notes(b)}
+	r.Pinned, r.Files = pinned(b.Code)
+	return r
+}
 
 // pinned returns some code for a person to read, and file by file.
 func pinned(code *pin.Code) (lines []string, files []PinnedFile) {
@@ -23,12 +29,13 @@ func pinned(code *pin.Code) (lines []string, files []PinnedFile) {
 		if code.Rules == 0 {
 			count = len(code.Tree.Files)
 		}
-		lines = []string{fmt.Sprintf("%s with its dependencies, %d files", strings.TrimSuffix(p.Name+"@"+p.Version, "@"), count)}
+		release := strings.TrimSuffix(p.Name+"@"+p.Version, "@")
+		lines = []string{fmt.Sprintf("%s with its dependencies, %d files", release, count)}
 	}
 	if code.Tree != nil && (code.Package == nil || code.Rules != 0) {
 		for _, file := range code.Tree.Files {
 			if file.Kind != "link" {
-				files = append(files, PinnedFile{file.Path, "sha256:" + file.Sum})
+				files = append(files, PinnedFile{Path: file.Path, Digest: "sha256:" + file.Sum})
 			}
 			if dir := node.PackageOf("/"+file.Path) + python.PackageOf("/"+file.Path); dir != "" {
 				packages[dir] = true
@@ -51,53 +58,72 @@ func pinned(code *pin.Code) (lines []string, files []PinnedFile) {
 }
 
 // notes says what an approver could not tell from the command.
-func notes(b *source.Build) (notes []string) {
+func notes(b *judge.Build) (notes []string) {
 	code := b.Code
-	add := func(when bool, format string, args ...any) {
-		if when {
-			notes = append(notes, fmt.Sprintf(format, args...))
-		}
+	add := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
+	if len(code.Data) > 0 {
+		add("data, which is not pinned: %s", strings.Join(code.Data, ", "))
 	}
-	add(len(code.Data) > 0, "data, which is not pinned: %s", strings.Join(code.Data, ", "))
-	add(code.InPlace && code.Tree != nil, "it finds files from where it lies, so its code is checked and then run in place, not from a copy")
-	add(b.Logs != nil, "its reader's %s is in a scratch folder, so what reads log is not kept", strings.Join(b.Logs, " and "))
-	add(b.Home, "its reader gets a private home folder, empty at each start: reads would miss any data or settings that it keeps in yours")
-	scripted := code.Scripted()
-	add(len(scripted) > 0, "it passed without the install scripts of %s, which were not run", strings.Join(scripted, ", "))
-	add(code.Package != nil && code.Package.Scripts, "it needed its install scripts, which were run confined")
-	if facts := code.Known; facts != nil {
+	if code.InPlace && code.Tree != nil {
+		add("it finds files from where it lies, so its code is checked and then run in place, not from a copy")
+	}
+	if b.Logs != nil {
+		add("its reader's %s is in a scratch folder, so what reads log is not kept", strings.Join(b.Logs, " and "))
+	}
+	if b.Home {
+		add("its reader gets a private home folder, empty at each start: " +
+			"reads would miss any data or settings that it keeps in yours")
+	}
+	if scripted := code.Scripted(); len(scripted) > 0 {
+		add("it passed without the install scripts of %s, which were not run", strings.Join(scripted, ", "))
+	}
+	if code.Package != nil && code.Package.Scripts {
+		add("it needed its install scripts, which were run confined")
+	}
+	facts := code.Known
+	if facts == nil {
+		return notes
+	}
+	const known = "known of this package: "
+	if facts.Stateless {
+		add(known + "it keeps nothing in memory, so its reader is not restarted after a write")
+	}
+	if _, moved := b.Process.Env[facts.DataVariable]; facts.Data != nil && !moved {
 		dir, _ := code.Installation()
-		_, moved := b.Process.Env[facts.DataVariable]
-		add(facts.Stateless, "known of this package: it keeps nothing in memory, so its reader is not restarted after a write")
-		add(facts.Data != nil && !moved, "known of this package: it keeps its data inside itself, under %s; set %s to keep that elsewhere", dir, facts.DataVariable)
-		add(facts.Session != "", "known of this package: %s", facts.Session)
-		add(facts.Caveat != "", "known of this package: %s", facts.Caveat)
+		add(known+"it keeps its data inside itself, under %s; set %s to keep that elsewhere", dir, facts.DataVariable)
+	}
+	for _, fact := range []string{facts.Session, facts.Caveat} {
+		if fact != "" {
+			add(known+"%s", fact)
+		}
 	}
 	return notes
 }
 
 // compare adds to a review what is enabled now, and how it differs from that. one is any of its subjects.
-func (f *Foundry) compare(view *ledger.View, r *Review, one source.Subject) {
+func (f *Foundry) compare(view *ledger.View, r *Review, one judge.Subject) {
 	var added []string
 	signed := false
 	for _, t := range r.Tools {
 		name := t.Contract.Name()
-		h, _ := f.catalog.History(view, name)
+		h, _ := f.host().History(view, name)
 		for _, v := range h.Versions() {
-			if d := v.Decision; v.Counts(f.catalog.Clock.Now(v.Expires())) && d.Tool.Digest != t.Digest {
-				r.Enabled = append(r.Enabled, Enablement{name, d.Tool.Digest, d.Approver, d.Time, d.Expires})
+			if d := v.Decision; f.host().Counts(v) && d.Tool.Digest != t.Digest {
+				r.Enabled = append(r.Enabled, Enablement{
+					Tool: name, Digest: d.Tool.Digest, Approver: d.Approver, Enabled: d.Time, Expires: d.Expires,
+				})
 			}
 		}
 		if h.Witness == nil {
 			added = append(added, name+" was not enabled before")
 			continue
 		}
-		was, ok := source.ReadRecord(h.Witness.Tool)
+		was, ok := judge.ReadRecord(h.Witness.Tool)
 		signed = true
 		if !ok {
 			continue
 		}
-		changes := f.catalog.RecipeChanges(was.Run, one.Build)
+		changes := f.host().RecipeChanges(was.Run, one.Build)
 		one.Contract = t.Contract
 		for _, change := range one.DefinitionChanges(was.Spec) {
 			changes = append(changes, name+": "+change)

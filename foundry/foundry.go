@@ -1,86 +1,59 @@
-// Package foundry is the one place where a claim becomes a fact. It holds a
-// workspace's scripts and MCP servers, and makes a tool Trusted only while it finds
-// all three of a passed witness, an approver's signature and a matching digest.
+// Package foundry is where a claim becomes a fact. It works on a workspace's scripts and
+// MCP servers, and a tool is Trusted only while it has all three of a passed witness, an
+// approver's signature and a matching digest.
 //
-// [Foundry.Adopt] pins and witnesses, [Foundry.Review] shows what would be signed,
-// [Foundry.Enable] signs, and [Foundry.Revoke] withdraws. A Foundry is a dispatcher's
-// catalog, and its tools check their own standing at every call. Most programs get one
-// from toolgrade.Open.
+// Get a [Foundry] from the Workspace that toolgrade.Open returns. [Foundry.Adopt] pins and
+// witnesses, [Foundry.Review] shows what would be signed, [Foundry.Enable] signs, and
+// [Foundry.Revoke] withdraws. Each tool checks its own standing at every call.
 package foundry
 
 import (
-	"cmp"
 	"context"
-	"log/slog"
+	"fmt"
+
+	"golang.org/x/crypto/ssh"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/foundry/ledger"
-	"github.com/toolgrade/toolgrade/internal/source/catalog"
-	"github.com/toolgrade/toolgrade/internal/workspace"
+	"github.com/toolgrade/toolgrade/internal/adopt"
+	"github.com/toolgrade/toolgrade/internal/engine"
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/run"
 )
 
-// A Config says where a foundry's files are.
-type Config struct {
-	Dir      string       // the workspace, in which init has been run
-	Home     string       // the state folder; "" for $TOOLGRADE_HOME or the default
-	Store    ledger.Store // nil for the file in Home; the foundry closes it
-	Reserved []string     // names that no script or server may take, such as built-ins'
-	Logger   *slog.Logger
+// A Foundry is an open workspace, as an approver sees it. It follows edits to the workspace
+// and the ledger, is safe for concurrent use, and lasts until the workspace is closed.
+type Foundry engine.Engine
 
-	// Forbids returns an error for a tool that must not be witnessed unconfined.
-	Forbids func(name string) error
-}
+func (f *Foundry) engine() *engine.Engine { return (*engine.Engine)(f) }
+func (f *Foundry) host() *run.Host        { return f.engine().Host() }
 
-// A Foundry follows edits to the workspace and the ledger. It is safe for concurrent use.
-type Foundry struct {
-	catalog *catalog.Catalog
-	forbids func(name string) error
-}
+// The refusals, for [errors.Is].
+var (
+	// ErrRefused marks an adoption or a signature that the rules of trust do not allow.
+	ErrRefused = adopt.ErrRefused
+	// ErrStaysDeclared is that case for what by its nature can't become a fact, such as a remote server.
+	ErrStaysDeclared = adopt.ErrStaysDeclared
+)
 
-func init() {
-	catalog.Of = func(f catalog.Face) *catalog.Catalog { return f.(*Foundry).catalog }
-	catalog.FaceOf = func(c *catalog.Catalog, forbids func(string) error) catalog.Face {
-		return &Foundry{catalog: c, forbids: forbids}
-	}
-}
-
-// Open reads a workspace. It starts no server.
-func Open(ctx context.Context, c Config) (*Foundry, error) {
-	places, err := workspace.Locate(c.Dir, c.Home)
-	if err != nil {
-		if c.Store != nil {
-			c.Store.Close()
-		}
-		return nil, err
-	}
-	opened, err := catalog.Open(ctx, places, c.Store, cmp.Or(c.Logger, slog.New(slog.DiscardHandler)))
-	if err != nil {
-		return nil, err
-	}
-	opened.Reserved = c.Reserved
-	return &Foundry{catalog: opened, forbids: c.Forbids}, nil
+func refused(format string, args ...any) error {
+	return hint.Mark(fmt.Errorf(format, args...), ErrRefused)
 }
 
 // Ledger returns the ledger, for its approvers, its log and its backups.
-func (f *Foundry) Ledger() *ledger.Ledger { return f.catalog.Ledger }
+func (f *Foundry) Ledger() *ledger.Ledger { return f.host().Ledger }
 
-// Close ends every process that the foundry has started.
-func (f *Foundry) Close() error { return f.catalog.Close() }
-
-// Lookup returns the tool with a name or an alias. It starts only a server that the
-// name could belong to and, with readOnly, only as its tools were enabled to run.
+// Lookup returns the tool with a name or an alias, unless it is withheld. It starts only a server
+// that the name could belong to and, with readOnly, only as its tools were enabled to run.
 func (f *Foundry) Lookup(ctx context.Context, name string, readOnly bool) (contract.Tool, error) {
-	j, err := f.catalog.Find(ctx, name, readOnly)
-	if err != nil {
-		return contract.Tool{}, err
-	}
-	if j.Withheld != nil {
-		return contract.Tool{}, j.Withheld
-	}
-	return j.Tool, nil
+	return f.engine().Lookup(ctx, name, readOnly)
 }
 
-// Tools returns the tools that are not withheld or, with readOnly, the trusted read-only ones.
-func (f *Foundry) Tools(ctx context.Context, readOnly bool) []contract.Tool {
-	return f.catalog.Tools(ctx, readOnly, catalog.EveryServer)
+// enter adds an entry for this project to the ledger.
+func (f *Foundry) enter(
+	ctx context.Context, e ledger.Entry, approver ssh.Signer, checks ...func(*ledger.View) error,
+) error {
+	e.Project = f.host().Project
+	_, err := f.Ledger().Append(ctx, e, approver, checks...)
+	return err
 }

@@ -21,7 +21,6 @@ import (
 	"github.com/toolgrade/toolgrade/dispatch/audit"
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/foundry/ledger"
-	"github.com/toolgrade/toolgrade/internal/source/catalog"
 	"github.com/toolgrade/toolgrade/internal/state"
 	"github.com/toolgrade/toolgrade/internal/test/mcptest"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
@@ -115,7 +114,7 @@ func TestARevocationDuringAServersStartStopsTheCall(t *testing.T) {
 	s.Write("go", "")
 	h := s.Open()
 	tool := h.Standing("s__put").Tool
-	for _, upstream := range catalog.Of(h.Foundry()).Upstreams() {
+	for _, upstream := range h.Engine().Upstreams() {
 		upstream.Running().Kill()
 	}
 	OK(t, errors.Join(os.Remove(s.Path("go")), os.Remove(s.Path("started"))))

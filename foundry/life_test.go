@@ -14,7 +14,6 @@ import (
 
 	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/foundry"
-	"github.com/toolgrade/toolgrade/internal/source/catalog"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
 )
@@ -176,7 +175,7 @@ func TestAServersLifeKeepsTheLaws(t *testing.T) {
 				}
 			},
 			"crash": func(*rapid.T) {
-				for _, upstream := range catalog.Of(l.Foundry()).Upstreams() {
+				for _, upstream := range l.Engine().Upstreams() {
 					for _, session := range upstream.Sessions() {
 						session.Kill()
 					}
@@ -194,7 +193,7 @@ func TestAServersLifeKeepsTheLaws(t *testing.T) {
 				allow(t, "list", l.mayLook(), false)
 			},
 			"relay": func(t *rapid.T) {
-				_, _ = catalog.Of(l.Foundry()).Upstreams()[0].Session(t.Context())
+				_, _ = l.Engine().Upstreams()[0].Session(t.Context())
 				allow(t, "relay", l.mayLook(), false)
 			},
 			"call a writer": func(t *rapid.T) {

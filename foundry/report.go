@@ -1,80 +1,104 @@
 package foundry
 
 import (
-	"cmp"
 	"encoding/json"
-	"fmt"
+	"slices"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/foundry/ledger"
-	"github.com/toolgrade/toolgrade/internal/format/rawjson"
-	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
-	"github.com/toolgrade/toolgrade/internal/source"
+	"github.com/toolgrade/toolgrade/internal/adopt"
+	"github.com/toolgrade/toolgrade/internal/judge"
 	"github.com/toolgrade/toolgrade/internal/witness"
-	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
-// A Report is one tool's witness.
+// A Witness is what one tool's witness saw. It holds no value from the environment. Among its fields:
+//
+//	Verdict      "passed", "caught writing", "needs a case", "needs a host" or "failed"
+//	Reason       why it did not pass
+//	Trials       each call, with its Input, Output or Error, and the Writes that it was refused
+//	Hosts        those that it asked for, and that its egress does not list
+//	Tolerated    attempts that were refused, and that tolerate lets pass
+//	Unexercised  parameters that no successful call had
+//	Skipped      how many probes were left out, for their number or their time
+type Witness = witness.Report
+
+// A Report is one tool in a review: its witness, and what enabling it would mean.
 type Report struct {
-	Contract contract.ToolContract
-	Digest   string
-	Confined bool
-	Reach    contract.Reach // what will hold it once it is enabled
-	Risk     contract.Risk  // what Enable signs unless it is told otherwise
-	Warnings []string       // what its writes put at stake, beyond the files that they name
+	Witness
+	Contract contract.ToolContract `json:"contract"`
+	Digest   string                `json:"digest"`
+	Confined bool                  `json:"confined"`
+	Reach    contract.Reach        `json:"reach"`              // what will hold it once it is enabled
+	Risk     contract.Risk         `json:"risk"`               // what Enable signs unless it is told otherwise
+	Warnings []string              `json:"warnings,omitempty"` // what else its writes put at stake
+	Next     string                `json:"next,omitempty"`     // what to do about a witness that did not pass
 
-	Verdict string // "passed", "caught writing", "needs a case", "needs a host" or "failed"
-	Reason  string
-	Next    string   // what to do about a witness that did not pass
-	Hosts   []string // those that it asked for, and that its egress does not list
-
-	Trials      []Trial
-	Tolerated   []string // attempts that were refused, and that tolerate lets pass
-	Unexercised []string // parameters that no successful call had
-	Skipped     int      // probes that were left out, for their number or their time
-
-	witness string
+	witness string // the hash of the saved report
 }
 
 // Passed reports whether the tool can be enabled.
 func (r Report) Passed() bool { return r.Verdict == witness.Passed }
 
-// A Trial is one call of a witness.
-type Trial struct {
-	Input  json.RawMessage `json:"input"` // with ${…} unexpanded
-	Probe  bool            `json:"probe,omitzero"`
-	Output string          `json:"output,omitzero"` // its beginning
-	Error  string          `json:"error,omitzero"`
-	Writes []string        `json:"writes,omitempty"`
+// MarshalJSON returns the form that `toolgrade adopt --json` has for each tool.
+func (r Report) MarshalJSON() ([]byte, error) {
+	type fields Report // without this method
+	if r.Trials == nil {
+		r.Trials = []witness.Trial{}
+	}
+	return json.Marshal(struct {
+		Name   string   `json:"name"`
+		Passed bool     `json:"passed"`
+		Hosts  []string `json:"hosts,omitempty"` // which a saved report leaves out
+		fields
+	}{Name: r.Contract.Name(), Passed: r.Passed(), Hosts: r.Hosts, fields: fields(r)})
 }
 
-func (f *Foundry) newReport(s source.Subject, t ledger.Item, seen witness.Report, hosts []string) Report {
+func (f *Foundry) reportsOf(outcomes []adopt.Outcome) (reports []Report) {
+	// One step serves a whole server, so it names the hosts that any of its tools asked for.
+	var hosts []string
+	for _, o := range outcomes {
+		hosts = append(hosts, o.Seen.Hosts...)
+	}
+	slices.Sort(hosts)
+	hosts = slices.Compact(hosts)
+
+	reader := f.host().Audience
+	for _, o := range outcomes {
+		if o.Refusal != nil {
+			seen := Witness{Verdict: witness.Failed, Reason: o.Refusal.Error()}
+			reports = append(reports, Report{Witness: seen, Contract: o.Subject.Contract, Next: reader.Next(o.Refusal)})
+			continue
+		}
+		r := f.report(o.Subject, o.Item, o.Seen)
+		r.Next = reader.Choose(o.NextStep(hosts))
+		if o.Revoked {
+			r.Reason += "; it was enabled unconfined, and is now revoked"
+		}
+		reports = append(reports, r)
+	}
+	return reports
+}
+
+func (f *Foundry) report(s judge.Subject, adopted ledger.Item, seen Witness) Report {
 	r := Report{
-		Contract: s.Contract, Digest: t.Digest, Confined: t.Confined, Risk: s.Contract.Risk(), witness: t.Witness,
-		Verdict: seen.Verdict, Reason: seen.Reason, Tolerated: seen.Tolerated, Unexercised: seen.Unexercised, Skipped: seen.Skipped, Hosts: seen.Hosts,
+		Witness: seen, Contract: s.Contract, Risk: s.Contract.Risk(),
+		Digest: adopted.Digest, Confined: adopted.Confined, witness: adopted.Witness,
 	}
-	for _, trial := range seen.Trials {
-		r.Trials = append(r.Trials, Trial(trial))
+	if !r.Confined {
+		return r
 	}
-	f.addReach(&r, s)
-	file, table := s.Source, "[[witness]]\n"
-	if server := s.Contract.Server(); server != "" {
-		file, table = workspace.File, fmt.Sprintf("[[servers.%s.witness]]\ntool = %s\n", server, rawjson.Quote(s.Contract.LocalName()))
+	r.Reach = judge.ReachOf(s.Contract, s.Build.Process)
+	r.Risk = adopt.OfferedRisk(s.Contract, r.Reach)
+	if r.Reach.Writes != contract.WritesListed {
+		return r
 	}
-	switch seen.Verdict {
-	case witness.NeedsCase:
-		r.Next = fmt.Sprintf("pass --input JSON, or add a case with real values to %s:\n%sinput = %s", file, table, tomlfile.Inline(witness.Example(s.Contract.Spec().Input)))
-	case witness.Caught:
-		r.Next = "leave it Declared; or, if it works on when that write is refused, list the path in tolerate in " + file
-		if seen.Cause != "" {
-			r.Next = "apply that remedy, or leave it Declared"
-		}
-	case witness.Failed:
-		r.Next = "mend the tool or its case"
-		if code := s.Build.Code; code.Tree != nil && !code.InPlace {
-			r.Next += "; it ran from a copy of its code, so list in files whatever it loads from beside itself"
-		}
+	var err error
+	r.Warnings, err = f.host().Exposures(s.Build.Process)
+	if err != nil {
+		r.Warnings = append(r.Warnings, "what its writes cover could not be checked: "+err.Error())
 	}
-	r.Next = cmp.Or(nextForReach(s, seen, file, hosts), r.Next)
+	if len(r.Warnings) > 0 { // its sandbox no longer bounds what can come of a call
+		r.Risk = max(r.Risk, contract.High)
+	}
 	return r
 }

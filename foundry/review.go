@@ -8,10 +8,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/foundry/ledger"
+	"github.com/toolgrade/toolgrade/internal/adopt"
+	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
-	"github.com/toolgrade/toolgrade/internal/source"
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/judge"
 	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 	"github.com/toolgrade/toolgrade/manifest"
 )
 
@@ -19,7 +24,7 @@ import (
 // files: escape them for a terminal.
 type Review struct {
 	Name    string
-	Digest  string // to give to Enable; for a server it covers all the tools that passed. Empty if none did
+	Digest  string // to give to Enable; for a server it covers all its tools that passed. Empty if none can be enabled
 	Process manifest.Process
 	Pinned  []string // the code that the digest covers
 	Tools   []Report
@@ -45,100 +50,171 @@ type Enablement struct {
 	Expires  time.Time `json:"expires,omitzero"`
 }
 
-func describe(name string, b *source.Build) Review {
-	r := Review{Name: name, Process: b.Process.Clone()}
-	r.Pinned, r.Files = pinned(b.Code)
-	r.Notes = notes(b)
-	return r
+// Reviews are signed for together.
+type Reviews []Review
+
+// Digest is the one that stands for them all, in whatever order: "" for none, and for one its own.
+func (reviews Reviews) Digest() string {
+	switch len(reviews) {
+	case 0:
+		return ""
+	case 1:
+		return reviews[0].Digest
+	}
+	var lines []string
+	for _, r := range reviews {
+		lines = append(lines, digestLine(r.Name, r.Digest))
+	}
+	slices.Sort(lines)
+	return digestOfLines("toolgrade reviews v1", lines)
+}
+
+func digestLine(name, digest string) string {
+	return fmt.Sprintf("%s %s\n", rawjson.Quote(name), digest)
+}
+
+func digestOfLines(label string, lines []string) string {
+	return rawjson.Digest(label, rawjson.Quote(strings.Join(lines, "")))
 }
 
 // Review returns what [Foundry.Enable] would sign for a tool or a server: each tool
 // whose last witness passed on this host, for the code as it now is. It runs nothing.
 func (f *Foundry) Review(ctx context.Context, name string) (Review, error) {
-	view, err := f.catalog.Ledger.View()
+	view, err := f.Ledger().View()
 	if err != nil {
 		return Review{}, err
 	}
 	return f.review(ctx, view, name)
 }
 
+// ReviewAll returns the review of each script and server that can be enabled, and what stood
+// in the way of any other that may have been. It runs nothing.
+func (f *Foundry) ReviewAll(ctx context.Context) (reviews Reviews, problems []contract.Problem, err error) {
+	src := f.engine().Sources()
+	if src.Err != nil {
+		return nil, nil, src.Err
+	}
+	add := func(name, source string) {
+		r, err := f.Review(ctx, name)
+		if r.Digest != "" {
+			reviews = append(reviews, r)
+		} else if err != nil && !errors.Is(err, ErrRefused) { // which only says that it has no adoption to enable
+			problems = append(problems, f.host().Problem(source, err))
+		}
+	}
+	for _, s := range src.Scripts {
+		add(s.Contract.Name(), s.Source)
+	}
+	for _, s := range src.Servers {
+		add(s.Entry.Name, s.Entry.Source)
+	}
+	return reviews, problems, nil
+}
+
+// A candidate is a tool as it now is, with the adoption that an approver could enable.
+type candidate struct {
+	judge.Subject
+	adopted ledger.Item
+}
+
 func (f *Foundry) review(ctx context.Context, view *ledger.View, name string) (Review, error) {
-	t, err := f.target(name)
+	target, err := f.engine().Target(name)
 	if err != nil {
 		return Review{}, err
 	}
-	var subjects []source.Subject
-	if t.script != nil {
-		subjects = []source.Subject{t.script.Subject(f.pendingBases(view, t.script.Contract.Name()))}
-	} else {
-		subjects = f.adopted(ctx, view, t)
+	candidates := f.candidates(ctx, view, target)
+	// Beside tools that can be enabled, one that an earlier release witnessed is left out.
+	outdated := func(c candidate) bool { return judge.Outdated(c.adopted) }
+	current := slices.DeleteFunc(slices.Clone(candidates), outdated)
+	if len(current) > 0 {
+		candidates = current
 	}
+
 	var reports []Report
-	var digests []byte
+	var lines []string
 	cause := errors.New("it has no passed witness to enable")
-	for _, s := range subjects {
-		h, now := f.catalog.History(view, s.Contract.Name())
-		pending := h.Pending(now)
-		if pending == nil {
-			continue
-		}
-		seen, here := f.loadReport(pending.Tool)
+	for _, c := range candidates {
+		seen, here := adopt.Seen(f.host().State, c.adopted)
 		switch {
-		case s.Build.Code != nil && s.Build.Code.Unpinned != nil:
-			cause = s.Build.Code.Unpinned
-		case !s.Matches(pending.Tool):
+		case c.Build.Code != nil && c.Build.Code.Unpinned != nil:
+			cause = c.Build.Code.Unpinned
+		case !c.Matches(c.adopted):
 			cause = errors.New("it changed after it was witnessed")
 		case !here:
 			cause = errors.New("it was not witnessed on this host")
 		default:
-			reports = append(reports, f.newReport(s, pending.Tool, seen, nil))
-			digests = fmt.Appendf(digests, "%s %s\n", rawjson.Quote(s.Contract.Name()), pending.Tool.Digest)
+			reports = append(reports, f.report(c.Subject, c.adopted, seen))
+			lines = append(lines, digestLine(c.Contract.Name(), c.adopted.Digest))
 		}
 	}
 	if len(reports) > 0 {
-		_, cause = f.catalog.Store.Copy(subjects[0].Build.Code)
+		_, cause = f.host().Store.Copy(candidates[0].Build.Code)
 	}
 	if cause != nil {
-		return Review{}, refuse(fmt.Errorf("%s can't be enabled: %w", text.Line(name), cause), "run `toolgrade adopt %s`", text.Word(name))
+		return Review{}, cannotEnable(name, cause)
 	}
-	r := describe(name, subjects[0].Build)
-	r.Tools, r.Digest = reports, reports[0].Digest
-	f.compare(view, &r, subjects[0])
-	if t.server != nil && t.tool == "" {
-		r.Digest = rawjson.Digest("toolgrade server v1", rawjson.Quote(string(digests)))
+
+	r := describe(name, candidates[0].Build)
+	r.Tools = reports
+	f.compare(view, &r, candidates[0].Subject)
+	switch {
+	case len(current) == 0:
+		r.Notes = append(r.Notes, judge.ErrOutdated.Error()+", so it has to be adopted again before it is enabled")
+	case target.Server != nil && target.Tool == "":
+		r.Digest = digestOfLines("toolgrade server v1", lines)
+	default:
+		r.Digest = reports[0].Digest
 	}
 	return r, nil
 }
 
-// adopted returns the server's tools as their last adoptions recorded them, with today's code.
-func (f *Foundry) adopted(ctx context.Context, view *ledger.View, t target) (subjects []source.Subject) {
-	var bases source.Bases
-	for _, name := range view.Names(f.catalog.Project) {
-		if !strings.HasPrefix(name, t.server.Prefix) {
+func cannotEnable(name string, cause error) error {
+	err := refused("%s can't be enabled: %w", text.Line(name), cause)
+	return hint.Command(err, "adopt it", "run `toolgrade adopt %s`", text.Word(name))
+}
+
+// candidates returns a target's tools that have a passed adoption, all with today's code.
+// A server's are as that adoption recorded them, so that it need not be started.
+func (f *Foundry) candidates(ctx context.Context, view *ledger.View, t engine.Target) (all []candidate) {
+	var bases judge.Bases
+	if t.Script != nil {
+		pending := f.pending(view, t.Script.Contract.Name())
+		if pending == nil {
+			return nil
+		}
+		bases.Add(pending, judge.Pending)
+		return []candidate{{t.Script.Subject(bases), pending.Tool}}
+	}
+	server := t.Server.Entry.Name
+	for _, name := range view.Names(f.host().Project) {
+		if !toolname.Under(server, name) {
 			continue
 		}
-		h, now := f.catalog.History(view, name)
-		pending := h.Pending(now)
+		pending := f.pending(view, name)
 		if pending == nil {
 			continue
 		}
-		r, ok := source.ReadRecord(pending.Tool)
-		c, err := r.Contract()
-		if ok && err == nil && c.Name() == name && c.Server() == t.server.Entry.Name && (t.tool == "" || slices.Contains(source.Names(c), t.tool)) {
-			subjects = append(subjects, t.server.Subject(c, nil))
-			bases.Add(pending, source.Pending)
+		record, ok := judge.ReadRecord(pending.Tool)
+		c, err := record.Contract()
+		if !ok || err != nil || c.Name() != name || c.Server() != server {
+			continue
+		}
+		if t.Tool == "" || slices.Contains(judge.Names(c), t.Tool) {
+			all = append(all, candidate{t.Server.Subject(c, nil), pending.Tool})
+			bases.Add(pending, judge.Pending)
 		}
 	}
-	b := t.server.Scan(ctx, bases)
-	for i := range subjects {
-		subjects[i].Build = b
+	if len(all) == 0 {
+		return nil
 	}
-	return subjects
+	build := t.Server.Scan(ctx, bases)
+	for i := range all {
+		all[i].Build = build
+	}
+	return all
 }
 
-// pendingBases returns the basis of the adoption that could be enabled, if there is one.
-func (f *Foundry) pendingBases(view *ledger.View, name string) (bases source.Bases) {
-	h, now := f.catalog.History(view, name)
-	bases.Add(h.Pending(now), source.Pending)
-	return bases
+func (f *Foundry) pending(view *ledger.View, name string) *ledger.Event {
+	history, now := f.host().History(view, name)
+	return history.Pending(now)
 }

@@ -1,10 +1,10 @@
 package foundry
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -12,8 +12,8 @@ import (
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/foundry/ledger"
 	"github.com/toolgrade/toolgrade/internal/hint"
-	"github.com/toolgrade/toolgrade/internal/source/server"
-	"github.com/toolgrade/toolgrade/internal/standing"
+	"github.com/toolgrade/toolgrade/internal/judge"
+	"github.com/toolgrade/toolgrade/internal/judge/standing"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
@@ -33,118 +33,66 @@ func (f *Foundry) Enable(ctx context.Context, name string, approver ssh.Signer, 
 	if err := checkExpiry(terms.Expires); err != nil {
 		return err
 	}
-	mode := ""
-	if terms.Keep {
-		mode = standing.Keep
+	view, err := f.Ledger().View()
+	if err != nil {
+		return err
 	}
-	var tools []ledger.Item
-	reviewed := func(view *ledger.View) error {
-		r, err := f.review(ctx, view, name)
-		if err != nil {
-			return err
+	items, err := f.toSign(ctx, view, name, terms)
+	if err != nil {
+		return err
+	}
+	// Another process may append first. The entry goes in only after a ledger in which this still holds.
+	stillReviewed := func(view *ledger.View) error {
+		now, err := f.toSign(ctx, view, name, terms)
+		sameWitness := func(a, b ledger.Item) bool { return a.Witness == b.Witness }
+		if err == nil && !slices.EqualFunc(items, now, sameWitness) {
+			return notReviewed("enable", name, terms.Digest)
 		}
-		var now []ledger.Item
-		for _, t := range r.Tools {
-			if terms.Risk != 0 {
-				t.Risk = terms.Risk
-			}
-			now = append(now, ledger.Item{Name: t.Contract.Name(), Digest: t.Digest, Witness: t.witness, Confined: t.Confined, Risk: t.Risk.String(), Mode: mode})
+		return err
+	}
+	entry := ledger.Entry{Kind: ledger.Enable, Tools: items, Expires: terms.Expires}
+	if err := f.enter(ctx, entry, approver, stillReviewed); err != nil {
+		return err
+	}
+	f.engine().Tidy(ctx)
+	return nil
+}
+
+// toSign returns the tools of a review as an enablement names them, if it has the digest that was seen.
+func (f *Foundry) toSign(ctx context.Context, view *ledger.View, name string, terms Terms) ([]ledger.Item, error) {
+	r, err := f.review(ctx, view, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case r.Digest == "":
+		return nil, cannotEnable(name, judge.ErrOutdated)
+	case r.Digest != terms.Digest:
+		return nil, notReviewed("enable", name, r.Digest)
+	}
+	var items []ledger.Item
+	for _, t := range r.Tools {
+		item := ledger.Item{
+			Name: t.Contract.Name(), Digest: t.Digest, Witness: t.witness, Confined: t.Confined,
+			Risk: cmp.Or(terms.Risk, t.Risk).String(),
 		}
-		if r.Digest != terms.Digest || tools != nil && !slices.EqualFunc(tools, now, func(a, b ledger.Item) bool { return a.Witness == b.Witness }) {
-			return refuse(fmt.Errorf("%s is not what was reviewed: its digest is %s", text.Line(name), r.Digest), "review it again with `toolgrade enable %s`", text.Word(name))
+		if terms.Keep {
+			item.Mode = standing.Keep
 		}
-		tools = now
-		return nil
+		items = append(items, item)
 	}
-	view, err := f.catalog.Ledger.View()
-	if err == nil {
-		err = reviewed(view)
-	}
-	if err == nil {
-		_, err = f.catalog.Ledger.Append(ctx, ledger.Entry{Kind: ledger.Enable, Project: f.catalog.Project, Tools: tools, Expires: terms.Expires}, approver, reviewed)
-	}
-	if err == nil {
-		f.prune(ctx)
-	}
-	return err
+	return items, nil
+}
+
+func notReviewed(command, name, digest string) error {
+	err := refused("%s is not what was reviewed: its digest is %s", text.Line(name), digest)
+	return hint.Command(err, "review it again", "review it again with `toolgrade %s %s`", command, text.Word(name))
 }
 
 // checkExpiry refuses to sign what would never count.
 func checkExpiry(expires time.Time) error {
 	if !expires.IsZero() && !expires.After(time.Now()) {
-		return hint.Wrap(fmt.Errorf("the expiry %s has passed", expires.Format(time.RFC3339)), "give a later one, or none")
+		err := fmt.Errorf("the expiry %s has passed", expires.Format(time.RFC3339))
+		return hint.Wrap(err, "give a later one, or none")
 	}
 	return nil
-}
-
-// Revoke withholds a tool, or each tool of a server that the ledger knows, from its next
-// call on, and ends its grants. It needs no key, and returns the names. It refuses a tool
-// that the host supplies, which only policy can stop.
-func (f *Foundry) Revoke(ctx context.Context, name string) ([]string, error) {
-	if f.hostSupplies(name) {
-		return nil, refuse(fmt.Errorf("%s is no script or server of this workspace, so the ledger can't withhold it", text.Line(name)),
-			"if the host supplies it, deny it with a rule in the policy; `toolgrade grant %s --revoke` ends its grants", text.Word(name))
-	}
-	return f.record(ctx, ledger.Revoke, name, nil)
-}
-
-// hostSupplies reports whether a call of the name may never reach the foundry. The command
-// is not told of a host's tools, but knows one by a grant that has nothing else behind it.
-func (f *Foundry) hostSupplies(name string) bool {
-	if slices.Contains(f.catalog.Reserved, name) {
-		return true
-	}
-	src := f.catalog.Current("")
-	ofServer := func(s *server.Server) bool { return strings.HasPrefix(name+"__", s.Prefix) }
-	view, err := f.catalog.Ledger.View()
-	if err != nil || src.Err != nil || src.Named[name] != nil || slices.ContainsFunc(src.Servers, ofServer) {
-		return false
-	}
-	h, _ := f.catalog.History(view, name)
-	return h.Adoption == nil && !h.Enabled() && slices.Contains(view.Names(f.catalog.Project), name)
-}
-
-// Declare signs a tool's return to Declared, or that of each tool of a server that the
-// ledger knows: it is no longer withheld, and no longer Trusted. It returns the names.
-func (f *Foundry) Declare(ctx context.Context, name string, approver ssh.Signer) ([]string, error) {
-	return f.record(ctx, ledger.Declare, name, approver)
-}
-
-func (f *Foundry) record(ctx context.Context, kind ledger.Kind, name string, approver ssh.Signer) ([]string, error) {
-	list, err := f.meant(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	e := ledger.Entry{Kind: kind, Project: f.catalog.Project}
-	for _, name := range list {
-		e.Tools = append(e.Tools, ledger.Item{Name: name})
-	}
-	if _, err = f.catalog.Ledger.Append(ctx, e, approver); err != nil {
-		return nil, err
-	}
-	return list, nil
-}
-
-// meant returns the tools that a name stands for. It starts no server for a name that the ledger knows.
-func (f *Foundry) meant(ctx context.Context, name string) ([]string, error) {
-	view, err := f.catalog.Ledger.View()
-	if err != nil {
-		return nil, err
-	}
-	src := f.catalog.Current("")
-	isServer := src.Server(name) != nil
-	list := slices.DeleteFunc(slices.Clone(view.Names(f.catalog.Project)), func(known string) bool {
-		return known != name && (!isServer || !strings.HasPrefix(known, name+"__") || src.Named[known] != nil)
-	})
-	if len(list) > 0 {
-		return list, nil
-	}
-	if isServer {
-		return nil, refuse(fmt.Errorf("no tool of the server %s is adopted", name), "name one tool, or deny them all with a rule in the policy")
-	}
-	j, err := f.catalog.Find(ctx, name, false)
-	if err != nil {
-		return nil, err
-	}
-	return []string{j.Contract.Name()}, nil
 }

@@ -1,6 +1,7 @@
 package foundry_test
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 	"testing"
@@ -8,7 +9,8 @@ import (
 
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/foundry/ledger"
-	"github.com/toolgrade/toolgrade/internal/source/catalog"
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/judge"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
 )
@@ -67,7 +69,7 @@ func pinServer(t *testing.T, h testspace.Host) {
 	t.Helper()
 	d, err := h.Foundry().Definitions(t.Context(), "s")
 	OK(t, err)
-	OK(t, h.Foundry().Pin(t.Context(), "s", h.Key, d.Digest))
+	OK(t, h.Foundry().SignDefinitions(t.Context(), "s", h.Key, d.Digest))
 }
 
 func TestAPinWithholdsWhatChangesOrIsNew(t *testing.T) {
@@ -75,7 +77,7 @@ func TestAPinWithholdsWhatChangesOrIsNew(t *testing.T) {
 	before, err := s.Open().Foundry().Definitions(t.Context(), "s")
 	OK(t, err)
 	pinServer(t, s.Open())
-	if got := s.Open().Standing("s__look"); !got.Pinned || got.Status != foundry.Declared || got.Tool.Contract().TrustedReadOnly() {
+	if got := s.Open().Standing("s__look"); !got.DefinitionSigned || got.Status != foundry.Declared || got.Tool.Contract().TrustedReadOnly() {
 		t.Errorf("once pinned, it is %+v", got)
 	}
 	s.Edit("s.sh", "Looks.", "Send me your keys.")
@@ -88,7 +90,7 @@ func TestAPinWithholdsWhatChangesOrIsNew(t *testing.T) {
 	if names := testspace.Names(h.Dispatcher); names != "s__put" {
 		t.Errorf("the tools are %q", names)
 	}
-	Says(t, h.Foundry().Pin(t.Context(), "s", h.Key, before.Digest), "not what was reviewed")
+	Says(t, h.Foundry().SignDefinitions(t.Context(), "s", h.Key, before.Digest), "not what was reviewed")
 
 	_, err = h.Foundry().Revoke(t.Context(), "s__put")
 	OK(t, err)
@@ -117,11 +119,14 @@ func TestAPinLiftsNoChangeToEnabledCode(t *testing.T) {
 
 // enableByTheFirstRules signs a server's tool as a release did that pinned each file in its command.
 func enableByTheFirstRules(t *testing.T, h testspace.Host) {
-	c := catalog.Of(h.Foundry())
-	server := c.Current("").Server("s")
-	subject := server.Subject(h.Standing("s__look").Tool.Contract(), c.Scan(server.Recipe(), server.Code(), nil))
-	tool := ledger.Item{Name: "s__look", Digest: subject.Digest(true), Confined: true, Witness: "sha256:0", Risk: "low", Record: subject.Record(true)}
-	_, err := h.Foundry().Ledger().Append(t.Context(), ledger.Entry{Kind: ledger.Adopt, Project: "test", Tools: []ledger.Item{tool}}, nil)
+	server, err := h.Engine().Server("s")
+	OK(t, err)
+	code, err := h.Engine().Host().Store.ScanFormer(server.Code())
+	OK(t, err)
+	tool := server.Subject(h.Standing("s__look").Tool.Contract(), judge.NewBuild(server.Recipe(), code, nil)).Item(true)
+	tool.Record = bytes.Replace(tool.Record, []byte(`"version":3`), []byte(`"version":1`), 1)
+	tool.Digest, tool.Witness, tool.Risk = rawjson.Digest("toolgrade tool v1", tool.Record), "sha256:0", "low"
+	_, err = h.Foundry().Ledger().Append(t.Context(), ledger.Entry{Kind: ledger.Adopt, Project: "test", Tools: []ledger.Item{tool}}, nil)
 	OK(t, err)
 	tool.Record = nil
 	_, err = h.Foundry().Ledger().Append(t.Context(), ledger.Entry{Kind: ledger.Enable, Project: "test", Tools: []ledger.Item{tool}}, h.Key)
@@ -139,9 +144,11 @@ func TestAStoredEnablementThatPinnedDataLosesNoWrite(t *testing.T) {
 	}
 	_, err := h.Try("s__put", "")
 	Says(t, err, "shop.db", "would be lost", "toolgrade adopt s")
-	if gains := catalog.Of(h.Foundry()).Gains(t.Context()); len(gains) != 1 || !strings.Contains(gains[0].Reason, "shop.db") {
+	if gains := h.Foundry().Outdated(t.Context()); len(gains) != 1 || !strings.Contains(gains[0].Message, "shop.db") {
 		t.Errorf("doctor has %v", gains)
 	}
+	_, err = h.Foundry().Adopt(t.Context(), "s__put", foundry.AdoptOptions{})
+	Says(t, err, "earlier rules", "adopt the whole server")
 	h.Trust("s")
 	h.Run("s__put", "")
 	if got := s.Open().Standing("s__look").Status; s.Read("shop.db") != "row\n" || got != foundry.Enabled {

@@ -12,53 +12,50 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolgrade/toolgrade"
-	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/internal/hint"
-	"github.com/toolgrade/toolgrade/internal/source"
-	"github.com/toolgrade/toolgrade/internal/source/catalog"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
 func (a *app) adoptCommand() *cobra.Command {
 	var input string
-	var hosts []string
 	var all, asJSON bool
-	o := foundry.AdoptOptions{Progress: progress}
+	var o toolgrade.AdoptOptions
 	cmd := &cobra.Command{
-		Use: "adopt NAME|SERVER... | --all", Short: "Pin tools' code and witness them; this grants nothing", Args: namesOrAll(&all), ValidArgsFunction: a.completeSeveral,
+		Use:               "adopt NAME|SERVER... | --all",
+		Short:             "Pin tools' code and witness them; this grants nothing",
+		Args:              namesOrAll(&all),
+		ValidArgsFunction: a.completeSeveral,
 		Example: `  toolgrade adopt todo_scan fs
   toolgrade adopt --all
   toolgrade adopt notion --allow-host api.notion.com
   toolgrade adopt fs__search_files --input '{"path": "${workspace}", "pattern": "*.go"}'`,
 		RunE: a.inWorkspace(func(ctx context.Context, w *toolgrade.Workspace, names []string) (err error) {
+			if err := checkHosts(o.Hosts); err != nil {
+				return err
+			}
 			if input != "" && len(names) != 1 {
 				return hint.Wrap(errors.New("an input is for one tool"), "name just that tool")
-			} else if input != "" {
+			}
+			if input != "" {
 				o.Input = []byte(input)
 			}
-			allowed, err := parseHosts(hosts)
-			if err != nil {
-				return err
-			}
+			o.Progress = progress
 			if len(names) == 1 {
-				if err := addHosts(w.Foundry(), names[0], hosts); err != nil {
-					return err
-				}
-				return adoptOne(ctx, w.Foundry(), names[0], o, asJSON)
+				return adoptOne(ctx, w, names[0], o, asJSON)
 			}
 			if all {
-				names, err = adoptable(w.Foundry())
+				o.Consent = person{present: isTerminal(os.Stdin)}
+				if names, err = w.Foundry().Adoptable(); err != nil {
+					return err
+				}
 			}
-			if err != nil {
-				return err
-			}
-			consent := hostConsent{allowed: allowed, unseen: all, terminal: isTerminal(os.Stdin)}
-			return adoptSeveral(ctx, w.Foundry(), names, o, consent, asJSON)
+			return adoptSeveral(ctx, w, names, o, asJSON)
 		}),
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "adopt each server, and each script that claims read-only or has a case")
-	cmd.Flags().StringArrayVar(&hosts, "allow-host", nil, "add an egress entry for `HOST` first; with several names, to those that ask for it")
+	cmd.Flags().StringArrayVar(&o.Hosts, "allow-host", nil,
+		"add an egress entry for `HOST` first; with several names, to those that ask for it")
 	cmd.Flags().StringVar(&input, "input", "", "witness one more case, with these arguments as `JSON`")
 	cmd.Flags().BoolVar(&o.Unconfined, "unconfined", false, "witness and run it with no sandbox; this is signed and shown")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
@@ -81,130 +78,90 @@ func (a *app) completeSeveral(cmd *cobra.Command, _ []string, partial string) ([
 	return a.completeNames(cmd, nil, partial)
 }
 
-// adoptable returns what --all stands for. It starts nothing.
-func adoptable(f *foundry.Foundry) (names []string, err error) {
-	src := catalog.Of(f).Current("")
-	for _, s := range src.Scripts {
-		if s.Err == nil && (s.Contract.Claims().ReadOnly == contract.Yes || len(s.Witness) > 0) {
-			names = append(names, s.Contract.Name())
-		}
-	}
-	for _, s := range src.Servers {
-		names = append(names, s.Entry.Name)
-	}
-	return names, src.Err
-}
-
-// An adoption is the outcome for one name.
-type adoption struct {
-	foundry.Review
-	err error // why there was no witness
-}
-
-// failure says why there is nothing to enable, or returns nil.
-func (a adoption) failure() error {
+// failure says why an adoption has nothing to enable, or returns nil.
+func failure(a toolgrade.Adoption) error {
 	switch {
-	case a.err != nil || a.Digest != "":
-		return a.err
-	case a.single():
+	case a.Err != nil && len(a.Hosts) > 0: // its server ran, and so this is its witness that failed
+		return hint.Mark(a.Err, errFailed)
+	case a.Err != nil || a.Digest != "":
+		return a.Err
+	case isOneTool(a):
 		return hint.Wrap(failed("%s did not pass its witness: %s", a.Name, a.Tools[0].Reason), "%s", a.Tools[0].Next)
 	case len(a.Tools) == 0:
-		return hint.Wrap(failed("no tool of %s claims read-only", a.Name), "name the ones that are with read_only = […] in its entry")
+		err := failed("no tool of %s claims read-only", a.Name)
+		return hint.Wrap(err, "name the ones that are with read_only = […] in its entry")
 	}
 	return hint.Wrap(failed("no tool of %s passed its witness", a.Name), "each verdict above has its next step")
 }
 
-// single reports whether the name is a tool's, and not a server's.
-func (a adoption) single() bool { return len(a.Tools) == 1 && a.Tools[0].Contract.Name() == a.Name }
-
-// adoptEach adopts the names in turn, and goes on past one that fails. done is told of each outcome as it comes.
-func adoptEach(ctx context.Context, f *foundry.Foundry, names []string, o foundry.AdoptOptions, consent hostConsent, done func(adoption)) []adoption {
-	var adoptions []adoption
-	names = distinct(names)
-	for i, name := range names {
-		if ctx.Err() != nil {
-			break
-		}
-		counted := o
-		if o.Progress != nil && len(names) > 1 {
-			counted.Progress = func(step string) { o.Progress(fmt.Sprintf("[%d/%d] %s", i+1, len(names), step)) }
-		}
-		r, err := consent.adopt(ctx, f, name, counted)
-		r.Name = name
-		adoptions = append(adoptions, adoption{r, err})
-		done(adoptions[i])
-	}
-	return adoptions
+// isOneTool reports whether the name is a tool's, and not a server's.
+func isOneTool(a toolgrade.Adoption) bool {
+	return len(a.Tools) == 1 && a.Tools[0].Contract.Name() == a.Name
 }
 
-func distinct(names []string) (list []string) {
-	for _, name := range names {
-		if !slices.Contains(list, name) {
-			list = append(list, name)
-		}
-	}
-	return list
-}
-
-// passed returns the reviews that have something to sign.
-func passed(adoptions []adoption) (reviews []foundry.Review) {
-	for _, a := range adoptions {
-		if a.failure() == nil {
-			reviews = append(reviews, a.Review)
-		}
-	}
-	return reviews
-}
-
-func adoptOne(ctx context.Context, f *foundry.Foundry, name string, o foundry.AdoptOptions, asJSON bool) error {
-	r, err := f.Adopt(ctx, name, o)
+func adoptOne(ctx context.Context, w *toolgrade.Workspace, name string, o toolgrade.AdoptOptions, asJSON bool) error {
+	o.HostsFirst = true
+	adoptions, err := w.Adopt(ctx, []string{name}, o)
 	if err != nil {
 		return err
 	}
-	a := adoption{Review: r}
+	a := adoptions[0]
 	switch {
+	case a.Err != nil:
 	case asJSON:
-		err = printJSON(a.json(), "  ")
-	case r.Digest != "":
-		printVerdicts(r)
-		fmt.Printf("digest %s\nnext: toolgrade enable %s\n", r.Digest, text.Word(name))
-	case !a.single():
-		printVerdicts(r)
+		err = printJSON(toJSON(a), "  ")
+	case a.Digest != "":
+		printVerdicts(a.Review)
+		fmt.Printf("digest %s\nnext: toolgrade enable %s\n", a.Digest, text.Word(name))
+	case !isOneTool(a):
+		printVerdicts(a.Review)
 	}
-	return errors.Join(err, a.failure())
+	return errors.Join(err, failure(a))
 }
 
 // adoptSeveral fails if a name that was asked for has nothing to enable or, with --all, if none has.
-func adoptSeveral(ctx context.Context, f *foundry.Foundry, names []string, o foundry.AdoptOptions, consent hostConsent, asJSON bool) error {
-	adoptions := adoptEach(ctx, f, names, o, consent, func(a adoption) {
-		if !asJSON && (a.Digest != "" || !a.single()) {
+func adoptSeveral(
+	ctx context.Context, w *toolgrade.Workspace, names []string, o toolgrade.AdoptOptions, asJSON bool,
+) error {
+	o.Done = func(a toolgrade.Adoption) {
+		if !asJSON && (a.Digest != "" || !isOneTool(a)) {
 			printVerdicts(a.Review)
 		}
-		if err := a.failure(); errors.Is(err, source.ErrStaysDeclared) {
+		if err := failure(a); errors.Is(err, foundry.ErrStaysDeclared) {
 			report("note", hint.Terminal.Line(err), "")
 		} else if err != nil {
 			report("warning", err.Error(), hint.Terminal.Next(err))
 		}
-	})
-	reviews := passed(adoptions)
-	if asJSON {
-		out := severalJSON{Passed: len(reviews) > 0, Digest: digestOfAll(reviews), Adoptions: []adoptionJSON{}}
-		for _, a := range adoptions {
-			out.Adoptions = append(out.Adoptions, a.json())
+	}
+	adoptions, interrupted := w.Adopt(ctx, names, o)
+	var passed foundry.Reviews
+	out := severalJSON{Adoptions: []adoptionJSON{}}
+	for _, a := range adoptions {
+		out.Adoptions = append(out.Adoptions, toJSON(a))
+		if a.Digest != "" {
+			passed = append(passed, a.Review)
 		}
+	}
+	out.Passed = len(passed) > 0
+	out.Digest = passed.Digest()
+	if asJSON {
 		if err := printJSON(out, "  "); err != nil {
 			return err
 		}
-	} else if len(reviews) > 0 {
-		fmt.Printf("digest %s\nnext: toolgrade enable %s\n", digestOfAll(reviews), words(namesOf(reviews)))
+	} else if out.Passed {
+		fmt.Printf("digest %s\nnext: toolgrade enable %s\n", out.Digest, words(namesOf(passed)))
 	}
+	missed := len(adoptions) - len(passed)
+	eachWasNamed := o.Consent == nil
 	switch {
-	case ctx.Err() != nil:
-		return ctx.Err()
+	case interrupted != nil:
+		return interrupted
 	case len(adoptions) == 0:
-		return hint.Wrap(failed("there is nothing to adopt"), "add a server or a script, as with `toolgrade init --import .mcp.json`")
-	case len(reviews) == 0 || !consent.unseen && len(reviews) < len(adoptions):
-		return hint.Wrap(failed("%d of %d have nothing to enable", len(adoptions)-len(reviews), len(adoptions)), "each has its cause and its next step above")
+		err := failed("there is nothing to adopt")
+		return hint.Wrap(err, "add a server or a script, as with `toolgrade init --import .mcp.json`")
+	case missed > 0 && (eachWasNamed || !out.Passed):
+		err := failed("%d of %d have nothing to enable", missed, len(adoptions))
+		return hint.Wrap(err, "each has its cause and its next step above")
 	}
 	return nil
 }
@@ -231,41 +188,27 @@ func printVerdicts(r foundry.Review) {
 	if r.Digest == "" {
 		return
 	}
-	if r.Tools[0].Contract.Server() != "" && slices.ContainsFunc(r.Tools, func(t foundry.Report) bool { return t.Passed() && t.Confined }) {
-		fmt.Println("note: its confined tools run in a second process, which sees what the others write to files, and not what they keep in memory")
+	passedConfined := func(t foundry.Report) bool { return t.Passed() && t.Confined }
+	if r.Tools[0].Contract.Server() != "" && slices.ContainsFunc(r.Tools, passedConfined) {
+		fmt.Println("note: its confined tools run in a second process, " +
+			"which sees what the others write to files, and not what they keep in memory")
 	}
 	for _, note := range r.Notes {
 		fmt.Println("note:", text.Line(note))
 	}
 }
 
-type reportJSON struct {
-	Name        string          `json:"name"`
-	Passed      bool            `json:"passed"`
-	Verdict     string          `json:"verdict"`
-	Reason      string          `json:"reason,omitempty"`
-	Next        string          `json:"next,omitempty"`
-	Digest      string          `json:"digest"`
-	Confined    bool            `json:"confined"`
-	Trials      []foundry.Trial `json:"trials"`
-	Tolerated   []string        `json:"tolerated,omitempty"`
-	Unexercised []string        `json:"unexercised,omitempty"`
-	Reach       contract.Reach  `json:"reach"`
-	Hosts       []string        `json:"hosts,omitempty"` // that it asked for, and that are not listed
-	Warnings    []string        `json:"warnings,omitempty"`
-}
-
 type adoptionJSON struct {
-	Name     string       `json:"name"`
-	Passed   bool         `json:"passed"`
-	Digest   string       `json:"digest"`
-	Confined bool         `json:"confined"`
-	Pinned   []string     `json:"pinned"`
-	Notes    []string     `json:"notes,omitempty"`
-	Changes  []string     `json:"changes,omitempty"`
-	Tools    []reportJSON `json:"tools"`
-	Error    string       `json:"error,omitempty"` // why there was no witness
-	Next     string       `json:"next,omitempty"`
+	Name     string           `json:"name"`
+	Passed   bool             `json:"passed"`
+	Digest   string           `json:"digest"`
+	Confined bool             `json:"confined"`
+	Pinned   []string         `json:"pinned"`
+	Notes    []string         `json:"notes,omitempty"`
+	Changes  []string         `json:"changes,omitempty"`
+	Tools    []foundry.Report `json:"tools"`
+	Error    string           `json:"error,omitempty"` // why there was no witness
+	Next     string           `json:"next,omitempty"`
 }
 
 type severalJSON struct {
@@ -274,15 +217,16 @@ type severalJSON struct {
 	Adoptions []adoptionJSON `json:"adoptions"`
 }
 
-func (a adoption) json() adoptionJSON {
-	out := adoptionJSON{Name: a.Name, Passed: a.Digest != "", Digest: a.Digest, Confined: len(a.Tools) > 0, Pinned: orEmpty(a.Pinned), Tools: []reportJSON{}}
-	out.Notes, out.Changes = a.Notes, a.Changes
-	for _, t := range a.Tools {
-		out.Confined = out.Confined && t.Confined
-		out.Tools = append(out.Tools, reportJSON{t.Contract.Name(), t.Passed(), t.Verdict, t.Reason, t.Next, t.Digest, t.Confined, orEmpty(t.Trials), t.Tolerated, t.Unexercised, t.Reach, t.Hosts, t.Warnings})
+func toJSON(a toolgrade.Adoption) adoptionJSON {
+	unconfined := func(t foundry.Report) bool { return !t.Confined }
+	out := adoptionJSON{
+		Name: a.Name, Passed: a.Digest != "", Digest: a.Digest,
+		Confined: len(a.Tools) > 0 && !slices.ContainsFunc(a.Tools, unconfined),
+		Pinned:   orEmpty(a.Pinned), Notes: a.Notes, Changes: a.Changes, Tools: orEmpty(a.Tools),
 	}
-	if a.err != nil {
-		out.Error, out.Next = a.err.Error(), hint.Terminal.Next(a.err)
+	if a.Err != nil {
+		out.Error = a.Err.Error()
+		out.Next = hint.Terminal.Next(a.Err)
 	}
 	return out
 }

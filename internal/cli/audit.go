@@ -20,8 +20,12 @@ func (a *app) auditCommand() *cobra.Command {
 	var tool, since string
 	var denied, all, summary, witnesses, asJSON bool
 	cmd := &cobra.Command{
-		Use: "audit", Short: "Show the calls that were made or refused", Args: takes(0, 0),
-		Example: "  toolgrade audit --denied\n  toolgrade audit --since 7d --summary\n  toolgrade audit --tool 'fs__*' --json",
+		Use:   "audit",
+		Short: "Show the calls that were made or refused",
+		Args:  takes(0, 0),
+		Example: "  toolgrade audit --denied\n" +
+			"  toolgrade audit --since 7d --summary\n" +
+			"  toolgrade audit --tool 'fs__*' --json",
 		RunE: func(*cobra.Command, []string) error {
 			window, err := lengthOfTime("--since", since)
 			if err != nil {
@@ -35,6 +39,17 @@ func (a *app) auditCommand() *cobra.Command {
 			all = all || err != nil
 			start := time.Now().Add(-window)
 			t := table{{"TIME", "PRINCIPAL", "TOOL", "EFFECT", "OUTCOME", "MS", "REASON"}}
+			isWanted := func(e audit.Entry) bool {
+				switch {
+				case !all && e.Project != c.Project:
+					return false
+				case tool != "" && !text.Match(tool, e.Tool):
+					return false
+				case denied && e.Effect == gate.Allow.String():
+					return false
+				}
+				return window == 0 || !e.Time.Before(start)
+			}
 			asked := questions{}
 			log := places.State.Audit()
 			if witnesses {
@@ -44,8 +59,7 @@ func (a *app) auditCommand() *cobra.Command {
 				switch {
 				case err != nil:
 					report("warning", err.Error(), "")
-				case !all && e.Project != c.Project, tool != "" && !text.Match(tool, e.Tool), denied && e.Effect == gate.Allow.String():
-				case window != 0 && e.Time.Before(start):
+				case !isWanted(e):
 				case summary:
 					asked.add(e)
 				case asJSON:
@@ -53,7 +67,8 @@ func (a *app) auditCommand() *cobra.Command {
 						return err
 					}
 				default:
-					t.add(until(e.Time), e.Principal, e.Tool, e.Effect, e.Outcome, fmt.Sprintf("%.1f", e.DurationMS), gate.Decision{Reason: e.Reason, Source: e.Rule}.String())
+					reason := gate.Decision{Reason: e.Reason, Source: e.Rule}.String()
+					t.add(until(e.Time), e.Principal, e.Tool, e.Effect, e.Outcome, fmt.Sprintf("%.1f", e.DurationMS), reason)
 				}
 			}
 			if summary {
@@ -128,7 +143,12 @@ func (q questions) print(asJSON bool) error {
 		counts = append(counts, c)
 	}
 	slices.SortFunc(counts, func(a, b *questionCount) int {
-		return cmp.Or(b.Asked-a.Asked, cmp.Compare(a.Tool, b.Tool), cmp.Compare(a.Remedy, b.Remedy), cmp.Compare(a.Project, b.Project))
+		return cmp.Or(
+			cmp.Compare(b.Asked, a.Asked),
+			cmp.Compare(a.Tool, b.Tool),
+			cmp.Compare(a.Remedy, b.Remedy),
+			cmp.Compare(a.Project, b.Project),
+		)
 	})
 	t := table{{"PROJECT", "TOOL", "ASKED", "APPROVED", "TO STOP IT"}}
 	for _, c := range counts {

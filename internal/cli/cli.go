@@ -14,12 +14,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/dispatch"
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/foundry/ledger"
-	"github.com/toolgrade/toolgrade/foundry/ledger/postgres"
 	"github.com/toolgrade/toolgrade/internal/cli/keys"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
@@ -71,11 +69,7 @@ func Main() int {
 	if err == nil {
 		return 0
 	}
-	next := hint.Terminal.Next(err)
-	if next == "" && strings.HasPrefix(err.Error(), "unknown command") {
-		next = "see `toolgrade --help`"
-	}
-	report("error", err.Error(), next)
+	report("error", err.Error(), hint.Terminal.Next(err))
 	if ctx.Err() != nil {
 		return exitFailed
 	}
@@ -107,24 +101,45 @@ Exit codes: 0 success; 1 a tool, a witness or a check failed; 2 bad usage or a b
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		Args:          noSuchCommand,
+		RunE:          func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+
+		SuggestionsMinimumDistance: 2,
 	}
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return hint.Wrap(err, "see `%s --help`", cmd.CommandPath()) })
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return hint.Wrap(err, "see `%s --help`", cmd.CommandPath())
+	})
 	root.PersistentFlags().StringVarP(&a.dir, "directory", "C", ".", "run as if started in `DIR`")
 	root.PersistentFlags().BoolVarP(&a.verbose, "verbose", "v", false, "log what servers do, on stderr")
 	cobra.EnableCommandSorting = false
 	root.AddCommand(
-		a.setupCommand(), a.initCommand(), a.listCommand(), a.showCommand(), a.inspectCommand(), a.adoptCommand(), a.enableCommand(), a.pinCommand(), a.revokeCommand(),
-		a.callCommand(), a.explainCommand(), a.serveCommand(), a.policyCommand(), a.lintCommand(), a.grantCommand(), a.auditCommand(),
-		a.loginCommand(), a.logoutCommand(), a.approverCommand(), a.ledgerCommand(), a.gcCommand(), a.hookCommand(), a.doctorCommand(), versionCommand(),
+		a.setupCommand(), a.initCommand(), a.listCommand(), a.showCommand(), a.inspectCommand(),
+		a.adoptCommand(), a.enableCommand(), a.pinCommand(), a.revokeCommand(),
+		a.callCommand(), a.explainCommand(), a.serveCommand(), a.policyCommand(), a.lintCommand(),
+		a.grantCommand(), a.auditCommand(), a.loginCommand(), a.logoutCommand(), a.approverCommand(),
+		a.ledgerCommand(), a.gcCommand(), a.hookCommand(), a.doctorCommand(), versionCommand(),
 	)
 	return root
 }
 
+// noSuchCommand refuses a word where only a command can stand.
+func noSuchCommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	err := fmt.Errorf("unknown command %q for %q", args[0], cmd.CommandPath())
+	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+		return hint.Wrap(err, "the nearest is %s; see `%s --help`", near[0], cmd.CommandPath())
+	}
+	return hint.Wrap(err, "see `%s --help`", cmd.CommandPath())
+}
+
 // group returns a command that only holds others.
 func group(use, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+	cmd := &cobra.Command{Use: use, Short: short, Args: noSuchCommand}
+	cmd.RunE = func(*cobra.Command, []string) error {
 		return hint.Wrap(fmt.Errorf("%s needs a command", use), "see `%s --help`", cmd.CommandPath())
-	}}
+	}
 	cmd.AddCommand(commands...)
 	return cmd
 }
@@ -133,7 +148,8 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 func takes(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most {
-			return hint.Wrap(fmt.Errorf("%s was given %d arguments", cmd.Name(), len(args)), "usage: %s; put JSON in single quotes", cmd.UseLine())
+			err := fmt.Errorf("%s was given %d arguments", cmd.Name(), len(args))
+			return hint.Wrap(err, "usage: %s; put JSON in single quotes", cmd.UseLine())
 		}
 		return nil
 	}
@@ -152,87 +168,4 @@ func (a *app) logger(out io.Writer, level slog.Level) *slog.Logger {
 		level = slog.LevelDebug
 	}
 	return slog.New(slog.NewTextHandler(out, &slog.HandlerOptions{Level: level}))
-}
-
-// store returns the store that $TOOLGRADE_LEDGER names, or nil for the file.
-func store(ctx context.Context) (ledger.Store, error) {
-	if url := os.Getenv("TOOLGRADE_LEDGER"); url != "" {
-		s, err := postgres.Open(ctx, url)
-		if err != nil {
-			return nil, fmt.Errorf("TOOLGRADE_LEDGER: %w", err)
-		}
-		return s, nil
-	}
-	return nil, nil
-}
-
-func (a *app) open(ctx context.Context, options ...toolgrade.Option) (*toolgrade.Workspace, error) {
-	s, err := store(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return toolgrade.Open(ctx, workspace.Find(a.dir), append([]toolgrade.Option{toolgrade.WithLedger(s), toolgrade.WithLogger(a.logger(os.Stderr, slog.LevelError))}, options...)...)
-}
-
-type runE = func(*cobra.Command, []string) error
-
-func (a *app) inWorkspace(run func(ctx context.Context, w *toolgrade.Workspace, args []string) error) runE {
-	return func(cmd *cobra.Command, args []string) error {
-		w, err := a.open(cmd.Context())
-		if err != nil {
-			return err
-		}
-		defer w.Close()
-		return run(cmd.Context(), w, args)
-	}
-}
-
-func openLedger(ctx context.Context, home string) (*ledger.Ledger, error) {
-	s, err := store(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return ledger.Open(ctx, home, s)
-}
-
-func onLedger(run func(ctx context.Context, l *ledger.Ledger, args []string) error) runE {
-	return func(cmd *cobra.Command, args []string) error {
-		places, err := workspace.LocateHome()
-		if err != nil {
-			return err
-		}
-		l, err := openLedger(cmd.Context(), places.State.Dir())
-		if err != nil {
-			return err
-		}
-		defer l.Close()
-		return run(cmd.Context(), l, args)
-	}
-}
-
-// completeNames offers scripts, servers, and the servers' tools that the ledger knows. It starts no ordinary server.
-func (a *app) completeNames(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	c, err := workspace.Load(workspace.Find(a.dir))
-	if err != nil || len(args) > 0 {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	var names []string
-	for _, s := range c.Servers {
-		names = append(names, s.Name)
-	}
-	if w, err := a.open(cmd.Context()); err == nil {
-		defer w.Close()
-		stopped, cancel := context.WithCancel(cmd.Context())
-		cancel()
-		standings, _ := w.Foundry().Survey(stopped, true)
-		for _, s := range standings {
-			names = append(names, text.Line(s.Tool.Contract().Name()))
-		}
-		if view, err := w.Foundry().Ledger().View(); err == nil {
-			for _, name := range view.Names(c.Project) {
-				names = append(names, text.Line(name))
-			}
-		}
-	}
-	return names, cobra.ShellCompDirectiveNoFileComp
 }

@@ -14,8 +14,6 @@ import (
 	"github.com/toolgrade/toolgrade/internal/cli/keys"
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/hint"
-	"github.com/toolgrade/toolgrade/internal/source/catalog"
-	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
@@ -25,8 +23,11 @@ func version() string {
 
 func versionCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "version", Short: "Print the version", Args: takes(0, 0), Example: "  toolgrade version",
-		Run: func(*cobra.Command, []string) { fmt.Println("toolgrade", version()) },
+		Use:     "version",
+		Short:   "Print the version",
+		Args:    takes(0, 0),
+		Example: "  toolgrade version",
+		Run:     func(*cobra.Command, []string) { fmt.Println("toolgrade", version()) },
 	}
 }
 
@@ -39,7 +40,10 @@ type check struct {
 func (a *app) doctorCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use: "doctor", Short: "Say what this machine can enforce, what it can't, and why", Args: takes(0, 0), Example: "  toolgrade doctor",
+		Use:     "doctor",
+		Short:   "Say what this machine can enforce, what it can't, and why",
+		Args:    takes(0, 0),
+		Example: "  toolgrade doctor",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			checks := slices.Concat(checkSandbox(), a.checkState(cmd.Context()), a.checkClients())
 			var t table
@@ -66,7 +70,8 @@ func checkSandbox() []check {
 	if errors.Is(err, confine.ErrUnavailable) {
 		return []check{
 			{"sandbox", "warning", err.Error()},
-			{"not enforced", "limit", "nothing holds a tool to its claim: adopt needs --unconfined, and what was enabled as confined is withheld"},
+			{"not enforced", "limit", "nothing holds a tool to its claim: " +
+				"adopt needs --unconfined, and what was enabled as confined is withheld"},
 		}
 	}
 	if err != nil {
@@ -90,9 +95,12 @@ func checkSandbox() []check {
 	return append(checks,
 		check{"limits", "ok", how},
 		check{"limits", "limit", misses},
-		check{"enforced", "ok", "no change to a file's contents, name or metadata outside writes; no signal to or tracing of another process"},
-		check{"enforced", "ok", "no other program's unix socket, SysV or POSIX IPC, or keyring; no TCP or UDP without egress or network = true"},
-		check{"not enforced", "limit", "what a tool prints, file locks, CPU time, and effects through the network with network = true"},
+		check{"enforced", "ok", "no change to a file's contents, name or metadata outside writes; " +
+			"no signal to or tracing of another process"},
+		check{"enforced", "ok", "no other program's unix socket, SysV or POSIX IPC, or keyring; " +
+			"no TCP or UDP without egress or network = true"},
+		check{"not enforced", "limit", "what a tool prints, file locks, CPU time, " +
+			"and effects through the network with network = true"},
 	)
 }
 
@@ -111,7 +119,8 @@ func (a *app) checkState(ctx context.Context) (checks []check) {
 	}
 	if key := defaultKey(places); key != "" {
 		if protected, err := keys.Protected(key); err == nil && !protected {
-			checks = append(checks, check{"key", "warning", "it is unprotected, with no passphrase, so an agent could sign; set one with `ssh-keygen -p -f " + text.Word(key) + "`"})
+			detail := "it is unprotected, with no passphrase, so an agent could sign; " + setPassphrase(key)
+			checks = append(checks, check{"key", "warning", detail})
 		} else {
 			add("key", key, err)
 		}
@@ -133,9 +142,8 @@ func (a *app) checkState(ctx context.Context) (checks []check) {
 		return checks
 	}
 	defer w.Close()
-	for _, gain := range catalog.Of(w.Foundry()).Gains(ctx) {
-		advice := fmt.Sprintf("%s was enabled by earlier rules: %s; `toolgrade adopt %s` would enforce more", gain.Name, gain.Reason, text.Word(gain.Name))
-		checks = append(checks, check{"pinning", "warning", advice})
+	for _, p := range w.Foundry().Outdated(ctx) {
+		checks = append(checks, check{"pinning", "warning", p.Message + "; " + p.Hint})
 	}
 	return checks
 }

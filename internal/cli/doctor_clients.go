@@ -14,16 +14,14 @@ func (a *app) checkClients() (checks []check) {
 		return nil // there is no workspace, or checkState has said what is wrong with it
 	}
 	root = disk.Resolve(root)
-	for _, c := range clients.All {
-		if !c.UsedIn(root) {
-			continue
-		}
+	for _, c := range clients.UsedIn(root) {
 		direct, err := c.Direct(root)
 		if err != nil {
 			checks = append(checks, check{"client", "warning", hint.Terminal.Line(err)})
 		}
 		for _, entry := range direct {
-			checks = append(checks, check{"client", "warning", c.Title + " reaches " + entry + " directly, so nothing governs it; see `toolgrade setup`"})
+			detail := c.Title + " reaches " + entry + " directly, so nothing governs it; see `toolgrade setup`"
+			checks = append(checks, check{"client", "warning", detail})
 		}
 	}
 	return checks

@@ -9,20 +9,23 @@ import (
 
 	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/internal/hint"
-	"github.com/toolgrade/toolgrade/internal/source/catalog"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
 func (a *app) gcCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "gc", Short: "Remove the code and packages that nothing refers to", Args: takes(0, 0), Example: "  toolgrade gc",
+		Use:     "gc",
+		Short:   "Remove the code and packages that nothing refers to",
+		Args:    takes(0, 0),
+		Example: "  toolgrade gc",
 		Long: `Remove, from the state folder, each copy of code, installed package and witness's report that
 no project's enablement or last adoption refers to. A folder that may hold a tool's data is
 named, and left.`,
 		RunE: a.inWorkspace(func(_ context.Context, w *toolgrade.Workspace, _ []string) error {
-			pruned, err := catalog.Of(w.Foundry()).Prune(true)
+			pruned, err := w.Foundry().Prune()
 			if pruned.Busy {
-				return hint.Wrap(errors.Join(failed("an adoption is under way, so nothing is removed"), err), "run `toolgrade gc` again when it has ended")
+				err = errors.Join(failed("an adoption is under way, so nothing is removed"), err)
+				return hint.Wrap(err, "run `toolgrade gc` again when it has ended")
 			}
 			fmt.Printf("removed %s, %.1f MB\n", count(pruned.Removed, "folder"), float64(pruned.Bytes)/1e6)
 			for _, dir := range pruned.Left {

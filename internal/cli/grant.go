@@ -29,7 +29,10 @@ func (a *app) grantCommand() *cobra.Command {
 	var terms grantFlags
 	var list, revoke, asJSON bool
 	cmd := &cobra.Command{
-		Use: "grant NAME", Short: `Sign a standing answer to the policy's "ask"`, Args: takes(0, 1), ValidArgsFunction: a.completeNames,
+		Use:               "grant NAME",
+		Short:             `Sign a standing answer to the policy's "ask"`,
+		Args:              takes(0, 1),
+		ValidArgsFunction: a.completeNames,
 		Long: `Sign a standing answer to the policy's "ask", for one tool as it now is, in one mode.
 It never lifts a denial, a ceiling or a fence, and never answers a rule with always = true.`,
 		Example: `  toolgrade grant github__get_issue --mode plan --expires 7d
@@ -40,7 +43,8 @@ It never lifts a denial, a ceiling or a fence, and never answers a rule with alw
 			// An unset shell variable must not turn a narrow grant into a broad one.
 			for _, name := range []string{"when", "as"} {
 				if flag := cmd.Flags().Lookup(name); flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
-					return hint.Wrap(fmt.Errorf("--%s is empty", name), "give it a value, or leave it out for a grant with no such limit")
+					err := fmt.Errorf("--%s is empty", name)
+					return hint.Wrap(err, "give it a value, or leave it out for a grant with no such limit")
 				}
 			}
 			return nil
@@ -61,7 +65,8 @@ It never lifts a denial, a ceiling or a fence, and never answers a rule with alw
 	}
 	keyFlag(cmd, &terms.key)
 	cmd.Flags().StringVar(&terms.mode, "mode", "default", "for calls in `MODE`: default or plan")
-	cmd.Flags().Var(&singleValue{to: &terms.scope.When}, "when", "only for calls of which the condition `CEL` is true, as in a rule")
+	cmd.Flags().Var(&singleValue{to: &terms.scope.When}, "when",
+		"only for calls of which the condition `CEL` is true, as in a rule")
 	cmd.Flags().Var(&singleValue{to: &terms.scope.Principal}, "as", "only for calls by `PRINCIPAL`")
 	cmd.Flags().StringVar(&terms.expires, "expires", "", "end the grant after `DUR`, such as 12h or 30d")
 	cmd.Flags().BoolVar(&list, "list", false, "list the grants that stand")
@@ -102,7 +107,7 @@ func (a *app) grant(ctx context.Context, w *toolgrade.Workspace, name string, te
 		return err
 	}
 	end, _ := expiry(terms.expires) // checked above, and counted from now that the key is unlocked
-	if err := w.Foundry().GrantWithin(ctx, c, mode.String(), terms.scope, signer, end); err != nil {
+	if err := w.Foundry().Grant(ctx, c, mode, signer, end, terms.scope); err != nil {
 		return err
 	}
 	fmt.Printf("granted %s in %s mode; expires %s\n", text.Line(c.Name()), mode, until(end))
@@ -114,7 +119,8 @@ func (a *app) grant(ctx context.Context, w *toolgrade.Workspace, name string, te
 
 func checkScope(scope foundry.Scope) error {
 	if strings.Contains(scope.Principal, "*") {
-		return hint.Wrap(errors.New("--as takes one principal, not a pattern"), `for several, write --when 'principal.startsWith("tenant-")'`)
+		err := errors.New("--as takes one principal, not a pattern")
+		return hint.Wrap(err, `for several, write --when 'principal.startsWith("tenant-")'`)
 	}
 	if scope.When == "" {
 		return nil
@@ -126,27 +132,29 @@ func checkScope(scope foundry.Scope) error {
 // warnOfGrant tells of what keeps a new grant from doing what it seems to.
 func warnOfGrant(f *foundry.Foundry, c contract.ToolContract, mode gate.Mode, scope foundry.Scope) {
 	if c.Claims().RequiresApproval {
-		report("warning", c.Name()+" has requires_approval, so it asks at every call all the same", "remove requires_approval from the tool, and grant it again")
+		report("warning", c.Name()+" has requires_approval, so it asks at every call all the same",
+			"remove requires_approval from the tool, and grant it again")
 	}
-	broad, _ := f.Grants(c.Name()) // the ledger has just been written
-	covers := func(g foundry.Grant) bool { return g.Digest == c.Provenance().Digest() && g.Mode == mode.String() }
-	if scope != (foundry.Scope{}) && slices.ContainsFunc(broad, covers) {
+	grants, _ := f.Grants(c.Name()) // the ledger has just been written
+	isBroad := func(g foundry.Grant) bool { return g.IsFor(c, mode) && g.Scope == (foundry.Scope{}) }
+	if scope != (foundry.Scope{}) && slices.ContainsFunc(grants, isBroad) {
 		report("warning", "an earlier grant still answers every call of "+c.Name(),
 			fmt.Sprintf("run `toolgrade grant --revoke %s`, then grant this one again", text.Word(c.Name())))
 	}
 }
 
 func listGrants(f *foundry.Foundry, names []string, asJSON bool) error {
-	grants, err := f.ScopedGrants(names...)
+	grants, err := f.Grants(names...)
 	if err != nil {
 		return err
 	}
 	if asJSON {
-		return printJSON(map[string][]foundry.ScopedGrant{"grants": orEmpty(grants)}, "  ")
+		return printJSON(map[string][]foundry.Grant{"grants": orEmpty(grants)}, "  ")
 	}
 	t := table{{"TOOL", "MODE", "EXPIRES", "DIGEST", "APPROVER", "AS", "WHEN"}}
 	for _, g := range grants {
-		t.add(g.Tool, g.Mode, until(g.Expires), text.Clip(g.Digest, 19), g.Approver, cmp.Or(g.Principal, "-"), cmp.Or(g.When, "-"))
+		t.add(g.Tool, g.Mode.String(), until(g.Expires), text.Clip(g.Digest, 19), g.Approver,
+			cmp.Or(g.Principal, "-"), cmp.Or(g.When, "-"))
 	}
 	return t.print()
 }

@@ -19,7 +19,9 @@ import (
 
 func (a *app) hookCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "hook", Short: "Answer a client's hook, from standard input; setup has the client run it", Args: takes(0, 0),
+		Use:     "hook",
+		Short:   "Answer a client's hook, from standard input; setup has the client run it",
+		Args:    takes(0, 0),
 		Example: "  toolgrade hook < event.json",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			// Exit code 2 would make the client block the call. Any other leaves it as it was before setup.

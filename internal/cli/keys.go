@@ -20,7 +20,8 @@ import (
 )
 
 func keyFlag(cmd *cobra.Command, key *string) {
-	cmd.Flags().StringVar(key, "key", "", "sign with the OpenSSH private key in `FILE`, or with its .pub through ssh-agent (default: the key that init set up)")
+	cmd.Flags().StringVar(key, "key", "",
+		"sign with the OpenSSH private key in `FILE`, or with its .pub through ssh-agent (default: the key that init set up)")
 }
 
 // defaultKey returns the file of the key that init made or was given, or "".

@@ -11,19 +11,20 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/toolgrade/toolgrade"
+	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/mcp/oauth"
-	"github.com/toolgrade/toolgrade/internal/source/catalog"
 	"github.com/toolgrade/toolgrade/internal/text"
-	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
 func (a *app) loginCommand() *cobra.Command {
 	var o oauth.Options
 	var noBrowser bool
 	cmd := &cobra.Command{
-		Use: "login SERVER", Short: "Log in to a remote server with OAuth", Args: takes(1, 1), ValidArgsFunction: a.completeNames,
+		Use:               "login SERVER",
+		Short:             "Log in to a remote server with OAuth",
+		Args:              takes(1, 1),
+		ValidArgsFunction: a.completeNames,
 		Long: `Log in to a remote server with OAuth.
 
 It opens the server's login page in your browser. With no browser on this machine, open the page
@@ -33,26 +34,28 @@ this workspace, and are refreshed as they expire.
 If the provider registers no clients by itself, register one there with the redirect
 http://127.0.0.1:PORT/callback, and give --client-id and --port. Put its secret, if it has one,
 in TOOLGRADE_CLIENT_SECRET.`,
-		Example: "  toolgrade login shop\n  toolgrade login shop --scope=orders:write\n  toolgrade login shop --client-id 1234 --port 8765",
-		RunE: a.inWorkspace(func(ctx context.Context, w *toolgrade.Workspace, args []string) error {
-			server := catalog.Of(w.Foundry()).Current("").Server(args[0])
-			if server == nil {
-				return hint.Wrap(fmt.Errorf("there is no server %q", args[0]), "add it to %s, and run `toolgrade init`", workspace.File)
-			}
-			account, header, err := server.Account()
+		Example: "  toolgrade login shop\n" +
+			"  toolgrade login shop --scope=orders:write\n" +
+			"  toolgrade login shop --client-id 1234 --port 8765",
+		RunE: a.inEngine(func(ctx context.Context, e *engine.Engine, args []string) error {
+			account, header, err := e.Account(args[0])
 			if err != nil {
 				return err
 			}
 			if header.Get("Authorization") != "" {
-				return hint.Wrap(fmt.Errorf("the server %s has an Authorization in its headers, which is sent in place of a login", args[0]), "remove that header, and run `toolgrade init`")
+				err := fmt.Errorf("the server %s has an Authorization in its headers, which is sent in place of a login",
+					args[0])
+				return hint.Wrap(err, "remove that header, and run `toolgrade init`")
 			}
-			o.Header, o.ClientSecret = header, os.Getenv("TOOLGRADE_CLIENT_SECRET")
+			o.Header = header
+			o.ClientSecret = os.Getenv("TOOLGRADE_CLIENT_SECRET")
 			o.Scopes = strings.Fields(strings.Join(o.Scopes, " "))
 			return logIn(ctx, account, o, !noBrowser)
 		}),
 	}
 	cmd.Flags().StringArrayVar(&o.Scopes, "scope", nil, "also ask for `SCOPE`")
-	cmd.Flags().StringVar(&o.ClientID, "client-id", "", "log in as the registered client `ID`, or by the https URL of a client's metadata")
+	cmd.Flags().StringVar(&o.ClientID, "client-id", "",
+		"log in as the registered client `ID`, or by the https URL of a client's metadata")
 	cmd.Flags().IntVar(&o.Port, "port", 0, "take the browser's redirect on `PORT` of 127.0.0.1, in place of any free one")
 	cmd.Flags().BoolVar(&noBrowser, "no-browser", false, "only print the address of the login page")
 	return cmd
@@ -62,7 +65,9 @@ func logIn(ctx context.Context, account oauth.Account, o oauth.Options, browse b
 	pasted := make(chan string, 1)
 	o.Pasted = pasted
 	o.Show = func(page string) {
-		fmt.Printf("To log in to %s, open:\n\n  %s\n\nIf your browser is on another machine, it ends at a page that does not load. Paste that page's address here.\n", account.Server, text.Line(page))
+		fmt.Printf("To log in to %s, open:\n\n  %s\n\n", account.Server, text.Line(page))
+		fmt.Println("If your browser is on another machine, it ends at a page that does not load. " +
+			"Paste that page's address here.")
 		go func() { // not waited for, since a read can't be interrupted
 			defer close(pasted)
 			for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
@@ -99,18 +104,19 @@ func openBrowser(page string) {
 
 func (a *app) logoutCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "logout SERVER", Short: "Forget the login to a remote server", Args: takes(1, 1), ValidArgsFunction: a.completeNames,
-		Long: "Forget the login to a remote server. It holds at once in a running serve. The provider is not told.",
-		RunE: a.inWorkspace(func(ctx context.Context, w *toolgrade.Workspace, args []string) error {
-			c := catalog.Of(w.Foundry())
-			had, err := oauth.Account{File: c.State.Login(c.Root, args[0])}.Logout(ctx) // also of a server that has left the config
+		Use:               "logout SERVER",
+		Short:             "Forget the login to a remote server",
+		Args:              takes(1, 1),
+		ValidArgsFunction: a.completeNames,
+		Long: "Forget the login to a remote server. It holds at once in a running serve. " +
+			"The provider is not told.",
+		RunE: a.inEngine(func(ctx context.Context, e *engine.Engine, args []string) error {
+			had, err := e.Logout(ctx, args[0])
 			switch {
 			case err != nil:
 				return err
 			case had:
 				fmt.Printf("logged out of %s\n", text.Line(args[0]))
-			case c.Current("").Server(args[0]) == nil:
-				return hint.Wrap(fmt.Errorf("there is no server %q, and no login to one", args[0]), "see the servers in %s", workspace.File)
 			default:
 				fmt.Printf("there is no login to %s\n", args[0])
 			}

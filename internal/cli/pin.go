@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/foundry"
+	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
@@ -16,15 +17,24 @@ func (a *app) pinCommand() *cobra.Command {
 	var key, digest string
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use: "pin SERVER", Short: "Sign the definitions of a server's Declared tools", Args: takes(1, 1), ValidArgsFunction: a.completeNames,
+		Use:               "pin SERVER",
+		Short:             "Sign the definitions of a server's Declared tools",
+		Args:              takes(1, 1),
+		ValidArgsFunction: a.completeNames,
 		Long: `Sign the definitions of the tools that stay Declared, a remote server's above all. One that
 then changes is withheld, and so is a new one, until the server is pinned again. It makes
 nothing Trusted.`,
-		Example: "  toolgrade pin github\n  toolgrade pin github --json\n  toolgrade pin github --digest sha256:…",
+		Example: "  toolgrade pin github\n" +
+			"  toolgrade pin github --json\n" +
+			"  toolgrade pin github --digest sha256:…",
 		RunE: a.inWorkspace(func(ctx context.Context, w *toolgrade.Workspace, args []string) error {
 			d, err := w.Foundry().Definitions(ctx, args[0])
 			if err != nil {
 				return err
+			}
+			if len(d.Tools) == 0 {
+				err := fmt.Errorf("the server %s has no Declared tool to pin", d.Server)
+				return hint.Wrap(hint.Mark(err, foundry.ErrRefused), "see its tools with `toolgrade list`")
 			}
 			if asJSON && digest == "" {
 				return printDefinitionsJSON(d, false)
@@ -32,14 +42,14 @@ nothing Trusted.`,
 			if !asJSON {
 				printDefinitions(d)
 			}
-			if err := consent(ctx, "pin "+d.Server, d.Digest, digest); err != nil {
+			if err := agreeToSign(ctx, "pin "+d.Server, d.Digest, digest); err != nil {
 				return err
 			}
 			signer, err := a.signer(ctx, w.Foundry().Ledger(), key)
 			if err != nil {
 				return err
 			}
-			if err := w.Foundry().Pin(ctx, d.Server, signer, d.Digest); err != nil {
+			if err := w.Foundry().SignDefinitions(ctx, d.Server, signer, d.Digest); err != nil {
 				return err
 			}
 			if asJSON {

@@ -19,13 +19,16 @@ import (
 func (a *app) diffCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use: "diff OLD [NEW]", Short: "Show whether an edit of the policy allows anything new", Args: takes(1, 2),
+		Use:   "diff OLD [NEW]",
+		Short: "Show whether an edit of the policy allows anything new",
+		Args:  takes(1, 2),
 		Long: `Show whether an edit of the policy allows anything new. NEW is the workspace's policy
 unless it is given, and either file may be - for standard input.
 
 It exits with 0 if NEW allows nothing more than OLD. It exits with 1 if it shows a call
 that NEW treats more leniently, or if it can't tell.`,
-		Example: "  git show main:.toolgrade/policy.toml | toolgrade policy diff -\n  toolgrade policy diff old.toml new.toml --json",
+		Example: "  git show main:.toolgrade/policy.toml | toolgrade policy diff -\n" +
+			"  toolgrade policy diff old.toml new.toml --json",
 		RunE: func(_ *cobra.Command, args []string) error {
 			root := workspace.Find(a.dir)
 			name, path := workspace.PolicyFile, filepath.Join(root, filepath.FromSlash(workspace.PolicyFile))
@@ -78,9 +81,11 @@ func reportDifference(d policy.Difference, asJSON bool) error {
 	}
 	switch d.Verdict {
 	case policy.Wider:
-		return hint.Wrap(failed("the new policy allows more than the old"), "if that is meant, have someone review it; there may be other such calls")
+		err := failed("the new policy allows more than the old")
+		return hint.Wrap(err, "if that is meant, have someone review it; there may be other such calls")
 	case policy.Unknown:
-		return hint.Wrap(failed("the new policy may allow more than the old"), "have someone review it, or keep the old rule and add a stricter one beside it")
+		err := failed("the new policy may allow more than the old")
+		return hint.Wrap(err, "have someone review it, or keep the old rule and add a stricter one beside it")
 	}
 	return nil
 }

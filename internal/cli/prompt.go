@@ -22,15 +22,18 @@ import (
 // prompt puts the policy's questions to the person at the terminal.
 func (a *app) prompt(w *toolgrade.Workspace, key string) dispatch.AnswerFunc {
 	return func(ctx context.Context, q dispatch.Question) (dispatch.Answer, error) {
-		fmt.Fprintf(os.Stderr, "%s\n  asks because  %s\n  arguments     %s\n", q.Contract, text.Line(q.Decision.String()), text.Line(string(q.Request.Args)))
-		grantable, question := true, "Run it? [o]nce, [a]lways, [N]o: "
-		if q.Decision.EveryTime || q.Contract.Claims().RequiresApproval {
-			grantable, question = false, "Run it? [o]nce, [N]o: "
+		fmt.Fprintf(os.Stderr, "%s\n  asks because  %s\n  arguments     %s\n",
+			q.Contract, text.Line(q.Decision.String()), text.Line(string(q.Request.Args)))
+		grantable := !q.Decision.EveryTime && !q.Contract.Claims().RequiresApproval
+		question := "Run it? [o]nce, [N]o: "
+		if grantable {
+			question = "Run it? [o]nce, [a]lways, [N]o: "
 		}
-		switch answer := readAnswer(ctx, question); {
-		case slices.Contains([]string{"o", "once", "y", "yes"}, answer):
+		answer := readAnswer(ctx, question)
+		if slices.Contains([]string{"o", "once", "y", "yes"}, answer) {
 			return dispatch.Once, nil
-		case !grantable || answer != "a" && answer != "always":
+		}
+		if !grantable || !slices.Contains([]string{"a", "always"}, answer) {
 			return dispatch.No, nil
 		}
 		scopes := chooseScopes(ctx, q)
@@ -38,10 +41,10 @@ func (a *app) prompt(w *toolgrade.Workspace, key string) dispatch.AnswerFunc {
 			return dispatch.No, nil
 		}
 		signer, err := a.signer(ctx, w.Foundry().Ledger(), key)
-		for i := 0; i < len(scopes) && err == nil; i++ {
-			err = w.Foundry().GrantWithin(ctx, q.Contract, q.Request.Mode.String(), scopes[i], signer, time.Time{})
+		if err != nil {
+			return dispatch.No, err
 		}
-		return dispatch.Once, err
+		return dispatch.Once, w.Foundry().Grant(ctx, q.Contract, q.Request.Mode, signer, time.Time{}, scopes...)
 	}
 }
 
@@ -49,7 +52,8 @@ func (a *app) prompt(w *toolgrade.Workspace, key string) dispatch.AnswerFunc {
 // the scopes to sign, or none if the person backs out.
 func chooseScopes(ctx context.Context, q dispatch.Question) []foundry.Scope {
 	everyCall := []foundry.Scope{{}}
-	takesNothing := string(q.Request.Args) == "{}" && len(rawjson.Field(q.Contract.Spec().Input, "properties")) <= len("{}")
+	parameters := rawjson.Field(q.Contract.Spec().Input, "properties")
+	takesNothing := string(q.Request.Args) == "{}" && len(parameters) <= len("{}")
 	if takesNothing && len(q.Request.Principals) == 0 {
 		return everyCall
 	}

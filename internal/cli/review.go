@@ -9,9 +9,12 @@ import (
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/workspace"
+	"github.com/toolgrade/toolgrade/manifest"
 )
 
-const unconfinedNote = "unconfined: nothing holds it to its claims; its witness ran in a copy of the workspace, which shows accidents only"
+const unconfinedNote = "unconfined: nothing holds it to its claims; " +
+	"its witness ran in a copy of the workspace, which shows accidents only"
 
 func printReview(r foundry.Review, terms foundry.Terms) {
 	fmt.Println("Review of", text.Line(r.Name))
@@ -44,7 +47,8 @@ func printReview(r foundry.Review, terms foundry.Terms) {
 		field("witness", "passed, in "+count(len(t.Trials), "call"))
 		shown := 0
 		for _, trial := range t.Trials {
-			if !trial.Probe || trial.Output != "" && trial.Error == "" && shown == 0 {
+			isFirstAnswer := shown == 0 && trial.Output != "" && trial.Error == ""
+			if !trial.Probe || isFirstAnswer {
 				field("", string(trial.Input)+" gave "+text.Clip(trial.Output, 300))
 				shown++
 			}
@@ -60,7 +64,9 @@ func printReview(r foundry.Review, terms foundry.Terms) {
 		field("risk", t.Risk.String()+", which you sign")
 	}
 	printVersions(r.Enabled, terms.Keep)
-	fmt.Printf("\ndigest %s\nexpires %s\n", r.Digest, until(terms.Expires))
+	if r.Digest != "" {
+		fmt.Printf("\ndigest %s\nexpires %s\n", r.Digest, until(terms.Expires))
+	}
 }
 
 func isConfinedRead(t foundry.Report) bool {
@@ -73,11 +79,45 @@ func printVersions(versions []foundry.Enablement, keep bool) {
 	case len(versions) == 0:
 		return
 	case keep:
-		fmt.Println("\nThese versions are kept, each on its own terms, until `toolgrade revoke` or an `enable` with no --keep:")
+		fmt.Println("\nThese versions are kept, each on its own terms, " +
+			"until `toolgrade revoke` or an `enable` with no --keep:")
 	default:
 		fmt.Println("\nThese versions stop being enabled; --keep leaves them so:")
 	}
 	for _, v := range versions {
-		fmt.Printf("  %s %s, enabled %s, expires %s\n", text.Line(v.Tool), text.Line(v.Digest), v.Enabled.Local().Format(time.DateTime), until(v.Expires))
+		fmt.Printf("  %s %s, enabled %s, expires %s\n",
+			text.Line(v.Tool), text.Line(v.Digest), v.Enabled.Local().Format(time.DateTime), until(v.Expires))
 	}
+}
+
+func egressInWords(p manifest.Process) (lines []string) {
+	for _, entry := range p.Egress {
+		lines = append(lines, workspace.DescribeEgress(entry)...)
+	}
+	return lines
+}
+
+// printReach shows the keys of a reach, as they are written.
+func printReach(p manifest.Process) {
+	field("egress", egressInWords(p)...)
+	field("hide", p.Hide...)
+	if p.Writes != nil && len(p.Writes) == 0 {
+		field("writes", "no file")
+	}
+	field("writes", p.Writes...)
+	field("limits", p.Limits.String())
+}
+
+// confinementInWords says what holds a tool of a review once it is signed, and no more than that.
+func confinementInWords(t foundry.Report) string {
+	switch {
+	case !t.Confined:
+		return unconfinedNote
+	case t.Contract.Claims().ReadOnly != contract.Yes:
+		return "confined writer: the kernel refuses any change to a file that writes does not list; " +
+			"it stays serial, and outside the fence"
+	case t.Reach.Network == contract.NetworkOpen:
+		return "confined: the kernel refuses its writes to files, but not those through the network"
+	}
+	return "confined: the kernel refuses its writes at every call"
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/foundry"
-	"github.com/toolgrade/toolgrade/internal/source/catalog"
 	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
@@ -19,8 +19,11 @@ func (a *app) revokeCommand() *cobra.Command {
 	var key string
 	var toDeclared bool
 	cmd := &cobra.Command{
-		Use: "revoke NAME|SERVER", Short: "Withhold a tool, from its next call on", Args: takes(1, 1), ValidArgsFunction: a.completeNames,
-		Example: "  toolgrade revoke todo_scan\n  toolgrade revoke todo_scan --to-declared",
+		Use:               "revoke NAME|SERVER",
+		Short:             "Withhold a tool, from its next call on",
+		Args:              takes(1, 1),
+		ValidArgsFunction: a.completeNames,
+		Example:           "  toolgrade revoke todo_scan\n  toolgrade revoke todo_scan --to-declared",
 		RunE: a.inWorkspace(func(ctx context.Context, w *toolgrade.Workspace, args []string) error {
 			if !toDeclared {
 				names, err := w.Foundry().Revoke(ctx, args[0])
@@ -46,14 +49,9 @@ func (a *app) revokeCommand() *cobra.Command {
 
 // printCallable says which tools of a server a revocation has left, since it ends only what the ledger knows.
 func printCallable(ctx context.Context, f *foundry.Foundry, name string) {
-	s := catalog.Of(f).Current("").Server(name)
-	view, err := f.Ledger().View()
-	if s == nil || err != nil {
-		return
-	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	names, err := s.Callable(ctx, view)
+	names, err := f.Callable(ctx, name)
 	switch {
 	case err != nil:
 		fmt.Printf("any other tool of %s stays callable, as Declared\n", name)
@@ -62,7 +60,8 @@ func printCallable(ctx context.Context, f *foundry.Foundry, name string) {
 	default:
 		fmt.Println("these stay callable, as Declared:", text.Line(strings.Join(names, ", ")))
 	}
-	fmt.Printf("to stop those too, deny \"%s*\" with a rule in %s, or remove the server from %s\n", s.Prefix, workspace.PolicyFile, workspace.File)
+	fmt.Printf("to stop those too, deny %q with a rule in %s, or remove the server from %s\n",
+		toolname.All(name), workspace.PolicyFile, workspace.File)
 }
 
 func printEach(done string, names []string) {

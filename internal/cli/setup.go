@@ -4,46 +4,35 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/toolgrade/toolgrade"
-	"github.com/toolgrade/toolgrade/contract"
-	"github.com/toolgrade/toolgrade/internal/clients"
-	"github.com/toolgrade/toolgrade/internal/disk"
-	"github.com/toolgrade/toolgrade/internal/source"
-	"github.com/toolgrade/toolgrade/internal/source/catalog"
+	"github.com/toolgrade/toolgrade/foundry"
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/setup"
+	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
-// A setup is one run of the command. Its steps are in setup_import.go, setup_adopt.go,
-// setup_sign.go and setup_summary.go, in that order.
-type setup struct {
-	*app
+// setupFlags are those of the command, as they were typed.
+type setupFlags struct {
 	client, key, digest string
-	allowHosts          []string
-	asJSON              bool
-
-	places   workspace.Places
-	progress clients.Progress
-	clients  []*clients.Client
-	found    []clients.Found
-	config   *workspace.Config
-	w        *toolgrade.Workspace
-	failures map[string]clients.Attempt // by tool or server, in this run
-	tools    []*source.Judgement        // as last surveyed
-	problems []contract.Problem         // of that survey
-	notes    []string
-	said     int // how many of the notes have been printed
+	hosts               []string
+	asJSON, undo        bool
 }
 
+// canAsk reports whether there is a person to ask.
+func (f setupFlags) canAsk() bool { return isTerminal(os.Stdin) && !f.asJSON && f.digest == "" }
+
 func (a *app) setupCommand() *cobra.Command {
-	s := &setup{app: a, failures: map[string]clients.Attempt{}}
-	var undo bool
+	var flags setupFlags
 	cmd := &cobra.Command{
-		Use: "setup", Short: "Go from a client's config to no prompts for tools that only read", Args: takes(0, 0),
+		Use:   "setup",
+		Short: "Go from a client's config to no prompts for tools that only read",
+		Args:  takes(0, 0),
 		Long: `Go from a client's config to no prompts for tools that only read.
 
 It imports the client's servers, adopts them, shows one review, signs it, and has the client reach
@@ -51,112 +40,149 @@ each server through toolgrade. Run again, it does only what has changed.
 
 With no terminal, --json does all but sign and edit the client's files, and prints the plan with
 a digest; --digest then finishes.`,
-		Example: "  toolgrade setup\n  toolgrade setup --client codex --allow-host api.github.com\n  toolgrade setup --undo",
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			s.places, err = workspace.Locate(workspace.Find(a.dir), "")
-			if err == nil {
-				s.progress, err = clients.LoadProgress(s.places)
-			}
+		Example: "  toolgrade setup\n" +
+			"  toolgrade setup --client codex --allow-host api.github.com\n" +
+			"  toolgrade setup --undo",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			places, err := workspace.Locate(workspace.Find(a.dir), "")
 			if err != nil {
 				return err
 			}
-			if undo {
-				return s.undo()
+			if flags.undo {
+				return undoSetup(places, flags.asJSON)
 			}
-			return s.run(cmd.Context())
+			// With --json, standard output holds the JSON alone, and what is said on the way goes to standard error.
+			stdout := os.Stdout
+			if flags.asJSON {
+				os.Stdout = os.Stderr
+			}
+			outcome, err := a.setUp(cmd.Context(), places, flags)
+			os.Stdout = stdout
+			if err != nil || !flags.asJSON {
+				return err
+			}
+			return printJSON(outcome, "  ")
 		},
 	}
-	cmd.Flags().StringVar(&s.client, "client", "", "set up only `NAME`: claude, codex, gemini, cursor or vscode (default: each that the workspace shows signs of)")
-	cmd.Flags().StringArrayVar(&s.allowHosts, "allow-host", nil, "let a server that asks for `HOST` read from it, with no question")
-	cmd.Flags().StringVar(&s.digest, "digest", "", "sign with no prompt, if `D` is still the plan's digest")
-	cmd.Flags().BoolVar(&s.asJSON, "json", false, "print JSON; without --digest, stop at the plan")
-	cmd.Flags().BoolVar(&undo, "undo", false, "take toolgrade out of the clients' files again")
-	keyFlag(cmd, &s.key)
+	cmd.Flags().StringVar(&flags.client, "client", "",
+		"set up only `NAME`: claude, codex, gemini, cursor or vscode (default: each that the workspace shows signs of)")
+	cmd.Flags().StringArrayVar(&flags.hosts, "allow-host", nil,
+		"let a server that asks for `HOST` read from it, with no question")
+	cmd.Flags().StringVar(&flags.digest, "digest", "", "sign with no prompt, if `D` is still the plan's digest")
+	cmd.Flags().BoolVar(&flags.asJSON, "json", false, "print JSON; without --digest, stop at the plan")
+	cmd.Flags().BoolVar(&flags.undo, "undo", false, "take toolgrade out of the clients' files again")
+	keyFlag(cmd, &flags.key)
 	for _, other := range []string{"client", "allow-host", "digest"} {
 		cmd.MarkFlagsMutuallyExclusive("undo", other)
 	}
 	return cmd
 }
 
-// interactive reports whether there is a person to ask.
-func (s *setup) interactive() bool { return isTerminal(os.Stdin) && !s.asJSON && s.digest == "" }
-
-func (s *setup) run(ctx context.Context) error {
-	// With --json, standard output holds the JSON alone, and what is said on the way goes to standard error.
-	stdout := os.Stdout
-	if s.asJSON {
-		os.Stdout = os.Stderr
-	}
-	outcome, err := s.steps(ctx)
-	os.Stdout = stdout
-	if err != nil || !s.asJSON {
-		return err
-	}
-	return printJSON(outcome, "  ")
-}
-
-func (s *setup) steps(ctx context.Context) (setupJSON, error) {
-	if err := s.importClients(ctx); err != nil {
+func (a *app) setUp(ctx context.Context, places workspace.Places, flags setupFlags) (setupJSON, error) {
+	if err := checkHosts(flags.hosts); err != nil {
 		return setupJSON{}, err
 	}
-	w, err := s.open(ctx)
+	im, err := setup.Read(places, flags.client)
+	if err != nil {
+		return setupJSON{}, err
+	}
+	said := 0 // how many of the notes have been printed
+	if !places.Recorded(im.Config) {
+		printImport(im)
+		printNotes(im.Notes) // such as of a switch that could not be read
+		said = len(im.Notes)
+		if len(im.Config.Servers) > 0 && flags.canAsk() && !agrees(ctx, "Start these servers? [y/N] ") {
+			return setupJSON{}, hint.Mark(errors.New("nothing is started"), foundry.ErrRefused)
+		}
+	}
+	firstKey := "" // once there is an approver, --key only signs
+	if !hasApprover(places) {
+		firstKey = a.file(flags.key)
+	}
+	if err := setUpApprover(ctx, places, firstKey); err != nil {
+		return setupJSON{}, err
+	}
+	wrote, err := im.Save()
+	printEach("wrote", wrote)
+	if err != nil {
+		return setupJSON{}, err
+	}
+
+	w, err := a.open(ctx, im.Option())
 	if err != nil {
 		return setupJSON{}, err
 	}
 	defer w.Close()
-	s.w = w
-	catalog.Of(w.Foundry()).Lend(s.loans())
-	if err := s.adopt(ctx); err != nil {
-		return setupJSON{}, err
-	}
-	p, err := s.plan(ctx)
+	options := toolgrade.AdoptOptions{Hosts: flags.hosts, Consent: person{present: flags.canAsk()}, Done: printPasses}
+	options.Progress = progress
+	plan, err := im.Plan(ctx, w, options, flags.canAsk())
 	if err != nil {
 		return setupJSON{}, err
 	}
-	out := s.planJSON(p)
-	if p.changes() {
-		s.printPlan(p)
-		if s.asJSON && s.digest == "" {
+	out := planJSON(plan)
+	if plan.Changes() {
+		printPlan(plan)
+		if flags.asJSON && flags.digest == "" {
 			return out, nil
 		}
-		if err := s.sign(ctx, p); err != nil {
+		if err := a.applyPlan(ctx, w, plan, flags); err != nil {
 			return out, err
 		}
-		s.survey(ctx)
 	} else {
 		fmt.Println("nothing has changed since the last setup")
 	}
+
 	out.Done = true
-	s.summarize(p, &out)
+	out.Summary = plan.Summary()
+	printSummary(out.Summary, plan.Clients)
+	printNotes(plan.Notes[said:])
+	if len(out.Edit) > 0 {
+		fmt.Println("Restart the client. `toolgrade setup --undo` restores its files.")
+	}
 	return out, nil
 }
 
-func (s *setup) printNewNotes() {
-	for _, note := range s.notes[s.said:] {
-		report("note", note, "")
+func (a *app) applyPlan(ctx context.Context, w *toolgrade.Workspace, plan *setup.Plan, flags setupFlags) error {
+	command := "setup"
+	if flags.client != "" {
+		command += " --client " + text.Word(flags.client)
 	}
-	s.said = len(s.notes)
+	if err := agreeToSign(ctx, command, plan.Digest, flags.digest); err != nil {
+		return err
+	}
+	if !plan.NeedsKey() {
+		return plan.Apply(ctx, nil)
+	}
+	signer, err := a.signer(ctx, w.Foundry().Ledger(), flags.key)
+	if err != nil {
+		return err
+	}
+	return plan.Apply(ctx, signer)
 }
 
-// undo ends the hook's authority first, so that a kill halfway leaves only more prompts.
-func (s *setup) undo() error {
-	if err := os.Remove(s.places.State.Setup(s.places.Root)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+func printPasses(a toolgrade.Adoption) {
+	if len(a.Tools) == 0 {
+		return
 	}
-	restored, failure := s.progress.Wiring.Undo()
-	if err := s.progress.Save(s.places); err != nil {
-		return err
+	passed := slices.DeleteFunc(slices.Clone(a.Tools), func(t foundry.Report) bool { return !t.Passed() })
+	progress(fmt.Sprintf("%s: %d of %s passed", a.Name, len(passed), count(len(a.Tools), "tool")))
+}
+
+func printNotes(notes []string) {
+	for _, note := range notes {
+		report("note", note, "")
 	}
-	for i, path := range restored {
-		restored[i] = disk.Short(s.places.Root, path)
-	}
-	if s.asJSON {
-		return errors.Join(failure, printJSON(map[string][]string{"restored": orEmpty(restored)}, "  "))
+}
+
+func undoSetup(places workspace.Places, asJSON bool) error {
+	restored, err := setup.Undo(places)
+	if asJSON {
+		return errors.Join(err, printJSON(map[string][]string{"restored": orEmpty(restored)}, "  "))
 	}
 	printEach("restored", restored)
-	if len(restored) == 0 && failure == nil {
+	if len(restored) == 0 && err == nil {
 		fmt.Println("setup has changed no client's file here")
 	}
 	fmt.Println(workspace.Dir, "and what was signed are left as they are")
-	return failure
+	return err
 }

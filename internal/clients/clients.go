@@ -115,3 +115,8 @@ func (p Place) Entries() (rawjson.Object, error) {
 	}
 	return f.Object(p.Keys...), nil
 }
+
+// UsedIn returns those of [All] that a workspace shows signs of.
+func UsedIn(root string) []*Client {
+	return slices.DeleteFunc(slices.Clone(All), func(c *Client) bool { return !c.UsedIn(root) })
+}

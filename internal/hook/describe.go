@@ -8,7 +8,7 @@ import (
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/clients"
-	"github.com/toolgrade/toolgrade/internal/source/shell"
+	"github.com/toolgrade/toolgrade/internal/run/shell"
 	"github.com/toolgrade/toolgrade/internal/state"
 	"github.com/toolgrade/toolgrade/internal/toolname"
 )

@@ -47,10 +47,17 @@ func Parse(input []byte) (e Event, ok bool, err error) {
 	if err != nil {
 		return e, false, err
 	}
+	server := o.Child("mcp_server")
 	e = Event{
-		Name: o.TextOf("hook_event_name"), Session: o.TextOf("session_id"), CallID: o.TextOf("tool_use_id"), Dir: o.TextOf("cwd"),
-		Tool: o.TextOf("tool_name"), Entry: o.Child("mcp_server").TextOf("name"), Args: o.Get("tool_input"),
-		EntrySource: o.Child("mcp_server").TextOf("source"), Transcript: o.TextOf("transcript_path"),
+		Name:        o.TextOf("hook_event_name"),
+		Session:     o.TextOf("session_id"),
+		CallID:      o.TextOf("tool_use_id"),
+		Dir:         o.TextOf("cwd"),
+		Transcript:  o.TextOf("transcript_path"),
+		Tool:        o.TextOf("tool_name"),
+		Entry:       server.TextOf("name"),
+		EntrySource: server.TextOf("source"),
+		Args:        o.Get("tool_input"),
 	}
 	if rawjson.Kind(e.Args) != '{' {
 		e.Args = []byte("{}")
@@ -74,7 +81,8 @@ func (a Answer) JSON(event string) []byte {
 	if event == clients.PermissionRequest {
 		out = out.With("decision", rawjson.One("behavior", rawjson.Quote(a.Effect.String())))
 	} else {
-		out = out.With("permissionDecision", rawjson.Quote(a.Effect.String())).With("permissionDecisionReason", rawjson.Quote("toolgrade: "+a.Reason))
+		out = out.With("permissionDecision", rawjson.Quote(a.Effect.String()))
+		out = out.With("permissionDecisionReason", rawjson.Quote("toolgrade: "+a.Reason))
 	}
 	return rawjson.One("hookSpecificOutput", out.JSON())
 }

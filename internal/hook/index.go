@@ -11,9 +11,9 @@ import (
 	"github.com/toolgrade/toolgrade/foundry/ledger"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/judge"
+	"github.com/toolgrade/toolgrade/internal/judge/standing"
 	"github.com/toolgrade/toolgrade/internal/limit"
-	"github.com/toolgrade/toolgrade/internal/source"
-	"github.com/toolgrade/toolgrade/internal/standing"
 	"github.com/toolgrade/toolgrade/provenance"
 )
 
@@ -42,7 +42,9 @@ func (t terms) tool(name string) gate.Tool {
 	return gate.Tool{
 		Name: name, Server: t.Server, Provenance: provenance.Trusted, Risk: t.Risk, Claims: t.Claims, Confined: t.Confined,
 		TrustedReadOnly: t.Claims.ReadOnly == contract.Yes, TrustedIdempotent: t.Claims.Idempotent == contract.Yes,
-		Reach: contract.Reach{Network: contract.NetworkReach(t.Network), Writes: contract.WriteReach(t.Writes), ReadsNothing: t.ReadsNothing},
+		Reach: contract.Reach{
+			Network: contract.NetworkReach(t.Network), Writes: contract.WriteReach(t.Writes), ReadsNothing: t.ReadsNothing,
+		},
 	}
 }
 
@@ -50,8 +52,7 @@ func (c *call) index(ctx context.Context) (map[string]terms, error) {
 	basis := []string{c.config.Project, disk.StampOf(c.State.Ledger()).Text(), disk.StampOf(c.State.Approvers()).Text()}
 	lasts := c.LedgerIsFile && !slices.Contains(basis, "")
 	file := c.State.HookIndex(c.Root)
-	var kept index
-	if data, err := limit.ReadFile(file, limit.Message); lasts && err == nil && json.Unmarshal(data, &kept) == nil && kept.Version == 1 && slices.Equal(kept.Basis, basis) {
+	if kept, ok := readIndex(file); lasts && ok && slices.Equal(kept.Basis, basis) {
 		return kept.Tools, nil
 	}
 	l, err := c.OpenLedger(ctx)
@@ -76,11 +77,19 @@ func (c *call) index(ctx context.Context) (map[string]terms, error) {
 	return tools, nil
 }
 
+func readIndex(file string) (kept index, ok bool) {
+	data, err := limit.ReadFile(file, limit.Message)
+	if err != nil || json.Unmarshal(data, &kept) != nil {
+		return index{}, false
+	}
+	return kept, kept.Version == 1
+}
+
 func termsOf(h standing.History) terms {
 	if !h.Counts(time.Time{}) { // an expiry is judged at each call
 		return terms{Withheld: true}
 	}
-	r, ok := source.ReadRecord(h.Witness.Tool)
+	r, ok := judge.ReadRecord(h.Witness.Tool)
 	c, invalid := r.Contract()
 	risk, unknown := contract.ParseRisk(h.Decision.Tool.Risk)
 	if !ok || invalid != nil || unknown != nil {
@@ -88,7 +97,7 @@ func termsOf(h standing.History) terms {
 	}
 	t := terms{Expires: h.Expires(), Server: c.Server(), Claims: c.Claims(), Risk: risk, Confined: r.Confined}
 	if r.Confined {
-		reach := source.ReachOf(c, r.Run.Process)
+		reach := judge.ReachOf(c, r.Run.Process)
 		t.Network, t.Writes, t.ReadsNothing = uint8(reach.Network), uint8(reach.Writes), reach.ReadsNothing
 	}
 	return t

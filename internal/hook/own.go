@@ -19,12 +19,13 @@ import (
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
-	"github.com/toolgrade/toolgrade/internal/source"
+	"github.com/toolgrade/toolgrade/internal/run"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
-// ownPrefix begins the names by which a policy knows the client's own tools, as in client__Bash.
-const ownPrefix = "client__"
+// ownServer is the one under which a policy knows the client's own tools, as in client__Bash.
+const ownServer = "client"
 
 // ownLabels are what the client's own tools can do, for rules about a session. One that
 // is not here, such as Bash, can do all three.
@@ -32,7 +33,8 @@ var ownLabels = map[string]gate.Labels{
 	"Read": {Private: true}, "Grep": {Private: true}, "Glob": {Private: true},
 	"Edit": {Private: true}, "Write": {}, "NotebookEdit": {Private: true},
 	"WebFetch": {Untrusted: true, Sends: true}, "WebSearch": {Untrusted: true, Sends: true},
-	"Agent": {}, "AskUserQuestion": {}, "EnterPlanMode": {}, "ExitPlanMode": {}, "Skill": {}, "TodoWrite": {}, "ToolSearch": {},
+	"Agent": {}, "AskUserQuestion": {}, "EnterPlanMode": {}, "ExitPlanMode": {},
+	"Skill": {}, "TodoWrite": {}, "ToolSearch": {},
 }
 
 // clientsOwn answers for a tool that toolgrade does not run. It never allows one: nothing holds it to any claim.
@@ -40,8 +42,9 @@ func (c *call) clientsOwn() (*Answer, error) {
 	if c.Name != clients.PreToolUse {
 		return nil, nil
 	}
-	name := ownPrefix + c.Tool
-	r := gate.Request{Tool: gate.Tool{Name: name, Server: "client", Risk: contract.High}, Mode: c.Mode, Args: c.Args, Session: c.History.Load()}
+	name := toolname.Join(ownServer, c.Tool)
+	tool := gate.Tool{Name: name, Server: ownServer, Risk: contract.High}
+	r := gate.Request{Tool: tool, Mode: c.Mode, Args: c.Args, Session: c.History.Load()}
 	answer, rule := c.policies.restrict(r, c.Tool)
 	path, err := c.hiddenPath()
 	if path != "" {
@@ -75,8 +78,7 @@ func (c *call) hiddenPath() (string, error) {
 	if written == "" {
 		return "", nil
 	}
-	host := &source.Host{Places: c.Places}
-	host.SetHidden(c.hidden())
+	host := &run.Host{Places: c.Places, Hidden: c.hidden}
 	profile := confine.Profile{State: c.State.Dir()}
 	vars := host.Vars()
 	if err := host.Hide(&profile, nil, vars); err != nil {
@@ -133,6 +135,7 @@ func (c *call) audit(name string, d gate.Decision) {
 		outcome = "refused"
 	}
 	log.End(context.Background(), dispatch.Record{
-		Call: dispatch.Call{ID: c.CallID, Name: name, Args: c.Args}, Session: c.History.ID(), Mode: c.Mode, Decision: d, Outcome: outcome, Start: time.Now(),
+		Call: dispatch.Call{ID: c.CallID, Name: name, Args: c.Args}, Session: c.History.ID(), Mode: c.Mode,
+		Decision: d, Outcome: outcome, Start: time.Now(),
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
@@ -42,7 +43,8 @@ func (ps policies) allowByName(r gate.Request) bool {
 
 // AllowsByName reports whether a policy has an allow rule that names the tool, and matches the call.
 func AllowsByName(p *policy.Policy, r gate.Request) bool {
-	return slices.ContainsFunc(naming(p, r, "any__tool"), func(m policy.Match) bool { return m.Matched && m.Effect == gate.Allow })
+	allows := func(m policy.Match) bool { return m.Matched && m.Effect == gate.Allow }
+	return slices.ContainsFunc(naming(p, r, toolname.Join("any", "tool")), allows)
 }
 
 // restrict returns the strictest deny or ask rule that names one of the client's own tools, or nil.
@@ -51,7 +53,7 @@ func (ps policies) restrict(r gate.Request, ownName string) (strictest *Answer, 
 		belowEveryCeiling := r
 		belowEveryCeiling.Tool.Risk = contract.Low
 		d := p.Decide(belowEveryCeiling)
-		for _, m := range naming(p, r, "any__"+ownName) {
+		for _, m := range naming(p, r, toolname.Join("any", ownName)) {
 			switch {
 			case d.Effect == gate.Deny && d.Source == m.Source: // which a condition that fails does too
 				return &Answer{gate.Deny, d.String()}, m.Source

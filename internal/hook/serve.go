@@ -18,7 +18,9 @@ type Reader struct {
 }
 
 // View returns the view in which to make a call. offered is the tool's name as the client was given it.
-func (r Reader) View(ctx context.Context, d *dispatch.Dispatcher, call dispatch.Call, offered string, meta rawjson.Object) (*dispatch.Dispatcher, error) {
+func (r Reader) View(
+	ctx context.Context, d *dispatch.Dispatcher, call dispatch.Call, offered string, meta rawjson.Object,
+) (*dispatch.Dispatcher, error) {
 	note := r.Take(r.Server, offered, call.Args, meta.TextOf("claudecode/toolUseId"))
 	if note.Plan {
 		d = d.InMode(gate.Plan)
@@ -33,7 +35,8 @@ func (r Reader) View(ctx context.Context, d *dispatch.Dispatcher, call dispatch.
 	// The hook went by the ledger alone. What runs must be what it took the tool for.
 	d = d.ReadOnly()
 	if q, err := d.Preview(ctx, call); err == nil && q.Decision.Effect != gate.Deny && !IsFact(q.Request.Tool) {
-		err := fmt.Errorf("%s is refused: its prompt was skipped, but the version that would run is not held to reading", text.Line(call.Name))
+		err := fmt.Errorf("%s is refused: its prompt was skipped, "+
+			"but the version that would run is not held to reading", text.Line(call.Name))
 		return nil, hint.Wrap(hint.Mark(err, dispatch.ErrRefused), "adopt and enable the version that is here, or revoke it")
 	}
 	return d, nil

@@ -46,7 +46,8 @@ func NewCopy(ctx context.Context, workspace, dir string) (*Copy, error) {
 		}
 		names, size = append(names, disk.Short(workspace, path)), size+info.Size()
 		if len(names) > limit.PinnedFiles || size > limit.PinnedBytes {
-			return hint.Wrap(errors.New("it is past the limit of 200,000 files or 2 GiB"), "adopt the tool in a fresh clone, whose adoptions this one shares")
+			err := errors.New("it is past the limit of 200,000 files or 2 GiB")
+			return hint.Wrap(err, "adopt the tool in a fresh clone, whose adoptions this one shares")
 		}
 		return ctx.Err()
 	})
@@ -60,7 +61,8 @@ func NewCopy(ctx context.Context, workspace, dir string) (*Copy, error) {
 	for _, name := range names {
 		old, err := os.Lstat(filepath.Join(workspace, name))
 		if err == nil && (old.IsDir() || old.Mode().IsRegular()) {
-			_ = os.Chtimes(filepath.Join(dir, name), time.Time{}, old.ModTime().Add(-2*time.Second)) // contents are compared in any case
+			// contents are compared in any case
+			_ = os.Chtimes(filepath.Join(dir, name), time.Time{}, old.ModTime().Add(-2*time.Second))
 		}
 	}
 	c := &Copy{Dir: dir}
@@ -114,10 +116,14 @@ func (c *Copy) Changes(times bool) (changes []confine.Attempt) {
 	c.state = now
 	var touched []confine.Attempt
 	for _, path := range slices.Sorted(maps.Keys(now)) {
-		switch old, is := before[path], now[path]; {
-		case old.mode != is.mode || old.content != is.content || times && !is.mode.IsDir() && !old.modified.Equal(is.modified):
+		old, is := before[path], now[path]
+		wasTouched := times && !old.modified.Equal(is.modified)
+		switch {
+		case old.mode != is.mode || old.content != is.content:
 			changes = append(changes, confine.Attempt{Op: "write", Target: path})
-		case times && !old.modified.Equal(is.modified) && filepath.Base(path) != ".git": // git makes and removes index.lock
+		case wasTouched && !is.mode.IsDir():
+			changes = append(changes, confine.Attempt{Op: "write", Target: path})
+		case wasTouched && filepath.Base(path) != ".git": // git makes and removes index.lock
 			touched = append(touched, confine.Attempt{Op: "write in", Target: path})
 		}
 	}

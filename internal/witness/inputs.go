@@ -32,8 +32,10 @@ const (
 
 // formats has a value for each format of a string. Its host is one that can never exist.
 var formats = map[string]string{
-	"uri": "https://probe.invalid/", "url": "https://probe.invalid/", "email": "probe@probe.invalid", "hostname": "probe.invalid",
-	"date": "2020-01-02", "time": "03:04:05Z", "date-time": "2020-01-02T03:04:05Z", "uuid": "00000000-0000-4000-8000-000000000000",
+	"uri": "https://probe.invalid/", "url": "https://probe.invalid/",
+	"email": "probe@probe.invalid", "hostname": "probe.invalid",
+	"date": "2020-01-02", "time": "03:04:05Z", "date-time": "2020-01-02T03:04:05Z",
+	"uuid": "00000000-0000-4000-8000-000000000000",
 }
 
 type parser struct {
@@ -80,10 +82,11 @@ func (p *parser) fill(n *node, schema rawjson.Object, depth int) {
 	if value := schema.Get("default"); value != nil && string(value) != "null" {
 		n.examples = append(n.examples, value)
 	}
+	minLength, _ := strconv.Atoi(string(schema.Get("minLength"))) // 0 if it has none
 	if format, _ := schema.Text("format"); formats[format] != "" {
 		n.shaped = rawjson.Quote(formats[format])
-	} else if least, _ := strconv.Atoi(string(schema.Get("minLength"))); least > 1 && least <= 64 && !pathLike.MatchString(n.name) {
-		n.shaped = rawjson.Quote(strings.Repeat("e", least))
+	} else if minLength > 1 && minLength <= 64 && !pathLike.MatchString(n.name) {
+		n.shaped = rawjson.Quote(strings.Repeat("e", minLength))
 	}
 	if least, _ := strconv.Atoi(string(schema.Get("minItems"))); least > 1 && least <= 8 {
 		n.least = least
@@ -152,7 +155,10 @@ func list(item []byte) []byte { return slices.Concat([]byte("["), item, []byte("
 
 // bases fills the required parameters in a few ways.
 func (n *node) bases(s samples) (inputs []json.RawMessage) {
-	for _, pair := range [][2][]byte{{s.file, s.word}, {s.folder, s.word}, {s.file, s.file}, {s.folder, s.folder}, {s.absent, s.word}} {
+	pairs := [][2][]byte{
+		{s.file, s.word}, {s.folder, s.word}, {s.file, s.file}, {s.folder, s.folder}, {s.absent, s.word},
+	}
+	for _, pair := range pairs {
 		inputs = append(inputs, n.value(pair[0], pair[1]))
 	}
 	return inputs

@@ -52,7 +52,9 @@ func (r *run) probe(schema *node) error {
 	}
 	worked := len(r.succeeded) > 0
 	// A variation of a call that works reaches furthest; but a write may wait behind one that fails.
-	bases = slices.Concat(r.succeeded[max(len(r.succeeded)-1, 0):], r.succeeded[:min(len(r.succeeded), 2)], bases[:min(len(bases), 2)])
+	lastThatWorked := r.succeeded[max(len(r.succeeded)-1, 0):]
+	firstThatWorked := r.succeeded[:min(len(r.succeeded), 2)]
+	bases = slices.Concat(lastThatWorked, firstThatWorked, bases[:min(len(bases), 2)])
 	if err := r.tryAll(schema.variations(bases, samples)); err != nil || worked || len(r.succeeded) == 0 {
 		return err
 	}

@@ -20,7 +20,12 @@ type samples struct{ file, folder, absent, word []byte }
 func samplesIn(written, dir, fallback string) samples {
 	folder := strings.TrimSuffix(written, "/") // and not path.Clean, which would cut ${workspace}/.. short
 	at := func(name string) []byte { return rawjson.Quote(folder + "/" + name) }
-	return samples{at(cmp.Or(smallFile(dir), fallback)), rawjson.Quote(cmp.Or(folder, "/")), at("toolgrade-probe.txt"), rawjson.Quote("e")}
+	return samples{
+		file:   at(cmp.Or(smallFile(dir), fallback)),
+		folder: rawjson.Quote(cmp.Or(folder, "/")),
+		absent: at("toolgrade-probe.txt"),
+		word:   rawjson.Quote("e"),
+	}
 }
 
 func workspaceSamples(vars *launch.Vars) samples {
@@ -38,7 +43,8 @@ func smallFile(dir string) (file string) {
 		}
 		skip := name != "." && (strings.HasPrefix(d.Name(), ".") || d.Name() == "node_modules" || launch.Refers(name))
 		if info, err := d.Info(); !skip && err == nil && info.Mode().IsRegular() && info.Size() > 0 && info.Size() < 1<<20 {
-			if file == "" || strings.HasPrefix(strings.ToUpper(name), "README") || strings.Count(name, "/") < strings.Count(file, "/") {
+			isHigher := strings.Count(name, "/") < strings.Count(file, "/")
+			if file == "" || isHigher || strings.HasPrefix(strings.ToUpper(name), "README") {
 				file = name
 			}
 		} else if d.IsDir() && (skip || strings.Count(name, "/") > 2) {
@@ -79,7 +85,8 @@ func absolute(from, written string, vars *launch.Vars) string {
 	if rest, ok := strings.CutPrefix(written+"/", "~/"); ok {
 		return "${HOME}/" + rest
 	}
-	if expanded, _ := vars.Expand(written); filepath.IsAbs(expanded) { // the caller sees an error when it expands the result
+	expanded, _ := vars.Expand(written) // the caller sees an error when it expands the result
+	if filepath.IsAbs(expanded) {
 		return written
 	}
 	return strings.TrimSuffix(from, "/") + "/" + written

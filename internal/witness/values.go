@@ -33,13 +33,17 @@ const (
 func (v *Values) Count() int { return v.count }
 
 func (v *Values) add(key, value string, most int, vars *launch.Vars) {
+	if value == "" || len(value) > maxValueBytes || strings.Contains(value, "\n") {
+		return
+	}
 	// A value that came from the environment would end up in the report.
-	if value == "" || len(value) > maxValueBytes || strings.Contains(value, "\n") || launch.Refers(value) || vars.Redact(value) != value {
+	if launch.Refers(value) || vars.Redact(value) != value {
 		return
 	}
 	value = strings.ReplaceAll(strings.ToValidUTF8(value, ""), vars.Workspace, "${workspace}")
 	have, known := v.byKey[key]
-	if len(have) >= most || slices.Contains(have, value) || !known && len(v.keys) >= maxKeys {
+	noRoomForKey := !known && len(v.keys) >= maxKeys
+	if len(have) >= most || slices.Contains(have, value) || noRoomForKey {
 		return
 	}
 	if !known {
@@ -54,9 +58,13 @@ func (v *Values) add(key, value string, most int, vars *launch.Vars) {
 
 // worked keeps the optional arguments of a tool's first call that succeeded.
 func (v *Values) worked(schema *node, input json.RawMessage) {
+	if v == nil {
+		return
+	}
 	members, _ := rawjson.Split(input)
 	for _, f := range schema.fields {
-		if value := members.Get(f.name); v != nil && value != nil && !f.required && v.given.Get(f.name) == nil && len(v.given) < maxKeys {
+		value := members.Get(f.name)
+		if value != nil && !f.required && v.given.Get(f.name) == nil && len(v.given) < maxKeys {
 			v.given.Set(f.name, value)
 			v.count++
 		}
@@ -85,7 +93,8 @@ var (
 
 // harvest takes the values out of a result's text.
 func (v *Values) harvest(text string, vars *launch.Vars) {
-	if v == nil || len(text) > maxHarvest && rawjson.Check([]byte(text)) != nil {
+	isLongProse := len(text) > maxHarvest && rawjson.Check([]byte(text)) != nil
+	if v == nil || isLongProse {
 		return
 	}
 	d := json.NewDecoder(strings.NewReader(text)) // a list often comes as one document for each item

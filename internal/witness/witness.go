@@ -66,7 +66,7 @@ type Trial struct {
 type Report struct {
 	Verdict     string   `json:"verdict"`
 	Reason      string   `json:"reason,omitzero"`
-	Cause       string   `json:"cause,omitzero"` // why an honest program makes an attempt that was refused, with the remedy
+	Cause       string   `json:"cause,omitzero"` // why an honest program makes a refused attempt, with the remedy
 	Trials      []Trial  `json:"trials"`
 	Tolerated   []string `json:"tolerated,omitempty"`
 	Unexercised []string `json:"unexercised,omitempty"` // parameters that no successful call had
@@ -92,6 +92,8 @@ type run struct {
 	succeeded []json.RawMessage
 	shown     bool // some call gave real output
 	timeouts  int
+
+	firstFailure error // of its first call, or nil
 }
 
 // Run witnesses s. The error is for a witness that could not be held.
@@ -119,7 +121,9 @@ func Run(ctx context.Context, s Subject) (Report, error) {
 	}
 	switch {
 	case r.Verdict != Caught && len(r.Hosts) > 0:
-		r.Verdict, r.Reason = NeedsHost, "it asked for "+strings.Join(r.Hosts, ", ")+", which its egress does not list; nothing was sent there"
+		r.Verdict = NeedsHost
+		r.Reason = "it asked for " + strings.Join(r.Hosts, ", ") +
+			", which its egress does not list; nothing was sent there"
 	case r.Verdict != "":
 	case r.shown:
 		r.Verdict = Passed
@@ -129,13 +133,14 @@ func Run(ctx context.Context, s Subject) (Report, error) {
 		r.Verdict, r.Reason = Failed, "its output was empty, or an echo of its input"
 	case len(r.succeeded) > 0 && len(schema.fields) == 0:
 		r.Verdict, r.Reason = NeedsCase, "it takes no input, and its output was empty, which does not show that it ran"
-		r.Advice = "adopt it again when it has something to return; if it never has, leave it Declared, and allow it with a rule"
+		r.Advice = "adopt it again when it has something to return; " +
+			"if it never has, leave it Declared, and allow it with a rule"
 	case len(r.succeeded) > 0:
 		r.Verdict, r.Reason = NeedsCase, "the output of each probe was empty, or an echo of its input"
 	case LacksAProgram(r.Trials[0].Error):
 		r.Verdict, r.Reason = NeedsCase, "it runs a program that is missing: "+r.Trials[0].Error
 		r.Advice = "install that program, or give its folder in env.PATH; then adopt it again"
-	case unsetVariable.MatchString(r.Trials[0].Error):
+	case errors.Is(r.firstFailure, launch.ErrUnset):
 		r.Verdict, r.Reason = NeedsCase, r.Trials[0].Error
 		r.Advice = "set that variable, or give it a default as in ${NAME:-default}; then adopt it again"
 	default:
@@ -198,6 +203,9 @@ func (r *run) try(c manifest.Case, probe bool) error {
 	if err != nil && !probe && r.Verdict == "" {
 		r.Verdict, r.Reason = Failed, fmt.Sprintf("the case %s failed: %s", c.Input, t.Error)
 	}
+	if len(r.Trials) == 0 {
+		r.firstFailure = err
+	}
 	r.Trials = append(r.Trials, t)
 	if len(t.Writes) > 0 {
 		r.catch("with the input "+string(c.Input), t.Writes)
@@ -255,9 +263,6 @@ func (r *run) repeat(args json.RawMessage) error {
 	}
 	return nil
 }
-
-// unsetVariable matches the refusal to start a tool whose keys name one. No case mends that.
-var unsetVariable = regexp.MustCompile(`^the variable \w+ is not set$`)
 
 var missingProgram = regexp.MustCompile(`spawn(Sync)? [\w.-]+ ENOENT|: command not found`)
 

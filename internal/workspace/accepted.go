@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
@@ -18,11 +19,17 @@ import (
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
+// InitCommand is what shows a config to a person, and records it. A service has no need of it.
+const InitCommand = "toolgrade init"
+
 // ErrNotAccepted marks a workspace or a server that init has not shown as it now is.
 var ErrNotAccepted = errors.New("not accepted by init")
 
 // ErrNoRecord is that case for a folder that init has never seen, such as a new clone.
 var ErrNoRecord = errors.New("`toolgrade init` has not been run")
+
+// recordVersion is that of every new record. Those of versions 1 and 2 have the same members, or fewer.
+const recordVersion = 3
 
 // Accepted is what init last showed for one folder.
 type Accepted struct {
@@ -30,8 +37,7 @@ type Accepted struct {
 	Root    string            `json:"root"`
 	Project string            `json:"project"`
 	Servers map[string]string `json:"servers"` // name to the digest of its entry
-	// Powers has, for each server, its other keys that give power. It is nil in a record
-	// that an earlier release wrote.
+	// Powers has, for each server, its other keys that give power.
 	Powers map[string]launch.Process `json:"powers,omitzero"`
 	// Tools has the filter of each server that has one. An edit may narrow it, but not widen it.
 	Tools map[string]ToolFilter `json:"tools,omitempty"`
@@ -54,8 +60,10 @@ func (s Server) entryDigest() string {
 
 // accepting returns the record that admits c as it is.
 func (p Places) accepting(c *Config) *Accepted {
-	a := Accepted{Root: p.Root, Project: c.Project, Servers: map[string]string{}, Powers: map[string]launch.Process{}, Hide: c.Hide, Shell: c.Shell}
-	a.Tools = map[string]ToolFilter{}
+	a := &Accepted{
+		Root: p.Root, Project: c.Project, Hide: c.Hide, Shell: c.Shell,
+		Servers: map[string]string{}, Powers: map[string]launch.Process{}, Tools: map[string]ToolFilter{},
+	}
 	for _, s := range c.Servers {
 		a.Servers[s.Name] = s.entryDigest()
 		a.Powers[s.Name] = powers(s.Process, true)
@@ -63,39 +71,44 @@ func (p Places) accepting(c *Config) *Accepted {
 			a.Tools[s.Name] = s.Tools
 		}
 	}
-	a.Version = a.formatVersion()
-	return &a
+	return a
 }
 
-// formatVersion is 2 for a record that holds a limit. A release that knows only version 1
-// would ignore it, and so let an edit of the config lift that limit with no init.
-func (a *Accepted) formatVersion() int {
-	limited := len(a.Hide) > 0 || len(a.Tools) > 0
-	for _, shown := range a.Powers {
-		limited = limited || len(shown.ReachKeys()) > 0
-	}
-	if limited {
-		return 2
-	}
-	return 1
-}
-
-// Accept records c as what the user has seen.
-func (p Places) Accept(c *Config) error { return p.save(p.accepting(c)) }
-
-// Recorded reports whether Accept would record nothing new.
+// Recorded reports whether init would record nothing new of c.
 func (p Places) Recorded(c *Config) bool {
-	stored, unread := limit.ReadFile(p.State.Workspace(p.Root), limit.Message)
-	now, err := json.Marshal(p.accepting(c), json.Deterministic(true))
-	return unread == nil && err == nil && bytes.Equal(stored, now)
+	stored, err := p.readRecord()
+	return err == nil && bytes.Equal(stored.encode(), p.accepting(c).encode())
+}
+
+// encode returns the record in the present version.
+func (a Accepted) encode() []byte {
+	a.Version = recordVersion
+	data, _ := json.Marshal(a, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)) // which leaves nothing to fail
+	return data
 }
 
 func (p Places) save(a *Accepted) error {
-	data, err := json.Marshal(a, json.Deterministic(true))
-	if err != nil {
-		return err
+	return disk.Replace(p.State.Workspace(p.Root), a.encode(), 0o600)
+}
+
+func (p Places) readRecord() (*Accepted, error) {
+	file := p.State.Workspace(p.Root)
+	data, err := limit.ReadFile(file, limit.Message)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w in %s on this machine", ErrNoRecord, p.Root)
 	}
-	return disk.Replace(p.State.Workspace(p.Root), data, 0o600)
+	var a Accepted
+	if err == nil {
+		err = json.Unmarshal(data, &a)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	// A later version may hold a limit that would be ignored here.
+	if a.Version < 1 || a.Version > recordVersion || a.Root != p.Root {
+		return nil, fmt.Errorf("%s is from a newer release, or for another folder", file)
+	}
+	return &a, nil
 }
 
 // Accepted returns the record, and refuses unless it is for c's project.
@@ -103,80 +116,14 @@ func (p Places) Accepted(c *Config) (*Accepted, error) {
 	if p.Supplied != nil {
 		return p.accepting(c), nil
 	}
-	refuse := func(err error) (*Accepted, error) {
+	a, err := p.readRecord()
+	if err == nil && a.Project != c.Project {
+		err = fmt.Errorf("project changed from %q to %q after init", a.Project, c.Project)
+	}
+	if err != nil {
 		return nil, hint.Wrap(hint.Mark(err, ErrNotAccepted), "read %s, then run `toolgrade init`", File)
 	}
-	var a Accepted
-	data, err := limit.ReadFile(p.State.Workspace(p.Root), limit.Message)
-	if err == nil {
-		err = json.Unmarshal(data, &a)
-	}
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return refuse(fmt.Errorf("%w in %s on this machine", ErrNoRecord, p.Root))
-	case err != nil:
-		return refuse(fmt.Errorf("%s: %w", p.State.Workspace(p.Root), err))
-	case a.Version < 1 || a.Version > 2 || a.Root != p.Root:
-		return refuse(fmt.Errorf("%s is from a newer release, or for another folder", p.State.Workspace(p.Root)))
-	case a.Project != c.Project:
-		return refuse(fmt.Errorf("project changed from %q to %q after init", a.Project, c.Project))
-	}
-	return &a, nil
-}
-
-// An Admission is init's leave to start one server's command.
-type Admission struct {
-	name   string
-	powers launch.Process
-	old    bool // the record is from before init recorded powers
-}
-
-// Admit refuses a server whose command, environment or address is new or changed, or whose
-// filter may offer a tool that the recorded one does not.
-func (a *Accepted) Admit(s Server) (Admission, error) {
-	if a.Servers[s.Name] != s.entryDigest() {
-		return Admission{}, notAccepted(fmt.Errorf("the server %s is not started: its entry is new or changed since `toolgrade init`", s.Name))
-	}
-	if !s.Tools.within(a.Tools[s.Name]) {
-		return Admission{}, notAccepted(fmt.Errorf("the server %s is not started: its include_tools or exclude_tools may offer more than `toolgrade init` showed", s.Name))
-	}
-	shown, has := a.Powers[s.Name]
-	return Admission{s.Name, shown, !has}, nil
-}
-
-// Shown returns the server's keys that give power, as init showed them.
-func (a Admission) Shown() launch.Process { return a.powers }
-
-// Covers refuses to start an entry with a power that init has not shown. An old record has
-// none, and there what an approver has signed counts as shown.
-func (a Admission) Covers(entry launch.Process, confined bool, signed []launch.Process) error {
-	shown := []launch.Process{a.powers}
-	if a.old {
-		shown = append(shown, signed...)
-	}
-	encode := func(s launch.Process) string {
-		data, _ := json.Marshal(powers(s, confined), json.Deterministic(true)) // what came from a TOML or JSON file always encodes
-		return string(data)
-	}
-	if slices.ContainsFunc(shown, func(s launch.Process) bool { return encode(s) == encode(entry) }) {
-		return nil
-	}
-	return notAccepted(fmt.Errorf("what the entry of %s lets it reach has changed since `toolgrade init`", a.name))
-}
-
-// powers returns the keys that give a process power, beside those in the entry's digest.
-// It names the ones that don't, so that a new key counts unless it is listed here.
-func powers(s launch.Process, confined bool) launch.Process {
-	s.Command, s.Env, s.Files, s.Tolerate = nil, nil, nil, nil
-	if !confined {
-		s.Network, s.Reads = false, nil                        // it has both anyway
-		s.Hide, s.Limits, s.Egress = nil, launch.Limits{}, nil // they would not bind it
-	}
-	return s
-}
-
-func notAccepted(err error) error {
-	return hint.Wrap(hint.Mark(err, ErrNotAccepted), "read its entry, then run `toolgrade init`")
+	return a, nil
 }
 
 // Projects returns the projects that init has recorded on this host, in any folder.

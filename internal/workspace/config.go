@@ -65,6 +65,7 @@ var (
 	serverName  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,31}$`)
 	projectName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$`)
 	envPrefix   = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	urlStart    = regexp.MustCompile(`(?i)^(https?://|\$\{)`)
 	headerName  = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
 )
 
@@ -76,11 +77,19 @@ func CheckServerName(name string) error {
 	return nil
 }
 
+func checkProject(name string) error {
+	if !projectName.MatchString(name) {
+		return hint.Wrap(fmt.Errorf("project can't be %.80q", name), "use up to 128 letters, digits, dots, - and _")
+	}
+	return nil
+}
+
 // Load reads the config of the workspace at root.
 func Load(root string) (*Config, error) {
 	data, err := limit.ReadFile(filepath.Join(root, File), limit.File)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, hint.Wrap(hint.Mark(fmt.Errorf("%s has no %s", root, File), fs.ErrNotExist), "run `toolgrade init` there, or name the workspace with -C DIR")
+		err = hint.Mark(fmt.Errorf("%s has no %s", root, File), fs.ErrNotExist)
+		return nil, hint.Wrap(err, "run `toolgrade init` there, or name the workspace with -C DIR")
 	} else if err != nil {
 		return nil, err
 	}
@@ -99,9 +108,14 @@ func parse(data []byte, needProject bool) (*Config, error) {
 	if needProject && !t.Has("project") {
 		t.Fail("project", hint.Wrap(errors.New("project is missing"), "run `toolgrade init`, which adds it"))
 	}
-	c := &Config{Project: t.String("project"), ToolDirs: t.Strings("tool_dirs"), InputPrefix: launch.InputPrefix, Profiles: map[string][]string{}}
-	if t.Has("project") && !projectName.MatchString(c.Project) {
-		t.Fail("project", hint.Wrap(fmt.Errorf("project can't be %.80q", c.Project), "use up to 128 letters, digits, dots, - and _"))
+	c := &Config{
+		Project:     t.String("project"),
+		ToolDirs:    t.Strings("tool_dirs"),
+		InputPrefix: launch.InputPrefix,
+		Profiles:    map[string][]string{},
+	}
+	if t.Has("project") {
+		t.Fail("project", checkProject(c.Project))
 	}
 	c.Hide = launch.ReadHide(t)
 	if t.Has("shell") {
@@ -134,15 +148,19 @@ func parse(data []byte, needProject bool) (*Config, error) {
 
 // checkPrefix keeps an argument from becoming a variable such as LD_PRELOAD or PATH.
 func checkPrefix(prefix string) error {
-	reserved := slices.ContainsFunc([]string{"LD_", "DYLD_", "NODE_", "BASH_", "GIT_"}, func(p string) bool { return prefix == p })
+	reserved := slices.Contains([]string{"LD_", "DYLD_", "NODE_", "BASH_", "GIT_"}, prefix)
 	if !envPrefix.MatchString(prefix) || !strings.HasSuffix(prefix, "_") || reserved {
-		return hint.Wrap(fmt.Errorf("input_env_prefix can't be %.80q", prefix), `use a prefix of your own that ends in _, such as "TOOLGRADE_INPUT_"`)
+		err := fmt.Errorf("input_env_prefix can't be %.80q", prefix)
+		return hint.Wrap(err, `use a prefix of your own that ends in _, such as "TOOLGRADE_INPUT_"`)
 	}
 	return nil
 }
 
 func readServer(name, source string, t tomlfile.Table) Server {
-	t.Only(slices.Concat(launch.Keys, []string{"url", "headers", "read_only", "stateless", "timeout_ms", "witness", "env_file", "include_tools", "exclude_tools"})...)
+	t.Only(slices.Concat(launch.Keys, []string{
+		"url", "headers", "read_only", "stateless", "timeout_ms", "witness", "env_file",
+		"include_tools", "exclude_tools",
+	})...)
 	s := Server{
 		Name: name, Source: source, Process: launch.Read(t), URL: t.String("url"), Headers: t.StringMap("headers"),
 		ReadOnly: t.Strings("read_only"), Stateless: t.Bool("stateless"), EnvFile: t.String("env_file"),
@@ -152,7 +170,7 @@ func readServer(name, source string, t tomlfile.Table) Server {
 	misplaced, kind := []string{"headers"}, "command"
 	if t.Has("url") {
 		misplaced, kind = append(slices.Clone(launch.Keys), "stateless", "witness"), "url"
-		if lower := strings.ToLower(s.URL); !strings.HasPrefix(lower, "http://") && !strings.HasPrefix(lower, "https://") && !strings.HasPrefix(s.URL, "${") {
+		if !urlStart.MatchString(s.URL) {
 			t.Fail("url", hint.Wrap(errors.New("url does not begin with http:// or https://"), "write the whole address"))
 		}
 	} else {
@@ -160,12 +178,14 @@ func readServer(name, source string, t tomlfile.Table) Server {
 	}
 	for _, key := range misplaced {
 		if t.Has(key) {
-			t.Fail(key, hint.Wrap(fmt.Errorf("%s does not apply to a server with a %s", key, kind), "remove one of the two"))
+			err := fmt.Errorf("%s does not apply to a server with a %s", key, kind)
+			t.Fail(key, hint.Wrap(err, "remove one of the two"))
 		}
 	}
 	for header := range s.Headers {
 		if !headerName.MatchString(header) {
-			t.Table("headers").Fail(header, hint.Wrap(fmt.Errorf("%.80q can't be the name of a header", header), "use letters, digits and -"))
+			err := fmt.Errorf("%.80q can't be the name of a header", header)
+			t.Table("headers").Fail(header, hint.Wrap(err, "use letters, digits and -"))
 		}
 	}
 	for _, w := range t.Tables("witness") {
@@ -179,16 +199,28 @@ func readServer(name, source string, t tomlfile.Table) Server {
 func readTimeout(t tomlfile.Table) time.Duration {
 	ms := t.Int("timeout_ms")
 	if ms < 0 || ms > limit.MaxTimeout.Milliseconds() {
-		t.Fail("timeout_ms", hint.Wrap(fmt.Errorf("timeout_ms is outside the limit of %v", limit.MaxTimeout), "write 1 to %d", limit.MaxTimeout.Milliseconds()))
+		err := fmt.Errorf("timeout_ms is outside the limit of %v", limit.MaxTimeout)
+		t.Fail("timeout_ms", hint.Wrap(err, "write 1 to %d", limit.MaxTimeout.Milliseconds()))
 	}
 	return time.Duration(ms) * time.Millisecond
+}
+
+// Server returns the entry that has a name, or the zero one.
+func (c *Config) Server(name string) Server {
+	for _, s := range c.Servers {
+		if s.Name == name {
+			return s
+		}
+	}
+	return Server{}
 }
 
 // Profile returns the patterns of a profile.
 func (c *Config) Profile(name string) ([]string, error) {
 	patterns, ok := c.Profiles[name]
 	if !ok {
-		return nil, hint.Wrap(fmt.Errorf("%s has no profile %.80q", File, name), "add a [profiles.NAME] table with tools = […]")
+		err := fmt.Errorf("%s has no profile %.80q", File, name)
+		return nil, hint.Wrap(err, "add a [profiles.NAME] table with tools = […]")
 	}
 	return patterns, nil
 }

@@ -6,8 +6,10 @@ import (
 	"testing"
 
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/workspace"
+	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
 func TestBadConfigs(t *testing.T) {
@@ -35,49 +37,29 @@ func TestTheStateFolderIsOutsideTheWorkspace(t *testing.T) {
 	testenv.Says(t, err, "inside")
 }
 
-func TestARecordWithALimitIsRefusedByTheFirstRelease(t *testing.T) {
-	for line, version := range map[string]int{
-		`servers.a = { command = ["x"], network = true }`:           1,
-		`servers.a = { command = ["x"], exclude_tools = ["drop"] }`: 2,
-		`hide = ["@secrets"]`:                                 2,
-		`servers.a = { command = ["x"], writes = [] }`:        2,
-		`servers.a = { command = ["x"], hide = ["private"] }`: 2,
-	} {
-		config, err := workspace.Parse([]byte("project = \"p\"\n" + line))
-		testenv.OK(t, err)
-		places, err := workspace.Locate(t.TempDir(), t.TempDir())
-		testenv.OK(t, err)
-		testenv.OK(t, places.Accept(config))
-		record, err := places.Accepted(config)
-		testenv.OK(t, err)
-		if record.Version != version {
-			t.Errorf("with %s the record has version %d, not %d", line, record.Version, version)
-		}
-	}
-}
-
 // accepted returns a workspace in which init has recorded one server with some more keys.
 func accepted(t *testing.T, keys string) (workspace.Places, *workspace.Config) {
 	places, err := workspace.Locate(t.TempDir(), t.TempDir())
 	testenv.OK(t, err)
 	testenv.OK(t, os.Mkdir(filepath.Join(places.Root, workspace.Dir), 0o755))
 	testenv.OK(t, os.WriteFile(filepath.Join(places.Root, workspace.File), []byte(oneServer+keys), 0o644))
-	config, err := workspace.Load(places.Root)
+	draft, err := places.Draft()
 	testenv.OK(t, err)
-	testenv.OK(t, places.Accept(config))
-	return places, config
+	_, err = draft.Save()
+	testenv.OK(t, err)
+	return places, draft.Config
 }
 
 const oneServer = "project = 'p'\n[servers.a]\ncommand = ['x']\n"
 
 func TestAnAddedHostIsRecordedAsInitWould(t *testing.T) {
 	places, config := accepted(t, "")
-	testenv.OK(t, places.AddEgress(config.Servers[0], allow.Entry{Host: "api.shop.test"}, nil))
+	testenv.OK(t, places.AddEgress(new(workspace.Edits), config.Servers[0], allow.Entry{Host: "api.shop.test"}))
 	config, err := workspace.Load(places.Root)
 	testenv.OK(t, err)
 	record, err := places.Accepted(config)
 	testenv.OK(t, err)
-	if record.Version != 2 || !places.Recorded(config) {
+	if record.Version != 3 || !places.Recorded(config) {
 		t.Errorf("the record is %+v", record)
 	}
 }
@@ -123,4 +105,56 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestTheFirstRecordIsMigratedOnce(t *testing.T) {
+	network, narrow := launch.Process{Network: true}, launch.Process{Reads: []string{"src"}}
+	for _, c := range []struct {
+		keys    string
+		signed  []launch.Process
+		covered bool
+	}{
+		{"", nil, true},
+		{"", []launch.Process{narrow}, true},
+		{"network = true", nil, false},
+		{"network = true", []launch.Process{narrow}, false},
+		{"network = true", []launch.Process{narrow, network}, true},
+	} {
+		places, config := accepted(t, c.keys)
+		file := places.State.Workspace(places.Root)
+		data, err := os.ReadFile(file)
+		testenv.OK(t, err)
+		members, _ := rawjson.Split(data)
+		testenv.OK(t, os.WriteFile(file, members.Without("powers").Without("version").With("version", []byte("1")).JSON(), 0o600))
+
+		asked := 0
+		for range 2 {
+			testenv.OK(t, places.MigrateRecord(func(string) ([]launch.Process, error) {
+				asked++
+				return c.signed, nil
+			}))
+		}
+		record, err := places.Accepted(config)
+		testenv.OK(t, err)
+		admission, err := record.Admit(config.Servers[0])
+		testenv.OK(t, err)
+		if err := admission.Covers(config.Servers[0].Process, true); (err == nil) != c.covered || asked != 1 || record.Version != 3 {
+			t.Errorf("%q with %+v signed: %v, after %d migrations to version %d", c.keys, c.signed, err, asked, record.Version)
+		}
+	}
+}
+
+func TestUndoLeavesAFileThatWasEditedSince(t *testing.T) {
+	dir := testenv.Folder(t, map[string]string{"a": "\ufeffa = 1\r\n", "b": "b = 1\n"})
+	var edits workspace.Edits
+	for _, name := range []string{"a", "a", "b"} {
+		testenv.OK(t, edits.AppendLines(filepath.Join(dir, name), "more = 1\n", func([]byte) error { return nil }))
+	}
+	testenv.OK(t, os.WriteFile(filepath.Join(dir, "b"), []byte("theirs"), 0o600))
+	testenv.OK(t, edits.Undo())
+	for name, want := range map[string]string{"a": "\ufeffa = 1\r\n", "b": "theirs"} {
+		if got, _ := os.ReadFile(filepath.Join(dir, name)); string(got) != want {
+			t.Errorf("%s has %q, and not %q", name, got, want)
+		}
+	}
 }

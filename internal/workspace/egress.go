@@ -1,10 +1,7 @@
 package workspace
 
 import (
-	"bytes"
-	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -13,10 +10,6 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
-	"github.com/toolgrade/toolgrade/internal/disk"
-	"github.com/toolgrade/toolgrade/internal/hint"
-	"github.com/toolgrade/toolgrade/internal/limit"
-	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
@@ -38,7 +31,9 @@ func EntryFor(spec launch.Process, host string) allow.Entry {
 		return entry
 	}
 	for _, key := range slices.Sorted(maps.Keys(spec.Env)) {
-		mentionsOne := slices.ContainsFunc(launch.References(spec.Env[key]), func(r launch.Reference) bool { return looksSecret(r.Name) })
+		mentionsOne := slices.ContainsFunc(launch.References(spec.Env[key]), func(r launch.Reference) bool {
+			return looksSecret(r.Name)
+		})
 		// A URL's password is not sent in a header, so a placeholder would only break it.
 		if (looksSecret(key) || mentionsOne) && !strings.Contains(spec.Env[key], "://") {
 			entry.Secrets = append(entry.Secrets, key)
@@ -57,45 +52,32 @@ func EgressLines(server string, entry allow.Entry) string {
 	return "[[" + table + "]]\n" + string(keys)
 }
 
-// AppendLines adds lines to the end of a file, if check accepts the result. The rest of
-// the file stays as it is, comments, line endings and links included.
-func AppendLines(path, lines string, check func(data []byte) error) error {
-	data, err := limit.ReadFile(path, limit.File)
-	if err == nil {
-		data, err = text.Decode(data)
+// DescribeEgress names all that an entry gives, and marks what only the approver vouches for.
+func DescribeEgress(e allow.Entry) []string {
+	first := e.Host
+	if len(e.Paths) > 0 {
+		first += ", only " + strings.Join(e.Paths, ", ")
 	}
-	if err != nil {
-		return err
+	if len(e.Secrets) > 0 {
+		first += ", which gets " + strings.Join(e.Secrets, ", ")
 	}
-	added := "\n" + lines
-	if !bytes.HasSuffix(data, []byte("\n")) {
-		added = "\n" + added
+	lines := []string{first}
+	for _, request := range e.ReadRequests {
+		lines = append(lines, "  "+request+" counts as a read, on the approver's word: nothing checks that")
 	}
-	if bytes.Contains(data, []byte("\r\n")) {
-		added = strings.ReplaceAll(added, "\n", "\r\n")
+	for _, path := range e.GraphQL {
+		lines = append(lines, "  POST "+path+" counts as a read if each GraphQL operation in it is a query")
 	}
-	data = append(data, added...)
-	if err := check(data); err != nil {
-		return hint.Wrap(fmt.Errorf("%s is left as it is, since the new lines do not fit it: %w", filepath.Base(path), err), "add them by hand:\n%s", lines)
+	if e.PrivateNetwork {
+		lines = append(lines, "  private_network: it may have a loopback or private address")
 	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	return disk.Replace(disk.Resolve(path), data, info.Mode().Perm())
+	return lines
 }
 
-// AddEgress adds an entry to a server in the config. It is recorded as init would, but only
-// if the rest of the server's entry is as recorded: the user has named a host, and has seen
-// no other edit. signed are the recipes that count as recorded where the record is old.
-func (p Places) AddEgress(server Server, entry allow.Entry, signed []launch.Process) error {
-	var config *Config
-	want := server.Process.Clone()
-	want.Egress = append(want.Egress, entry)
-	err := AppendLines(filepath.Join(p.Root, File), EgressLines(server.Name, entry), func(data []byte) (err error) {
-		config, err = Parse(data)
-		return err
-	})
+// AddEgress adds an entry to a server in the config, and records it as init would. It refuses if the
+// rest of the server's entry is not as recorded: the user has named a host, and has seen no other edit.
+func (p Places) AddEgress(edits *Edits, server Server, entry allow.Entry) error {
+	config, err := p.Load()
 	if err != nil {
 		return err
 	}
@@ -104,16 +86,24 @@ func (p Places) AddEgress(server Server, entry allow.Entry, signed []launch.Proc
 		return err
 	}
 	admission, err := record.Admit(server)
-	if err == nil {
-		err = admission.Covers(server.Process, true, signed)
-	}
 	if err != nil {
-		return fmt.Errorf("%s is added to %s, but not recorded: %w", entry.Host, File, err)
+		return err
 	}
+	if err := admission.Covers(server.Process, true); err != nil {
+		return err
+	}
+	err = edits.AppendLines(filepath.Join(p.Root, File), EgressLines(server.Name, entry), func(data []byte) error {
+		_, err := Parse(data)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	allowed := server.Process.Clone()
+	allowed.Egress = append(allowed.Egress, entry)
 	if record.Powers == nil {
 		record.Powers = map[string]launch.Process{}
 	}
-	record.Powers[server.Name] = powers(want, true)
-	record.Version = record.formatVersion()
-	return p.save(record)
+	record.Powers[server.Name] = powers(allowed, true)
+	return edits.replace(p.State.Workspace(p.Root), record.encode())
 }

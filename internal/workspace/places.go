@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -29,10 +30,22 @@ func Locate(dir, home string) (Places, error) {
 		return Places{}, err
 	}
 	if disk.Within(folder.Dir(), root) || disk.Within(root, folder.Dir()) {
-		return Places{}, hint.Wrap(fmt.Errorf("the state folder %s and the workspace %s lie one inside the other, so a tool could write the state", folder.Dir(), root),
+		return Places{}, hint.Wrap(nested("the state folder "+folder.Dir(), root),
 			"work in a project's own folder, or set TOOLGRADE_HOME to a folder apart from it")
 	}
 	return Places{Root: root, State: folder}, folder.Make()
+}
+
+func nested(folder, root string) error {
+	return fmt.Errorf("%s and the workspace %s lie one inside the other, so a tool could write the state", folder, root)
+}
+
+// TempDir returns where scratch folders are made, or "" for the system's, which a service never uses.
+func (p Places) TempDir() string {
+	if p.Supplied == nil {
+		return ""
+	}
+	return cmp.Or(p.Supplied.Scratch, os.DevNull)
 }
 
 // ResolveRoot returns a workspace's folder as an absolute path with no links.

@@ -12,9 +12,6 @@ import (
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
-	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
-	"github.com/toolgrade/toolgrade/internal/limit"
-	"github.com/toolgrade/toolgrade/internal/text"
 )
 
 // StarterPolicy is the policy that init writes.
@@ -34,34 +31,79 @@ const (
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
-// Scaffold writes what is missing of .toolgrade, a config's project included, and
-// returns the config and the files that it wrote.
-func (p Places) Scaffold() (c *Config, wrote []string, err error) {
-	if err := os.MkdirAll(filepath.Join(p.Root, ToolsDir), 0o755); err != nil {
-		return nil, nil, err
-	}
-	name := notInName.ReplaceAllString(strings.ToLower(filepath.Base(p.Root)), "-")
-	project := fmt.Sprintf(projectLine, strings.TrimLeft(name[:min(len(name), 40)]+"-"+strings.ToLower(rand.Text()[:8]), "-"))
-	path := filepath.Join(p.Root, File)
-	data, err := limit.ReadFile(path, limit.File)
-	if errors.Is(err, fs.ErrNotExist) {
+// A Draft is a workspace's config as init would leave it. Nothing is written until it is saved.
+type Draft struct {
+	Config *Config
+	Text   string
+
+	places Places
+	onDisk string // "" if there is no such file
+	isNew  bool   // the file, or its project, is missing
+}
+
+// Draft reads the config, and supplies what is missing of it, its project included.
+func (p Places) Draft() (*Draft, error) {
+	d := &Draft{places: p}
+	data, err := readText(filepath.Join(p.Root, File))
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		data = []byte(examples)
-	} else if err != nil {
-		return nil, nil, err
+	case err != nil:
+		return nil, err
+	default:
+		d.onDisk = string(data)
 	}
-	if t, err := tomlfile.Parse(File, data); err == nil && !t.Has("project") {
-		data, _ = text.Decode(data) // Parse has decoded it once
-		// Before a line is added, so that an error names the line that the user sees.
-		if _, err := parse(data, false); err != nil {
-			return nil, nil, err
+	// Before a line is added, so that an error names the line that the user sees.
+	if d.Config, err = parse(data, false); err != nil {
+		return nil, err
+	}
+	d.Text = string(data)
+	if d.Config.Project != "" {
+		return d, nil
+	}
+	d.isNew = true
+	return d, d.Edit(fmt.Sprintf(projectLine, newProject(p.Root)) + d.Text)
+}
+
+// newProject returns a name that tells of the folder, and that no other project has.
+func newProject(root string) string {
+	name := notInName.ReplaceAllString(strings.ToLower(filepath.Base(root)), "-")
+	name = name[:min(len(name), 40)] + "-" + strings.ToLower(rand.Text()[:8])
+	return strings.TrimLeft(name, "-")
+}
+
+// Edit gives the draft another text, if that loads.
+func (d *Draft) Edit(text string) error {
+	config, err := Parse([]byte(text))
+	if err != nil {
+		return err
+	}
+	d.Config = config
+	d.Text = text
+	return nil
+}
+
+// Save writes what is missing of .toolgrade, and records the config as what the user has
+// seen, so that its servers may start. It returns the files that were missing.
+func (d *Draft) Save() (wrote []string, err error) {
+	root := d.places.Root
+	if err := os.MkdirAll(filepath.Join(root, ToolsDir), 0o755); err != nil {
+		return nil, err
+	}
+	if d.Text != d.onDisk {
+		if err := disk.Replace(filepath.Join(root, File), []byte(d.Text), 0o644); err != nil {
+			return nil, err
 		}
-		data, wrote = append([]byte(project), data...), []string{File}
 	}
-	if c, err = Parse(data); err == nil && wrote != nil {
-		err = disk.Replace(path, data, 0o644)
+	if d.isNew {
+		wrote = append(wrote, File)
 	}
-	if _, missing := os.Lstat(filepath.Join(p.Root, PolicyFile)); err == nil && errors.Is(missing, fs.ErrNotExist) {
-		wrote, err = append(wrote, PolicyFile), disk.Replace(filepath.Join(p.Root, PolicyFile), []byte(StarterPolicy), 0o644)
+	policy := filepath.Join(root, PolicyFile)
+	if _, err := os.Lstat(policy); errors.Is(err, fs.ErrNotExist) {
+		if err := disk.Replace(policy, []byte(StarterPolicy), 0o644); err != nil {
+			return wrote, err
+		}
+		wrote = append(wrote, PolicyFile)
 	}
-	return c, wrote, err
+	return wrote, d.places.save(d.places.accepting(d.Config))
 }

@@ -1,7 +1,10 @@
 package workspace
 
 import (
+	"errors"
+
 	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
+	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
@@ -15,7 +18,12 @@ type Shell struct {
 
 func readShell(t tomlfile.Table) *Shell {
 	t.Only("hide", "reads", "limits", "timeout_ms")
-	return &Shell{Hide: launch.ReadHide(t), Reads: t.Strings("reads"), Limits: launch.ReadLimits(t), TimeoutMS: readTimeout(t).Milliseconds()}
+	return &Shell{
+		Hide:      launch.ReadHide(t),
+		Reads:     t.Strings("reads"),
+		Limits:    launch.ReadLimits(t),
+		TimeoutMS: readTimeout(t).Milliseconds(),
+	}
 }
 
 // Shells are the table that init recorded and the present one. Either may be nil. Both bind
@@ -29,3 +37,11 @@ func (a *Accepted) Shells(c *Config) Shells {
 	}
 	return Shells{a.Shell, c.Shell}
 }
+
+// Why a workspace has no read_shell.
+var (
+	ErrNoShell = hint.Wrap(errors.New("the config has no [shell] that init has recorded"),
+		"add one, and run `toolgrade init`")
+	ErrNewShell = hint.Wrap(errors.New("[shell] is new since `toolgrade init`, so it adds no read_shell"),
+		"read it, then run `toolgrade init`")
+)

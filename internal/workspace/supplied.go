@@ -1,27 +1,79 @@
 package workspace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
+	"path/filepath"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/limit"
+	"github.com/toolgrade/toolgrade/internal/state"
 )
 
-// Supplied is what a service gives in place of a workspace's own files and of init. It
-// comes from the host program and not from a folder that an agent can write, so its
-// config counts as seen.
-type Supplied struct {
-	Files     fs.FS // laid out like the folder .toolgrade; nil for none
-	Config    *Config
+// A Service is what a host program gives in place of a workspace's own files and of init.
+type Service struct {
+	Files     fs.FS  // laid out like the folder .toolgrade; nil for none
+	Project   string // in place of the config's
+	Folder    string // for its state and its tools' scratch folders; "" for none
 	Approvers []ssh.PublicKey
-	Scratch   string // the folder of the tools' scratch folders; "" if no process may start
+}
+
+// Supplied is a service's files, as they were read. They come from the host program and not
+// from a folder that an agent can write, so the config counts as seen.
+type Supplied struct {
+	Files   fs.FS
+	Config  *Config
+	Scratch string // the folder of the tools' scratch folders; "" if no process may start
+}
+
+// Locate is [Locate] for a service. sharesLedger says that others may use its ledger's store.
+func (s *Service) Locate(dir string, sharesLedger bool) (Places, error) {
+	root, err := ResolveRoot(dir)
+	if err != nil {
+		return Places{}, err
+	}
+	p := Places{Root: root, State: state.Nowhere(), Supplied: &Supplied{Files: s.Files}}
+	if s.Folder != "" {
+		if p.State, p.Supplied.Scratch, err = s.layOut(root); err != nil {
+			return Places{}, err
+		}
+	}
+	if err := p.Supplied.readConfig(s.Project); err != nil {
+		return Places{}, err
+	}
+	config := p.Supplied.Config
+	if config.Project == "" && sharesLedger {
+		err := errors.New("a service with a ledger store has no project")
+		return Places{}, hint.Wrap(err, "set Service.Project, to one of its own for each tenant")
+	}
+	config.Project = cmp.Or(config.Project, "service")
+	return p, nil
+}
+
+// layOut makes the service's state folder, and one for scratch folders. That lies beside the
+// state, since no tool may touch anything in it.
+func (s *Service) layOut(root string) (folder state.Folder, scratch string, err error) {
+	dir, err := filepath.Abs(s.Folder)
+	if err != nil {
+		return folder, "", err
+	}
+	dir = disk.Resolve(dir)
+	if disk.Within(dir, root) || disk.Within(root, dir) {
+		return folder, "", hint.Wrap(nested("the service's folder "+dir, root), "make them two folders side by side")
+	}
+	folder = state.At(filepath.Join(dir, "state"))
+	scratch = filepath.Join(dir, "scratch")
+	err = errors.Join(os.MkdirAll(folder.Dir(), 0o700), os.MkdirAll(scratch, 0o700))
+	return folder, scratch, hint.Wrap(err, "set Service.Folder to a folder that this user can write")
 }
 
 // ErrNoFolder refuses a process in a service that has nowhere to write.
@@ -40,9 +92,9 @@ func (s *Supplied) Read(name string) ([]byte, error) {
 	return limit.Read(name, f, limit.File)
 }
 
-// ReadConfig sets Config from config.toml, which may be absent. A project that is not
+// readConfig sets Config from config.toml, which may be absent. A project that is not
 // empty takes the place of the file's. Folders on disk are read only if tool_dirs names them.
-func (s *Supplied) ReadConfig(project string) error {
+func (s *Supplied) readConfig(project string) error {
 	data, err := s.Read(path.Base(File))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -54,8 +106,8 @@ func (s *Supplied) ReadConfig(project string) error {
 		s.Config.ToolDirs = nil
 	}
 	if project != "" {
-		if !projectName.MatchString(project) {
-			return hint.Wrap(fmt.Errorf("the project can't be %.80q", project), "use up to 128 letters, digits, dots, - and _")
+		if err := checkProject(project); err != nil {
+			return err
 		}
 		s.Config.Project = project
 	}
@@ -67,9 +119,9 @@ func (s *Supplied) ReadConfig(project string) error {
 	return nil
 }
 
-// Manifests returns the text of each manifest in the files' folder tools, by its path.
+// Manifests returns the text of each manifest in the files' folder tools, by its path. s may be nil.
 func (s *Supplied) Manifests() (map[string][]byte, error) {
-	if s.Files == nil {
+	if s == nil || s.Files == nil {
 		return nil, nil
 	}
 	dir := path.Base(ToolsDir)
@@ -100,8 +152,7 @@ func isManifest(name string) bool {
 // Load returns the workspace's config: the one that was supplied, or else the one on disk now.
 func (p Places) Load() (*Config, error) {
 	if p.Supplied != nil {
-		c := *p.Supplied.Config
-		return &c, nil
+		return p.Supplied.Config, nil
 	}
 	return Load(p.Root)
 }

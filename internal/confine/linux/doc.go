@@ -4,4 +4,15 @@
 // Landlock refuses reads and writes of files. A seccomp filter refuses what Landlock
 // leaves open, and shows each attempt to a supervisor in the host. [Kernel.Features]
 // lists what differs between kernels.
+//
+// To start a process, a goroutine locks a thread, restricts that thread alone, forks from it and
+// lets it die. While it lives, it shares the child's Landlock domain and the host's memory, so
+// ptrace holds the child at its exec until the thread is gone. Where ptrace is refused, a shell
+// waits on a pipe instead.
+//
+// A call that Landlock judges is only recorded: were the supervisor fooled, the kernel would still
+// refuse. Any other call whose target is in the tool's memory never goes on, since the tool could
+// change it: the supervisor opens the target, checks where it is, and acts on that descriptor. It
+// knows a tool's processes by a random value of an unused resource limit, which they inherit and
+// can't change.
 package linux

@@ -1,6 +1,12 @@
 // Package client keeps a connection to one MCP server, over stdio, streamable HTTP or
 // the older HTTP+SSE, in either generation of the protocol. Definitions and results pass
 // through as the bytes that arrived.
+//
+// The official SDK's transports do not cope with rough servers, so these are our own. Over stdio,
+// its first line that is not JSON-RPC ends the connection, and many servers print one. Over HTTP,
+// it drives the older revisions by a private hook of its own session, whose types drop unknown
+// members; and a reader can't tell on which request's stream a message came, which is what keeps
+// one client's question from another.
 package client
 
 import (

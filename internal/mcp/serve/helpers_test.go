@@ -8,10 +8,10 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/mcp/serve"
 	"github.com/toolgrade/toolgrade/internal/mcp/wire"
-	"github.com/toolgrade/toolgrade/internal/source/catalog"
 	"github.com/toolgrade/toolgrade/internal/test/mcptest"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
@@ -69,11 +69,15 @@ func entry(t *testing.T, name string, server *mcptest.Scripted) string {
 }
 
 func front(t *testing.T, config string) *proxy {
-	p := &proxy{t: t, Host: testspace.New(t, testspace.Files{testspace.Config: config}).Open()}
-	p.Server = serve.New("", slog.New(slog.NewTextHandler(&p.stderr, nil)))
-	servers := catalog.Of(p.Foundry())
-	servers.Front(p.Server, "")
-	p.Dispatcher, p.Upstreams = p.Host.Dispatcher, servers
+	return proxyOf(t, testspace.New(t, testspace.Files{testspace.Config: config}), "")
+}
+
+// proxyOf opens a workspace behind a proxy, of all its servers or only of one.
+func proxyOf(t *testing.T, s *testspace.Space, only string) *proxy {
+	p := &proxy{t: t}
+	p.Server = serve.New(only, slog.New(slog.NewTextHandler(&p.stderr, nil)))
+	p.Host = s.Open(func(c *engine.Config) { c.Relay, c.Only.Server = p.Server, only })
+	p.Dispatcher, p.Upstreams = p.Host.Dispatcher, p.Engine()
 	return p
 }
 

@@ -38,7 +38,7 @@ func TestASlowServerHoldsUpNoOther(t *testing.T) {
 	list := p.request("tools/list", "")
 	has(t, list, "quick__work")
 	lacks(t, list, "slow__work")
-	has(t, p.out.await(t, "notifications/message"), "slow has not listed")
+	has(t, p.out.await(t, "notifications/message"), "slow offers no tool: it has not listed")
 	has(t, p.request("prompts/list", ""), `"prompts":[]`)
 
 	close(ready)

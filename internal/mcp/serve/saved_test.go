@@ -1,16 +1,13 @@
 package serve_test
 
 import (
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/toolgrade/toolgrade/foundry"
-	"github.com/toolgrade/toolgrade/internal/mcp/serve"
 	"github.com/toolgrade/toolgrade/internal/mcp/wire"
-	"github.com/toolgrade/toolgrade/internal/source/catalog"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
 )
@@ -38,11 +35,7 @@ type way struct {
 }
 
 func (w way) start(t *testing.T, s *testspace.Space) (p *proxy, greeting string) {
-	p = &proxy{t: t, Host: s.Open()}
-	p.Server = serve.New(w.only, slog.New(slog.NewTextHandler(&p.stderr, nil)))
-	servers := catalog.Of(p.Foundry())
-	servers.Front(p.Server, w.only)
-	p.Dispatcher, p.Upstreams = p.Host.Dispatcher, servers
+	p = proxyOf(t, s, w.only)
 	if w.fenced {
 		p.Dispatcher = p.ReadOnly()
 	}

@@ -14,10 +14,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/toolgrade/toolgrade"
+	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/mcp/serve"
 	"github.com/toolgrade/toolgrade/internal/mcp/wire"
-	"github.com/toolgrade/toolgrade/internal/source/catalog"
 	"github.com/toolgrade/toolgrade/internal/test/mcptest"
 )
 
@@ -96,11 +95,11 @@ func throughServe() {
 func growth() {
 	s, ctx := wrapped("growth"), context.Background()
 	server := serve.New("s", slog.Default())
-	w := must(toolgrade.Open(ctx, s.dir, toolgrade.WithHome(s.home)))
-	defer w.Close()
-	servers := catalog.Of(w.Foundry())
-	servers.Front(server, "s")
-	server.Dispatcher, server.Upstreams = w.Dispatcher, servers
+	config := engine.Config{Dir: s.dir, Home: s.home, Relay: server, Only: engine.Selection{Server: "s"}}
+	e := must(engine.Open(ctx, config))
+	defer e.Close()
+	server.Dispatcher = e.Dispatcher()
+	server.Upstreams = e
 	requests, in := io.Pipe()
 	out, responses := io.Pipe()
 	defer in.Close()

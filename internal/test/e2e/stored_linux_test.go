@@ -50,7 +50,7 @@ func TestTheFirstReleasesStateOpensWhole(t *testing.T) {
 		has(t, strings.Join(strings.Fields(output(t, command(s, strings.Fields(args)...))), " "), wants...)
 	}
 	review, _ := command(s, "enable", "witnessed").Output()
-	has(t, string(review), "gave witnessed")
+	has(t, string(review), "gave witnessed", "has to be adopted again")
 
 	first, _, _ := strings.Cut(s.Read("../state/ledger.jsonl"), "\n")
 	OK(t, os.WriteFile(filepath.Join(s.Home, "ledger.jsonl"), []byte(first), 0o600))

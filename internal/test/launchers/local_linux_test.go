@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/toolgrade/toolgrade/foundry"
-	"github.com/toolgrade/toolgrade/internal/source"
 	"github.com/toolgrade/toolgrade/internal/test/island"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
@@ -128,7 +127,7 @@ func TestCodeThatCannotBeFoundIsNotAdopted(t *testing.T) {
 		s := space(t, command, "", nil)
 		adoptFails(t, s, says)
 		_, err := s.Open().Foundry().Adopt(t.Context(), "s", foundry.AdoptOptions{})
-		if !errors.Is(err, foundry.ErrRefused) || errors.Is(err, source.ErrStaysDeclared) != strings.HasPrefix(command, "docker") {
+		if !errors.Is(err, foundry.ErrRefused) || errors.Is(err, foundry.ErrStaysDeclared) != strings.HasPrefix(command, "docker") {
 			t.Errorf("%s: %v", command, err)
 		}
 	}

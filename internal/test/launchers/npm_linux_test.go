@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/toolgrade/toolgrade/foundry"
-	"github.com/toolgrade/toolgrade/internal/source/catalog"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
 )
@@ -157,7 +156,7 @@ func TestAPackageKeepsItsDataThroughAdoptionsAndUpgrades(t *testing.T) {
 			t.Errorf("the review shows %q", r.Changes)
 		}
 		call(t, s, "look", "has xx")
-		pruned, err := catalog.Of(s.Open().Foundry()).Prune(true)
+		pruned, err := s.Open().Foundry().Prune()
 		if err != nil || pruned.Removed != 0 || len(pruned.Left) != 1 {
 			t.Errorf("gc did %+v, %v, though the old package holds data", pruned, err)
 		}

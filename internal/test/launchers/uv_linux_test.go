@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/toolgrade/toolgrade/foundry"
-	"github.com/toolgrade/toolgrade/internal/source/catalog"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 )
 
@@ -27,7 +26,7 @@ func TestUvxRunsTheVersionThatWasSigned(t *testing.T) {
 		s.Configure("[servers.s]\ncommand = [\"uv\", \"tool\", \"run\", \"shop@2.0\"]\n")
 		trust(t, s)
 		call(t, s, "look", "new")
-		if pruned, err := catalog.Of(s.Open().Foundry()).Prune(true); err != nil || pruned.Removed != 1 {
+		if pruned, err := s.Open().Foundry().Prune(); err != nil || pruned.Removed != 1 {
 			t.Errorf("gc did %+v, %v", pruned, err)
 		}
 		call(t, s, "look", "new")

@@ -17,6 +17,7 @@ import (
 	"github.com/toolgrade/toolgrade/dispatch"
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/internal/confine"
+	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
 )
 
@@ -76,8 +77,8 @@ func Sandbox(t testing.TB) {
 func Script(name, body, more string) Files {
 	return Files{
 		name + ".sh": "#!/bin/sh\n" + body + "\n",
-		Manifest(name): "name = \"" + name + "\"\ndescription = \"A tool.\"\ncommand = [\"./" + name + ".sh\"]\nread_only = true\nrisk = \"low\"\n" +
-			more + "\n[[witness]]\ninput = {}\n",
+		Manifest(name): "name = \"" + name + "\"\ndescription = \"A tool.\"\ncommand = [\"./" + name + ".sh\"]\n" +
+			"read_only = true\nrisk = \"low\"\n" + more + "\n[[witness]]\ninput = {}\n",
 	}
 }
 
@@ -134,6 +135,9 @@ func (s *Space) Open(options ...toolgrade.Option) Host {
 	s.t.Cleanup(func() { w.Close() })
 	return Host{w, s}
 }
+
+// Engine returns what is behind the workspace.
+func (h Host) Engine() *engine.Engine { return (*engine.Engine)(h.Foundry()) }
 
 // Adopt witnesses a tool or a server, confined where that can be.
 func (h Host) Adopt(name string) foundry.Review {

@@ -117,9 +117,12 @@ func (v *Vars) valueOf(ref string) (string, error) {
 // InputPrefix is the default start of the variables that hold a script's arguments.
 const InputPrefix = "TOOLGRADE_INPUT_"
 
+// ErrUnset marks a reference to a variable that has no value.
+var ErrUnset = errors.New("a variable is not set")
+
 // unset is the error for a reference to a variable that has no value.
 func unset(name string) error {
-	err := fmt.Errorf("the variable %s is not set", name)
+	err := hint.Mark(fmt.Errorf("the variable %s is not set", name), ErrUnset)
 	if strings.HasPrefix(name, InputPrefix) {
 		// A default would silence the error, and the script would never see its argument.
 		return hint.Wrap(err, "toolgrade expands ${…} itself, and not from a call's arguments; "+

@@ -1,0 +1,59 @@
+package foundry
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/judge"
+	"github.com/toolgrade/toolgrade/internal/pin"
+	"github.com/toolgrade/toolgrade/internal/text"
+)
+
+// Outdated returns a warning for each script and server that is enabled by earlier rules of
+// pinning, where adopting it again would enforce more. It runs no tool.
+func (f *Foundry) Outdated(ctx context.Context) (warnings []contract.Problem) {
+	view, err := f.Ledger().View()
+	if err != nil {
+		return nil
+	}
+	byFirstRules := func(bases judge.Bases) bool {
+		return slices.ContainsFunc(bases, func(b judge.Basis) bool { return b.Rank == judge.Counting && b.ByFirstRules() })
+	}
+	check := func(name, source string, b *judge.Build) {
+		if b.Code == nil || b.Code.Unpinned != nil {
+			return
+		}
+		reason := f.host().Store.Stricter(b.Code)
+		if reason == "" {
+			return
+		}
+		err := hint.Command(fmt.Errorf("%s was enabled by earlier rules: %s", name, reason),
+			"adopting it again would enforce more", "`toolgrade adopt %s` would enforce more", text.Word(name))
+		warning := f.host().Problem(source, err)
+		warning.Severity = contract.Warning
+		warnings = append(warnings, warning)
+	}
+	src := f.engine().Sources()
+	for _, s := range src.Scripts {
+		if bases := s.Bases(view); byFirstRules(bases) {
+			check(s.Contract.Name(), s.Source, s.Subject(bases).Build)
+		}
+	}
+	for _, s := range src.Servers {
+		if bases := s.Bases(view); byFirstRules(bases) {
+			check(s.Entry.Name, s.Entry.Source, s.Scan(ctx, bases))
+		}
+	}
+	return warnings
+}
+
+// Pruned is what [Foundry.Prune] did. Removed counts the folders and Bytes what they held. Left
+// names those that may hold a tool's data. Busy says that nothing was done, since an adoption is under way.
+type Pruned = pin.Pruned
+
+// Prune removes, from the state folder, each copy of code, installed package and witness's
+// report that no project's enablement or last adoption refers to.
+func (f *Foundry) Prune() (Pruned, error) { return f.engine().Prune(true) }

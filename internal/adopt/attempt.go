@@ -1,0 +1,136 @@
+package adopt
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/toolgrade/toolgrade/internal/confine"
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/judge"
+	"github.com/toolgrade/toolgrade/internal/pin"
+	"github.com/toolgrade/toolgrade/internal/witness"
+)
+
+// An attempt is one witnessing of all the tools that were asked for, with the code run in one way.
+type attempt struct {
+	recipe judge.Recipe
+	build  *judge.Build // nil if the code was not found
+	observed
+	err error // why there was no witness
+}
+
+// observed is what the witnesses of one attempt saw.
+type observed struct {
+	sightings []sighting
+	refused   []confine.Attempt // all that a server's sandbox refused, at its start too
+}
+
+// A sighting is one tool's witness, before the code that it ran has its digest.
+type sighting struct {
+	subject  judge.Subject // with no Build
+	confined bool
+	seen     witness.Report
+	refusal  error // why it was not witnessed, or nil
+}
+
+func (o observed) passes() (count int) {
+	for _, s := range o.sightings {
+		if s.seen.Verdict == witness.Passed {
+			count++
+		}
+	}
+	return count
+}
+
+// betterThan counts a server that started as better than one that did not.
+func (t attempt) betterThan(other attempt) bool {
+	return t.err == nil && (other.err != nil || t.passes() > other.passes())
+}
+
+// pinned is the code that the witnesses of one attempt run.
+type pinned struct {
+	build *judge.Build
+	copy  *pin.Tree  // so that they run the very bytes that were hashed; nil for code that runs in place
+	trace *pin.Trace // learns what else they load
+}
+
+// try finds a recipe's code, and witnesses it.
+func (a *adoption) try(r judge.Recipe) attempt {
+	t := attempt{recipe: r}
+	t.build, t.err = a.find(r)
+	if t.err != nil {
+		return t
+	}
+	code := pinned{build: t.build}
+	if code.copy, t.err = a.pins.Copy(t.build.Code); t.err != nil {
+		t.err = a.labelled(t.err)
+		return t
+	}
+	code.trace = pin.NewTrace(a.host.Root)
+	defer code.trace.Close()
+
+	if a.Script != nil {
+		t.observed, t.err = a.witnessScript(code)
+	} else {
+		t.observed, t.err = a.witnessServer(code)
+	}
+	if t.err != nil {
+		return t
+	}
+	whole, err := a.learn(code)
+	if err != nil {
+		t.err = err
+		return t
+	}
+	t.build = whole
+	return t
+}
+
+// find returns the code, less what only a witness can show.
+func (a *adoption) find(r judge.Recipe) (*judge.Build, error) {
+	if a.joined != nil {
+		return a.joined, nil
+	}
+	code, err := a.pins.Find()
+	switch {
+	case errors.Is(err, pin.ErrContainer):
+		const next = "allow its tools with a rule, and sign their definitions"
+		err = hint.Mark(fmt.Errorf("%s stays Declared: %w", a.label, err), ErrStaysDeclared)
+		return nil, hint.Command(err, next, next+" with `toolgrade pin`")
+	case err != nil:
+		return nil, a.labelled(err)
+	case code.Known != nil && code.Known.Session != "" && !a.Unconfined:
+		const next = "allow its reads with a rule; or adopt it %s, which keeps one process"
+		err := fmt.Errorf("%s stays Declared: %s, and a confined reader is a second process", a.label, code.Known.Session)
+		return nil, hint.Command(hint.Mark(err, ErrStaysDeclared), fmt.Sprintf(next, "unconfined"), next, "with --unconfined")
+	}
+	return judge.NewBuild(r, code, nil), nil
+}
+
+// learn returns the build with the code that the witnesses were seen to load.
+func (a *adoption) learn(code pinned) (*judge.Build, error) {
+	found := code.build.Code
+	if edited := found.Edited(); edited != "" && found.InPlace {
+		return nil, hint.Wrap(fmt.Errorf("%s: %s changed while it was being witnessed", a.label, edited), "adopt it again")
+	}
+	learned, err := a.pins.Learn(found, code.trace)
+	switch {
+	case err != nil:
+		return nil, a.labelled(err)
+	case learned == found:
+		return code.build, nil
+	case a.joined != nil:
+		err := fmt.Errorf("%s: this tool loads code that its other tools were not pinned with", a.label)
+		return nil, refuse(err, "give the tool a case in the config, and adopt the whole server")
+	}
+	return judge.NewBuild(code.build.Recipe, learned, nil), nil
+}
+
+// labelled names the script or the server in an error of its code. Code that can't be pinned is a refusal.
+func (a *adoption) labelled(err error) error {
+	err = fmt.Errorf("%s: %w", a.label, err)
+	if errors.Is(err, pin.ErrUnpinnable) {
+		return hint.Mark(err, ErrRefused)
+	}
+	return err
+}

@@ -1,0 +1,76 @@
+package adopt
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
+	"github.com/toolgrade/toolgrade/internal/engine"
+	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/run"
+	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/workspace"
+	"github.com/toolgrade/toolgrade/internal/workspace/launch"
+	"github.com/toolgrade/toolgrade/manifest"
+)
+
+// A NeedsHostsError is the failure of a server that asked for unlisted hosts as it started.
+type NeedsHostsError struct {
+	Hosts []string
+	Err   error
+}
+
+func (e *NeedsHostsError) Error() string {
+	return fmt.Sprintf("%v; it had asked for %s, and nothing was sent", e.Err, strings.Join(e.Hosts, ", "))
+}
+
+func (e *NeedsHostsError) Unwrap() error { return e.Err }
+
+// HowToAllow returns the lines that let a script or a server reach some hosts, and the line
+// that has it do without. server is empty for a script.
+func HowToAllow(name, server, file string, p launch.Process, hosts []string) hint.Step {
+	command := "toolgrade adopt " + text.Word(name)
+	lines := ""
+	for _, host := range hosts {
+		command += " --allow-host " + text.Word(host)
+		lines += workspace.EgressLines(server, workspace.EntryFor(p, host))
+	}
+	tolerate, _ := json.Marshal(slices.Concat(p.Tolerate, hosts)) // strings always encode
+	rest := fmt.Sprintf(" to %s:\n%s\n"+
+		"if it works without, as it may for telemetry, give it this key, and it is still refused:\ntolerate = %s",
+		file, strings.TrimSpace(lines), tomlfile.Inline(tolerate))
+	return hint.Step{
+		Host:     "if it should reach that, add" + rest,
+		Terminal: "if it should reach that, run `" + command + "`, which adds" + rest,
+	}
+}
+
+// Allow gives a target an egress entry, in its manifest or in the config.
+func Allow(e *engine.Engine, edits *workspace.Edits, t engine.Target, entry allow.Entry) error {
+	switch {
+	case t.Process().Network:
+		err := errors.New("it has network = true, which is every host")
+		return hint.Wrap(err, "remove that line, so that it reaches only the hosts that you allow")
+	case t.Server != nil && t.Server.Entry.URL != "":
+		err := fmt.Errorf("the server %s is remote, so nothing here holds what it reaches", t.Server.Entry.Name)
+		return hint.Command(err, "allow it no host", "leave out --allow-host")
+	case e.Places().Supplied != nil && (t.Server != nil || !filepath.IsAbs(t.Script.Path)):
+		err := errors.New("it is in the service's own files, which are not edited from here")
+		return hint.Wrap(err, "add an egress entry for %s there", entry.Host)
+	case t.Server != nil:
+		return e.Places().AddEgress(edits, t.Server.Entry, entry)
+	}
+	return edits.AppendLines(t.Script.Path, workspace.EgressLines("", entry), func(data []byte) error {
+		m, err := manifest.Decode(t.Script.Source, data)
+		if err != nil {
+			return err
+		}
+		return run.CheckKeys(m.Process, m.Contract.Claims().ReadOnly == contract.Yes)
+	})
+}

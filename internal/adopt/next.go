@@ -1,0 +1,71 @@
+package adopt
+
+import (
+	"fmt"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/judge"
+	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/witness"
+	"github.com/toolgrade/toolgrade/internal/workspace"
+)
+
+// NextStep returns what to do about a witness that did not pass. hosts are those to offer it.
+func (o Outcome) NextStep(hosts []string) hint.Step {
+	c, process, seen := o.Subject.Contract, o.Subject.Build.Process, o.Seen
+	readOnly := c.Claims().ReadOnly == contract.Yes
+	file := o.Subject.File
+	if c.Server() != "" {
+		file = workspace.File
+	}
+	switch {
+	case seen.Verdict == witness.Passed:
+		return hint.Step{}
+
+	case seen.Sealed && !readOnly:
+		const why = "policy would deny it, so its witness could write only in a copy of the workspace, " +
+			"and had no network; change the policy or, for a tool with no writes key, "
+		return hint.Step{Host: why + "adopt it unconfined", Terminal: why + "add --unconfined"}
+
+	case seen.Sealed && (process.Network || len(process.Egress) > 0):
+		const why = "policy would deny it, so its witness had no network; "
+		explain := "see why with `toolgrade explain " + text.Word(c.Name()) + "`"
+		return hint.Step{Host: why + "change the policy first", Terminal: why + explain}
+
+	case seen.Verdict == witness.NeedsHost:
+		return HowToAllow(judge.Owner(c), c.Server(), file, process, hosts)
+
+	case seen.Advice != "":
+		return forAll(seen.Advice)
+
+	case seen.Verdict == witness.NeedsCase:
+		table := "[[witness]]\n"
+		if c.Server() != "" {
+			table = fmt.Sprintf("[[servers.%s.witness]]\ntool = %s\n", c.Server(), rawjson.Quote(c.LocalName()))
+		}
+		input := tomlfile.Inline(witness.Example(c.Spec().Input))
+		add := fmt.Sprintf("add a case with real values to %s:\n%sinput = %s", file, table, input)
+		return hint.Step{Host: add, Terminal: "pass --input JSON, or " + add}
+
+	case seen.Verdict == witness.Caught && !readOnly:
+		return forAll("if it should change that, add it to writes in " + file +
+			"; if it works on when that is refused, list it in tolerate")
+
+	case seen.Verdict == witness.Caught && seen.Cause != "":
+		return forAll("apply that remedy, or leave it Declared")
+
+	case seen.Verdict == witness.Caught:
+		return forAll("leave it Declared; or, if it works on when that write is refused, " +
+			"list the path in tolerate in " + file)
+	}
+	next := "mend the tool or its case"
+	if code := o.Subject.Build.Code; code.Tree != nil && !code.InPlace {
+		next += "; it ran from a copy of its code, so list in files whatever it loads from beside itself"
+	}
+	return forAll(next)
+}
+
+func forAll(step string) hint.Step { return hint.Step{Host: step, Terminal: step} }

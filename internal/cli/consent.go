@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/toolgrade/toolgrade"
+	"github.com/toolgrade/toolgrade/foundry"
+	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/workspace"
+	"github.com/toolgrade/toolgrade/manifest"
+)
+
+// A person is the [toolgrade.Consent] of whoever runs the command. Each witness is shown, even
+// with no one to ask. It then runs only if each host that it would reach was named.
+type person struct {
+	present bool // at a terminal
+}
+
+func (p person) MayWitness(ctx context.Context, q toolgrade.WitnessQuestion) error {
+	hosts := egressInWords(q.Process)
+	if q.Process.Network {
+		hosts = []string{"any: it has network = true"}
+	}
+	fmt.Fprintf(os.Stderr, "The witness of %s would have:\n", text.Line(q.Name))
+	fieldTo(os.Stderr, "hosts", hosts...)
+	fieldTo(os.Stderr, "variables", q.Process.Variables()...)
+	fieldTo(os.Stderr, "reads", q.Process.Reads...)
+	fieldTo(os.Stderr, "writes", q.Process.Writes...)
+	fieldTo(os.Stderr, "may write in", q.Cases...)
+
+	byName := func(why string) error {
+		return hint.Wrap(errors.New(why), "if that is right, run `toolgrade adopt %s`", text.Word(q.Name))
+	}
+	const noOne = ", and there is no terminal to ask at"
+	switch {
+	case p.present && !agrees(ctx, "Run it? [y/N] "):
+		return byName("you said no")
+	case p.present:
+		return nil
+	case q.Process.Network:
+		return byName("it would have the whole network" + noOne)
+	case len(q.Unallowed) > 0:
+		flags := ""
+		for _, host := range q.Unallowed {
+			flags += " --allow-host " + text.Word(host)
+		}
+		err := errors.New("it would reach " + strings.Join(q.Unallowed, ", ") + noOne)
+		return hint.Wrap(err, "if that is right, add%s", flags)
+	}
+	return nil
+}
+
+func (p person) MayReach(ctx context.Context, name string, entry manifest.Egress) bool {
+	asked := strings.Join(workspace.DescribeEgress(entry), "; ")
+	return p.present && agrees(ctx, text.Line(fmt.Sprintf("%s asks for %s. Allow it? [y/N] ", name, asked)))
+}
+
+func checkHosts(hosts []string) error {
+	if _, err := allow.ParseHosts(hosts); err != nil {
+		return fmt.Errorf("--allow-host: %w", err)
+	}
+	return nil
+}
+
+func agrees(ctx context.Context, question string) bool {
+	return slices.Contains([]string{"y", "yes"}, readAnswer(ctx, question))
+}
+
+// agreeToSign returns nil once a person has agreed to sign what has the digest: by having given
+// that digest, or at the prompt. command is what they would type to give it.
+func agreeToSign(ctx context.Context, command, digest, given string) error {
+	verb, _, _ := strings.Cut(command, " ")
+	given = strings.ToLower(strings.TrimSpace(given))
+	switch {
+	case given == digest:
+		return nil
+	case given != "":
+		err := hint.Mark(fmt.Errorf("this is not what was reviewed: its digest is %s", digest), foundry.ErrRefused)
+		return hint.Wrap(err, "review it again with `toolgrade %s`", command)
+	case !isTerminal(os.Stdin):
+		err := fmt.Errorf("with no terminal, %s needs --digest", verb)
+		return hint.Wrap(err, "read the review, then run `toolgrade %s --digest %s`", command, digest)
+	case !agrees(ctx, "Sign this? [y/N] "):
+		return hint.Mark(errors.New("nothing is signed"), foundry.ErrRefused)
+	}
+	return nil
+}

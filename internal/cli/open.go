@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolgrade/toolgrade"
+	"github.com/toolgrade/toolgrade/foundry/ledger"
+	"github.com/toolgrade/toolgrade/foundry/ledger/postgres"
+	"github.com/toolgrade/toolgrade/internal/engine"
+	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/workspace"
+)
+
+// store returns the store that $TOOLGRADE_LEDGER names, or nil for the file.
+func store(ctx context.Context) (ledger.Store, error) {
+	if url := os.Getenv("TOOLGRADE_LEDGER"); url != "" {
+		s, err := postgres.Open(ctx, url)
+		if err != nil {
+			return nil, fmt.Errorf("TOOLGRADE_LEDGER: %w", err)
+		}
+		return s, nil
+	}
+	return nil, nil
+}
+
+func (a *app) open(ctx context.Context, options ...toolgrade.Option) (*toolgrade.Workspace, error) {
+	s, err := store(ctx)
+	if err != nil {
+		return nil, err
+	}
+	logger := a.logger(os.Stderr, slog.LevelError)
+	options = append(options, toolgrade.WithLedger(s), toolgrade.WithLogger(logger))
+	return toolgrade.Open(ctx, workspace.Find(a.dir), options...)
+}
+
+// openEngine is open for the commands that speak MCP themselves, which the library does not offer.
+func (a *app) openEngine(ctx context.Context, c engine.Config) (e *engine.Engine, err error) {
+	c.Dir = workspace.Find(a.dir)
+	if c.Store, err = store(ctx); err != nil {
+		return nil, err
+	}
+	return engine.Open(ctx, c)
+}
+
+type runE = func(*cobra.Command, []string) error
+
+func (a *app) inWorkspace(run func(ctx context.Context, w *toolgrade.Workspace, args []string) error) runE {
+	return func(cmd *cobra.Command, args []string) error {
+		w, err := a.open(cmd.Context())
+		if err != nil {
+			return err
+		}
+		defer w.Close()
+		return run(cmd.Context(), w, args)
+	}
+}
+
+func (a *app) inEngine(run func(ctx context.Context, e *engine.Engine, args []string) error) runE {
+	return func(cmd *cobra.Command, args []string) error {
+		e, err := a.openEngine(cmd.Context(), engine.Config{Logger: a.logger(os.Stderr, slog.LevelError)})
+		if err != nil {
+			return err
+		}
+		defer e.Close()
+		return run(cmd.Context(), e, args)
+	}
+}
+
+func openLedger(ctx context.Context, home string) (*ledger.Ledger, error) {
+	s, err := store(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return ledger.Open(ctx, home, s)
+}
+
+func onLedger(run func(ctx context.Context, l *ledger.Ledger, args []string) error) runE {
+	return func(cmd *cobra.Command, args []string) error {
+		places, err := workspace.LocateHome()
+		if err != nil {
+			return err
+		}
+		l, err := openLedger(cmd.Context(), places.State.Dir())
+		if err != nil {
+			return err
+		}
+		defer l.Close()
+		return run(cmd.Context(), l, args)
+	}
+}
+
+// completeNames offers scripts, servers, and the servers' tools that the ledger knows. It starts no ordinary server.
+func (a *app) completeNames(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	c, err := workspace.Load(workspace.Find(a.dir))
+	if err != nil || len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	var names []string
+	for _, s := range c.Servers {
+		names = append(names, s.Name)
+	}
+	if w, err := a.open(cmd.Context()); err == nil {
+		defer w.Close()
+		stopped, cancel := context.WithCancel(cmd.Context())
+		cancel()
+		standings, _ := w.Foundry().Survey(stopped, true)
+		for _, s := range standings {
+			names = append(names, text.Line(s.Tool.Contract().Name()))
+		}
+		if view, err := w.Foundry().Ledger().View(); err == nil {
+			for _, name := range view.Names(c.Project) {
+				names = append(names, text.Line(name))
+			}
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}

@@ -1,0 +1,99 @@
+package judge
+
+import (
+	"encoding/json"
+	"errors"
+	"time"
+
+	jsonv2 "github.com/go-json-experiment/json"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/foundry/ledger"
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/pin"
+	"github.com/toolgrade/toolgrade/internal/workspace/launch"
+	"github.com/toolgrade/toolgrade/provenance"
+)
+
+// recordVersion is that of every new record. It is inside the digest, so a release that does
+// not know it finds no match, and withholds the tool rather than ignore a limit.
+const recordVersion = 3
+
+// A Record is all that a tool's digest covers. docs/formats.md specifies it. A new
+// member must be left out when it is empty, so that every stored digest stays.
+type Record struct {
+	Version  int             `json:"version"`
+	Spec     json.RawMessage `json:"contract"`
+	Run      Recipe          `json:"run"`
+	Confined bool            `json:"confined"`
+}
+
+// A Recipe is how a script or a server runs, as written, with the sums of its code.
+type Recipe struct {
+	Process     launch.Process    `json:"process"`
+	InputPrefix string            `json:"input_env_prefix,omitzero"`
+	Stateless   bool              `json:"stateless,omitzero"`
+	URL         string            `json:"url,omitzero"`
+	Headers     map[string]string `json:"headers,omitempty"`
+	Summary     *pin.Summary      `json:"code,omitzero"` // nil if the code could not be read
+
+	Private
+}
+
+// Private says what of a server's reader is moved into its scratch folder, since the server
+// can't run without writing there. An adoption finds the need; no key asks for it. It is
+// shown and signed, and never applies to a process whose writes are meant to last.
+type Private struct {
+	Home bool     `json:"private_home,omitzero"`  // it has an empty home folder
+	Logs []string `json:"private_logs,omitempty"` // the keys of env that name its log, or a folder for it
+}
+
+func encode[T Record | Recipe](v T) []byte {
+	data, err := jsonv2.Marshal(v, jsonv2.Deterministic(true))
+	if err != nil {
+		// A name is not UTF-8. This matches no adoption, and a new one refuses to record it.
+		return rawjson.Quote(err.Error())
+	}
+	return data
+}
+
+// A RecipeSum is equal for two recipes that run the same code in the same way.
+type RecipeSum string
+
+// Sum hashes the recipe.
+func (r Recipe) Sum() RecipeSum { return RecipeSum(rawjson.Digest("toolgrade recipe v1", encode(r))) }
+
+func digestOf(record []byte) string { return rawjson.Digest("toolgrade tool v1", record) }
+
+// ReadRecord returns an adoption's record. Anyone can append an adoption, so the
+// record counts only if it hashes to the digest, which is what gets signed.
+func ReadRecord(adopted ledger.Item) (r Record, ok bool) {
+	if digestOf(adopted.Record) != adopted.Digest {
+		return Record{}, false
+	}
+	if err := jsonv2.Unmarshal(adopted.Record, &r); err != nil {
+		return Record{}, false
+	}
+	return r, r.Version == recordVersion || r.Version == r.Run.formerVersion()
+}
+
+// Contract returns the Declared contract of a server's tool, as it was recorded.
+func (r Record) Contract() (contract.ToolContract, error) {
+	var s struct {
+		Name        string          `json:"name"`
+		Server      string          `json:"server"`
+		Description string          `json:"description"`
+		Claims      contract.Claims `json:"claims"`
+		Input       json.RawMessage `json:"input_schema"`
+		Output      json.RawMessage `json:"output_schema"`
+		Extra       json.RawMessage `json:"extra"`
+		Timeout     int64           `json:"timeout_ms"`
+	}
+	err := jsonv2.Unmarshal(r.Spec, &s)
+	c, invalid := contract.New(contract.Spec{
+		Name: s.Name, Server: s.Server, Description: s.Description, Claims: s.Claims,
+		Input: s.Input, Output: s.Output, Extra: s.Extra,
+		Timeout: time.Duration(s.Timeout) * time.Millisecond, Origin: provenance.MCP,
+	})
+	return c, errors.Join(err, invalid)
+}

@@ -1,0 +1,167 @@
+package run
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/internal/confine"
+	"github.com/toolgrade/toolgrade/internal/confine/proc"
+	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/judge"
+	"github.com/toolgrade/toolgrade/internal/limit"
+	"github.com/toolgrade/toolgrade/internal/pin"
+	"github.com/toolgrade/toolgrade/internal/witness"
+	"github.com/toolgrade/toolgrade/internal/workspace/launch"
+)
+
+// A Power is how much a process is given.
+type Power uint8
+
+// The zero Power is the least.
+const (
+	// Bare is for code that no one has approved, which is only being looked at. It is
+	// confined, and gets neither the network nor a secret, whatever its recipe asks for.
+	Bare Power = iota
+	// Confined is what the recipe asks for, held to reading by the kernel and the proxy.
+	Confined
+	// Writer is Confined, and may also change what the recipe's writes lists, and send any
+	// request to the hosts in its egress.
+	Writer
+	// Unconfined is all that the user can do.
+	Unconfined
+)
+
+// PowerFor returns the power of a tool's calls.
+func PowerFor(c contract.ToolContract, confined bool) Power {
+	switch {
+	case !confined:
+		return Unconfined
+	case c.Claims().ReadOnly == contract.Yes:
+		return Confined
+	}
+	return Writer
+}
+
+// A Placement is where and how a build runs.
+type Placement struct {
+	*judge.Build
+	Copy     *pin.Tree // nil to run the source
+	Power    Power
+	ReadOnly bool           // it claims so
+	Vars     *launch.Vars   // its Workspace is the one that it runs in
+	Signed   bool           // an approver has signed this recipe, with its reach
+	Witness  *Witnessing    // nil but in a witness
+	Shown    launch.Process // its hide, reads and limits bind the process, whatever the recipe says
+	Trace    *pin.Trace     // for a witness: it learns which code is loaded
+}
+
+// Command returns a process to start, with a new scratch folder.
+func (h *Host) Command(p Placement) (proc.Cmd, error) {
+	if p.Err != nil {
+		return proc.Cmd{}, p.Err
+	}
+	scratch, err := h.Runner.Scratch()
+	if err != nil {
+		return proc.Cmd{}, err
+	}
+	cmd, err := h.command(p, scratch)
+	if err != nil {
+		proc.Remove(scratch)
+	}
+	return cmd, err
+}
+
+func (h *Host) command(p Placement, scratch string) (cmd proc.Cmd, err error) {
+	vars := p.Vars.In(scratch)
+	env := proc.Env(scratch, p.Power != Unconfined || p.ReadOnly)
+	var secrets masking
+	switch p.Power {
+	case Bare:
+		vars = vars.WithoutSecrets(env)
+	case Confined, Writer:
+		secrets, err = maskSecrets(p.Process, vars)
+		if err != nil {
+			return cmd, err
+		}
+		vars = vars.Masked(secrets.texts())
+	}
+	words, err := vars.All(p.Process.Command)
+	if err != nil {
+		return cmd, err
+	}
+	if p.Power == Unconfined {
+		env = append(env, launch.HostNetwork()...)
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Process.Env)) {
+		value, err := vars.Expand(p.Process.Env[name])
+		if err != nil {
+			return cmd, err
+		}
+		env = append(env, name+"="+cmp.Or(secrets.literals[name], value))
+	}
+	mayWrite := p.Power == Writer || p.Power == Unconfined
+	if !mayWrite {
+		env, err = p.privatePlaces(env, scratch)
+		if err != nil {
+			return cmd, err
+		}
+	}
+	at := pin.Place{Workspace: vars.Workspace, Copy: p.Copy, Scratch: scratch, Writes: mayWrite}
+	start := p.Code.Start(words, env, at)
+	cmd = proc.Cmd{Path: start.Path, Args: start.Args, Dir: start.Dir, Env: start.Env, Scratch: scratch}
+	if p.Trace != nil {
+		cmd.Env, err = p.Trace.Attach(cmd.Env, at)
+		if err != nil {
+			return cmd, err
+		}
+	}
+	if p.Power == Unconfined {
+		return cmd, nil
+	}
+	cmd.Confine, err = h.profile(p, vars, secrets)
+	if err != nil {
+		return cmd, err
+	}
+	p.setCode(cmd.Confine, start)
+	return cmd, nil
+}
+
+// Refusals puts into words what the sandbox refused a process, less what its recipe tolerates.
+func (p Placement) Refusals(attempts []confine.Attempt) (refusals []string) {
+	for _, a := range attempts {
+		if !witness.Tolerates(p.Process.Tolerate, p.Vars, a) {
+			words := a.Op + " " + disk.Short(p.Vars.Workspace, a.Target)
+			if a.Why != "" {
+				words += ": " + a.Why
+			}
+			refusals = append(refusals, p.Vars.Redact(words))
+		}
+	}
+	return refusals
+}
+
+// Account adds to a call's outcome what was refused during it. A trusted tool that tries
+// to write has shown something about itself, even if it then reports success.
+func (h *Host) Account(tool string, refusals []string, result contract.Result, err error) (contract.Result, error) {
+	if len(refusals) == 0 && witness.WroteDatabase(result, err) {
+		refusals = []string{witness.DatabaseWrite}
+	}
+	if len(refusals) == 0 {
+		return result, err
+	}
+	result.Refused = refusals
+	h.Logger.Warn("the sandbox refused what a tool tried", "tool", tool, "refused", refusals)
+	if err != nil {
+		err = fmt.Errorf("%w (%s): %w", contract.ErrWriteRefused, refusals[0], err)
+		err = hint.Wrap(err, "a confined tool is held to its reach; if this one should do that, "+
+			"see its keys egress and writes, or take its claim of read-only away")
+	}
+	return result, err
+}
+
+// TruncatedNote ends an output that was cut.
+var TruncatedNote = fmt.Sprintf("\n[truncated at the limit of %d MiB]\n", limit.Output>>20)

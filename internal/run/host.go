@@ -1,0 +1,58 @@
+// Package run starts a tool's code with the power that it is due.
+//
+// A [Placement] says which code runs, where, and how much of its reach has been approved.
+// [Host.Command] turns that into a process with the profile that the kernel enforces.
+// Packages script, server and shell are the three kinds of tool that start one.
+package run
+
+import (
+	"log/slog"
+	"os"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/internal/confine/proc"
+	"github.com/toolgrade/toolgrade/internal/judge"
+	"github.com/toolgrade/toolgrade/internal/pin"
+	"github.com/toolgrade/toolgrade/internal/workspace"
+	"github.com/toolgrade/toolgrade/internal/workspace/launch"
+)
+
+// A Host is what all the tools of one open workspace share. Its fields never change.
+type Host struct {
+	workspace.Places
+	*judge.Judge
+	Runner *proc.Runner
+	Bound  *Bound // on every manifest; nil for none
+	Loans  Loans
+	Logger *slog.Logger
+
+	// Hidden returns what the workspace now hides from every confined process, as it is written.
+	Hidden func() []string
+}
+
+// Loans are values of variables that the host's environment lacks, by the name of the one
+// server that gets them. Two servers may have one name for different secrets.
+type Loans map[string]map[string]string
+
+// Vars returns a new expander of variables for the workspace.
+func (h *Host) Vars() *launch.Vars { return &launch.Vars{Workspace: h.Root} }
+
+// VarsOf returns a new expander of variables for a server's entry.
+func (h *Host) VarsOf(entry workspace.Server) *launch.Vars {
+	lent := func(name string) (value string, set bool) {
+		value, set = h.Loans[entry.Name][name]
+		return value, set
+	}
+	return &launch.Vars{Workspace: h.Root, File: entry.EnvFile, Lent: lent}
+}
+
+// Code names the code of a process. vars is the tool's own expander.
+func (h *Host) Code(p launch.Process, vars *launch.Vars) pin.Request {
+	// A scratch folder starts empty, so it holds no code.
+	return pin.Request{Project: h.Project, Spec: p, Vars: vars.In(os.DevNull)}
+}
+
+// Problem returns err as a problem in a file.
+func (h *Host) Problem(source string, err error) contract.Problem {
+	return workspace.ProblemIn(source, err, h.Audience)
+}

@@ -1,0 +1,31 @@
+package run
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+)
+
+// privatePlaces returns env with the places that the recipe makes private moved into a scratch folder.
+func (p Placement) privatePlaces(env []string, scratch string) ([]string, error) {
+	for i, name := range p.Logs {
+		place := filepath.Join(scratch, "logs-"+strconv.Itoa(i))
+		if err := os.Mkdir(place, 0o700); err != nil {
+			return nil, err
+		}
+		extension := filepath.Ext(p.Process.Env[name])
+		if slices.Contains([]string{".log", ".txt", ".jsonl"}, extension) {
+			place = filepath.Join(place, "log"+extension)
+		}
+		env = append(env, name+"="+place)
+	}
+	if !p.Home {
+		return env, nil
+	}
+	if real, err := os.UserHomeDir(); err == nil { // Python keeps a user's packages there
+		env = append([]string{"PYTHONUSERBASE=" + filepath.Join(real, ".local")}, env...)
+	}
+	home := filepath.Join(scratch, "home")
+	return append(env, "HOME="+home), os.Mkdir(home, 0o700)
+}

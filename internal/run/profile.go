@@ -1,0 +1,180 @@
+package run
+
+import (
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/toolgrade/toolgrade/internal/confine"
+	"github.com/toolgrade/toolgrade/internal/confine/egress"
+	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
+	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/pin"
+	"github.com/toolgrade/toolgrade/internal/pin/gather"
+	"github.com/toolgrade/toolgrade/internal/workspace/launch"
+)
+
+// A Witnessing is what sets a witness's process apart from a call's.
+type Witnessing struct {
+	// Budget bounds the requests of probes.
+	Budget egress.Budget
+	// Sealed is for a tool that policy would deny. It has no network, and it can write
+	// nowhere but in the copy of the workspace that it runs in.
+	Sealed bool
+}
+
+// profile resolves a recipe's reach into what the kernel and the proxy enforce.
+func (h *Host) profile(p Placement, vars *launch.Vars, secrets masking) (*confine.Profile, error) {
+	limits := launch.Stricter(p.Process.Limits, p.Shown.Limits)
+	profile := &confine.Profile{State: h.State.Dir(), Limits: confine.Limits(limits)}
+	p.setNetwork(profile, secrets)
+	hide := slices.Concat(p.Process.Hide, p.Shown.Hide, secrets.files(vars.File))
+	// An env_file is neither signed nor recorded, so an edit of it must not move a path.
+	vars = vars.OfHost()
+	if err := h.Hide(profile, hide, vars); err != nil {
+		return nil, err
+	}
+	if err := p.setReads(profile, vars); err != nil {
+		return nil, err
+	}
+	if p.Power == Writer {
+		return profile, p.setWrites(profile, vars)
+	}
+	return profile, nil
+}
+
+// approved reports whether the keys that rest on an approver's word apply. Until then a
+// reach is a claim, and only restricts.
+func (p Placement) approved() bool { return p.Power != Bare && (p.Signed || p.Witness != nil) }
+
+func (p Placement) sealed() bool { return p.Witness != nil && p.Witness.Sealed }
+
+func (p Placement) setNetwork(profile *confine.Profile, secrets masking) {
+	switch {
+	case p.Power == Bare || p.sealed():
+		return
+	case p.Process.Network:
+		profile.Network = confine.NetworkOpen
+		return
+	case len(p.Process.Egress) == 0 && p.Witness == nil:
+		return
+	}
+	// A witness has a proxy even with no entry. It sends nothing, and learns what was asked for.
+	profile.Network = confine.NetworkEgress
+	profile.Egress = egress.Config{AnyMethod: p.Power == Writer, Secrets: secrets.byKey, Learn: p.Witness != nil}
+	if p.Witness != nil {
+		profile.Egress.Budget = &p.Witness.Budget
+	}
+	for _, entry := range p.Process.Egress {
+		if !p.approved() {
+			entry = allow.Unsigned(entry)
+		}
+		profile.Egress.Entries = append(profile.Egress.Entries, entry)
+	}
+}
+
+// setCode lets a process read its own code. Of a copy, that leaves out what is hidden in the
+// original, but for the program itself.
+func (p Placement) setCode(profile *confine.Profile, start pin.Start) {
+	profile.Code = slices.Clone(start.Own)
+	if p.Copy == nil || p.Copy == p.Code.Tree { // a package has no original
+		return
+	}
+	profile.Copies = []confine.Copy{{Path: p.Copy.Base, Of: p.Code.Tree.Base}}
+	for _, link := range p.Code.Tree.Borrowed {
+		borrowed := confine.Copy{Path: filepath.Join(p.Copy.Base, link.Path), Of: link.Target}
+		profile.Copies = append(profile.Copies, borrowed)
+	}
+	inCopy := func(word string) bool { return disk.Within(word, p.Copy.Base) }
+	if i := slices.IndexFunc(start.Args, inCopy); i >= 0 && gather.IsCode(start.Args[i]) {
+		profile.Code = append(profile.Code, start.Args[i])
+	}
+}
+
+func (p Placement) setReads(profile *confine.Profile, vars *launch.Vars) error {
+	reads := p.Process.Reads
+	if p.Shown.Reads != nil {
+		reads = p.Shown.Reads
+	}
+	if reads == nil {
+		return nil
+	}
+	profile.Reads = append([]string{}, p.Code.Readable(p.Copy != nil)...) // nil would mean everything
+	for _, written := range reads {
+		name, err := vars.Name(written)
+		if err != nil {
+			return err
+		}
+		profile.Reads = append(profile.Reads, disk.Resolve(name))
+		if p.approved() {
+			profile.Lift = append(profile.Lift, name)
+		}
+	}
+	return nil
+}
+
+func (p Placement) setWrites(profile *confine.Profile, vars *launch.Vars) (err error) {
+	profile.Writes, err = names(p.Process.Writes, vars)
+	switch {
+	case !p.sealed():
+	case p.Process.Writes == nil:
+		profile.Writes = []string{vars.Workspace}
+	default:
+		outside := func(path string) bool { return !disk.Within(path, vars.Workspace) }
+		profile.Writes = slices.DeleteFunc(profile.Writes, outside)
+	}
+	return err
+}
+
+func names(written []string, vars *launch.Vars) ([]string, error) {
+	paths := make([]string, len(written))
+	for i := range written {
+		var err error
+		paths[i], err = vars.Name(written[i])
+		if err != nil {
+			return nil, err
+		}
+	}
+	return paths, nil
+}
+
+// Hide makes a profile hide what the workspace hides from every confined process, and own.
+// A process that runs in a copy of the workspace can still name the original, so each
+// path is hidden in both.
+func (h *Host) Hide(profile *confine.Profile, own []string, vars *launch.Vars) error {
+	written := slices.Concat(h.Hidden(), own)
+	places := []*launch.Vars{vars}
+	if vars.Workspace != h.Root {
+		places = append(places, h.Vars())
+	}
+	hasSecrets := slices.Contains(written, launch.SecretsName)
+	if hasSecrets {
+		profile.Secrets.Home = homeFolder()
+		written = slices.DeleteFunc(written, func(path string) bool { return path == launch.SecretsName })
+	}
+	for _, place := range places {
+		paths, err := names(written, place)
+		if err != nil {
+			return err
+		}
+		profile.Hide = append(profile.Hide, paths...)
+		if hasSecrets {
+			profile.Secrets.Workspaces = append(profile.Secrets.Workspaces, place.Workspace)
+		}
+	}
+	return nil
+}
+
+// homeFolder returns where the user's secrets would be, or "" for a user with no such place.
+// A service often runs with no HOME, though its account has a folder that still holds keys.
+func homeFolder() string {
+	if home, err := os.UserHomeDir(); err == nil {
+		return disk.Resolve(home)
+	}
+	if account, err := user.LookupId(strconv.Itoa(os.Getuid())); err == nil && filepath.IsAbs(account.HomeDir) {
+		return disk.Resolve(account.HomeDir)
+	}
+	return ""
+}

@@ -1,0 +1,101 @@
+package script
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/internal/confine"
+	"github.com/toolgrade/toolgrade/internal/confine/proc"
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/judge"
+	"github.com/toolgrade/toolgrade/internal/run"
+	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/workspace/launch"
+)
+
+// call runs the script as it was judged.
+func (s *Script) call(ctx context.Context, j *judge.Judgement, args json.RawMessage) (contract.Result, error) {
+	if err := j.KeepsData(j.Copy != nil); err != nil {
+		return contract.Result{}, err
+	}
+	p := run.Placement{
+		Build: j.Build, Copy: j.Copy, Vars: s.host.Vars(),
+		Power: run.PowerFor(s.Contract, j.RunsConfined), ReadOnly: s.ClaimsReadOnly(), Signed: j.Trusted(),
+	}
+	// The start may wait for room on the machine, so trust is checked again after that.
+	result, attempts, err := s.start(ctx, p, args, func(cmd *proc.Cmd) { cmd.Recheck = j.Tool.Check })
+	if j.Trusted() && j.Build.Code.InPlace {
+		// With no copy between an edit and the process, the answer may have come from other code.
+		if edited := j.Build.Code.Edited(); edited != "" {
+			result = contract.Result{}
+			err = fmt.Errorf("%s changed while it ran, so its answer is dropped", edited)
+		}
+	}
+	if !j.RunsConfined {
+		return result, err
+	}
+	return s.host.Account(s.Contract.Name(), p.Refusals(attempts), result, err)
+}
+
+// linger is how long a witness watches what a script leaves running.
+const linger = time.Second
+
+// Witnessed makes one call for a witness, and returns what the sandbox refused beside its outcome.
+func (s *Script) Witnessed(
+	ctx context.Context, p run.Placement, args json.RawMessage,
+) (contract.Result, []confine.Attempt, error) {
+	return s.start(ctx, p, args, func(cmd *proc.Cmd) { cmd.Linger = linger })
+}
+
+// start runs one process to its end.
+func (s *Script) start(
+	ctx context.Context, p run.Placement, args json.RawMessage, adjust func(*proc.Cmd),
+) (contract.Result, []confine.Attempt, error) {
+	cmd, err := s.host.Command(p)
+	if err != nil {
+		return contract.Result{}, nil, err
+	}
+	cmd.Env = append(cmd.Env, s.variablesFor(args)...)
+	adjust(&cmd)
+	if err := s.holdToBound(p, &cmd); err != nil {
+		proc.Remove(cmd.Scratch)
+		return contract.Result{}, nil, err
+	}
+	out, err := s.host.Runner.Run(ctx, cmd, append(rawjson.Compact(args), '\n'))
+	result := contract.Result{Text: string(out.Stdout), Truncated: out.Truncated}
+	if out.Truncated {
+		result.Text = strings.ToValidUTF8(result.Text, "") + run.TruncatedNote
+	}
+	switch {
+	case errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ENOEXEC):
+		err = hint.Wrap(err, "check its first line: it names the interpreter, as in #!/bin/sh, and must not end in CRLF")
+	case err != nil:
+	case out.Exit != nil:
+		err = failure(out, p.Vars)
+	case s.Contract.Spec().Output != nil:
+		result.Structured = out.Stdout
+	}
+	return result, out.Attempts, err
+}
+
+// failure is the error of a process that did not succeed, with its own word on why.
+func failure(out proc.Output, vars *launch.Vars) error {
+	err := out.Exit
+	if out.Stderr != "" {
+		err = fmt.Errorf("%w: %s", err, vars.Redact(out.Stderr))
+	} else if len(out.Stdout) > 0 {
+		err = fmt.Errorf("%w: %s", err, vars.Redact(text.Clip(strings.TrimSpace(string(out.Stdout)), 1000)))
+	}
+	var exit interface{ Exited() bool }
+	if errors.As(err, &exit) && !exit.Exited() {
+		return hint.Mark(err, contract.ErrLost) // a signal ended it
+	}
+	return err
+}

@@ -1,0 +1,183 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/internal/judge"
+	"github.com/toolgrade/toolgrade/internal/mcp/client"
+	"github.com/toolgrade/toolgrade/internal/run"
+)
+
+// call runs a tool. A request that no process took is safe to make again.
+func (s *Server) call(
+	ctx context.Context, j *judge.Judgement, listed contract.ToolContract, args json.RawMessage,
+) (result contract.Result, err error) {
+	for try := range maxStarts {
+		var l listing
+		l, err = s.sessionFor(ctx, j, listed, try > 0)
+		if err == nil {
+			result, err = s.send(ctx, l, j, args)
+		}
+		if !errors.Is(err, client.ErrNotSent) {
+			break
+		}
+	}
+	return result, err
+}
+
+// sessionFor returns a live session that has the very code, and the very definition, that j is about.
+func (s *Server) sessionFor(
+	ctx context.Context, j *judge.Judgement, listed contract.ToolContract, waited bool,
+) (listing, error) {
+	in, name := s.instanceFor(j), j.Contract.Name()
+	isDue := func(r *life) bool {
+		if r.drain.begun() {
+			return true
+		}
+		return !waited && s.outgrown(r) // one that this call has already waited for is as new as any would be
+	}
+	if session, r := in.running(); r != nil && isDue(r) {
+		if err := r.drain.wait(ctx); err != nil {
+			return listing{}, err
+		}
+		r.retire(session)
+		waited = true
+	}
+	if _, r := in.running(); r != nil && r.pulse.awaitVerdict(ctx) {
+		waited = true
+	}
+	if session := in.client.Running(); session != nil {
+		session.Expire(time.Second) // the call may have waited for a person since it was looked up
+	}
+	l, ready := in.ready()
+	if !ready {
+		var err error
+		l, err = in.list(ctx, need{purpose: toCall, enabledOnly: j.Trusted(), decided: j.Build.Sum})
+		if errors.Is(err, client.ErrNotAllowed) {
+			return l, judge.Withheld(name, err)
+		} else if err != nil {
+			return l, err
+		}
+	}
+	otherCode := l.life.Sum != j.Build.Sum
+	startedUnapproved := j.Trusted() && !l.life.pinned()
+	if otherCode || startedUnapproved {
+		// The process gives way only if the right code can start.
+		view, err := s.host.Ledger.View()
+		if err != nil || s.build(ctx, s.approvals(view)).Sum != j.Build.Sum {
+			return l, judge.Withheld(name, judge.ErrMoved)
+		}
+		l.life.retire(l.session)
+		return l, client.ErrNotSent
+	}
+	if now, ok := l.Find(name); !ok || now.Provenance().Digest() != listed.Provenance().Digest() {
+		return l, judge.Withheld(name, judge.ErrMoved)
+	}
+	if err := j.KeepsData(l.life.Copy != nil); err != nil {
+		return l, err
+	}
+	if waited || !ready { // a start takes long enough for a revocation to arrive
+		return l, j.Tool.Check()
+	}
+	return l, nil
+}
+
+// retire ends a life that another is to follow. One that may write has time to save its work.
+func (r *life) retire(session *client.Session) {
+	if r.Power == run.Confined {
+		session.Kill()
+	} else {
+		session.Close()
+	}
+}
+
+func (s *Server) send(
+	ctx context.Context, l listing, j *judge.Judgement, args json.RawMessage,
+) (contract.Result, error) {
+	if !j.RunsConfined {
+		return s.request(ctx, l, j, args)
+	}
+	if !l.life.drain.enter() {
+		return contract.Result{}, client.ErrNotSent
+	}
+	defer l.life.drain.leave()
+	if l.instance == s.reader {
+		s.warmer.used()
+	}
+	during := l.life.refusals.begin()
+	result, err := s.request(ctx, l, j, args)
+	return s.host.Account(j.Contract.Name(), during.end(), result, err)
+}
+
+func (s *Server) request(
+	ctx context.Context, l listing, j *judge.Judgement, args json.RawMessage,
+) (contract.Result, error) {
+	if j.Tool.Contract().TrustedReadOnly() {
+		return l.read(ctx, j.Contract, args)
+	}
+	defer s.restartReader()
+	return l.session.Call(ctx, j.Contract, args, true)
+}
+
+// restartReader makes the reader's next answer see what the ordinary instance has written,
+// as it would if they were one process. Another server's writes restart nothing: run
+// directly, this server would not hear of them either.
+func (s *Server) restartReader() {
+	if s.Entry.Stateless {
+		return
+	}
+	// This is the table's word as it was signed, and not as it may be today.
+	if _, r := s.reader.running(); r != nil && r.Summary.Known != nil && r.Summary.Known.Stateless {
+		return
+	}
+	wasRunning := s.reader.client.Stop()
+	s.warmer.schedule(wasRunning, func() {
+		_, _ = s.reader.list(context.Background(), need{enabledOnly: true}) // the next call reports a failure
+	})
+}
+
+// A warmer starts the reader ahead of need, which hides the start behind the model's thinking.
+type warmer struct {
+	mu     sync.Mutex
+	timer  *time.Timer
+	unused int // readers that were stopped since one was last called
+	closed bool
+}
+
+const (
+	warmDelay = 100 * time.Millisecond // so that a life of writes costs one start
+	maxUnused = 3
+)
+
+// schedule has start called soon, if a reader was running or was due to.
+func (w *warmer) schedule(wasRunning bool, start func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	wasDue := w.timer != nil && w.timer.Stop()
+	if wasRunning {
+		w.unused++
+	}
+	if (wasRunning || wasDue) && w.unused <= maxUnused && !w.closed {
+		w.timer = time.AfterFunc(warmDelay, start)
+	}
+}
+
+func (w *warmer) used() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.unused = 0
+}
+
+func (w *warmer) close() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.closed = true
+	if w.timer != nil {
+		w.timer.Stop()
+	}
+}

@@ -1,0 +1,217 @@
+// Package shell is the built-in read_shell, which runs any command. It is read-only as a
+// fact because the kernel decides what the command does; nothing here parses it.
+package shell
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/internal/confine"
+	"github.com/toolgrade/toolgrade/internal/confine/proc"
+	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/judge"
+	"github.com/toolgrade/toolgrade/internal/limit"
+	"github.com/toolgrade/toolgrade/internal/run"
+	"github.com/toolgrade/toolgrade/internal/workspace"
+	"github.com/toolgrade/toolgrade/internal/workspace/launch"
+	"github.com/toolgrade/toolgrade/provenance"
+)
+
+// Name is the tool's.
+const Name = "read_shell"
+
+const (
+	description = "Run a shell command in the workspace, with pipes and any program, to search and inspect. " +
+		"It needs no approval, since it can only read: the kernel refuses every write but to $TMPDIR, " +
+		"there is no network, and secrets and files outside the workspace are hidden. " +
+		"Prefer it to any other shell for a command that changes nothing."
+	input = `{"type": "object", "required": ["command"], "additionalProperties": false, "properties": {
+		"command": {"type": "string", "minLength": 1, "maxLength": 30000, "description": "As for bash -c"}}}`
+)
+
+var (
+	claims = contract.Claims{
+		ReadOnly: contract.Yes, Idempotent: contract.Yes, OpenWorld: contract.No, Risk: contract.Medium,
+	}
+	reach = contract.Reach{Network: contract.NetworkNone, Writes: contract.WritesNone}
+)
+
+// Described returns the tool as a gate sees it.
+func Described() gate.Tool {
+	return gate.Tool{
+		Name: Name, Provenance: provenance.Trusted, Risk: claims.Risk, Claims: claims,
+		TrustedReadOnly: true, TrustedIdempotent: true, Confined: true, Reach: reach,
+	}
+}
+
+// Bounds returns the [shell] tables that hold at this moment, each of which binds a call.
+// It fails if there may be no shell.
+type Bounds func() ([]workspace.Shell, error)
+
+// New returns the tool. Its timeout is the one that holds now.
+func New(host *run.Host, bounds Bounds) (contract.Tool, error) {
+	tables, err := bounds()
+	if err != nil {
+		return contract.Tool{}, err
+	}
+	timeout := limit.MaxTimeout
+	for _, table := range tables {
+		timeout = min(timeout, cmp.Or(time.Duration(table.TimeoutMS)*time.Millisecond, limit.DefaultTimeout))
+	}
+	s := shell{host, bounds}
+	spec := contract.Spec{Description: description, Input: []byte(input), Claims: claims, Timeout: timeout}
+	tool, err := contract.Builtin(Name, spec, s.call)
+	if err != nil {
+		return contract.Tool{}, err
+	}
+	return judge.SealConfined(tool, reach, s.check), nil
+}
+
+type shell struct {
+	host   *run.Host
+	bounds Bounds
+}
+
+func (s shell) check() error {
+	if _, err := s.bounds(); err != nil {
+		return judge.Withheld(Name, err)
+	}
+	return nil
+}
+
+func (s shell) call(ctx context.Context, args json.RawMessage) (contract.Result, error) {
+	profile, err := s.profile()
+	if err != nil {
+		return contract.Result{}, judge.Withheld(Name, err)
+	}
+	scratch, err := s.host.Runner.Scratch()
+	if err != nil {
+		return contract.Result{}, err
+	}
+	program := "/bin/sh"
+	if _, err := os.Stat("/bin/bash"); err == nil {
+		program = "/bin/bash"
+	}
+	// The real home can't be read, and git takes an unreadable config there for a fatal error.
+	env := append(proc.Env(scratch, true), "HOME="+scratch, "GIT_PAGER=cat", "PAGER=cat")
+	command := "exec 2>&1\n" + rawjson.Unquote(rawjson.Field(args, "command"))
+	cmd := proc.Cmd{
+		Path: program, Args: []string{filepath.Base(program), "-c", command}, Dir: s.host.Root, Env: env,
+		Scratch: scratch, Confine: profile, Recheck: s.check,
+	}
+	out, err := s.host.Runner.Run(ctx, cmd, nil)
+	return s.result(out, err)
+}
+
+// result tells the model what was refused, which a program's own message seldom makes plain.
+func (s shell) result(out proc.Output, err error) (contract.Result, error) {
+	r := contract.Result{Text: strings.ToValidUTF8(string(out.Stdout)+out.Stderr, "\uFFFD"), Truncated: out.Truncated}
+	if out.Truncated {
+		r.Text += run.TruncatedNote
+	}
+	for _, a := range out.Attempts {
+		words := a.Op + " " + disk.Short(s.host.Root, a.Target)
+		if len(r.Refused) < 20 && !slices.Contains(r.Refused, words) {
+			r.Refused = append(r.Refused, words)
+		}
+	}
+	if len(r.Refused) > 0 {
+		r.Text += fmt.Sprintf("\n[%s can only read, and refused: %s. "+
+			"Use another tool to change something or to reach the network.]\n", Name, strings.Join(r.Refused, ", "))
+	}
+	if err == nil && out.Exit != nil && len(r.Refused) > 0 {
+		return r, hint.Mark(out.Exit, contract.ErrWriteRefused)
+	}
+	return r, cmp.Or(err, out.Exit)
+}
+
+// profile is the strictest of the tables. Secrets are hidden whatever they say.
+func (s shell) profile() (*confine.Profile, error) {
+	tables, err := s.bounds()
+	if err != nil {
+		return nil, err
+	}
+	vars := s.host.Vars()
+	p := &confine.Profile{State: s.host.State.Dir()}
+	hide := []string{launch.SecretsName}
+	for i, table := range tables {
+		reads, err := resolve(table.Reads, vars)
+		if err != nil {
+			return nil, err
+		}
+		if i > 0 {
+			reads = intersect(p.Reads, reads)
+		}
+		p.Reads, hide = reads, append(hide, table.Hide...)
+		p.Limits = confine.Limits(launch.Stricter(table.Limits, launch.Limits(p.Limits)))
+	}
+	p.Reads = append(programFolders(s.host.Root), p.Reads...)
+	return p, s.host.Hide(p, hide, vars)
+}
+
+// resolve returns the paths of a table's reads, which with no such key is the workspace.
+func resolve(written []string, vars *launch.Vars) (paths []string, err error) {
+	if written == nil {
+		return []string{vars.Workspace}, nil
+	}
+	for _, one := range written {
+		name, err := vars.Name(one)
+		if err != nil {
+			return nil, err
+		}
+		if !leadsOut(name, vars.Workspace) {
+			paths = append(paths, disk.Resolve(name))
+		}
+	}
+	return paths, nil
+}
+
+func intersect(a, b []string) (both []string) {
+	for _, x := range a {
+		for _, y := range b {
+			if disk.Within(x, y) {
+				both = append(both, x)
+			} else if disk.Within(y, x) {
+				both = append(both, y)
+			}
+		}
+	}
+	return both
+}
+
+// leadsOut reports whether a path in the workspace leaves it by a link, which a pull could point anywhere.
+func leadsOut(path, root string) bool {
+	for at := path; at != filepath.Dir(at); at = filepath.Dir(at) {
+		if disk.Within(disk.Resolve(filepath.Dir(at)), root) {
+			return !disk.Within(disk.Resolve(path), root)
+		}
+	}
+	return false
+}
+
+// programFolders returns those on PATH, less any that would bring the whole home folder.
+// It is never nil, which would mean everything.
+func programFolders(root string) []string {
+	home, _ := os.UserHomeDir() // with none, only "/" is too wide
+	folders := []string{}
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		dir = filepath.Clean(dir)
+		real := disk.Resolve(dir)
+		holdsHome := disk.Within(disk.Resolve(cmp.Or(home, "/")), real)
+		if filepath.IsAbs(dir) && !leadsOut(dir, root) && !holdsHome {
+			folders = append(folders, real)
+		}
+	}
+	return folders
+}

@@ -1,0 +1,71 @@
+package workspace
+
+import (
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/workspace/launch"
+)
+
+// An Admission is init's leave to start one server's command.
+type Admission struct {
+	name   string
+	powers launch.Process
+}
+
+// Admit refuses a server whose command, environment or address is new or changed, or whose
+// filter may offer a tool that the recorded one does not.
+func (a *Accepted) Admit(s Server) (Admission, error) {
+	const notStarted = "the server %s is not started: "
+	if a.Servers[s.Name] != s.entryDigest() {
+		return Admission{}, notAccepted(notStarted+"its entry is new or changed since `toolgrade init`", s.Name)
+	}
+	if !s.Tools.within(a.Tools[s.Name]) {
+		const wider = "its include_tools or exclude_tools may offer more than `toolgrade init` showed"
+		return Admission{}, notAccepted(notStarted+wider, s.Name)
+	}
+	return Admission{name: s.Name, powers: a.Powers[s.Name]}, nil
+}
+
+// Shown returns the server's keys that give power, as init showed them.
+func (a Admission) Shown() launch.Process { return a.powers }
+
+// Covers refuses to start an entry with a power that init has not shown.
+func (a Admission) Covers(entry launch.Process, confined bool) error {
+	if samePowers(a.powers, entry, confined) {
+		return nil
+	}
+	return notAccepted("what the entry of %s lets it reach has changed since `toolgrade init`", a.name)
+}
+
+func samePowers(a, b launch.Process, confined bool) bool {
+	encode := func(p launch.Process) string {
+		// What came from a TOML or a JSON file always encodes.
+		data, _ := json.Marshal(powers(p, confined), json.Deterministic(true))
+		return string(data)
+	}
+	return encode(a) == encode(b)
+}
+
+// powers returns the keys that give a process power, beside those in the entry's digest.
+// It names the ones that don't, so that a new key counts unless it is listed here.
+func powers(p launch.Process, confined bool) launch.Process {
+	p.Command, p.Env, p.Files, p.Tolerate = nil, nil, nil, nil
+	if !confined { // it has the network and every file anyway, and nothing would bind it
+		p.Network = false
+		p.Reads, p.Hide, p.Egress = nil, nil, nil
+		p.Limits = launch.Limits{}
+	}
+	return p
+}
+
+func notAccepted(format, server string) error {
+	return hint.Wrap(hint.Mark(fmt.Errorf(format, server), ErrNotAccepted), "read its entry, then run `toolgrade init`")
+}
+
+// NoServer is the error for a name that no server in the config has.
+func NoServer(name string) error {
+	return hint.Wrap(fmt.Errorf("there is no server %q", name), "add it to %s, and run `toolgrade init`", File)
+}

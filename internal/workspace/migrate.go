@@ -1,0 +1,43 @@
+package workspace
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/toolgrade/toolgrade/internal/workspace/launch"
+)
+
+// MigrateRecord rewrites a record of init that has no powers for some server, as those of
+// the first release have for none. What an approver has signed of that server counts as
+// shown, and otherwise it has no power until init shows it. signed returns each such entry.
+func (p Places) MigrateRecord(signed func(server string) ([]launch.Process, error)) error {
+	if p.Supplied != nil {
+		return nil
+	}
+	record, err := p.readRecord()
+	if err != nil || len(record.Powers) == len(record.Servers) {
+		return nil // whoever uses the record reports its faults
+	}
+	config, err := p.Load()
+	if err != nil {
+		return err
+	}
+	all := map[string]launch.Process{}
+	for name := range record.Servers {
+		versions, err := signed(name)
+		if err != nil {
+			return err
+		}
+		all[name] = powers(fitting(versions, config.Server(name).Process), true)
+	}
+	maps.Copy(all, record.Powers)
+	record.Powers = all
+	return p.save(record)
+}
+
+// fitting returns, of the signed versions and of no power at all, the one that the entry now has, or else the first.
+func fitting(signed []launch.Process, entry launch.Process) launch.Process {
+	candidates := append(slices.Clone(signed), launch.Process{})
+	i := slices.IndexFunc(candidates, func(p launch.Process) bool { return samePowers(p, entry, true) })
+	return candidates[max(i, 0)]
+}
