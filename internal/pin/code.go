@@ -6,7 +6,8 @@
 // npx would fetch is installed once, in the state folder, and runs in place there.
 //
 // [Store.Adopt] finds code by the present rules. [Store.Scan] finds it again by the rules
-// that made an earlier [Summary], and runs nothing.
+// that made an earlier [Summary], and runs nothing. Nothing new is signed under the first rules,
+// which are frozen in package v1.
 package pin
 
 import (
@@ -44,11 +45,12 @@ type Summary struct {
 	// Package is what a launcher would run, if an adoption has installed that.
 	Package *Package `json:"package,omitzero"`
 
-	Rules     int          `json:"rules,omitzero"`     // 0 for the first rules
-	InPlace   bool         `json:"in_place,omitzero"`  // it runs where it lies, and not from a copy
-	Installed string       `json:"installed,omitzero"` // the sum of the package's code, as it now is
-	Loaded    []string     `json:"loaded,omitempty"`   // code that no resolver found, and that the witness loaded
-	Known     *known.Facts `json:"known,omitzero"`     // what the table of well-known servers supplied
+	Rules     int          `json:"rules,omitzero"`      // 0 for the first rules
+	InPlace   bool         `json:"in_place,omitzero"`   // it runs where it lies, and not from a copy
+	AsWritten bool         `json:"as_written,omitzero"` // its code was not found, so this is only what it names
+	Installed string       `json:"installed,omitzero"`  // the sum of the package's code, as it now is
+	Loaded    []string     `json:"loaded,omitempty"`    // code that no resolver found, and that the witness loaded
+	Known     *known.Facts `json:"known,omitzero"`      // what the table of well-known servers supplied
 }
 
 // A Package is what a launcher's command came to when it was installed.
@@ -92,6 +94,9 @@ type Code struct {
 	replaced  int      // how many words those are
 	path      []string // folders that go before PATH
 	env       []string // what the launcher would have set
+
+	// startsAsWritten says that the summary has no bearing on how it starts.
+	startsAsWritten bool
 
 	uses         map[int]use // the words that name a copied file
 	found        gather.Set
@@ -170,7 +175,7 @@ func (c *Code) find(written, name string) (string, error) {
 
 // Fresh reports whether no stat has changed since the code was read.
 func (c *Code) Fresh() bool {
-	if c.Unpinned != nil { // the search that failed has left no stamps
+	if c.Unpinned != nil { // each scan is another chance to install its package
 		return false
 	}
 	for path, stamp := range c.found.Seen {
@@ -268,7 +273,7 @@ func (c *Code) Start(words, env []string, at Place) Start {
 		}
 	}
 	switch {
-	case c.InPlace:
+	case c.InPlace && !c.startsAsWritten:
 		s.Path = moved(c.argv0)
 		s.Args[0] = s.Path
 	case s.Path != c.program:
@@ -279,7 +284,7 @@ func (c *Code) Start(words, env []string, at Place) Start {
 	for _, dir := range slices.Backward(c.path) {
 		s.Env = prepend(s.Env, "PATH", moved(dir), string(filepath.ListSeparator))
 	}
-	if c.mayRunBytecode() {
+	if c.mayRunBytecode(words) {
 		s.Env = append(s.Env, "PYTHONPYCACHEPREFIX="+at.Scratch)
 	}
 	if c.head == nil && isLauncher(words) {
@@ -295,7 +300,10 @@ func (c *Code) Start(words, env []string, at Place) Start {
 }
 
 // mayRunBytecode reports whether bytecode, which is not pinned, could take the place of a pinned source.
-func (c *Code) mayRunBytecode() bool {
+func (c *Code) mayRunBytecode(words []string) bool {
+	if c.startsAsWritten {
+		return c.importsListed(words)
+	}
 	if c.Rules == firstRules {
 		return c.importsFromSource()
 	}
@@ -349,7 +357,7 @@ func (c *Code) Readable(copied bool) []string {
 		if filepath.Base(bin) == "bin" && !inTree { // an interpreter's own library
 			list = append(list, filepath.Join(filepath.Dir(bin), "lib"))
 		}
-		if c.Rules == firstRules {
+		if c.Rules == firstRules || c.startsAsWritten {
 			break
 		}
 		list = append(list, filepath.Join(filepath.Dir(filepath.Dir(program)), "pyvenv.cfg"))

@@ -50,7 +50,7 @@ func (s *Store) scanLikeFirst(r Request, like *Summary) (*Code, error) {
 // judging such grants.
 func (s *Store) ScanFormer(r Request) (*Code, error) {
 	if words, err := r.Vars.All(r.Spec.Command); err == nil && isLauncher(words) {
-		if code, err := s.scan(r, nil, &lookup{store: s, only: true}); err == nil && code.Package != nil {
+		if code, err := s.scan(r, nil, &lookup{store: s}); err == nil && code.Package != nil {
 			return code, nil
 		}
 	}
@@ -179,7 +179,7 @@ func (s *Store) Stricter(first *Code) string {
 		return "the code that its command would run is not what is pinned"
 	}
 	for _, path := range slices.Concat(code.found.Files, code.found.Packages) {
-		if !slices.ContainsFunc(first.needed, func(pinned string) bool { return disk.Within(path, pinned) }) {
+		if !first.needs(path) {
 			return "it loads " + disk.Short(code.root, path) + ", which is not pinned"
 		}
 	}

@@ -167,7 +167,6 @@ func notOfAnInstallation(path string, isDir bool) bool {
 type lookup struct {
 	store  *Store
 	signed *Package // of the summary that is being matched, or nil
-	only   bool     // code with no installation is of no interest
 	missed *order   // what it could not supply
 }
 

@@ -29,7 +29,7 @@ func request(t *testing.T, command string, content files) (*pin.Store, pin.Reque
 		OK(t, os.MkdirAll(filepath.Dir(path), 0o755))
 		OK(t, os.WriteFile(path, []byte(text), 0o755))
 	}
-	for _, program := range strings.Fields("python3 node sh awk cat npx uvx") {
+	for _, program := range strings.Fields("python3 node sh awk cat npm npx uv uvx docker") {
 		write(filepath.Join(tmp, "bin", program), program)
 	}
 	t.Setenv("PATH", filepath.Join(tmp, "bin"))
@@ -47,7 +47,19 @@ func adopt(t *testing.T, store *pin.Store, r pin.Request) *pin.Code {
 	a := store.Adopt(t.Context(), r, func(string) {})
 	code, err := a.Find()
 	OK(t, err)
-	return a.Settle(code)
+	return code
+}
+
+// pinned returns the names of the code's files in the workspace.
+func pinned(code *pin.Code) string {
+	if code.Tree == nil {
+		return ""
+	}
+	var names []string
+	for _, f := range code.Tree.Files {
+		names = append(names, f.Path)
+	}
+	return strings.Join(names, " ")
 }
 
 func TestWhatIsCode(t *testing.T) {
@@ -70,28 +82,13 @@ func TestWhatIsCode(t *testing.T) {
 	} {
 		store, r := request(t, c.command, c.files)
 		code := adopt(t, store, r)
-		var names []string
-		for _, f := range code.Tree.Files {
-			names = append(names, f.Path)
-		}
-		if got := strings.Join(names, " ") + map[bool]string{false: ": copy", true: ": in place"}[code.InPlace]; got != c.want {
+		if got := pinned(code) + map[bool]string{false: ": copy", true: ": in place"}[code.InPlace]; got != c.want {
 			t.Errorf("%s pins %s; want %s", c.command, got, c.want)
 		}
 		again, err := store.Scan(r, &code.Summary)
 		OK(t, err)
 		if diff := cmp.Diff(code.Summary, again.Summary); diff != "" {
 			t.Errorf("%s is found differently the second time:\n%s", c.command, diff)
-		}
-	}
-}
-
-func TestAPlainScriptKeepsItsSummary(t *testing.T) {
-	for command, plain := range map[string]bool{"./a.sh": true, "sh a.sh": true, "./a.sh later.db": false, "python3 a.py": false} {
-		store, r := request(t, command, files{"a.sh": "#!/bin/sh\necho a", "a.py": ""})
-		first, err := store.Scan(r, nil)
-		OK(t, err)
-		if same := cmp.Equal(first.Summary, adopt(t, store, r).Summary); same != plain {
-			t.Errorf("%s: the summaries are equal: %t", command, same)
 		}
 	}
 }

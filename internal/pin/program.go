@@ -74,9 +74,7 @@ func (sc *scan) addProgram(written string) error {
 			return err
 		}
 		sc.interpreters = append(sc.interpreters, disk.Resolve(path))
-		if err := sc.addInstalledProgram(name, path); err != nil {
-			return err
-		}
+		sc.addInstalledProgram(name, path)
 	}
 	switch {
 	case sc.isInstalled(sc.program):
@@ -86,9 +84,7 @@ func (sc *scan) addProgram(written string) error {
 		node.Follow(&sc.found, sc.program)
 		return nil
 	case !disk.Within(sc.program, sc.root):
-		if err := sc.addInstalledProgram(written, sc.program); err != nil {
-			return err
-		}
+		sc.addInstalledProgram(written, sc.program)
 		// An installed shell script that a script tool runs is one of the system's programs.
 		isSystems := shell.IsShell(gather.ProgramName(interpreter)) && !sc.request.Server
 		if isInterpreter(sc.name) || interpreter == "" || isSystems {
@@ -104,17 +100,34 @@ func (sc *scan) addProgram(written string) error {
 	return sc.followScript(sc.program, gather.ProgramName(interpreter))
 }
 
-// addInstalledProgram hashes a program where it is. python3 is the same code whichever name it links to.
-func (sc *scan) addInstalledProgram(written, path string) error {
+// An installedProgram is a program that is hashed where it is, and by its bytes alone: python3
+// is the same code whichever name it links to.
+type installedProgram struct {
+	written string // its key in Summary.Outside
+	path    string // with no links
+}
+
+func (sc *scan) addInstalledProgram(written, path string) {
 	sc.found.See(path)
 	path = disk.Resolve(path)
-	t, err := sc.store.hasher.Read(filepath.Dir(path), filetree.Root{Path: path})
-	if err != nil {
-		return err
-	}
-	sc.Summary.Outside[written] = t.Files[0].Sum + " " + t.Files[0].Kind
-	sc.Outside = append(sc.Outside, t)
+	sc.programs = append(sc.programs, installedProgram{written: written, path: path})
 	sc.needed = append(sc.needed, path)
+}
+
+// hashPrograms reads the installed programs that were added since it was last called.
+func (sc *scan) hashPrograms() error {
+	for _, p := range sc.programs {
+		t, err := sc.store.hasher.Read(filepath.Dir(p.path), filetree.Root{Path: p.path})
+		if err != nil {
+			return err
+		}
+		if len(t.Files) != 1 {
+			return fmt.Errorf("the program %q was replaced while it was being read", p.written)
+		}
+		sc.Summary.Outside[p.written] = t.Files[0].Sum + " " + t.Files[0].Kind
+		sc.Outside = append(sc.Outside, t)
+	}
+	sc.programs = nil
 	return nil
 }
 
@@ -277,9 +290,7 @@ func (sc *scan) followShell(beside, text string, inline bool) error {
 			return sc.refuseLauncher(c.Words, "a shell runs "+name)
 		}
 		if takesOver && sc.request.Server && (inline || c.Exec) {
-			if err := sc.addSuccessor(name, c.Words[0]); err != nil {
-				return err
-			}
+			sc.addSuccessor(name, c.Words[0])
 		}
 		word, interpreter := called(c.Words)
 		for _, dir := range dirs {
@@ -293,13 +304,13 @@ func (sc *scan) followShell(beside, text string, inline bool) error {
 
 // addSuccessor pins the installed program that a server's shell hands over to. One that lies in
 // the workspace is left to followCalled.
-func (sc *scan) addSuccessor(name, word string) error {
+func (sc *scan) addSuccessor(name, word string) {
 	path, err := sc.find(name, word)
 	if err != nil || disk.Within(disk.Resolve(path), sc.root) {
-		return nil // a word that names no program may be one of the shell's own commands
+		return // a word that names no program may be one of the shell's own commands
 	}
 	sc.plain = false
-	return sc.addInstalledProgram(name, path)
+	sc.addInstalledProgram(name, path)
 }
 
 // called returns the word of a simple command that may name a file of code, and that file's
@@ -355,14 +366,8 @@ func (sc *scan) followCalled(path, interpreter string, takesOver bool) error {
 // Every other argument is data, which is neither pinned nor redirected.
 func (sc *scan) addCodeArguments() (count int) {
 	for i := 1; i < len(sc.words); i++ {
-		u, ok := sc.asPath(sc.words[i])
-		if before, _, hasObject := strings.Cut(u.path, ".py:"); hasObject { // as in `mcp run server.py:app`
-			u.path = before + ".py"
-			sc.found.Rooted = true
-		}
-		isProgram := sc.words[i-1] == "-f" && slices.Contains([]string{"awk", "gawk", "mawk", "sed", "jq"}, sc.name)
-		isCode := ok && (isProgram || gather.IsCode(u.path))
-		if !isCode || !sc.found.IsFile(u.path) {
+		u, isCode := sc.codeArgument(i)
+		if !isCode {
 			sc.plain = false // by the first rules, a file of that name would be code
 			continue
 		}
@@ -379,4 +384,16 @@ func (sc *scan) addCodeArguments() (count int) {
 		}
 	}
 	return count
+}
+
+// codeArgument reports whether a word of the command names a file of code.
+func (sc *scan) codeArgument(i int) (use, bool) {
+	u, ok := sc.asPath(sc.words[i])
+	if before, _, hasObject := strings.Cut(u.path, ".py:"); hasObject { // as in `mcp run server.py:app`
+		u.path = before + ".py"
+		sc.found.Rooted = true
+	}
+	isProgram := sc.words[i-1] == "-f" && slices.Contains([]string{"awk", "gawk", "mawk", "sed", "jq"}, sc.name)
+	isCode := ok && (isProgram || gather.IsCode(u.path))
+	return u, isCode && sc.found.IsFile(u.path)
 }

@@ -1,6 +1,7 @@
 package pin
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -32,12 +33,12 @@ func unpinnable(cause error, next string) error {
 
 const listInFiles = "list its code in files, or write the command as the program and its script, with cwd and env"
 
-// Scan reads a command's code as it now is, by the rules that made like, which is nil for
-// code that was never adopted. It runs nothing.
+// Scan reads a command's code as it now is, by the rules that made like. That is nil for
+// code that was never adopted, which is read by the present rules. Scan installs and runs nothing.
 func (s *Store) Scan(r Request, like *Summary) (*Code, error) {
 	switch {
 	case like == nil:
-		return s.ScanFormer(r)
+		return s.scanUnadopted(r)
 	case like.Rules == firstRules:
 		return s.scanLikeFirst(r, like)
 	case like.Rules != presentRules:
@@ -48,11 +49,12 @@ func (s *Store) Scan(r Request, like *Summary) (*Code, error) {
 	if !errors.Is(err, ErrUnpinnable) {
 		return code, err
 	}
-	code, unread := s.scanFirst(r, nil) // a Declared tool still runs, as it is written
+	code, unread := s.scanAsWritten(r) // a Declared tool still runs, as it is written
 	if unread != nil {
 		return nil, unread
 	}
-	code.Unpinned, code.missed = err, l.missed
+	code.Unpinned = err
+	code.missed = l.missed
 	return code, nil
 }
 
@@ -70,32 +72,44 @@ type scan struct {
 	*Code
 	store    *Store
 	supplier supplier
-	words    []string // expanded, with a launcher's replaced by what it would run
-	name     string   // of the program, as the command calls it
-	imports  []string // Python's path, less what is installed
+	words    []string           // expanded, with a launcher's replaced by what it would run
+	name     string             // of the program, as the command calls it
+	imports  []string           // Python's path, less what is installed
+	programs []installedProgram // those that are yet to be hashed
 }
 
-// scan finds and hashes code. What an adoption has learned is taken from like, if that is not nil.
-func (s *Store) scan(r Request, like *Summary, from supplier) (*Code, error) {
+func (s *Store) newScan(r Request, from supplier) (*scan, error) {
 	code, words, err := newCode(r)
 	if err != nil {
 		return nil, err
 	}
-	sc := &scan{Code: code, store: s, supplier: from, words: words, name: gather.ProgramName(words[0])}
-	sc.Rules = presentRules
-	sc.plain = true
-	if err := sc.resolveLauncher(); err != nil {
+	code.Rules = presentRules
+	code.plain = true
+	return &scan{Code: code, store: s, supplier: from, words: words, name: gather.ProgramName(words[0])}, nil
+}
+
+// scan finds and hashes code. What an adoption has learned is taken from like, if that is not nil.
+func (s *Store) scan(r Request, like *Summary, from supplier) (*Code, error) {
+	sc, err := s.newScan(r, from)
+	if err != nil {
 		return nil, err
 	}
-	if l, ok := from.(*lookup); ok && l.only && sc.Package == nil {
-		return nil, ErrUnpinnable
+	if err := sc.run(like); err != nil {
+		return nil, err
+	}
+	return sc.Code, nil
+}
+
+func (sc *scan) run(like *Summary) error {
+	if err := sc.resolveLauncher(); err != nil {
+		return err
 	}
 	if err := sc.resolveProgram(); err != nil {
-		return nil, err
+		return err
 	}
 	listed, err := sc.listed()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	sc.needed = slices.Concat(sc.needed, sc.found.Files, sc.found.Packages, sc.found.Sources)
 	if like != nil {
@@ -107,10 +121,7 @@ func (s *Store) scan(r Request, like *Summary, from supplier) (*Code, error) {
 	if like != nil { // data may appear beside the code, and must not change how it runs
 		sc.InPlace = like.InPlace || sc.head != nil
 	}
-	if err := sc.hash(listed); err != nil {
-		return nil, err
-	}
-	return code, nil
+	return sc.hash(listed)
 }
 
 // listed returns the roots that files names. Within a folder, data is left out.
@@ -196,8 +207,41 @@ func notSource(path string, isDir bool) bool {
 // loadedOutside is the key, in Summary.Outside, of the code that is found outside the workspace.
 const loadedOutside = "code that it loads"
 
-// hash reads all that was found: one tree for the workspace, and one for each folder outside it.
-func (sc *scan) hash(roots []filetree.Root) (err error) {
+// hash reads all that was found, and the roots that files lists.
+func (sc *scan) hash(listed []filetree.Root) error {
+	// An interpreter such as node takes as long to hash as thousands of small files, and the
+	// first listing of a server waits for both. So the two are read side by side.
+	programs := make(chan error)
+	go func() { programs <- sc.hashPrograms() }()
+	trees, err := sc.readTrees(listed)
+	if err := cmp.Or(<-programs, err); err != nil {
+		return err
+	}
+	var sums []string
+	for _, t := range trees {
+		for _, file := range t.Hashed {
+			if node.PackageOf(file.Path) == "" && python.PackageOf(file.Path) == "" {
+				sc.own = append(sc.own, file)
+			}
+		}
+		if t.Base == sc.root {
+			sc.Tree = t
+			sc.Summary.Tree = t.Sum
+		} else {
+			sc.Outside = append(sc.Outside, t)
+			sums = append(sums, t.Sum)
+		}
+	}
+	if len(sums) > 0 {
+		slices.Sort(sums) // so that where the folders lie makes no difference
+		sc.Summary.Outside[loadedOutside] = sumOfTexts(sums)
+	}
+	sc.noteUses()
+	return nil
+}
+
+// readTrees returns one tree for the workspace, and one for each folder outside it. It changes nothing in sc.
+func (sc *scan) readTrees(roots []filetree.Root) (trees []*Tree, err error) {
 	add := func(paths []string, skip filetree.Filter) {
 		for _, path := range paths {
 			roots = append(roots, filetree.Root{Path: path, Skip: skip})
@@ -216,31 +260,14 @@ func (sc *scan) hash(roots []filetree.Root) (err error) {
 			groups[baseOf(r.Path)] = append(groups[baseOf(r.Path)], r)
 		}
 	}
-	var sums []string
 	for _, base := range slices.Sorted(maps.Keys(groups)) {
 		t, err := sc.store.hasher.Read(base, groups[base]...)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		for _, file := range t.Hashed {
-			if node.PackageOf(file.Path) == "" && python.PackageOf(file.Path) == "" {
-				sc.own = append(sc.own, file)
-			}
-		}
-		if base == sc.root {
-			sc.Tree = t
-			sc.Summary.Tree = t.Sum
-		} else {
-			sc.Outside = append(sc.Outside, t)
-			sums = append(sums, t.Sum)
-		}
+		trees = append(trees, t)
 	}
-	if len(sums) > 0 {
-		slices.Sort(sums) // so that where the folders lie makes no difference
-		sc.Summary.Outside[loadedOutside] = sumOfTexts(sums)
-	}
-	sc.noteUses()
-	return nil
+	return trees, nil
 }
 
 func (c *Code) isInstalled(path string) bool {
@@ -275,6 +302,11 @@ func (sc *scan) noteUses() {
 			sc.Data = append(sc.Data, sc.request.Vars.Redact(disk.Short(sc.root, path)))
 		}
 	}
+}
+
+// needs reports whether a path is among what a process with narrowed reads is given.
+func (c *Code) needs(path string) bool {
+	return slices.ContainsFunc(c.needed, func(needed string) bool { return disk.Within(path, needed) })
 }
 
 // has reports whether a file is pinned.
