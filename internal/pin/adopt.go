@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"time"
 
@@ -51,21 +50,6 @@ func (a *Adoption) Find() (*Code, error) {
 		}
 	}
 	return code, nil
-}
-
-// Settle returns the code with the summary to sign. Where the first rules will always find
-// the same, that is theirs, so that adopting a plain script again gives the digest that it had.
-func (a *Adoption) Settle(code *Code) *Code {
-	if !code.plain || code.InPlace {
-		return code
-	}
-	first, err := a.store.scanFirst(a.request, nil)
-	unmarked := code.Summary
-	unmarked.Rules = 0
-	if err != nil || !reflect.DeepEqual(first.Summary, unmarked) {
-		return code
-	}
-	return first
 }
 
 // Copy is [Store.Copy], but that an altered copy is set aside and made anew.
@@ -231,7 +215,6 @@ func (a *Adoption) Learn(code *Code, trace *Trace) (*Code, error) {
 	if err != nil {
 		return nil, err
 	}
-	more.plain = false
 	// What is signed is this second reading, so each of its files must be as the witness found it.
 	changed := code.Edited()
 	for _, t := range more.trees() {

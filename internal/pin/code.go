@@ -106,7 +106,6 @@ type Code struct {
 	missed       *order          // the installation that a scan lacked
 	own          []disk.Sighting // its files that are in no installed package
 	origins      []*Tree         // what the installation was made from
-	plain        bool            // the first rules would find the same, whatever files appear
 	unfound      string          // the module whose code is known only if the witness is seen to load it
 }
 

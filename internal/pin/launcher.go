@@ -103,7 +103,6 @@ func (sc *scan) replace(words int, name string, head ...string) {
 	sc.head = head
 	sc.replaced = words
 	sc.name = name
-	sc.plain = false
 	sc.words = slices.Concat(head, sc.words[words:])
 }
 

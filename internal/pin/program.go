@@ -52,7 +52,6 @@ func (sc *scan) resolveProgram() (err error) {
 	case shell.IsShell(sc.name):
 		return sc.resolveShell()
 	case sc.name == "env":
-		sc.plain = false
 		return sc.followShell(sc.dir, strings.Join(sc.words, " "), true)
 	}
 	count := sc.addCodeArguments()
@@ -80,7 +79,6 @@ func (sc *scan) addProgram(written string) error {
 	case sc.isInstalled(sc.program):
 		return nil
 	case node.PackageOf(sc.program) != "":
-		sc.plain = false
 		node.Follow(&sc.found, sc.program)
 		return nil
 	case !disk.Within(sc.program, sc.root):
@@ -137,10 +135,8 @@ var nodeExtensions = strings.Fields(".js .mjs .cjs .jsx .ts .mts .cts .tsx")
 func (sc *scan) follow(file, interpreter string) {
 	switch extension := filepath.Ext(file); {
 	case python.IsInterpreter(interpreter), interpreter == "" && extension == ".py":
-		sc.plain = false
 		sc.searchPython(filepath.Dir(disk.Resolve(file))).Follow(file)
 	case isNode(interpreter), interpreter == "" && slices.Contains(nodeExtensions, extension):
-		sc.plain = false
 		node.Follow(&sc.found, file)
 	default:
 		sc.found.AddFile(file)
@@ -177,7 +173,6 @@ func (sc *scan) entry(i int) (string, error) {
 		return "", fmt.Errorf("%s is given %q, which is not a file", sc.name, sc.request.Vars.Redact(sc.words[i]))
 	}
 	sc.uses[i] = use{path: disk.Resolve(path)}
-	sc.plain = sc.plain && len(sc.words) == 2
 	return path, nil
 }
 
@@ -194,7 +189,6 @@ func (sc *scan) searchPython(first string) python.Search {
 }
 
 func (sc *scan) resolvePython() error {
-	sc.plain = false
 	switch a := python.Parse(sc.words); {
 	case a.Module != "":
 		search := sc.searchPython(sc.dir)
@@ -221,7 +215,6 @@ func (sc *scan) resolvePython() error {
 var remoteImport = regexp.MustCompile(`["'](npm|jsr|https?):[^"'\s]+["']`)
 
 func (sc *scan) resolveNode() error {
-	sc.plain = false
 	words := slices.Clone(sc.words)
 	if sc.name != "node" && len(words) > 2 && slices.Contains([]string{"run", "watch"}, words[1]) {
 		words[1] = "--" + words[1] // it says nothing of the code
@@ -259,7 +252,6 @@ func (sc *scan) resolveNode() error {
 func (sc *scan) resolveShell() error {
 	a := shell.Parse(sc.words)
 	if a.Entry == 0 {
-		sc.plain = false
 		return sc.followShell(sc.dir, a.Inline, true)
 	}
 	script, err := sc.entry(a.Entry)
@@ -309,7 +301,6 @@ func (sc *scan) addSuccessor(name, word string) {
 	if err != nil || disk.Within(disk.Resolve(path), sc.root) {
 		return // a word that names no program may be one of the shell's own commands
 	}
-	sc.plain = false
 	sc.addInstalledProgram(name, path)
 }
 
@@ -352,7 +343,6 @@ func (sc *scan) followCalled(path, interpreter string, takesOver bool) error {
 	if real == sc.program || isInstalledBinary {
 		return nil
 	}
-	sc.plain = false
 	if sc.request.Spec.Files == nil { // the shell will not be sent to a copy of it
 		sc.found.Rooted = true
 	}
@@ -368,7 +358,6 @@ func (sc *scan) addCodeArguments() (count int) {
 	for i := 1; i < len(sc.words); i++ {
 		u, isCode := sc.codeArgument(i)
 		if !isCode {
-			sc.plain = false // by the first rules, a file of that name would be code
 			continue
 		}
 		count++

@@ -84,7 +84,6 @@ func (s *Store) newScan(r Request, from supplier) (*scan, error) {
 		return nil, err
 	}
 	code.Rules = presentRules
-	code.plain = true
 	return &scan{Code: code, store: s, supplier: from, words: words, name: gather.ProgramName(words[0])}, nil
 }
 
@@ -138,9 +137,8 @@ func (sc *scan) listed() (roots []filetree.Root, err error) {
 			return nil, hint.Wrap(err, "list files and folders that exist; there are no patterns")
 		}
 		path = disk.Resolve(path)
-		if sc.found.IsDir(path) {
-			sc.plain = false
-			sc.found.Rooted = sc.found.Rooted || sc.request.Writes // it may keep data in that folder
+		if sc.found.IsDir(path) && sc.request.Writes { // it may keep data in that folder
+			sc.found.Rooted = true
 		}
 		isData := func(entry string, isDir bool) bool {
 			if isDir || gather.NamedLikeCode(entry) {
