@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
@@ -154,7 +153,6 @@ func TestEditsToARunningPolicy(t *testing.T) {
 	dir := t.TempDir()
 	write := func(name, text string) {
 		OK(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
-		time.Sleep(time.Millisecond)
 	}
 	_, err := policy.Watch(dir, "own.toml", "")
 	Says(t, err, "missing")
@@ -177,7 +175,6 @@ func TestEditsToARunningPolicy(t *testing.T) {
 		}
 	}
 	OK(t, os.Remove(filepath.Join(dir, "operator.toml")))
-	time.Sleep(time.Millisecond)
 	if d := p.Decide(request("b", "")); d.Effect != gate.Deny || !strings.Contains(d.Reason, "operator.toml is missing") {
 		t.Errorf("once the operator's file is gone: %s", d)
 	}

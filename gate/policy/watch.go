@@ -8,8 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy/internal/rules"
@@ -20,14 +18,10 @@ import (
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
-// recheck is how long one look at the files serves. It keeps system calls to a few
-// percent of a loop of the smallest calls.
-const recheck = 200 * time.Microsecond
-
 var errNoPolicy = errors.New("no policy is loaded")
 
 // Watch returns the stricter of a workspace's policy and the operator's, and follows
-// edits: a decision sees each one that ended 200 µs or more before it. It starts no
+// edits: a decision sees each one that ended before it. It starts no
 // goroutine and needs no closing. Relative paths start at root.
 //
 // The operator's file is optional: its path may be empty, or name no file yet. An
@@ -42,24 +36,21 @@ func Watch(root, workspacePath, operatorPath string) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &watcher{epoch: time.Now(), workspace: newSource(root, workspacePath)}
+	w := &watcher{workspace: newSource(root, workspacePath)}
 	if operatorPath != "" {
 		w.operator = newSource(root, operatorPath)
 		w.operator.optional = true
 	}
 	w.refresh()
-	if err := w.stack.Load().fault; err != nil {
+	if err := w.stack.fault; err != nil {
 		return nil, err
 	}
 	return &Policy{live: w}, nil
 }
 
 type watcher struct {
-	epoch   time.Time
-	checked atomic.Int64 // when the last finished look began, since epoch
-	stack   atomic.Pointer[stack]
-
 	mu           sync.Mutex
+	stack        *stack
 	workspace    *source
 	operator     *source // nil if there is none
 	original     *rules.File
@@ -67,16 +58,10 @@ type watcher struct {
 }
 
 func (w *watcher) current() *stack {
-	if now := time.Since(w.epoch); (now - time.Duration(w.checked.Load())).Abs() >= recheck {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		if (now - time.Duration(w.checked.Load())).Abs() >= recheck {
-			now = time.Since(w.epoch)
-			w.refresh()
-			w.checked.Store(int64(now))
-		}
-	}
-	return w.stack.Load()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.refresh()
+	return w.stack
 }
 
 func (w *watcher) refresh() {
@@ -84,8 +69,8 @@ func (w *watcher) refresh() {
 	if w.operator != nil {
 		changed = w.operator.refresh() || changed
 	}
-	if changed || w.stack.Load() == nil {
-		w.stack.Store(w.combine())
+	if changed || w.stack == nil {
+		w.stack = w.combine()
 	}
 }
 

@@ -143,7 +143,6 @@ func TestAShortageOfDescriptorsDoesNotOutlastItself(t *testing.T) {
 		_, err := h.Try("scan", "{}")
 		OK(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &roomy))
 		Says(t, err, "too many open files")
-		time.Sleep(time.Millisecond) // one look at the policy serves for a moment
 		if _, err := testspace.Call(h.ReadOnly(), "scan", "{}"); err != nil {
 			t.Fatalf("after %s could not be read: %v", path, err)
 		}

@@ -70,7 +70,7 @@ func TestFromNoEgressToAFact(t *testing.T) {
 		lacks(t, toolgrade(t, s, 0, "audit"), "passed")
 		ledger, err := os.ReadFile(filepath.Join(s.Home, "ledger.jsonl"))
 		testenv.OK(t, err)
-		says(t, string(ledger), `"version":2`) // which an older release does not take for a record
+		says(t, string(ledger), `"version":3`) // which an older release does not take for a record
 	})
 }
 
@@ -130,9 +130,10 @@ func TestAdoptingAllAsksFirst(t *testing.T) {
 
 		// A host is not a way to have another edit recorded.
 		s.Edit(testspace.Config, "[[servers.shop.egress]]", "[[servers.shop.egress]]\nprivate_network = true")
-		says(t, toolgrade(t, s, 3, "adopt", "shop", "--allow-host", "cdn.shop.test"), "not recorded", "toolgrade init")
+		says(t, toolgrade(t, s, 3, "adopt", "shop", "--allow-host", "cdn.shop.test"), "has changed since", "toolgrade init")
 		says(t, toolgrade(t, s, 3, "adopt", "shop"), "toolgrade init")
-		says(t, toolgrade(t, s, 0, "init"), "cdn.shop.test", "private_network")
+		lacks(t, s.Read(testspace.Config), "cdn.shop.test")
+		says(t, toolgrade(t, s, 0, "init"), "private_network")
 	})
 }
 
