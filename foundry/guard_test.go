@@ -28,6 +28,9 @@ import (
 )
 
 func TestChangedCodeIsListedWithNoNetworkAndNoSecret(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	for _, recorded := range []bool{false, true} {
 		l := newLife(t)
 		l.Trust("s")
@@ -91,6 +94,9 @@ func TestAnOldRecordOfInitGivesOnlyThePowersThatWereSigned(t *testing.T) {
 }
 
 func TestTheFenceStartsNoRevokedVersion(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	l := newLife(t)
 	l.Write(testspace.Config, l.Read(testspace.Config)+"[[servers.s.witness]]\ntool = \"put\"\ninput = {}\n")
 	t.Setenv("TEST_SECRET", "no") // too short to be a secret, so that put can be adopted
@@ -131,6 +137,9 @@ func TestARevocationDuringAServersStartStopsTheCall(t *testing.T) {
 }
 
 func TestADecisionCoversNoRiskierOrOtherwiseConfinedTool(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	testspace.Sandbox(t)
 	enable := func(h testspace.Host, name string, risk contract.Risk) {
 		OK(t, h.Foundry().Enable(t.Context(), name, h.Key, foundry.Terms{Digest: h.Adopt(name).Digest, Risk: risk}))

@@ -15,6 +15,9 @@ import (
 )
 
 func TestACallThatWaitsForAnInstallCanBeCancelled(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	s := testspace.New(t, testspace.Files{
 		testspace.Config: "[servers.s]\ncommand = [\"npx\", \"-y\", \"own\"]\n" + lookCase,
 		"bin/server":     shellServer, "bin/node": "#!/bin/sh\nexec sh \"$@\"\n",

@@ -134,6 +134,9 @@ func (l *life) mayLook() bool { return l.admitted() && (l.signed == nil || *l.si
 // The laws: no process starts with more power than was recorded or signed for its
 // purpose, and nothing runs behind the fence that is not enabled.
 func TestAServersLifeKeepsTheLaws(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	outer, seen := t, map[string]int{}
 	Check(t, 25, func(t *rapid.T) {
 		l := newLife(outer)

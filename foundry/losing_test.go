@@ -41,6 +41,9 @@ func trustUnconfined(t *testing.T, h testspace.Host, name string) {
 }
 
 func TestLookingAtAChangedServerNeverRunsItUnconfined(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	testspace.Sandbox(t)
 	for name, c := range map[string]struct {
 		prepare func(testspace.Host)
@@ -105,6 +108,9 @@ func TestAVariableInADefinitionReachesNeitherLedgerNorLog(t *testing.T) {
 }
 
 func TestAnotherHostAsksNpmForTheSamePackage(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	for spec, want := range map[string]string{"github:acme/own": "github:acme/own", "own@git+https://example.com/own": "own@git+https://example.com/own", "own@latest": "own@1.0.0", "own": "own@1.0.0"} {
 		s := testspace.New(t, testspace.Files{
 			testspace.Config: "[servers.s]\ncommand = [\"npx\", \"-y\", \"" + spec + "\"]\n" + lookCase,
@@ -124,6 +130,9 @@ echo '{"version":"1.0.0","bin":"i.js"}' > node_modules/own/package.json; cp "${0
 }
 
 func TestBytecodeDoesNotStandInForPinnedSource(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	Program(t, "python3")
 	h := testspace.New(t, testspace.Files{
 		"app/__main__.py": "print('pinned')\n", "other.py": "print('swapped')\n",

@@ -111,6 +111,9 @@ func TestOneBadSourceTakesNoOtherDown(t *testing.T) {
 }
 
 func TestAnUnconfinedWitness(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	for _, c := range []struct{ body, claims, input, verdict, says string }{
 		{"echo found", "", "", "passed", ""},
 		{"echo x > out.txt; echo found", "", "", "caught writing", "out.txt"},

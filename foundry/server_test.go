@@ -85,6 +85,9 @@ func TestALiarIsCaughtAndItsHonestToolsPass(t *testing.T) {
 }
 
 func TestAReadSeesEveryEarlierWrite(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	testspace.Sandbox(t)
 	for more, want := range map[string]string{"": "new", "stateless = true": "old"} { // the server's read has a cache
 		h := rough(t, more).Open()
@@ -98,6 +101,9 @@ func TestAReadSeesEveryEarlierWrite(t *testing.T) {
 }
 
 func TestDrift(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	testspace.Sandbox(t)
 	for field, changed := range map[string]string{
 		"open_world":    strings.Replace(extra, `true}`, `true,"openWorldHint":false}`, 1),
@@ -148,6 +154,9 @@ func TestNoticesAreCoalesced(t *testing.T) {
 }
 
 func TestTheOperatorsClaimTakesTheSameRoad(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	testspace.Sandbox(t)
 	h := rough(t, `read_only = ["pid", "put"]`).Open()
 	if c := h.Standing("s__pid").Tool.Contract(); c.Claims().ReadOnly != contract.Yes || c.TrustedReadOnly() {
@@ -171,6 +180,9 @@ func TestACrashIsNotRetriedAndTheServerComesBack(t *testing.T) {
 }
 
 func TestATimedOutWriteHoldsTheBarrierUntilItsServerIsDead(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	s := rough(t, "")
 	pid := s.Open().Run("s__pid", "")
 	h := s.Open(toolgrade.WithTools(contract.Must(contract.Func("alive", contract.Spec{}, func(context.Context, struct{}) (string, error) { return fmt.Sprint(Alive(pid)), nil }))))
@@ -185,6 +197,9 @@ func TestATimedOutWriteHoldsTheBarrierUntilItsServerIsDead(t *testing.T) {
 }
 
 func TestABrokenServerIsANamedProblem(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	t.Parallel()
 	h := rough(t, mcptest.Entry("hangs", "mute")+"timeout_ms = 100\n[servers.gone]\ncommand = [\"sh\", \"-c\", \"echo no luck >&2\"]\n").Open()
 	standings, problems := h.Foundry().Survey(t.Context(), false)

@@ -55,6 +55,9 @@ func TestOnlyOneOfEightRoadsLeadsToTrust(t *testing.T) {
 }
 
 func TestARunningProcessWithholdsWhatChanges(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	manifest := testspace.Manifest("scan")
 	for says, change := range map[string]func(testspace.Host){
 		"scan.sh changed": func(h testspace.Host) { h.Edit("scan.sh", "found", "fount") },
@@ -95,6 +98,9 @@ func TestARunningProcessWithholdsWhatChanges(t *testing.T) {
 }
 
 func TestTrustIsCheckedWhenItIsUsed(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	scan := dispatch.Call{Name: "scan"}
 	for name, use := range map[string]func(h testspace.Host, revoke func()) error{
 		"after an approval": func(h testspace.Host, revoke func()) error {
@@ -187,6 +193,9 @@ func TestWhatWasEnabledConfinedNeverRunsUnconfined(t *testing.T) {
 }
 
 func TestTheRiskThatIsOffered(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	testspace.Sandbox(t)
 	for _, c := range []struct {
 		claims     string

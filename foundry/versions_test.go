@@ -16,6 +16,9 @@ import (
 )
 
 func TestKeptVersionsStandEachOnItsOwnTerms(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	for name, c := range map[string]struct {
 		space      func() *testspace.Space
 		file, word string

@@ -116,6 +116,9 @@ type tenant struct {
 const reader = "read_only = true\nreads = ['.']"
 
 func TestAHundredTenants(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	operator, data := start(t)
 	tenants := make([]tenant, 100)
 	for i := range tenants {

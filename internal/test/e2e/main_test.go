@@ -23,7 +23,7 @@ var programs = map[string]func(){
 
 func TestMain(m *testing.M) {
 	mcptest.Main()
-	testscript.Main(m, programs)
+	testscript.Main(testenv.SlowSuite{M: m}, programs)
 }
 
 // command returns the command, to be run in a workspace.

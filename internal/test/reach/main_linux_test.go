@@ -11,6 +11,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/toolgrade/toolgrade/internal/cli"
+	"github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
 )
 
@@ -23,7 +24,7 @@ func TestMain(m *testing.M) {
 			panic(err)
 		}
 	}
-	testscript.Main(m, map[string]func(){
+	testscript.Main(testenv.SlowSuite{M: m}, map[string]func(){
 		"toolgrade": func() { os.Exit(cli.Main()) },
 		"goliar":    lieInGo,
 		"shop":      serveShop,
