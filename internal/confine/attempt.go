@@ -13,11 +13,19 @@ type Attempt struct {
 	Target string `json:"target"`        // an absolute path, or words such as "the network"
 	Why    string `json:"why,omitempty"` // the cause and a remedy, where an honest program may make this attempt
 
+	// Hidden is set for a read of a secret, of what Hide names or of the state folder. Any
+	// other read is refused only because it was not granted.
+	Hidden bool `json:"hidden,omitempty"`
+
 	// These are set only for what the egress proxy refuses, as in its Refusal. Target says the same in words.
 	Host      string `json:"-"` // a name or an address, with no port
 	EntryHost string `json:"-"` // for a request that is no read: the host, as an entry writes it
 	Request   string `json:"-"` // for the same: its method and path, as read_requests writes them
 }
+
+// IsRead reports whether it is a refused read, which is seen only under [Profile.WatchReads].
+// Its target is a path with no link in it.
+func (a Attempt) IsRead() bool { return a.Op == "read" }
 
 // ExceedsALimit reports whether the process was stopped by one of its [Limits].
 func (a Attempt) ExceedsALimit() bool { return a.Op == "exceed" }
@@ -46,19 +54,27 @@ func (a Attempt) Harmless() bool {
 		ownSetting := strings.HasPrefix(a.Target, "/proc/") && (name == "comm" || name == "coredump_filter")
 		gitIndex := name == "index.lock" && strings.Contains(a.Target, "/.git/")
 		return a.Target == "/dev/tty" || ownSetting || gitIndex
+	case "read":
+		return a.Target == "/dev/tty"
 	case "mkdir":
 		return filepath.Base(a.Target) == "__pycache__"
 	}
 	return false
 }
 
-// maxAttempts bounds the memory that a process can make the host spend.
-const maxAttempts = 256
+// These bound the memory that a process can make the host spend. Reads are counted apart, so
+// that a search through many files crowds out no write, and hidden ones apart from the rest.
+const (
+	maxAttempts = 256
+	maxReads    = 1024
+)
 
 // An attemptLog holds the attempts of one process until they are taken.
 type attemptLog struct {
-	mu       sync.Mutex
-	attempts []Attempt
+	mu          sync.Mutex
+	attempts    []Attempt // all but reads
+	reads       []Attempt
+	hiddenReads int // how many of reads are of hidden files
 }
 
 // add keeps an attempt, unless it is harmless or is there already.
@@ -67,6 +83,8 @@ func (l *attemptLog) add(a Attempt) {
 	defer l.mu.Unlock()
 	switch {
 	case a.Harmless() || slices.Contains(l.attempts, a):
+	case a.IsRead():
+		l.addRead(a)
 	case len(l.attempts) < maxAttempts:
 		l.attempts = append(l.attempts, a)
 	case len(l.attempts) == maxAttempts:
@@ -74,10 +92,27 @@ func (l *attemptLog) add(a Attempt) {
 	}
 }
 
+func (l *attemptLog) addRead(a Attempt) {
+	alike := l.hiddenReads
+	if !a.Hidden {
+		alike = len(l.reads) - l.hiddenReads
+	}
+	if alike == maxReads || slices.Contains(l.reads, a) {
+		return
+	}
+	l.reads = append(l.reads, a)
+	if a.Hidden {
+		l.hiddenReads++
+	}
+}
+
+// take empties the log. The reads come last.
 func (l *attemptLog) take() []Attempt {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	attempts := l.attempts
+	attempts := slices.Concat(l.attempts, l.reads)
 	l.attempts = nil
+	l.reads = nil
+	l.hiddenReads = 0
 	return attempts
 }

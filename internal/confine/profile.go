@@ -28,6 +28,10 @@ type Profile struct {
 	Writes []string
 	Limits Limits
 
+	// WatchReads records each refused read as an [Attempt], at a cost to every open. It is a
+	// record and no guarantee: a tool can keep a read off it, and with no supervisor there is none.
+	WatchReads bool
+
 	Egress egress.Config // what NetworkEgress allows
 }
 

@@ -93,6 +93,11 @@ func (s *Starter) startOn(machine Machine, cmd *exec.Cmd, p Profile) (*Superviso
 			Scratch: int64(p.Limits.ScratchMB) << 20,
 		},
 	}
+	if p.WatchReads {
+		rules.RefusedRead = func(path string) {
+			supervisor.log.add(Attempt{Op: "read", Target: path, Hidden: v.hides(path)})
+		}
+	}
 	err = setNetwork(&rules, cmd, p, &supervisor.log)
 	if err != nil {
 		return nil, err

@@ -22,6 +22,7 @@ import (
 type view struct {
 	linux.View
 	survey
+	hidings []hiding
 	expires time.Time // since a new mount moves no stamp
 
 	// outline has the inode of each grant that a running process should not be without,
@@ -53,6 +54,8 @@ func newView(p Profile) (*view, error) {
 	}
 	hidings = append(hidings, hiddenInCopies(p, hidings)...)
 
+	v.hidings = hidings
+
 	v.HidesNames = p.Reads != nil
 	if p.Reads == nil {
 		v.grantAround("/", hidings)
@@ -83,6 +86,10 @@ func newView(p Profile) (*view, error) {
 		return nil, fmt.Errorf("looking for what to hide: %s: %w", v.failed, v.err)
 	}
 	return v, nil
+}
+
+func (v *view) hides(path string) bool {
+	return slices.ContainsFunc(v.hidings, func(h hiding) bool { return disk.Within(path, h.target) })
 }
 
 func without(hidings []hiding, lifted func(hiding) bool) []hiding {

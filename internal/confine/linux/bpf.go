@@ -24,8 +24,9 @@ var (
 
 // Offsets in struct seccomp_data, on a little-endian machine.
 const (
-	atNumber = 0
-	atArch   = 4
+	atNumber     = 0
+	atArch       = 4
+	atCallerHigh = 12 // the upper half of the instruction pointer
 )
 
 func low(arg int) uint32  { return uint32(16 + 8*arg) }

@@ -13,9 +13,11 @@ import (
 	"github.com/toolgrade/toolgrade/internal/disk"
 )
 
+// writingFlags are those of an open that may change a file.
+const writingFlags = unix.O_WRONLY | unix.O_RDWR | unix.O_CREAT | unix.O_TRUNC
+
 // filePolicy shows the supervisor each call that changes a file.
 func (k filterKind) filePolicy(p map[uint32]block) {
-	const writing = unix.O_WRONLY | unix.O_RDWR | unix.O_CREAT | unix.O_TRUNC
 	for number, c := range watched {
 		switch {
 		case !k.landlockJudges(c):
@@ -25,7 +27,7 @@ func (k filterKind) filePolicy(p map[uint32]block) {
 		case k.ABI < abiTruncate && !k.Listener:
 			p[number] = ifTruncatesUnseen(low(c.flags), denied, allow)
 		default:
-			p[number] = ifBits(low(c.flags), writing, k.watch(), allow)
+			p[number] = ifBits(low(c.flags), writingFlags, k.watch(), allow)
 		}
 	}
 	otherIoctls := among([]uint32{unix.FS_IOC_SETFLAGS, fsSetXattr}, notify, fail(unix.ENOTTY))

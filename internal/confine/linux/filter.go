@@ -16,7 +16,8 @@ import (
 // A filterKind is all that a seccomp filter depends on.
 type filterKind struct {
 	Kernel
-	network NetworkMode
+	network    NetworkMode
+	watchReads bool // it needs a listener
 }
 
 // groupTag marks the setpgid that the forked child makes before its exec, in bits that
@@ -54,6 +55,7 @@ func (k filterKind) policy() map[uint32]block {
 	// Once the supervisor is gone the kernel would allow a new listener, which could let every trapped call go on.
 	p[unix.SYS_SECCOMP] = ifBits(low(1), unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, fail(unix.EBUSY), allow)
 	k.filePolicy(p)
+	k.readPolicy(p)
 	k.familyPolicy(p)
 	k.signalPolicy(p)
 	k.socketPolicy(p)

@@ -22,6 +22,8 @@ type Rules struct {
 
 	// Record is told of each attempt that is refused. why is empty where the rest says all.
 	Record func(op, target, why string)
+	// RefusedRead, if it is set, is told of each read that the view refuses. Every open then waits for the supervisor.
+	RefusedRead func(path string)
 }
 
 func (r Rules) writable() []string {
@@ -56,7 +58,8 @@ func Start(k Kernel, cmd *exec.Cmd, rules Rules) (*Supervisor, error) {
 		defer gate.close()
 	}
 
-	t, err := forkOnNewThread(filterKind{k, rules.Network.Mode}, cmd, writing, reading)
+	kind := filterKind{Kernel: k, network: rules.Network.Mode, watchReads: k.Listener && rules.RefusedRead != nil}
+	t, err := forkOnNewThread(kind, cmd, writing, reading)
 	if err != nil {
 		t.end()
 		t.closeListener()

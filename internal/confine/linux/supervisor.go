@@ -52,7 +52,12 @@ func (s *Supervisor) listen(listener int) {
 		close(s.gone) // no one can tell
 		return
 	}
-	s.handlers = networkHandlers(s, s.rules.Network)
+	if s.rules.RefusedRead != nil {
+		s.handlers = append(s.handlers, newReads(s.rules))
+		// The caller and the supervisor then take turns on one CPU. Before Linux 6.6 this fails, and each open is slower.
+		_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+	}
+	s.handlers = append(s.handlers, networkHandlers(s, s.rules.Network)...)
 	s.handlers = append(s.handlers, &sockets{Supervisor: s}, s.family, signals{s}, files{s, s.rules.writable()})
 	_ = unix.SetNonblock(listener, true) // so that the runtime polls it; it fails only on a bad descriptor
 	s.listener = os.NewFile(uintptr(listener), "seccomp")
