@@ -4,15 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/toolgrade/toolgrade/foundry"
-	"github.com/toolgrade/toolgrade/internal/adopt"
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
-	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/text"
-	"github.com/toolgrade/toolgrade/internal/workspace"
+	"github.com/toolgrade/toolgrade/internal/witness"
 	"github.com/toolgrade/toolgrade/manifest"
 )
 
@@ -23,11 +19,15 @@ type AdoptOptions struct {
 	// Hosts are allowed with no question, each as NAME, NAME:PORT or *.DOMAIN. One is added to a
 	// tool's egress only once that tool has asked for it, since it gets the tool's secrets.
 	Hosts []string
-	// HostsFirst adds them before the witness instead, for a tool that a person has named with them.
-	HostsFirst bool
+	// Reads are files and folders that are allowed in the same way, each as the key reads would
+	// have it. One is added to a tool's reads once its witness was refused it, or something in
+	// it. A hidden file is added only if it is named exactly.
+	Reads []string
+	// AddFirst adds both before the witness instead, for a tool that a person has named with them.
+	AddFirst bool
 
 	// Consent is for names that no person has chosen one by one, since a pull may have added any
-	// of them. With none, each witness runs, and no host is added but those in Hosts.
+	// of them. With none, each witness runs, and nothing is added but Hosts and Reads.
 	Consent Consent
 
 	// Done, if not nil, is told of each outcome as it comes.
@@ -41,6 +41,9 @@ type Consent interface {
 	MayWitness(ctx context.Context, q WitnessQuestion) error
 	// MayReach is asked about a host that a tool has asked for, with the entry that would allow it.
 	MayReach(ctx context.Context, name string, entry manifest.Egress) bool
+	// MayRead is asked about a path that a tool was refused, in a witness that failed. It is never
+	// asked about a hidden one.
+	MayRead(ctx context.Context, name, path string) bool
 }
 
 // A WitnessQuestion is what a witness would be given. Its texts come from files: escape them for a terminal.
@@ -59,15 +62,22 @@ type Adoption struct {
 	foundry.Review
 	Err   error    // why there was no witness, or nil
 	Hosts []string // that it asked for, and was not allowed
+	Reads []string // that it was refused, and may have failed for; none is hidden
+
+	unread []witness.Unread // all that it was refused reading, in a witness that passed too
 }
 
 // Adopt is [foundry.Foundry.Adopt] for several names, such as those of [foundry.Foundry.Adoptable],
-// with the hosts that they need. It goes on past a name that fails, and grants nothing.
+// with the hosts and paths that they need. It goes on past a name that fails, and grants nothing.
 //
-// A host that is allowed is written into the tool's manifest, or its server's entry in the
+// What is allowed is written into the tool's manifest, or its server's entry in the
 // config. If the adoption then fails before any verdict, that is taken back.
 func (w *Workspace) Adopt(ctx context.Context, names []string, o AdoptOptions) ([]Adoption, error) {
 	allowed, err := allow.ParseHosts(o.Hosts)
+	if err != nil {
+		return nil, err
+	}
+	o.Reads, err = w.resolveReads(o.Reads)
 	if err != nil {
 		return nil, err
 	}
@@ -95,142 +105,4 @@ func (w *Workspace) Adopt(ctx context.Context, names []string, o AdoptOptions) (
 		}
 	}
 	return adoptions, ctx.Err()
-}
-
-// An adopter adopts one name.
-type adopter struct {
-	w       *Workspace
-	options AdoptOptions
-	allowed allow.Hosts
-	name    string
-}
-
-// maxRounds bounds how often one name is adopted. A tool may ask for a second host only once the first has answered.
-const maxRounds = 4
-
-func (a adopter) adopt(ctx context.Context) Adoption {
-	if err := a.getConsent(ctx); err != nil {
-		return Adoption{Err: err}
-	}
-	var granted, asked []string
-	if a.options.HostsFirst {
-		granted = a.options.Hosts
-	}
-	for round := 1; ; round++ {
-		adoption := a.adoptWith(ctx, granted)
-		granted = nil
-		for _, host := range adoption.Hosts {
-			if round < maxRounds && !slices.Contains(asked, host) && a.mayReach(ctx, host) {
-				granted = append(granted, host)
-			}
-			asked = append(asked, host)
-		}
-		if len(granted) == 0 {
-			return adoption
-		}
-	}
-}
-
-// adoptWith adds some hosts, and adopts once.
-func (a adopter) adoptWith(ctx context.Context, hosts []string) Adoption {
-	var edits workspace.Edits
-	var review foundry.Review
-	err := a.add(&edits, hosts)
-	if err == nil {
-		review, err = a.w.Foundry().Adopt(ctx, a.name, a.options.AdoptOptions)
-	}
-	// A server that asks for one more host as it starts has come further by these, so they stay.
-	if atStart, ok := errors.AsType[*adopt.NeedsHostsError](err); ok {
-		return Adoption{Err: err, Hosts: atStart.Hosts}
-	}
-	if err != nil {
-		if len(hosts) > 0 {
-			a.options.Progress("no host is added to " + a.name)
-		}
-		return Adoption{Err: errors.Join(err, edits.Undo())}
-	}
-	adoption := Adoption{Review: review}
-	for _, t := range review.Tools {
-		adoption.Hosts = append(adoption.Hosts, t.Hosts...)
-	}
-	adoption.Hosts = text.Distinct(adoption.Hosts)
-	return adoption
-}
-
-// add gives the name an egress entry for each host that it lacks one for.
-func (a adopter) add(edits *workspace.Edits, hosts []string) error {
-	for _, host := range hosts {
-		target, err := a.w.engine.Target(a.name) // as the last edit has left it
-		if err != nil {
-			return err
-		}
-		listed, _ := allow.ParseHosts(hostsOf(target.Process())) // they were checked as they were read
-		if listed.Cover(host) {
-			continue
-		}
-		entry := workspace.EntryFor(target.Process(), strings.TrimSpace(host))
-		if err := adopt.Allow(a.w.engine, edits, target, entry); err != nil {
-			return err
-		}
-		a.options.Progress(a.name + " may now reach " + strings.Join(workspace.DescribeEgress(entry), "; "))
-	}
-	return nil
-}
-
-func hostsOf(p manifest.Process) (hosts []string) {
-	for _, entry := range p.Egress {
-		hosts = append(hosts, entry.Host)
-	}
-	return hosts
-}
-
-// getConsent returns nil if the witness may run.
-func (a adopter) getConsent(ctx context.Context) error {
-	if a.options.Consent == nil {
-		return nil
-	}
-	target, err := a.w.engine.Target(a.name)
-	if err != nil {
-		return err
-	}
-	p := target.Process()
-	q := WitnessQuestion{Name: a.name, Process: p.Clone(), Cases: writingCases(target)}
-	q.Unallowed = slices.DeleteFunc(hostsOf(p), a.allowed.Cover)
-	given := slices.Concat(hostsOf(p), p.Variables(), p.Reads, p.Writes, q.Cases)
-	if len(given) == 0 && !p.Network {
-		return nil
-	}
-	if err := a.options.Consent.MayWitness(ctx, q); err != nil {
-		return fmt.Errorf("%s is %w: %w", text.Line(a.name), ErrSkipped, err)
-	}
-	return nil
-}
-
-// writingCases returns the written cases that may write. Which of a server's tools claim
-// read-only is not known until it runs, so only its entry's word counts.
-func writingCases(t engine.Target) (cases []string) {
-	add := func(tool string, input []byte) { cases = append(cases, strings.TrimSpace(tool+" "+string(input))) }
-	if t.Server != nil {
-		for _, c := range t.Server.Entry.Witness {
-			if !slices.Contains(t.Server.Entry.ReadOnly, c.Tool) {
-				add(c.Tool, c.Input)
-			}
-		}
-	} else if !t.Script.ClaimsReadOnly() {
-		for _, c := range t.Script.Witness {
-			add(t.Script.Contract.Name(), c.Input)
-		}
-	}
-	return cases
-}
-
-func (a adopter) mayReach(ctx context.Context, host string) bool {
-	if a.allowed.Cover(host) {
-		return true
-	}
-	target, err := a.w.engine.Target(a.name)
-	if err != nil || a.options.Consent == nil {
-		return false
-	}
-	return a.options.Consent.MayReach(ctx, a.name, workspace.EntryFor(target.Process(), host))
 }

@@ -46,6 +46,8 @@ func (r *respondent) MayWitness(_ context.Context, q toolgrade.WitnessQuestion) 
 	return nil
 }
 
+func (r *respondent) MayRead(context.Context, string, string) bool { return false }
+
 func (r *respondent) MayReach(_ context.Context, name string, entry manifest.Egress) bool {
 	r.asked = append(r.asked, "reach "+name+" "+entry.Host+" "+strings.Join(entry.Secrets, ","))
 	return entry.Host != r.refuses
@@ -159,7 +161,7 @@ func TestARefusedAdoptionChangesNothing(t *testing.T) {
 		s := testspace.New(t, c.files)
 		s.Write(testspace.Config, s.Read(testspace.Config)+c.edit)
 		before := snapshot(t, s)
-		options := toolgrade.AdoptOptions{AdoptOptions: c.options, Hosts: []string{"a.shop.test", "b.shop.test"}, HostsFirst: true}
+		options := toolgrade.AdoptOptions{AdoptOptions: c.options, Hosts: []string{"a.shop.test", "b.shop.test"}, AddFirst: true}
 		adoptions, err := s.Open().Workspace.Adopt(t.Context(), []string{"shop"}, options)
 		testenv.OK(t, err)
 		testenv.Says(t, adoptions[0].Err, c.says)

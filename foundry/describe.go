@@ -11,6 +11,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/pin"
 	"github.com/toolgrade/toolgrade/internal/pin/node"
 	"github.com/toolgrade/toolgrade/internal/pin/python"
+	"github.com/toolgrade/toolgrade/internal/witness"
 )
 
 func describe(name string, b *judge.Build) Review {
@@ -98,6 +99,20 @@ func notes(b *judge.Build) (notes []string) {
 		}
 	}
 	return notes
+}
+
+// unreadNotes names what the witnesses were refused reading. A tool may take that for a missing
+// file, and answer wrongly.
+func unreadNotes(reports []Report) []string {
+	var unread []witness.Unread
+	for _, r := range reports {
+		unread = append(unread, r.Unread...)
+	}
+	if len(unread) == 0 {
+		return nil
+	}
+	const note = "it passed, though it was refused reading %s; if its answers depend on that, add it to its reads"
+	return []string{fmt.Sprintf(note, witness.DescribeUnread(unread))}
 }
 
 // compare adds to a review what is enabled now, and how it differs from that. one is any of its subjects.

@@ -17,6 +17,7 @@ import (
 //	Reason       why it did not pass
 //	Trials       each call, with its Input, Output or Error, and the Writes that it was refused
 //	Hosts        those that it asked for, and that its egress does not list
+//	Unread       what it was refused reading, each with its Path, and whether that is Hidden
 //	Tolerated    attempts that were refused, and that tolerate lets pass
 //	Unexercised  parameters that no successful call had
 //	Skipped      how many probes were left out, for their number or their time

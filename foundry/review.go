@@ -156,6 +156,7 @@ func (f *Foundry) review(ctx context.Context, view *ledger.View, name string) (R
 
 	r := describe(name, candidates[0].Build)
 	r.Tools = reports
+	r.Notes = append(r.Notes, unreadNotes(reports)...)
 	f.compare(view, &r, candidates[0].Subject)
 	switch {
 	case len(current) == 0:

@@ -15,12 +15,21 @@ import (
 
 // NextStep returns what to do about a witness that did not pass. hosts are those to offer it.
 func (o Outcome) NextStep(hosts []string) hint.Step {
-	c, process, seen := o.Subject.Contract, o.Subject.Build.Process, o.Seen
-	readOnly := c.Claims().ReadOnly == contract.Yes
 	file := o.Subject.File
-	if c.Server() != "" {
+	if o.Subject.Contract.Server() != "" {
 		file = workspace.File
 	}
+	step := o.stepFor(file, hosts)
+	if unread := o.Seen.MayNeed(); len(unread) > 0 {
+		return howToAllowReads(judge.Owner(o.Subject.Contract), file, o.Subject.Build.Process, unread, step)
+	}
+	return step
+}
+
+// stepFor returns the step for the verdict. file is the one that has the tool's keys.
+func (o Outcome) stepFor(file string, hosts []string) hint.Step {
+	c, process, seen := o.Subject.Contract, o.Subject.Build.Process, o.Seen
+	readOnly := c.Claims().ReadOnly == contract.Yes
 	switch {
 	case seen.Verdict == witness.Passed:
 		return hint.Step{}

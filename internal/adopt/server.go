@@ -27,9 +27,13 @@ import (
 type trial struct {
 	*server.Trial
 	stage stage
+
+	// What it was refused as it started. Any of its tools may fail for a read; the first is blamed for the rest.
+	unread []witness.Unread
+	early  []confine.Attempt
 }
 
-func (t trial) end() {
+func (t *trial) end() {
 	t.Close()
 	t.stage.clear()
 }
@@ -127,56 +131,62 @@ func (w *serverWitness) wanted(
 }
 
 // trial returns one that the caller ends. It starts when it is first used.
-func (w *serverWitness) trial(p plan, readOnly bool) (trial, error) {
+func (w *serverWitness) trial(p plan, readOnly bool) (*trial, error) {
 	stage, err := w.stage(w.code, p, readOnly)
 	if err != nil {
-		return trial{}, err
+		return nil, err
 	}
-	return trial{Trial: w.Server.NewTrial(stage.Placement), stage: stage}, nil
+	return &trial{Trial: w.Server.NewTrial(stage.Placement), stage: stage}, nil
 }
 
 // list starts a trial, which the caller ends, and returns the server's tools.
-func (w *serverWitness) list(p plan) (trial, *client.Listing, error) {
+func (w *serverWitness) list(p plan) (*trial, *client.Listing, error) {
 	t, err := w.trial(p, false)
 	if err != nil {
-		return trial{}, nil, err
+		return nil, nil, err
 	}
 	listing, err := t.Tools(w.ctx)
+	t.unread, t.early = witness.Reads(t.Refused(), t.stage.Vars, w.host.State.Dir())
 	if err == nil {
 		return t, listing, nil
 	}
 	defer t.end()
 	if w.Unconfined || errors.Is(err, client.ErrNotAllowed) {
-		return trial{}, nil, err
+		return nil, nil, err
 	}
 	var hosts []string
-	hosts, w.refused = witness.Hosts(t.Refused(), t.stage.Process.Tolerate, t.stage.Vars)
+	hosts, w.refused = witness.Hosts(t.early, t.stage.Process.Tolerate, t.stage.Vars)
+	entry := w.Server.Entry
 	if len(hosts) > 0 {
-		entry := w.Server.Entry
 		next := HowToAllow(entry.Name, entry.Name, workspace.File, entry.Process, hosts)
-		return trial{}, nil, hint.With(&NeedsHostsError{Hosts: hosts, Err: err}, next)
+		return nil, nil, hint.With(&NeedsHostsError{Hosts: hosts, Err: err}, next)
 	}
-	return trial{}, nil, startFailure(err, t.stage.Refusals(w.refused), w.code.build)
+	next, err := startFailure(err, t.stage.Refusals(w.refused), w.code.build)
+	if len(t.unread) > 0 {
+		err = &NeedsPathsError{Unread: t.unread, Err: err}
+		next = howToAllowReads(entry.Name, workspace.File, entry.Process, t.unread, next)
+	}
+	return nil, nil, hint.With(err, next)
 }
 
 // startFailure names the likeliest cause for which a server could not start confined, with its remedy.
-func startFailure(err error, refusals []string, b *judge.Build) error {
+func startFailure(err error, refusals []string, b *judge.Build) (hint.Step, error) {
 	switch {
 	case len(refusals) > 0:
 		first := strings.Join(refusals[:min(len(refusals), 3)], ", ")
-		return hint.Wrap(fmt.Errorf("%w; as it started, it was refused: %s", err, first),
-			"its reader can write only in ${scratch}: send what it must write there, "+
-				"with an option or a variable of its own; or leave it Declared")
+		const next = "its reader can write only in ${scratch}: send what it must write there, " +
+			"with an option or a variable of its own; or leave it Declared"
+		return forAll(next), fmt.Errorf("%w; as it started, it was refused: %s", err, first)
 	case errors.Is(err, client.ErrSilent):
-		return hint.Wrap(err, "if it takes that long to start, raise timeout_ms in its entry")
+		return forAll("if it takes that long to start, raise timeout_ms in its entry"), err
 	case b.Code.InPlace || b.Code.Tree == nil:
-		return hint.Wrap(err, "see that the command starts as it is written, with the variables that it needs in env")
+		return forAll("see that the command starts as it is written, with the variables that it needs in env"), err
 	}
-	return hint.Wrap(err, "it ran confined, from a copy of its code: list in files whatever it loads from beside itself")
+	return forAll("it ran confined, from a copy of its code: list in files whatever it loads from beside itself"), err
 }
 
 // witnessTool witnesses one tool, in the trial that listed it if that has the power it needs.
-func (w *serverWitness) witnessTool(t trial, c contract.ToolContract, cases []manifest.Case) (sighting, error) {
+func (w *serverWitness) witnessTool(t *trial, c contract.ToolContract, cases []manifest.Case) (sighting, error) {
 	p, err := w.plan(c)
 	if leak := holdsAValue(c, t.stage.Vars); leak != nil {
 		err = leak
@@ -199,10 +209,14 @@ func (w *serverWitness) witnessTool(t trial, c contract.ToolContract, cases []ma
 	}
 	call := func(ctx context.Context, args json.RawMessage) (contract.Result, []confine.Attempt, error) {
 		result, refused, err := t.Call(ctx, c, args)
-		w.refused = append(w.refused, refused...)
+		refused = append(t.early, refused...)
+		t.early = nil
+		w.refused = append(w.refused, slices.DeleteFunc(slices.Clone(refused), confine.Attempt.IsRead)...)
 		return result, refused, err
 	}
-	subject := witness.Subject{Contract: c, Cases: cases, Values: w.values, Start: t.Start, Call: call, Settle: t.Settle}
+	subject := witness.Subject{
+		Contract: c, Cases: cases, Values: w.values, AtStart: t.unread, Start: t.Start, Call: call, Settle: t.Settle,
+	}
 	s, err := w.witness(t.stage, subject, w.Server.Entry.Source)
 	// A new process for the next tool: it is not blamed for what this one left under
 	// way, and it is blamed like this one for what the server attempts as it starts.

@@ -88,6 +88,7 @@ func (a *adoption) witness(stage stage, w witness.Subject, file string) (sightin
 	w.Process = stage.Process
 	w.Vars = stage.Vars
 	w.Copy = stage.workspace
+	w.State = a.host.State.Dir()
 	if len(stage.Process.Egress) > 0 {
 		w.Budget = &stage.Witness.Budget
 	}

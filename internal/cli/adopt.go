@@ -29,6 +29,7 @@ func (a *app) adoptCommand() *cobra.Command {
 		Example: `  toolgrade adopt todo_scan fs
   toolgrade adopt --all
   toolgrade adopt notion --allow-host api.notion.com
+  toolgrade adopt notes --allow-read ~/notes
   toolgrade adopt fs__search_files --input '{"path": "${workspace}", "pattern": "*.go"}'`,
 		RunE: a.inWorkspace(func(ctx context.Context, w *toolgrade.Workspace, names []string) (err error) {
 			if err := checkHosts(o.Hosts); err != nil {
@@ -41,6 +42,7 @@ func (a *app) adoptCommand() *cobra.Command {
 				o.Input = []byte(input)
 			}
 			o.Progress = progress
+			o.Reads = a.readsFlag(o.Reads)
 			if len(names) == 1 {
 				return adoptOne(ctx, w, names[0], o, asJSON)
 			}
@@ -56,6 +58,8 @@ func (a *app) adoptCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&all, "all", false, "adopt each server, and each script that claims read-only or has a case")
 	cmd.Flags().StringArrayVar(&o.Hosts, "allow-host", nil,
 		"add an egress entry for `HOST` first; with several names, to those that ask for it")
+	cmd.Flags().StringArrayVar(&o.Reads, "allow-read", nil,
+		"add `PATH` to its reads first; with several names, to those that are refused it")
 	cmd.Flags().StringVar(&input, "input", "", "witness one more case, with these arguments as `JSON`")
 	cmd.Flags().BoolVar(&o.Unconfined, "unconfined", false, "witness and run it with no sandbox; this is signed and shown")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
@@ -81,7 +85,7 @@ func (a *app) completeSeveral(cmd *cobra.Command, _ []string, partial string) ([
 // failure says why an adoption has nothing to enable, or returns nil.
 func failure(a toolgrade.Adoption) error {
 	switch {
-	case a.Err != nil && len(a.Hosts) > 0: // its server ran, and so this is its witness that failed
+	case a.Err != nil && len(a.Hosts)+len(a.Reads) > 0: // its server ran, and so this is its witness that failed
 		return hint.Mark(a.Err, errFailed)
 	case a.Err != nil || a.Digest != "":
 		return a.Err
@@ -100,7 +104,7 @@ func isOneTool(a toolgrade.Adoption) bool {
 }
 
 func adoptOne(ctx context.Context, w *toolgrade.Workspace, name string, o toolgrade.AdoptOptions, asJSON bool) error {
-	o.HostsFirst = true
+	o.AddFirst = true
 	adoptions, err := w.Adopt(ctx, []string{name}, o)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -60,6 +61,29 @@ func (p person) MayWitness(ctx context.Context, q toolgrade.WitnessQuestion) err
 func (p person) MayReach(ctx context.Context, name string, entry manifest.Egress) bool {
 	asked := strings.Join(workspace.DescribeEgress(entry), "; ")
 	return p.present && agrees(ctx, text.Line(fmt.Sprintf("%s asks for %s. Allow it? [y/N] ", name, asked)))
+}
+
+func (p person) MayRead(ctx context.Context, name, path string) bool {
+	switch path {
+	case "/":
+		path = "/, which is every file that is not hidden"
+	case "~":
+		path = "~, which is your whole home folder"
+	}
+	question := fmt.Sprintf("%s failed, and was refused reading %s. Allow it? [y/N] ", name, path)
+	return p.present && agrees(ctx, text.Line(question))
+}
+
+// readsFlag returns the paths of --allow-read as the key reads would have them. A relative
+// one starts from the working folder, as for any flag.
+func (a *app) readsFlag(typed []string) (paths []string) {
+	for _, path := range typed {
+		if !strings.HasPrefix(path, "~") && !strings.HasPrefix(path, "${") {
+			path, _ = filepath.Abs(a.file(path)) // with no working folder, the workspace would not have opened
+		}
+		paths = append(paths, path)
+	}
+	return paths
 }
 
 func checkHosts(hosts []string) error {

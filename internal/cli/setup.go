@@ -20,7 +20,7 @@ import (
 // setupFlags are those of the command, as they were typed.
 type setupFlags struct {
 	client, key, digest string
-	hosts               []string
+	hosts, reads        []string
 	asJSON, undo        bool
 }
 
@@ -68,11 +68,13 @@ a digest; --digest then finishes.`,
 		"set up only `NAME`: claude, codex, gemini, cursor or vscode (default: each that the workspace shows signs of)")
 	cmd.Flags().StringArrayVar(&flags.hosts, "allow-host", nil,
 		"let a server that asks for `HOST` read from it, with no question")
+	cmd.Flags().StringArrayVar(&flags.reads, "allow-read", nil,
+		"let a server that is refused `PATH` read it, with no question")
 	cmd.Flags().StringVar(&flags.digest, "digest", "", "sign with no prompt, if `D` is still the plan's digest")
 	cmd.Flags().BoolVar(&flags.asJSON, "json", false, "print JSON; without --digest, stop at the plan")
 	cmd.Flags().BoolVar(&flags.undo, "undo", false, "take toolgrade out of the clients' files again")
 	keyFlag(cmd, &flags.key)
-	for _, other := range []string{"client", "allow-host", "digest"} {
+	for _, other := range []string{"client", "allow-host", "allow-read", "digest"} {
 		cmd.MarkFlagsMutuallyExclusive("undo", other)
 	}
 	return cmd
@@ -115,6 +117,7 @@ func (a *app) setUp(ctx context.Context, places workspace.Places, flags setupFla
 	defer w.Close()
 	options := toolgrade.AdoptOptions{Hosts: flags.hosts, Consent: person{present: flags.canAsk()}, Done: printPasses}
 	options.Progress = progress
+	options.Reads = a.readsFlag(flags.reads)
 	plan, err := im.Plan(ctx, w, options, flags.canAsk())
 	if err != nil {
 		return setupJSON{}, err

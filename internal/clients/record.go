@@ -37,8 +37,9 @@ type Progress struct {
 type Attempt struct {
 	Digest string   `json:"digest,omitzero"`
 	Hosts  []string `json:"hosts,omitempty"` // that it was allowed to ask for
+	Reads  []string `json:"reads,omitempty"` // the same for paths
 	Why    string   `json:"why,omitzero"`
-	// NeedsLeave says that it was skipped, or refused a host, so that a person's answer may change the outcome.
+	// NeedsLeave says that it was skipped, or refused a host or a path, so that a person's answer may change the outcome.
 	NeedsLeave bool `json:"needs_leave,omitzero"`
 }
 

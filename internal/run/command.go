@@ -133,7 +133,7 @@ func (h *Host) command(p Placement, scratch string) (cmd proc.Cmd, err error) {
 // Refusals puts into words what the sandbox refused a process, less what its recipe tolerates.
 func (p Placement) Refusals(attempts []confine.Attempt) (refusals []string) {
 	for _, a := range attempts {
-		if !witness.Tolerates(p.Process.Tolerate, p.Vars, a) {
+		if !a.IsRead() && !witness.Tolerates(p.Process.Tolerate, p.Vars, a) {
 			words := a.Op + " " + disk.Short(p.Vars.Workspace, a.Target)
 			if a.Why != "" {
 				words += ": " + a.Why

@@ -29,6 +29,7 @@ type Witnessing struct {
 func (h *Host) profile(p Placement, vars *launch.Vars, secrets masking) (*confine.Profile, error) {
 	limits := launch.Stricter(p.Process.Limits, p.Shown.Limits)
 	profile := &confine.Profile{State: h.State.Dir(), Limits: confine.Limits(limits)}
+	profile.WatchReads = p.Witness != nil // it costs each open, so a call does without
 	p.setNetwork(profile, secrets)
 	hide := slices.Concat(p.Process.Hide, p.Shown.Hide, secrets.files(vars.File))
 	// An env_file is neither signed nor recorded, so an edit of it must not move a path.

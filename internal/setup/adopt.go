@@ -51,7 +51,8 @@ func (a *adopter) run(ctx context.Context) error {
 		}
 	}
 	for _, name := range fresh {
-		a.tried[name] = clients.Attempt{Hosts: a.options.Hosts, NeedsLeave: a.failures[name].NeedsLeave}
+		needsLeave := a.failures[name].NeedsLeave
+		a.tried[name] = clients.Attempt{Hosts: a.options.Hosts, Reads: a.options.Reads, NeedsLeave: needsLeave}
 	}
 	a.remember(slices.Concat(fresh, stale))
 	return nil
@@ -65,7 +66,7 @@ func (a *adopter) adopt(ctx context.Context, names []string) error {
 	}
 	for _, adoption := range adoptions {
 		if adoption.Err != nil {
-			needsLeave := errors.Is(adoption.Err, toolgrade.ErrSkipped) || len(adoption.Hosts) > 0
+			needsLeave := errors.Is(adoption.Err, toolgrade.ErrSkipped) || len(adoption.Hosts)+len(adoption.Reads) > 0
 			a.failures[adoption.Name] = clients.Attempt{Why: hint.Terminal.Line(adoption.Err), NeedsLeave: needsLeave}
 		}
 		for _, t := range adoption.Tools {
@@ -73,7 +74,7 @@ func (a *adopter) adopt(ctx context.Context, names []string) error {
 				continue
 			}
 			why := fmt.Sprintf("its witness did not pass (%s); see `toolgrade adopt %s`", t.Verdict, text.Word(adoption.Name))
-			a.failures[t.Contract.Name()] = clients.Attempt{Why: why, NeedsLeave: len(t.Hosts) > 0}
+			a.failures[t.Contract.Name()] = clients.Attempt{Why: why, NeedsLeave: len(t.Hosts)+len(t.MayNeed()) > 0}
 		}
 	}
 	a.tools, a.problems = a.w.Foundry().Survey(ctx, false)
@@ -94,6 +95,7 @@ func (a *adopter) remember(adopted []string) {
 		}
 		attempt.Digest = c.Provenance().Digest()
 		attempt.Hosts = a.options.Hosts
+		attempt.Reads = a.options.Reads
 		a.tried[c.Name()] = attempt
 	}
 }
@@ -103,7 +105,11 @@ func (a *adopter) hasMoreLeave(last clients.Attempt) bool {
 	if last.NeedsLeave && a.canAsk {
 		return true
 	}
-	return slices.ContainsFunc(a.options.Hosts, func(host string) bool { return !slices.Contains(last.Hosts, host) })
+	return hasMore(a.options.Hosts, last.Hosts) || hasMore(a.options.Reads, last.Reads)
+}
+
+func hasMore(now, before []string) bool {
+	return slices.ContainsFunc(now, func(item string) bool { return !slices.Contains(before, item) })
 }
 
 // isNew reports whether the ledger does not know a script or a server, and no earlier run has settled it.

@@ -34,6 +34,8 @@ func (r *run) catch(when string, writes []string) {
 func (r *run) judge(attempts []confine.Attempt) (writes []string) {
 	// A sealed writer is refused what it will be allowed, so that says nothing against it.
 	excused := r.Subject.Sealed && r.Contract.Claims().ReadOnly != contract.Yes
+	unread, attempts := Reads(attempts, r.Vars, r.State)
+	r.noteUnread(unread)
 	for _, a := range r.learn(attempts) {
 		words := r.clean(a.Op + " " + disk.Short(r.Vars.Workspace, a.Target))
 		switch {

@@ -39,6 +39,8 @@ type Subject struct {
 	Vars     *launch.Vars // its Workspace is the Copy's, if there is one
 	Copy     *Copy        // nil for a confined witness
 	Values   *Values      // what the other tools of its server have returned, and it adds to; or nil
+	State    string       // the state folder
+	AtStart  []Unread     // what its server was refused reading as it started
 
 	// Budget is set for a tool that has egress. It is shared with the tool's proxy.
 	Budget *egress.Budget
@@ -72,6 +74,7 @@ type Report struct {
 	Unexercised []string `json:"unexercised,omitempty"` // parameters that no successful call had
 	Skipped     int      `json:"skipped,omitzero"`      // probes that were not run
 	Sealed      bool     `json:"sealed,omitzero"`
+	Unread      []Unread `json:"unread,omitempty"`
 
 	// Of a witness that did not pass, which is not stored:
 	Hosts  []string `json:"-"` // those that it asked for, and that its egress does not list
@@ -145,6 +148,10 @@ func Run(ctx context.Context, s Subject) (Report, error) {
 		r.Advice = "set that variable, or give it a default as in ${NAME:-default}; then adopt it again"
 	default:
 		r.Verdict, r.Reason = NeedsCase, "no probe succeeded; the first failed with: "+r.Trials[0].Error
+	}
+	r.noteUnread(s.AtStart)
+	if unread := r.MayNeed(); len(unread) > 0 {
+		r.Reason += "; it was refused reading " + DescribeUnread(unread)
 	}
 	if r.Verdict == Caught && r.Cause != "" {
 		r.Reason += ": " + r.Cause

@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"maps"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -74,36 +73,14 @@ func DescribeEgress(e allow.Entry) []string {
 	return lines
 }
 
-// AddEgress adds an entry to a server in the config, and records it as init would. It refuses if the
-// rest of the server's entry is not as recorded: the user has named a host, and has seen no other edit.
+// AddEgress adds an entry to a server in the config, and records it as init would.
 func (p Places) AddEgress(edits *Edits, server Server, entry allow.Entry) error {
-	config, err := p.Load()
-	if err != nil {
-		return err
-	}
-	record, err := p.Accepted(config)
-	if err != nil {
-		return err
-	}
-	admission, err := record.Admit(server)
-	if err != nil {
-		return err
-	}
-	if err := admission.Covers(server.Process, true); err != nil {
-		return err
-	}
-	err = edits.AppendLines(filepath.Join(p.Root, File), EgressLines(server.Name, entry), func(data []byte) error {
-		_, err := Parse(data)
-		return err
-	})
-	if err != nil {
-		return err
-	}
 	allowed := server.Process.Clone()
 	allowed.Egress = append(allowed.Egress, entry)
-	if record.Powers == nil {
-		record.Powers = map[string]launch.Process{}
-	}
-	record.Powers[server.Name] = powers(allowed, true)
-	return edits.replace(p.State.Workspace(p.Root), record.encode())
+	return p.widen(edits, server, allowed, func(file string) error {
+		return edits.AppendLines(file, EgressLines(server.Name, entry), func(data []byte) error {
+			_, err := Parse(data)
+			return err
+		})
+	})
 }

@@ -73,10 +73,13 @@ func (s *Script) start(
 	if out.Truncated {
 		result.Text = strings.ToValidUTF8(result.Text, "") + run.TruncatedNote
 	}
+	hidden := passedOver(cmd, out)
 	switch {
 	case errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ENOEXEC):
 		err = hint.Wrap(err, "check its first line: it names the interpreter, as in #!/bin/sh, and must not end in CRLF")
 	case err != nil:
+	case len(hidden) > 0 && s.Contract.Spec().Output == nil: // a structured result has no room for the note
+		result.Text += passedOverNote(hidden)
 	case out.Exit != nil:
 		err = failure(out, p.Vars)
 	case s.Contract.Spec().Output != nil:
@@ -93,9 +96,14 @@ func failure(out proc.Output, vars *launch.Vars) error {
 	} else if len(out.Stdout) > 0 {
 		err = fmt.Errorf("%w: %s", err, vars.Redact(text.Clip(strings.TrimSpace(string(out.Stdout)), 1000)))
 	}
-	var exit interface{ Exited() bool }
-	if errors.As(err, &exit) && !exit.Exited() {
-		return hint.Mark(err, contract.ErrLost) // a signal ended it
+	if wasKilled(out.Exit) {
+		return hint.Mark(err, contract.ErrLost)
 	}
 	return err
+}
+
+// wasKilled reports whether a signal ended a process.
+func wasKilled(exit error) bool {
+	var status interface{ Exited() bool }
+	return errors.As(exit, &status) && !status.Exited()
 }

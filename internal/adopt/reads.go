@@ -1,0 +1,91 @@
+package adopt
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/engine"
+	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/run"
+	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/witness"
+	"github.com/toolgrade/toolgrade/internal/workspace"
+	"github.com/toolgrade/toolgrade/internal/workspace/launch"
+	"github.com/toolgrade/toolgrade/manifest"
+)
+
+// A NeedsPathsError is the failure of a server that was refused reads as it started.
+type NeedsPathsError struct {
+	Unread []witness.Unread
+	Err    error
+}
+
+func (e *NeedsPathsError) Error() string {
+	return fmt.Sprintf("%v; as it started, it was refused reading %s", e.Err, witness.DescribeUnread(e.Unread))
+}
+
+func (e *NeedsPathsError) Unwrap() error { return e.Err }
+
+// howToAllowReads returns the step that lets a script or a server read what it was refused,
+// and then the step for a failure that has another cause. A hidden file is offered only where
+// nothing else was refused, since a tool that merely came across a secret must not be given it.
+func howToAllowReads(name, file string, p launch.Process, unread []witness.Unread, otherwise hint.Step) hint.Step {
+	condition := "if it should read that"
+	offered := slices.DeleteFunc(slices.Clone(unread), func(u witness.Unread) bool { return u.Hidden })
+	if len(offered) == 0 {
+		condition = "if it can't work without that, and a model may see what is in it"
+		offered = unread
+	}
+	command := "toolgrade adopt " + text.Word(name)
+	var paths []string
+	for _, u := range offered {
+		command += " --allow-read " + text.Word(u.Path)
+		paths = append(paths, u.Path)
+	}
+	line := fmt.Sprintf(" in %s:\nreads = %s\nif not, ", file, tomlfile.List(workspace.ReadsWith(p, paths...)))
+	return hint.Step{
+		Host:     condition + ", set" + line + otherwise.Host,
+		Terminal: condition + ", run `" + command + "`, which sets" + line + otherwise.Terminal,
+	}
+}
+
+// Readable returns the real path that a person has allowed. It refuses one that is missing, as a
+// slip of the hand would be, since it would be signed and give nothing.
+func Readable(vars *launch.Vars, written string) (string, error) {
+	path, err := vars.Name(written)
+	if err != nil {
+		return "", fmt.Errorf("the path to allow, %s: %w", written, err)
+	}
+	if _, err := os.Stat(path); err != nil {
+		err = fmt.Errorf("the path to allow, %s: %w", path, errors.Unwrap(err))
+		return "", hint.Wrap(err, "name a file or a folder that exists")
+	}
+	return disk.Resolve(path), nil
+}
+
+// AllowRead adds a path to a target's reads, in its manifest or in the config.
+func AllowRead(e *engine.Engine, edits *workspace.Edits, t engine.Target, path string) error {
+	switch {
+	case t.Server != nil && t.Server.Entry.URL != "":
+		err := fmt.Errorf("the server %s is remote, so it reads no file here", t.Server.Entry.Name)
+		return hint.Command(err, "allow it no path", "leave out --allow-read")
+	case e.Places().Supplied != nil && (t.Server != nil || !filepath.IsAbs(t.Script.Path)):
+		err := errors.New("it is in the service's own files, which are not edited from here")
+		return hint.Wrap(err, "add %s to its reads there", path)
+	case t.Server != nil:
+		return e.Places().AddRead(edits, t.Server.Entry, path)
+	}
+	return edits.AddRead(t.Script.Path, nil, t.Process(), path, func(data []byte) (launch.Process, error) {
+		m, err := manifest.Decode(t.Script.Source, data)
+		if err != nil {
+			return launch.Process{}, err
+		}
+		return m.Process, run.CheckKeys(m.Process, m.Contract.Claims().ReadOnly == contract.Yes)
+	})
+}

@@ -1,0 +1,76 @@
+package tomlfile
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+)
+
+// List returns an array of strings, on one line.
+func List(items []string) string { return "[" + joined(items) + "]" }
+
+func joined(items []string) string {
+	var quoted []string
+	for _, item := range items {
+		quoted = append(quoted, string(rawjson.Quote(item)))
+	}
+	return strings.Join(quoted, ", ")
+}
+
+// AddToList adds strings to the end of an array in valid TOML, and keeps the rest byte for byte.
+// A key that is absent goes after the last one of its table. The caller checks the outcome,
+// since a table that is written inline is left as it is.
+func AddToList(text string, table []string, key string, items []string) string {
+	statements := Statements(text)
+	at := -1 // the array, or else what it will follow
+	for i, st := range statements {
+		if st.Header || len(st.Key) != len(table)+1 || !slices.Equal(st.Key[:len(table)], table) {
+			continue
+		}
+		at = i
+		if st.Key[len(table)] == key {
+			break
+		}
+	}
+	if at < 0 {
+		return text
+	}
+	st := &statements[at]
+	if st.Key[len(table)] == key {
+		st.Text = extended(st.Text, joined(items))
+	} else {
+		st.Text = followed(st.Text, key+" = "+List(items), strings.Contains(text, "\r\n"))
+	}
+	var edited strings.Builder
+	for _, st := range statements {
+		edited.WriteString(st.Text)
+	}
+	return edited.String()
+}
+
+// extended returns a statement whose value is an array, with more before its closing bracket.
+func extended(statement, more string) string {
+	l := &locator{rest: unindented(statement)}
+	l.pair(new(place))
+	bracket := strings.LastIndexByte(statement[:len(statement)-len(l.rest)], ']')
+	if bracket < 0 {
+		return statement
+	}
+	// Whether a comma is needed lies behind any comments, so the parser is asked.
+	if withComma := statement[:bracket] + ", " + more + statement[bracket:]; keyOf(withComma) != nil {
+		return withComma
+	}
+	return statement[:bracket] + more + statement[bracket:]
+}
+
+func followed(statement, line string, crlf bool) string {
+	end := "\n"
+	if crlf {
+		end = "\r\n"
+	}
+	if !strings.HasSuffix(statement, "\n") {
+		statement += end
+	}
+	return statement + line + end
+}
