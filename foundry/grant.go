@@ -49,13 +49,11 @@ func (f *Foundry) Grant(
 	if len(scopes) == 0 {
 		scopes = []Scope{{}}
 	}
+	var terms []Grant
 	for _, scope := range scopes {
-		grant := Grant{Tool: c.Name(), Digest: c.Provenance().Digest(), Mode: mode, Expires: expires, Scope: scope}
-		if err := f.host().Grant(ctx, grant, approver); err != nil {
-			return err
-		}
+		terms = append(terms, Grant{Mode: mode, Expires: expires, Scope: scope})
 	}
-	return nil
+	return f.engine().Grant(ctx, c, terms, approver)
 }
 
 // Grants returns the grants that stand, for the named tools or else for all.

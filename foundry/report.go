@@ -32,7 +32,7 @@ type Report struct {
 	Reach    contract.Reach        `json:"reach"`              // what will hold it once it is enabled
 	Risk     contract.Risk         `json:"risk"`               // what Enable signs unless it is told otherwise
 	Warnings []string              `json:"warnings,omitempty"` // what else its writes put at stake
-	Next     string                `json:"next,omitempty"`     // what to do about a witness that did not pass
+	Next     string                `json:"next,omitempty"`     // for a witness that did not pass; see [Standing]
 
 	witness string // the hash of the saved report
 }

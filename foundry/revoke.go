@@ -84,6 +84,9 @@ func (f *Foundry) meant(ctx context.Context, name string) (names []string, err e
 	}
 	src := f.engine().Sources()
 	server := src.Resolve(name).Server
+	for _, s := range src.Resolve(name).Scripts {
+		names = append(names, s.Contract.Name())
+	}
 	for _, known := range view.Names(f.host().Project) {
 		m := src.Resolve(known)
 		ofServer := m.Scripts == nil && slices.Contains(m.Owners, server)
@@ -93,7 +96,7 @@ func (f *Foundry) meant(ctx context.Context, name string) (names []string, err e
 	}
 	switch {
 	case len(names) > 0:
-		return names, nil
+		return text.Distinct(names), nil
 	case server != nil:
 		err := refused("no tool of the server %s is adopted", name)
 		return nil, hint.Wrap(err, "name one tool, or deny them all with a rule in the policy")

@@ -36,6 +36,9 @@ func rough(t *testing.T, more string, quirks ...string) *testspace.Space {
 func logged(s *testspace.Space, event string) int { return strings.Count(s.Read("server.log"), event) }
 
 func TestRoughServers(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for real time to pass")
+	}
 	for _, quirk := range []string{"banner", "exits", "ignores", "pages", "loops", "nags"} {
 		t.Run(quirk, func(t *testing.T) {
 			t.Parallel()

@@ -34,7 +34,7 @@ const (
 //	Withheld          why it can't be called, or nil
 //	Changes           what differs from what was enabled
 //	Ready             it has passed a witness as it now is, and an approver could enable it
-//	Next              the step that takes it further, if there is one
+//	Next              the step that takes it further, if there is one; outside a service, it may be a command
 //	DefinitionSigned  it is Declared, and has the definition that an approver signed
 type Standing = judge.Standing
 

@@ -36,6 +36,9 @@ done
 `
 
 func TestAReaderThatStopsAnsweringIsRestarted(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for real time to pass")
+	}
 	testspace.Sandbox(t)
 	for _, c := range []struct {
 		name, fault string

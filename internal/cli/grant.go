@@ -52,7 +52,7 @@ It never lifts a denial, a ceiling or a fence, and never answers a rule with alw
 		RunE: a.inWorkspace(func(ctx context.Context, w *toolgrade.Workspace, args []string) error {
 			switch {
 			case list:
-				return listGrants(w.Foundry(), args, asJSON)
+				return listGrants(ctx, w.Foundry(), args, asJSON)
 			case len(args) == 0:
 				return hint.Wrap(errors.New("grant needs the name of a tool"), "see `toolgrade grant --help`")
 			case revoke:
@@ -143,10 +143,17 @@ func warnOfGrant(f *foundry.Foundry, c contract.ToolContract, mode gate.Mode, sc
 	}
 }
 
-func listGrants(f *foundry.Foundry, names []string, asJSON bool) error {
+func listGrants(ctx context.Context, f *foundry.Foundry, names []string, asJSON bool) error {
 	grants, err := f.Grants(names...)
 	if err != nil {
 		return err
+	}
+	for _, g := range grants {
+		// A host's own tool is not known here, and a withheld one may come back as it was.
+		if tool, err := f.Lookup(ctx, g.Tool, false); err == nil && !g.IsFor(tool.Contract(), g.Mode) {
+			report("note", fmt.Sprintf("the grant of %s for %s answers no call, since the tool has another digest now",
+				g.Tool, text.Clip(g.Digest, 19)), "")
+		}
 	}
 	if asJSON {
 		return printJSON(map[string][]foundry.Grant{"grants": orEmpty(grants)}, "  ")

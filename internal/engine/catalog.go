@@ -66,7 +66,10 @@ func conflict(rivals []*judge.Judgement) error {
 	if len(rivals) == 1 {
 		places = append(places, "the host")
 	}
-	name := rivals[0].Contract.Name()
+	return taken(rivals[0].Contract.Name(), places)
+}
+
+func taken(name string, places []string) error {
 	err := fmt.Errorf("the name %q is taken more than once, by %s", name, strings.Join(places, " and "))
 	return hint.Wrap(err, "rename a tool or a server")
 }

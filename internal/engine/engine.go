@@ -139,7 +139,7 @@ func (e *Engine) start(c Config) error {
 
 	grants := c.Grants
 	if grants == nil {
-		grants = ledgerGrants(e.host, c.GrantKey)
+		grants = e.ledgerGrants(c.GrantKey)
 	}
 	e.dispatcher, err = dispatch.New(dispatch.Config{
 		Gate: e.gate, Tools: tools, Catalog: e, Grants: grants, Approver: c.Approver,

@@ -1,14 +1,18 @@
 package engine_test
 
 import (
+	"context"
 	"errors"
 	"os"
 	"strings"
 	"testing"
 
+	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/engine"
+	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
 )
@@ -33,7 +37,7 @@ func TestWhatANameMeans(t *testing.T) {
 		"shop__eu":         "server shop__eu ",
 		"shop__list":       "server shop shop__list",
 		"shop__eu__list":   "server shop__eu shop__eu__list",
-		"both":             "taken more than once",
+		"both":             "taken more than once, by .toolgrade/tools/both.toml and .toolgrade/config.toml",
 		"shopping":         "unknown tool",
 		"scan__everything": "unknown tool",
 		h.Standing("cart.add").Tool.Contract().Alias(): "script cart.add",
@@ -50,6 +54,36 @@ func TestWhatANameMeans(t *testing.T) {
 		if !strings.Contains(got, want) {
 			t.Errorf("%s means %q, and not %q", name, got, want)
 		}
+	}
+}
+
+func TestAnUnknownNameGetsAHintThatIsNear(t *testing.T) {
+	h := testspace.New(t, shop).Open()
+	for name, want := range map[string]string{
+		"shopp":      `the nearest is "shop"`,
+		"scna":       `the nearest is "scan"`,
+		"shop":       "that is a server; name one of its tools, as in shop__TOOL",
+		"shop__nope": "",
+	} {
+		if got := hint.Host.Next(h.Engine().Sources().Unknown(name)); got != want {
+			t.Errorf("for %s, the hint is %q, and not %q", name, got, want)
+		}
+	}
+}
+
+func TestABuiltInIsNoTarget(t *testing.T) {
+	clock := func(context.Context, struct{}) (string, error) { return "noon", nil }
+	h := testspace.New(t, shop).Open(toolgrade.WithTools(contract.Must(contract.Func("clock", contract.Spec{}, clock))))
+	_, err := h.Engine().Target("clock")
+	testenv.Says(t, err, "clock is built in")
+}
+
+func TestRevokingANameWithTwoMeaningsEndsBoth(t *testing.T) {
+	h := testspace.New(t, shop).Open()
+	_, err := h.Foundry().Revoke(t.Context(), "both")
+	testenv.OK(t, err)
+	if status := h.Standing("both").Status; status != foundry.Revoked {
+		t.Errorf("the script is %v", status)
 	}
 }
 

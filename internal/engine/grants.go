@@ -22,12 +22,12 @@ type grants struct {
 }
 
 // ledgerGrants returns the grants in the ledger, to which a key that is not nil can add.
-func ledgerGrants(host *run.Host, key ssh.Signer) dispatch.Grants {
-	g := &grants{host: host}
+func (e *Engine) ledgerGrants(key ssh.Signer) dispatch.Grants {
+	g := &grants{host: e.host}
 	if key == nil {
 		return g
 	}
-	return keptGrants{g, key}
+	return keptGrants{grants: g, engine: e, key: key}
 }
 
 // principalsOf returns whom a grant must be for: each of a chain or, for a call by no one, "".
@@ -75,17 +75,50 @@ func (g *grants) condition(source string) policy.Condition {
 // keptGrants are a [dispatch.GrantKeeper].
 type keptGrants struct {
 	*grants
-	key ssh.Signer
+	engine *Engine
+	key    ssh.Signer
 }
 
 // Keep scopes each grant to a principal, so that one tenant's answer is not another's.
 func (k keptGrants) Keep(ctx context.Context, q dispatch.Question) error {
-	grant := judge.Grant{Tool: q.Contract.Name(), Digest: q.Contract.Provenance().Digest(), Mode: q.Request.Mode}
+	var grants []judge.Grant
 	for _, principal := range principalsOf(q.Request) {
-		grant.Principal = principal
-		if err := k.host.Grant(ctx, grant, k.key); err != nil {
+		grants = append(grants, judge.Grant{Mode: q.Request.Mode, Scope: judge.Scope{Principal: principal}})
+	}
+	return k.engine.Grant(ctx, q.Contract, grants, k.key)
+}
+
+// Grant signs the terms of some grants for a contract.
+func (e *Engine) Grant(ctx context.Context, c contract.ToolContract, terms []judge.Grant, key ssh.Signer) error {
+	digest := e.digestToGrant(ctx, c)
+	for _, grant := range terms {
+		grant.Tool = c.Name()
+		grant.Digest = digest
+		if err := e.host.Grant(ctx, grant, key); err != nil {
 			return err
 		}
 	}
+	if shown := c.Provenance().Digest(); shown != digest {
+		// Those would go on answering for code that the new digest covers, and theirs does not.
+		return e.host.EndGrants(ctx, c.Name(), shown)
+	}
 	return nil
+}
+
+// digestToGrant returns the digest that a new grant for a contract names.
+func (e *Engine) digestToGrant(ctx context.Context, c contract.ToolContract) string {
+	shown := c.Provenance().Digest()
+	view, err := e.host.Ledger.View()
+	if err != nil {
+		return shown // signing it will fail
+	}
+	// Only a grant keeps an earlier digest in use, so with none there is no need to look at the tool.
+	if !slices.ContainsFunc(e.host.Grants(view, c.Name()), func(g judge.Grant) bool { return g.Digest == shown }) {
+		return shown
+	}
+	j, err := e.Find(ctx, c.Name(), false)
+	if err != nil {
+		return shown // one of the host's own
+	}
+	return j.DigestToGrant(shown)
 }

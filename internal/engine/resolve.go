@@ -69,15 +69,22 @@ func (e *Engine) Target(name string) (Target, error) {
 		return Target{}, err
 	}
 	m := src.Resolve(name)
-	rivals := len(m.Scripts)
+	var rivals []string
+	for _, s := range m.Scripts {
+		rivals = append(rivals, s.Source)
+	}
 	if m.Server != nil {
-		rivals++
+		rivals = append(rivals, m.Server.Entry.Source)
+	}
+	if e.IsReserved(name) {
+		rivals = append(rivals, "the host")
 	}
 	switch {
-	case rivals > 1 || e.IsReserved(name):
-		const rename = "rename a tool or a server"
-		err := fmt.Errorf("the name %q is taken more than once", name)
-		return Target{}, hint.Command(err, rename, "see `toolgrade list`, and "+rename)
+	case len(rivals) > 1:
+		return Target{}, taken(name, rivals)
+	case e.IsReserved(name):
+		err := fmt.Errorf("%s is built in, so it has no code to adopt or sign", name)
+		return Target{}, hint.Wrap(err, "say when it may run with a rule in the policy")
 	case len(m.Scripts) == 1:
 		s := m.Scripts[0]
 		if err := s.CheckBound(view); err != nil {
@@ -115,8 +122,15 @@ func (src *Sources) Unknown(name string) error {
 	if len(src.problems) > 0 {
 		return hint.Wrap(err, "it may be in a file that can't be used: %s", src.likeliestProblem(name))
 	}
+	switch m := src.Resolve(name); {
+	case m.Server != nil:
+		return hint.Wrap(err, "that is a server; name one of its tools, as in %s", toolname.Join(name, "TOOL"))
+	case len(m.Owners) > 0 && len(m.Owners[0].Known()) == 0: // so nothing here is near
+		return hint.Command(err, "", "`toolgrade list` shows the tools")
+	}
 	known := slices.Collect(maps.Keys(src.named))
 	for _, s := range src.Servers {
+		known = append(known, s.Entry.Name)
 		for _, c := range s.Known() {
 			known = append(known, c.Name())
 		}

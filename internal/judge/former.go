@@ -36,6 +36,15 @@ func Outdated(adopted ledger.Item) bool {
 	return !ok || r.Version != recordVersion || r.Run.ByFirstRules()
 }
 
+// DigestToGrant returns the digest that a new grant names, for a tool that was shown with a
+// digest. They differ for a tool that keeps an earlier grant's, under which nothing new is signed.
+func (j *Judgement) DigestToGrant(shown string) string {
+	if shown == j.callDigest && j.newDigest != "" {
+		return j.newDigest
+	}
+	return shown
+}
+
 // keepGrantedDigest leaves a Declared tool the digest that a standing grant names, for as long
 // as the rules that made that digest still give it. A grant has no record, so each is tried.
 func (j *Judgement) keepGrantedDigest() {

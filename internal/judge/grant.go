@@ -58,16 +58,28 @@ func (j *Judge) Grant(ctx context.Context, g Grant, approver ssh.Signer) error {
 	return err
 }
 
+// EndGrants ends the grants for one digest of a tool. It needs no key, since it adds no power.
+func (j *Judge) EndGrants(ctx context.Context, name, digest string) error {
+	entry := ledger.Entry{Kind: ledger.Ungrant, Project: j.Project, Tools: []ledger.Item{{Name: name, Digest: digest}}}
+	_, err := j.Ledger.Append(ctx, entry, nil)
+	return err
+}
+
 // Grants returns those of a tool that stand, newest first.
 func (j *Judge) Grants(view *ledger.View, name string) (grants []Grant) {
 	// A later grant replaces an earlier one with the same terms, and so can shorten it.
 	replaced := map[Grant]bool{}
+	ended := map[string]bool{} // by digest
 	for e := range view.History(j.Project, name, ledger.Grant, ledger.Ungrant, ledger.Revoke) {
+		if e.Kind == ledger.Ungrant && e.Tool.Digest != "" {
+			ended[e.Tool.Digest] = true
+			continue
+		}
 		if e.Kind != ledger.Grant {
 			break
 		}
 		g, understood := readGrant(e.Tool)
-		if !understood || replaced[g] {
+		if !understood || replaced[g] || ended[g.Digest] {
 			continue
 		}
 		replaced[g] = true

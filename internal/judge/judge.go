@@ -49,6 +49,7 @@ type Judgement struct {
 	view        *ledger.View
 	history     standing.History
 	callDigest  string // the one that a grant and the audit log name
+	newDigest   string // the one by the present rules, where callDigest is an earlier grant's
 	formerBuild *Build // its code by other rules, if the digest depends on that
 	unsure      bool   // it rests on a failure that may pass
 }
@@ -74,6 +75,7 @@ func (j *Judge) Of(view *ledger.View, s Subject, confined bool) *Judgement {
 		cause = fmt.Errorf("after it was enabled, %s", firstFew(out.Changes))
 	case standing.Declared, standing.Witnessed:
 		cause = out.checkDefinition()
+		out.newDigest = out.Digest
 		out.keepGrantedDigest()
 	}
 	out.callDigest = out.Digest

@@ -57,31 +57,45 @@ var needsHelper = testspace.Files{
 	"helper.sh":               "echo first\n",
 }
 
-func TestAStoredGrantIsJudgedByTheRulesThatMadeIt(t *testing.T) {
-	h := testspace.New(t, needsHelper).Open()
+// grantAsBefore signs a grant as the releases did, and returns its digest.
+func grantAsBefore(t *testing.T, h testspace.Host) string {
 	s := subject(t, h, "run")
 	code, err := h.Engine().Host().Store.ScanFormer(s.Request)
 	testenv.OK(t, err)
 	s.Build = judge.NewBuild(s.Build.Recipe, code, nil)
 	former := withVersion(s.Item(false), "1").Digest
 	testenv.OK(t, h.Engine().Host().Grant(t.Context(), judge.Grant{Tool: "run", Digest: former}, h.Key))
+	return former
+}
 
+func TestAStoredGrantIsJudgedByTheRulesThatMadeIt(t *testing.T) {
+	h := testspace.New(t, needsHelper).Open()
+	former := grantAsBefore(t, h)
 	h.Run("run", "")
 	if got := h.Standing("run").Digest; got != former {
 		t.Errorf("its digest is %s, and not the granted %s", got, former)
 	}
 	h.Edit("run.sh", "helper.sh", "helper.sh # edited")
-	_, err = h.Try("run", "")
+	_, err := h.Try("run", "")
 	testenv.Says(t, err, "needs approval")
 }
 
 func TestANewGrantCoversWhatThePresentRulesFind(t *testing.T) {
-	h := testspace.New(t, needsHelper).Open()
-	testenv.OK(t, h.Foundry().Grant(t.Context(), h.Standing("run").Tool.Contract(), gate.Default, h.Key, time.Time{}))
-	h.Run("run", "")
-	h.Edit("helper.sh", "first", "second")
-	_, err := h.Try("run", "")
-	testenv.Says(t, err, "needs approval")
+	for _, grantedBefore := range []bool{false, true} {
+		h := testspace.New(t, needsHelper).Open()
+		former := ""
+		if grantedBefore {
+			former = grantAsBefore(t, h)
+		}
+		testenv.OK(t, h.Foundry().Grant(t.Context(), h.Standing("run").Tool.Contract(), gate.Default, h.Key, time.Time{}))
+		if h.Standing("run").Digest == former {
+			t.Error("the new grant has the earlier one's digest")
+		}
+		h.Run("run", "")
+		h.Edit("helper.sh", "first", "second")
+		_, err := h.Try("run", "")
+		testenv.Says(t, err, "needs approval")
+	}
 }
 
 func TestAPlainScriptIsAdoptedByThePresentRules(t *testing.T) {

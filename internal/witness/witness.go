@@ -4,6 +4,7 @@ package witness
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,6 +18,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/confine/egress"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 	"github.com/toolgrade/toolgrade/manifest"
@@ -148,6 +150,9 @@ func Run(ctx context.Context, s Subject) (Report, error) {
 		r.Advice = "set that variable, or give it a default as in ${NAME:-default}; then adopt it again"
 	default:
 		r.Verdict, r.Reason = NeedsCase, "no probe succeeded; the first failed with: "+r.Trials[0].Error
+	}
+	if r.Verdict == Failed || r.Verdict == NeedsCase {
+		r.Advice = cmp.Or(r.Advice, r.clean(hint.Host.Next(r.firstFailure)))
 	}
 	r.noteUnread(s.AtStart)
 	if unread := r.MayNeed(); len(unread) > 0 {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
@@ -81,6 +82,9 @@ func readText(path string) ([]byte, error) {
 	data, err := limit.ReadFile(path, limit.File)
 	if err != nil {
 		return nil, err
+	}
+	if utf8.Valid(data) { // so a byte order mark stays
+		return data, nil
 	}
 	return text.Decode(data)
 }
