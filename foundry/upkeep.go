@@ -19,8 +19,10 @@ func (f *Foundry) Outdated(ctx context.Context) (warnings []contract.Problem) {
 	if err != nil {
 		return nil
 	}
-	byFirstRules := func(bases judge.Bases) bool {
-		return slices.ContainsFunc(bases, func(b judge.Basis) bool { return b.Rank == judge.Counting && b.ByFirstRules() })
+	byEarlierRules := func(bases judge.Bases) bool {
+		return slices.ContainsFunc(bases, func(b judge.Basis) bool {
+			return b.Rank == judge.Counting && b.ByEarlierRules()
+		})
 	}
 	check := func(name, source string, b *judge.Build) {
 		if b.Code == nil || b.Code.Unpinned != nil {
@@ -38,12 +40,12 @@ func (f *Foundry) Outdated(ctx context.Context) (warnings []contract.Problem) {
 	}
 	src := f.engine().Sources()
 	for _, s := range src.Scripts {
-		if bases := s.Bases(view); byFirstRules(bases) {
+		if bases := s.Bases(view); byEarlierRules(bases) {
 			check(s.Contract.Name(), s.Source, s.Subject(bases).Build)
 		}
 	}
 	for _, s := range src.Servers {
-		if bases := s.Bases(view); byFirstRules(bases) {
+		if bases := s.Bases(view); byEarlierRules(bases) {
 			check(s.Entry.Name, s.Entry.Source, s.Scan(ctx, bases))
 		}
 	}

@@ -181,7 +181,7 @@ func (a *adoption) siblings() (*judge.Build, error) {
 	switch {
 	case !bases.Has(build.Sum):
 		return nil, nil
-	case build.ByFirstRules():
+	case build.ByEarlierRules():
 		err := fmt.Errorf("%s: its other tools were pinned by earlier rules, under which nothing new is signed", a.label)
 		return nil, refuse(err, "adopt the whole server")
 	}

@@ -93,7 +93,7 @@ func (b Bases) Choose(scan func(*Basis) *Build) *Build {
 	switch {
 	case first == nil:
 		return scan(nil)
-	case b[0].Rank == Pending && b[0].ByFirstRules():
+	case b[0].Rank == Pending && b[0].ByEarlierRules():
 		return scan(nil) // no one signed under those rules, so they have nothing to judge
 	}
 	return first

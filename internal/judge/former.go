@@ -2,9 +2,11 @@ package judge
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/toolgrade/toolgrade/foundry/ledger"
+	"github.com/toolgrade/toolgrade/internal/judge/standing"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
@@ -24,8 +26,20 @@ func (s Subject) formerDigest(confined bool) string {
 	return digestOf(s.record(s.Build.formerVersion(), confined))
 }
 
-// ByFirstRules reports whether the recipe's code was found by the first rules of pinning.
-func (r Recipe) ByFirstRules() bool { return r.Summary != nil && r.Summary.Rules == 0 }
+// ByEarlierRules reports whether the recipe's code was found by any rules of pinning but the present ones.
+func (r Recipe) ByEarlierRules() bool { return r.Summary != nil && r.Summary.ByEarlierRules() }
+
+// checkOverlooked returns why an enabled tool is withheld though its digest matches, or nil: a
+// helper that its rules of pinning do not cover has been written since its witness ran.
+func (j *Judgement) checkOverlooked() error {
+	helper := j.Build.Code.OverlookedEdit(j.history.Witness.Time, j.File)
+	if helper == "" {
+		return nil
+	}
+	j.Status = standing.Changed
+	j.Changes = []string{helper + " changed, which it runs and an earlier release did not pin"}
+	return fmt.Errorf("after it was enabled, %s", j.Changes[0])
+}
 
 // ErrOutdated is why an adoption in a former version of the record can't be enabled.
 var ErrOutdated = errors.New("an earlier release witnessed it")
@@ -33,7 +47,7 @@ var ErrOutdated = errors.New("an earlier release witnessed it")
 // Outdated reports whether an adoption has to be made again before it can be enabled.
 func Outdated(adopted ledger.Item) bool {
 	r, ok := ReadRecord(adopted)
-	return !ok || r.Version != recordVersion || r.Run.ByFirstRules()
+	return !ok || r.Version != recordVersion || r.Run.ByEarlierRules()
 }
 
 // DigestToGrant returns the digest that a new grant names, for a tool that was shown with a

@@ -69,7 +69,9 @@ func (j *Judge) Of(view *ledger.View, s Subject, confined bool) *Judgement {
 	switch status {
 	case standing.Enabled:
 		out.Digest = history.Decision.Tool.Digest
-		cause = out.prepare()
+		if cause = out.checkOverlooked(); cause == nil {
+			cause = out.prepare()
+		}
 	case standing.Changed:
 		out.Changes = j.changes(history.Witness.Tool, s)
 		cause = fmt.Errorf("after it was enabled, %s", firstFew(out.Changes))

@@ -105,7 +105,7 @@ func TestAPlainScriptIsAdoptedByThePresentRules(t *testing.T) {
 	testenv.OK(t, err)
 	history, _ := h.Engine().Host().History(view, "scan")
 	record, ok := judge.ReadRecord(history.Witness.Tool)
-	if !ok || record.Version != 3 || record.Run.ByFirstRules() {
+	if !ok || record.Version != 3 || record.Run.ByEarlierRules() {
 		t.Errorf("its record is %s", history.Witness.Tool.Record)
 	}
 }

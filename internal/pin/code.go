@@ -6,8 +6,8 @@
 // npx would fetch is installed once, in the state folder, and runs in place there.
 //
 // [Store.Adopt] finds code by the present rules. [Store.Scan] finds it again by the rules
-// that made an earlier [Summary], and runs nothing. Nothing new is signed under the first rules,
-// which are frozen in package v1.
+// that made an earlier [Summary], and runs nothing. Nothing new is signed under earlier rules,
+// which are frozen in packages v1 and v2.
 package pin
 
 import (
@@ -32,7 +32,7 @@ import (
 type Tree = filetree.Tree
 
 // presentRules is the Rules of a Summary that this package made.
-const presentRules = 2
+const presentRules = 3
 
 // A Summary is what a digest covers of some code. A new member must be left out when it is empty.
 type Summary struct {
@@ -106,6 +106,7 @@ type Code struct {
 	missed       *order          // the installation that a scan lacked
 	own          []disk.Sighting // its files that are in no installed package
 	origins      []*Tree         // what the installation was made from
+	overlooked   []string        // the helpers that its earlier rules do not pin
 	unfound      string          // the module whose code is known only if the witness is seen to load it
 }
 

@@ -50,7 +50,7 @@ func (s *Store) scanLikeFirst(r Request, like *Summary) (*Code, error) {
 // judging such grants.
 func (s *Store) ScanFormer(r Request) (*Code, error) {
 	if words, err := r.Vars.All(r.Spec.Command); err == nil && isLauncher(words) {
-		if code, err := s.scan(r, nil, &lookup{store: s}); err == nil && code.Package != nil {
+		if code, err := s.scan(r, &Summary{Rules: secondRules}, &lookup{store: s}); err == nil && code.Package != nil {
 			return code, nil
 		}
 	}
@@ -158,11 +158,8 @@ func (c *Code) PinsData() error {
 	return nil
 }
 
-// Stricter says what adopting some code again would enforce that its first rules do not, or returns "".
-func (s *Store) Stricter(first *Code) string {
-	if first.Rules != firstRules {
-		return ""
-	}
+// stricterThanFirst is [Store.Stricter] for code of the first rules.
+func (s *Store) stricterThanFirst(first *Code) string {
 	if err := first.PinsData(); err != nil {
 		return err.Error()
 	}

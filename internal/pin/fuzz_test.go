@@ -21,7 +21,11 @@ func FuzzCommands(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		commands := append(shell.Commands(text), shell.Command{Words: strings.Split(text, " ")})
+		parsed, _ := shell.Commands(text, shell.NewScope())
+		commands := []struct{ Words []string }{{strings.Split(text, " ")}}
+		for _, c := range parsed {
+			commands = append(commands, struct{ Words []string }{shell.Plain(c.Words)})
+		}
 		for _, c := range commands {
 			if len(c.Words) == 0 {
 				t.Fatal("a command has no program")

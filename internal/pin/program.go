@@ -51,8 +51,10 @@ func (sc *scan) resolveProgram() (err error) {
 		return sc.resolveNode()
 	case shell.IsShell(sc.name):
 		return sc.resolveShell()
+	case sc.name == "env" && sc.Rules == secondRules:
+		return sc.followShell("", strings.Join(sc.words, " "))
 	case sc.name == "env":
-		return sc.followShell(sc.dir, strings.Join(sc.words, " "), true)
+		return sc.followWrapped()
 	}
 	count := sc.addCodeArguments()
 	// An interpreter that is given no file, and no text after -e, takes its code from somewhere unseen.
@@ -60,7 +62,11 @@ func (sc *scan) resolveProgram() (err error) {
 	if isInterpreter(sc.name) && unseen && sc.request.Spec.Files == nil {
 		return unpinnable(fmt.Errorf("%s is given no file of code", sc.name), listInFiles)
 	}
-	return nil
+	// The arguments of a package, or of a launcher whose code is listed, are its own affair.
+	if sc.Rules == secondRules || sc.head != nil || isUnresolved(sc.words) {
+		return nil
+	}
+	return sc.followWrapped()
 }
 
 // addProgram pins the program itself and, if it is a script, what it can be seen to load.
@@ -157,13 +163,18 @@ func (sc *scan) followScript(file, interpreter string) error {
 	if !isNew {
 		return nil
 	}
+	return sc.followShell(file, sc.readScript(file))
+}
+
+// readScript returns the text of a shell's script, and notes whether it can run from a copy.
+func (sc *scan) readScript(file string) string {
 	text := sc.found.Read(file)
 	// A script that only reads, and whose files are listed, finds them all in the copy.
 	copySuffices := !sc.request.Writes && sc.request.Spec.Files != nil
 	if shell.Rooted(text) && !copySuffices {
 		sc.found.Rooted = true
 	}
-	return sc.followShell(filepath.Dir(file), text, false)
+	return text
 }
 
 // entry takes a word for the script that an interpreter runs.
@@ -252,7 +263,7 @@ func (sc *scan) resolveNode() error {
 func (sc *scan) resolveShell() error {
 	a := shell.Parse(sc.words)
 	if a.Entry == 0 {
-		return sc.followShell(sc.dir, a.Inline, true)
+		return sc.followShell("", a.Inline)
 	}
 	script, err := sc.entry(a.Entry)
 	if err != nil {
@@ -261,95 +272,25 @@ func (sc *scan) resolveShell() error {
 	return sc.followScript(script, sc.name)
 }
 
-// followShell adds the programs and scripts that a shell's text runs. beside is the folder
-// of its file. inline says that the text is the command itself.
-func (sc *scan) followShell(beside, text string, inline bool) error {
-	dirs := []string{sc.dir, beside}
-	commands := shell.Commands(text)
-	for i, c := range commands {
-		name := gather.ProgramName(c.Words[0])
-		if name == "cd" && len(c.Words) > 1 {
-			dirs = append(dirs, disk.From(dirs[len(dirs)-1], c.Words[1]), disk.From(sc.dir, c.Words[1]))
-			continue
-		}
-		// What a server hands over to is the server. For a script, it is one more program that it calls.
-		isLast := i == len(commands)-1
-		takesOver := isLast && inline
-		if sc.request.Server {
-			takesOver = isLast || c.Exec
-		}
-		if takesOver && sc.request.Spec.Files == nil && isLauncher(c.Words) {
-			return sc.refuseLauncher(c.Words, "a shell runs "+name)
-		}
-		if takesOver && sc.request.Server && (inline || c.Exec) {
-			sc.addSuccessor(name, c.Words[0])
-		}
-		word, interpreter := called(c.Words)
-		for _, dir := range dirs {
-			if err := sc.followCalled(disk.From(dir, word), interpreter, takesOver); word != "" && err != nil {
-				return err
-			}
-		}
+// followShell adds the programs and scripts that a shell's text runs. file is "" where the text is in the command.
+func (sc *scan) followShell(file, text string) error {
+	switch {
+	case sc.Rules != secondRules:
+		return sc.findHelpers(func(h *helpers) error { return h.script(file, text) })
+	case file == "":
+		return sc.followSecond(sc.dir, text, true)
 	}
-	return nil
+	return sc.followSecond(filepath.Dir(file), text, false)
 }
 
 // addSuccessor pins the installed program that a server's shell hands over to. One that lies in
-// the workspace is left to followCalled.
+// the workspace is pinned as a helper.
 func (sc *scan) addSuccessor(name, word string) {
 	path, err := sc.find(name, word)
 	if err != nil || disk.Within(disk.Resolve(path), sc.root) {
 		return // a word that names no program may be one of the shell's own commands
 	}
 	sc.addInstalledProgram(name, path)
-}
-
-// called returns the word of a simple command that may name a file of code, and that file's
-// interpreter if the command says.
-func called(words []string) (word, interpreter string) {
-	name := gather.ProgramName(words[0])
-	switch {
-	case words[0] == "." || name == "source":
-		return words[min(1, len(words)-1)], "sh"
-	case python.IsInterpreter(name):
-		return words[python.Parse(words).Entry], name
-	case isNode(name):
-		return words[node.Parse(words).Entry], name
-	case shell.IsShell(name):
-		return words[shell.Parse(words).Entry], name
-	case otherInterpreter.MatchString(name) || name == "awk":
-		if i := slices.IndexFunc(words[1:], gather.NamedLikeCode); i >= 0 {
-			return words[i+1], name
-		}
-	case strings.Contains(words[0], "/"):
-		return words[0], ""
-	}
-	return "", ""
-}
-
-// followCalled adds a file that a shell runs, if it is the workspace's or is what the shell hands over to.
-func (sc *scan) followCalled(path, interpreter string, takesOver bool) error {
-	if !disk.Within(path, sc.root) && !takesOver {
-		return nil
-	}
-	if !sc.found.IsFile(path) {
-		return nil
-	}
-	if interpreter == "" && !gather.IsCode(path) {
-		return nil
-	}
-	real := disk.Resolve(path)
-	isInstalledBinary := !disk.Within(real, sc.root) && gather.Shebang(real) == "" && !gather.NamedLikeCode(real)
-	if real == sc.program || isInstalledBinary {
-		return nil
-	}
-	if sc.request.Spec.Files == nil { // the shell will not be sent to a copy of it
-		sc.found.Rooted = true
-	}
-	if interpreter == "" && gather.Shebang(path) != "" {
-		interpreter = gather.ProgramName(gather.Shebang(path))
-	}
-	return sc.followScript(path, interpreter)
 }
 
 // addCodeArguments adds each argument that names a file of code, and returns how many do.

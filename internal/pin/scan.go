@@ -40,10 +40,17 @@ func (s *Store) Scan(r Request, like *Summary) (*Code, error) {
 	case like == nil:
 		return s.scanUnadopted(r)
 	case like.Rules == firstRules:
-		return s.scanLikeFirst(r, like)
-	case like.Rules != presentRules:
-		return nil, hint.Wrap(errors.New("a newer release adopted it"), "upgrade toolgrade, or adopt it again")
+		return s.withOverlooked(s.scanLikeFirst(r, like))
+	case like.Rules == secondRules:
+		return s.withOverlooked(s.scanLike(r, like))
+	case like.Rules == presentRules:
+		return s.scanLike(r, like)
 	}
+	return nil, hint.Wrap(errors.New("a newer release adopted it"), "upgrade toolgrade, or adopt it again")
+}
+
+// scanLike is [Store.Scan] for a summary of the second or the present rules.
+func (s *Store) scanLike(r Request, like *Summary) (*Code, error) {
 	l := &lookup{store: s, signed: like.Package}
 	code, err := s.scan(r, like, l)
 	if !errors.Is(err, ErrUnpinnable) {
@@ -53,6 +60,7 @@ func (s *Store) Scan(r Request, like *Summary) (*Code, error) {
 	if unread != nil {
 		return nil, unread
 	}
+	code.Rules = like.Rules
 	code.Unpinned = err
 	code.missed = l.missed
 	return code, nil
@@ -67,7 +75,7 @@ func (s Summary) Unsigned() *Summary {
 	return &s
 }
 
-// A scan is one search for code by the present rules.
+// A scan is one search for code by the present rules, or by the second.
 type scan struct {
 	*Code
 	store    *Store
@@ -87,11 +95,14 @@ func (s *Store) newScan(r Request, from supplier) (*scan, error) {
 	return &scan{Code: code, store: s, supplier: from, words: words, name: gather.ProgramName(words[0])}, nil
 }
 
-// scan finds and hashes code. What an adoption has learned is taken from like, if that is not nil.
+// scan finds and hashes code. The rules, and what an adoption has learned, are taken from like if that is not nil.
 func (s *Store) scan(r Request, like *Summary, from supplier) (*Code, error) {
 	sc, err := s.newScan(r, from)
 	if err != nil {
 		return nil, err
+	}
+	if like != nil {
+		sc.Rules = like.Rules
 	}
 	if err := sc.run(like); err != nil {
 		return nil, err

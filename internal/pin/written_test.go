@@ -55,7 +55,7 @@ func TestAToolThatWasNeverAdoptedStartsAsItIsWritten(t *testing.T) {
 			r.Spec.Command = strings.Fields(c.command)
 			r.Spec.Files = c.files
 			code := fresh(t, store, r)
-			if got := pinned(code); got != c.pinned || code.Rules != 2 || code.AsWritten != c.asWritten {
+			if got := pinned(code); got != c.pinned || code.Rules != 3 || code.AsWritten != c.asWritten {
 				t.Errorf("it pins %q, with the summary %+v", got, code.Summary)
 			}
 			if code.Summary.Outside[r.Spec.Command[0]] == "" {
@@ -99,7 +99,7 @@ func TestCodeThatCanNoLongerBeFoundIsNotWhatWasSigned(t *testing.T) {
 	code, err := store.Scan(r, &signed)
 	OK(t, err)
 	Says(t, code.Unpinned, "npx")
-	if code.Rules != 2 || cmp.Equal(signed, code.Summary) {
+	if code.Rules != 3 || cmp.Equal(signed, code.Summary) {
 		t.Errorf("its summary is %+v", code.Summary)
 	}
 }

@@ -1,5 +1,5 @@
-// Package shell finds the commands in a shell script. It goes by the look of the text and
-// is no parser: what it misses is not pinned, unless a witness is seen to load it.
+// Package shell reads a shell's command line, and lists the commands in a shell's text with all
+// that their words can be seen to stand for. It runs nothing, and looks at no file.
 package shell
 
 import (
@@ -42,47 +42,7 @@ func Parse(words []string) Arguments {
 	return Arguments{}
 }
 
-// A Command is one simple command of a script.
-type Command struct {
-	Words []string // with no quotes. A folder that the script computes, as in "$DIR/x", is written as a dot
-	Exec  bool     // it takes the shell's place
-}
-
-var (
-	comment    = regexp.MustCompile(`(?m)(^|\s)#.*$`)
-	computed   = regexp.MustCompile(`(?:\$\((?:[^()]|\([^()]*\))*\)|\$\{[^}]*\}|\$\w+)"?/`)
-	separator  = regexp.MustCompile("[;&|()`\n]+")
-	word       = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|[^\s"'])+`)
-	assignment = regexp.MustCompile(`^\w+=`)
-	unquote    = strings.NewReplacer(`"`, "", `'`, "")
-	rooted     = regexp.MustCompile(`dirname|\$\{0[%#]|BASH_SOURCE`)
-	preludes   = strings.Fields("exec env command nohup time if then elif else while until do ! {")
-)
-
-// Commands returns the simple commands of a script.
-func Commands(text string) (commands []Command) {
-	text = strings.ReplaceAll(comment.ReplaceAllString(text, ""), "\\\n", " ")
-	text = computed.ReplaceAllStringFunc(text, func(folder string) string {
-		if strings.HasSuffix(folder, `"/`) {
-			return `."/`
-		}
-		return "./"
-	})
-	for _, line := range separator.Split(text, -1) {
-		var c Command
-		for _, w := range word.FindAllString(line, -1) {
-			if c.Words == nil && (slices.Contains(preludes, w) || assignment.MatchString(w)) {
-				c.Exec = c.Exec || w == "exec"
-				continue
-			}
-			c.Words = append(c.Words, unquote.Replace(w))
-		}
-		if c.Words != nil {
-			commands = append(commands, c)
-		}
-	}
-	return commands
-}
+var rooted = regexp.MustCompile(`dirname|\$\{0[%#]|BASH_SOURCE`)
 
 // Rooted reports whether a script looks for files from where it lies.
 func Rooted(text string) bool { return rooted.MatchString(text) }
