@@ -80,6 +80,15 @@ func TestAStoredGrantIsJudgedByTheRulesThatMadeIt(t *testing.T) {
 	testenv.Says(t, err, "needs approval")
 }
 
+func TestAnEditedHelperBehindAWrapperIsAChange(t *testing.T) {
+	space := testspace.New(t, testspace.Script("scan", `echo "item #1"; nice sh helper.sh`, ""))
+	space.Write("helper.sh", "echo first\n")
+	h := space.Open()
+	h.Trust("scan")
+	h.Edit("helper.sh", "first", "second")
+	testenv.Says(t, h.Standing("scan").Withheld, "helper.sh changed")
+}
+
 func TestANewGrantCoversWhatThePresentRulesFind(t *testing.T) {
 	for _, grantedBefore := range []bool{false, true} {
 		h := testspace.New(t, needsHelper).Open()

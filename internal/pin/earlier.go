@@ -50,8 +50,10 @@ func (s *Store) withOverlooked(code *Code, err error) (*Code, error) {
 	_ = sc.resolveProgram() // where the present rules would refuse it, what they found until then still counts
 	for _, file := range sc.found.Files {
 		if !code.has(file) {
+			look := disk.Sighting{Path: file, Stamp: disk.StampOf(file)}
 			code.overlooked = append(code.overlooked, file)
-			code.found.Saw(disk.Sighting{Path: file, Stamp: sc.found.Seen[file]})
+			code.own = append(code.own, look)
+			code.found.Saw(look)
 		}
 	}
 	return code, nil
@@ -65,7 +67,6 @@ func (c *Code) OverlookedEdit(adopted time.Time, definition string) string {
 	if len(c.overlooked) == 0 {
 		return ""
 	}
-	adopted = adopted.Add(time.Second) // the ledger keeps whole seconds
 	isOlder := func(path string) bool {
 		info, err := os.Stat(path)
 		return err == nil && info.ModTime().Before(adopted)
