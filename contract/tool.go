@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/running"
@@ -51,6 +52,7 @@ type binding struct {
 	contract ToolContract
 	handler  Handler
 	confined bool
+	starts   []string
 	check    func() error
 }
 
@@ -71,7 +73,9 @@ func init() {
 		if c.trusted() && terms.Confined {
 			c.reach = Reach{NetworkReach(terms.Reach.Network), WriteReach(terms.Reach.Writes), terms.Reach.ReadsNothing}
 		}
-		return Tool{&binding{contract: c, handler: t.b.handler, confined: terms.Confined, check: terms.Check}}
+		return Tool{&binding{
+			contract: c, handler: t.b.handler, confined: terms.Confined, starts: terms.Starts, check: terms.Check,
+		}}
 	}
 }
 
@@ -86,6 +90,15 @@ func (t Tool) Contract() ToolContract {
 // Confined reports whether the kernel holds each call: to reading or, for a tool that
 // has `writes`, to those. The test for a read is [ToolContract.TrustedReadOnly].
 func (t Tool) Confined() bool { return t.b != nil && t.b.confined }
+
+// Starts returns the folders at which the tool may start a relative path, as its manifest or its
+// server's entry shows them. It is nil where that names none.
+func (t Tool) Starts() []string {
+	if t.b == nil {
+		return nil
+	}
+	return slices.Clone(t.b.starts)
+}
 
 // Reach returns its contract's.
 func (t Tool) Reach() Reach { return t.Contract().Reach() }

@@ -97,6 +97,10 @@ type Tool struct {
 	Delegates         bool // it is a built-in that acts only through other tools
 	Reach             contract.Reach
 	Claims            contract.Claims
+
+	// Starts has each folder at which the tool may start a relative path, itself absolute or from the
+	// workspace. With none, a server's tool may start it anywhere, and any other starts it at the workspace.
+	Starts []string
 }
 
 // Describe returns the description of a real tool.
@@ -106,7 +110,7 @@ func Describe(t contract.Tool) Tool {
 		Name: c.Name(), Server: c.Server(), Provenance: c.Provenance().Level(), Risk: c.Risk(),
 		TrustedReadOnly: c.TrustedReadOnly(), TrustedIdempotent: c.TrustedIdempotent(),
 		Builtin:   c.Provenance().Level() == provenance.Trusted && c.Provenance().Origin() == provenance.Host,
-		Delegates: c.Delegates(), Confined: t.Confined(), Reach: t.Reach(), Claims: c.Claims(),
+		Delegates: c.Delegates(), Confined: t.Confined(), Reach: t.Reach(), Claims: c.Claims(), Starts: t.Starts(),
 	}
 }
 

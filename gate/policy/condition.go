@@ -9,7 +9,7 @@ import (
 // what a rule's does, with the labels that tools have before any [[label]].
 type Condition struct{ compiled *rules.Condition }
 
-// ParseCondition type-checks a condition. root is where within() starts a relative path.
+// ParseCondition type-checks a condition. root is the workspace, for within().
 func ParseCondition(root, source string) (Condition, error) {
 	compiled, err := rules.CompileCondition(root, source)
 	return Condition{compiled}, err

@@ -82,6 +82,7 @@ func matchOf(r *rules.Rule, c *rules.Call, labels rules.Labelling, decided *rule
 		m.Note = "it is only for " + rules.List(r.Principals)
 		return m
 	}
+	inDoubt := false
 	if r.When != nil {
 		source := text.Line(text.Clip(r.When.Source, 200))
 		switch value := weightiest(r, c, labels); {
@@ -97,10 +98,14 @@ func matchOf(r *rules.Rule, c *rules.Call, labels rules.Labelling, decided *rule
 		case value.Truth == rules.Maybe && r.Effect == gate.Allow:
 			m.Note = "its condition is not surely true: " + source
 			return m
+		case value.Truth == rules.Maybe:
+			inDoubt = true
 		}
 	}
 	m.Matched = true
 	switch {
+	case decided.Rule == r && inDoubt:
+		m.Note = "it decides, since its condition may be true"
 	case decided.Rule == r:
 		m.Note = "it decides"
 	case r.Effect == decided.Effect:

@@ -13,7 +13,9 @@ import (
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 	"github.com/toolgrade/toolgrade/internal/workspace"
+	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 	"github.com/toolgrade/toolgrade/manifest"
 )
 
@@ -48,9 +50,14 @@ func (a *app) testPolicy() error {
 		for _, file := range files {
 			data, _ := limit.ReadFile(file, limit.File)
 			if m, err := manifest.Decode(file, data); err == nil {
-				known = append(known, gate.Describe(contract.Bind(m.Contract, nil)))
+				script := gate.Describe(contract.Bind(m.Contract, nil))
+				script.Starts = m.Process.ScriptStarts(&launch.Vars{Workspace: places.Root})
+				known = append(known, script)
 			}
 		}
+	}
+	for _, s := range c.Servers { // no server is asked for its tools, so one stands for them all
+		known = append(known, gate.Tool{Name: toolname.Join(s.Name, "*"), Server: s.Name, Starts: s.Starts(places.Root)})
 	}
 	results, err := p.Test(known)
 	if err != nil {

@@ -43,7 +43,7 @@ func (c *call) clientsOwn() (*Answer, error) {
 		return nil, nil
 	}
 	name := toolname.Join(ownServer, c.Tool)
-	tool := gate.Tool{Name: name, Server: ownServer, Risk: contract.High}
+	tool := gate.Tool{Name: name, Server: ownServer, Risk: contract.High, Starts: []string{cmp.Or(c.Dir, c.Project)}}
 	r := gate.Request{Tool: tool, Mode: c.Mode, Args: c.Args, Session: c.History.Load()}
 	answer, rule := c.policies.restrict(r, c.Tool)
 	path, err := c.hiddenPath()

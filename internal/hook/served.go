@@ -63,6 +63,11 @@ func (c *call) decide(ctx context.Context, entry, server string) (answer *Answer
 	if err != nil || !known {
 		return nil, false, err
 	}
+	for _, s := range c.config.Servers {
+		if s.Name == server {
+			tool.Starts = s.Starts(c.Root)
+		}
+	}
 	r := gate.Request{Tool: tool, Mode: c.Mode, Args: c.Args, Session: c.History.Load()}
 	fact = IsFact(tool)
 	switch d := c.policies.present().Decide(r); {

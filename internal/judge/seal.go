@@ -17,6 +17,7 @@ func (j *Judgement) Seal(run contract.Handler, again func() (*Judgement, error))
 	t := terms{
 		Provenance: provenance.Declare(j.Contract.Provenance().Origin(), j.callDigest),
 		Confined:   j.RunsConfined,
+		Starts:     j.starts(),
 		Check: func() error {
 			if j.Withheld != nil {
 				return j.Withheld
@@ -39,6 +40,14 @@ func (j *Judgement) Seal(run contract.Handler, again func() (*Judgement, error))
 	}
 	j.Tool = seal(contract.Bind(j.Contract, run), t)
 	return j
+}
+
+// starts returns the folders at which the tool may start a relative path.
+func (s Subject) starts() []string {
+	if s.Contract.Server() == "" {
+		return s.Build.Process.ScriptStarts(s.Vars)
+	}
+	return s.Build.Process.ServerStarts(s.Vars)
 }
 
 // signedRisk is zero for a tool that is not enabled.

@@ -21,6 +21,7 @@ type Terms[Provenance, Risk any] struct {
 	Risk       Risk         // the signed risk; read only when Provenance is Trusted
 	Confined   bool         // whether the kernel confines each call
 	Reach      Reach        // read only when Provenance is Trusted and Confined is true
+	Starts     []string     // where it may start a relative path
 	Check      func() error // fails once the terms no longer hold
 }
 

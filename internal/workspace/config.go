@@ -54,6 +54,11 @@ type Server struct {
 	Tools     ToolFilter
 }
 
+// Starts returns the folders at which the server may start a relative path, or nil if they are not known.
+func (s Server) Starts(root string) []string {
+	return s.Process.ServerStarts(&launch.Vars{Workspace: root, File: s.EnvFile})
+}
+
 // A Case is one call for the witness to make.
 type Case struct {
 	Tool   string // by the server's own name for it

@@ -207,3 +207,21 @@ func TestAnEntryGivesTheServerWhatTheClientDid(t *testing.T) {
 		t.Errorf("with put left out, its call gave %v and the tools are %q", err, names)
 	}
 }
+
+func TestAPathRuleHoldsForAServerThatIsRootedElsewhere(t *testing.T) {
+	const rule = "default = 'allow'\n[[rule]]\neffect = 'deny'\ntools = ['s__*']\nwhen = 'within(args.path, \"data/private\")'"
+	for root, paths := range map[string]map[string]bool{
+		"data":         {"private/pay.csv": true, "public/a": false},
+		"data/private": {"pay.csv": true},
+	} {
+		s := space(t, Program(t, "python3")+" main.py "+root, "", files{
+			"main.py": py("", `"read"`, "0"), "data/private/pay.csv": "", testspace.Policy: rule,
+		})
+		h := s.Open()
+		for path, denied := range paths {
+			if got, err := h.Try("s__look", `{"path": "`+path+`"}`); (err != nil) != denied {
+				t.Errorf("from %s, %s gives %q, %v", root, path, got, err)
+			}
+		}
+	}
+}

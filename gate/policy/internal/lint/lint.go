@@ -28,6 +28,7 @@ func Check(s *rules.FileSet, decider gate.Gate, known []gate.Tool) []contract.Pr
 		if f == s.Superseded {
 			continue
 		}
+		paths.root = f.Root
 		unmatched := unmatchedIn(f, known)
 		for _, table := range f.Labels.All {
 			if f != s.Operator {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -50,6 +51,7 @@ const maxProbes = 5000
 // A prober asks the policy about calls that a path rule's author may not have thought of.
 type prober struct {
 	gate   gate.Gate
+	root   string
 	known  []gate.Tool
 	probes int
 }
@@ -120,6 +122,9 @@ func (p *prober) probe(r *rules.Rule, t gate.Tool, argument, value string) gate.
 		return gate.Deny
 	}
 	p.probes++
+	if !filepath.IsAbs(value) && !strings.HasPrefix(value, "~") { // so that it is the same file to every tool
+		value = filepath.Join(p.root, value)
+	}
 	args, _ := json.Marshal(map[string]string{argument: value}) // strings always encode
 	someone := r.Principals[:min(1, len(r.Principals))]
 	return p.gate.Decide(gate.Request{Tool: t, Args: args, Principals: someone, Session: new(gate.History)}).Effect

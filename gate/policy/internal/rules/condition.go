@@ -28,6 +28,7 @@ const (
 // A Condition is a compiled `when`, or a part of one.
 type Condition struct {
 	Source  string
+	root    string
 	env     *cel.Env
 	Checked *ast.AST
 	program cel.Program
@@ -53,7 +54,7 @@ type compiler struct {
 	done map[string]*Condition
 }
 
-// CompileCondition type-checks a condition outside any file. root is where within() starts a relative path.
+// CompileCondition type-checks a condition outside any file. root is the workspace, for within().
 func CompileCondition(root, source string) (*Condition, error) {
 	root, err := filepath.Abs(root)
 	if err != nil {
@@ -62,7 +63,7 @@ func CompileCondition(root, source string) (*Condition, error) {
 	return (&compiler{root: root}).compile(source)
 }
 
-func newEnv(root string) (*cel.Env, error) {
+func newEnv() (*cel.Env, error) {
 	registry, err := types.NewRegistry()
 	if err != nil {
 		return nil, err
@@ -79,7 +80,7 @@ func newEnv(root string) (*cel.Env, error) {
 		cel.Variable("mode", cel.StringType),
 		cel.Variable("now", cel.TimestampType),
 		cel.Function("within", cel.Overload("within", []*cel.Type{cel.DynType, cel.DynType}, cel.BoolType,
-			cel.BinaryBinding(func(paths, dirs ref.Val) ref.Val { return allWithin(root, paths, dirs) }))),
+			cel.LateFunctionBinding())), // see Input.ResolveFunction
 		cel.Function("host", cel.Overload("host", []*cel.Type{cel.StringType}, cel.StringType,
 			cel.UnaryBinding(hostFunction))),
 		cel.Function("calls",
@@ -106,7 +107,7 @@ func hostFunction(url ref.Val) ref.Val {
 
 func (c *compiler) compile(source string) (*Condition, error) {
 	if c.env == nil {
-		env, err := newEnv(c.root)
+		env, err := newEnv()
 		if err != nil {
 			return nil, err
 		}
@@ -129,7 +130,7 @@ func (c *compiler) compile(source string) (*Condition, error) {
 		err := fmt.Errorf("when is of type %s, not true or false", out)
 		return nil, hint.Wrap(err, `compare it, as in args.owner == "acme"`)
 	}
-	cond := &Condition{Source: source, env: c.env, Checked: checked.NativeRep()}
+	cond := &Condition{Source: source, root: c.root, env: c.env, Checked: checked.NativeRep()}
 	for _, e := range cond.Nodes() {
 		for _, check := range []func(ast.NavigableExpr) error{checkComparison, checkCall, checkLiteral} {
 			if err := check(e); err != nil {
@@ -154,7 +155,7 @@ func (c *compiler) compile(source string) (*Condition, error) {
 func (cond *Condition) Part(e ast.Expr, source string) *Condition {
 	whole := cond.Checked
 	checked := ast.NewCheckedAST(ast.NewAST(e, whole.SourceInfo()), whole.TypeMap(), whole.ReferenceMap())
-	return &Condition{Source: source, env: cond.env, Checked: checked, Opaque: cond.Opaque}
+	return &Condition{Source: source, root: cond.root, env: cond.env, Checked: checked, Opaque: cond.Opaque}
 }
 
 // Plan makes the program that evaluates the condition, if there is none yet.
@@ -210,6 +211,7 @@ func (c *Call) Evaluate(cond *Condition, from Viewpoint) Result {
 // Evaluate runs the condition, which must have been planned.
 func (cond *Condition) Evaluate(in *Input) Result {
 	in.earlier = nil
+	in.root = cond.root
 	out, _, err := cond.program.Eval(in)
 	switch {
 	case err != nil:

@@ -13,7 +13,7 @@ import (
 // A File is one compiled policy.toml. It never changes.
 type File struct {
 	Name       string
-	Root       string // where within() starts a relative path
+	Root       string // the workspace, for within()
 	Limits     Limits
 	Principals Index[*Limits] // under the names and patterns in declared
 	Declared   []string

@@ -36,6 +36,7 @@ type Input struct {
 	// These belong to the condition that is being evaluated.
 	Viewpoint
 	earlier []string
+	root    string
 }
 
 // A Viewpoint is what can differ between two evaluations for one call.
@@ -81,6 +82,17 @@ func (in *Input) ResolveName(name string) (any, bool) {
 		return in.args, true
 	}
 	return nil, false
+}
+
+// ResolveFunction supplies within(), whose answer depends on the tool that is called.
+func (in *Input) ResolveFunction(name string) (cel.LateBoundFunction, bool) {
+	within := func(_ string, operands ...ref.Val) ref.Val {
+		if in.vague {
+			return unknown()
+		}
+		return reading{root: in.root, tool: in.Request.Tool}.allWithin(operands[0], operands[1])
+	}
+	return within, name == "within"
 }
 
 // now is the same for every condition of one call. A listing outlasts the moment, so it has none.

@@ -34,7 +34,7 @@ var (
 	}
 )
 
-// Parse compiles a policy file. The name is for messages, and root is where within() starts a relative path.
+// Parse compiles a policy file. The name is for messages, and root is the workspace, for within().
 func Parse(root, name string, data []byte) (*File, error) {
 	root, err := filepath.Abs(root)
 	if err != nil {

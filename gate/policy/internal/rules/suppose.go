@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -55,7 +56,9 @@ func (s Supposition) tool(known map[string]gate.Tool) gate.Tool {
 	if !ok {
 		server, _ := toolname.Split(s.Name)
 		tool = gate.Tool{Name: s.Name, Server: server, Risk: contract.High}
+		tool.Starts = startsOf(cmp.Or(s.server, server), known)
 	}
+	starts := tool.Starts
 	if s.Claims != nil {
 		tool.Claims, tool.Risk = *s.Claims, ClaimedRisk(*s.Claims)
 	}
@@ -80,8 +83,23 @@ func (s Supposition) tool(known map[string]gate.Tool) gate.Tool {
 	override(&tool.TrustedReadOnly, s.ReadOnly)
 	override(&tool.Confined, s.Confined)
 	override(&tool.Builtin, s.builtin)
+	tool.Starts = starts
 	tool.Risk = contract.Grade(tool.Provenance, tool.Risk)
 	return tool
+}
+
+// startsOf returns where a server's known tools start a relative path. A server of which
+// nothing is known is supposed to start it at the workspace.
+func startsOf(server string, known map[string]gate.Tool) []string {
+	if server == "" {
+		return nil
+	}
+	for _, sibling := range known {
+		if sibling.Server == server {
+			return sibling.Starts
+		}
+	}
+	return []string{"."}
 }
 
 func override(fact *bool, supposed contract.Hint) {

@@ -23,9 +23,9 @@ const (
 )
 
 // allWithin is within(paths, dirs), where each is a string or a list of them. It is true if
-// every path is in one of the folders, and false if none is. For a list that is mixed or empty
-// it is unknown, so that neither a deny rule nor an allow rule can be talked round with one.
-func allWithin(root string, pathsValue, dirsValue ref.Val) ref.Val {
+// every path is in one of the folders, and false if none is. For a list that is mixed or empty, or
+// a path in doubt, it is unknown, so that neither a deny rule nor an allow rule can be talked round.
+func (r reading) allWithin(pathsValue, dirsValue ref.Val) ref.Val {
 	paths, okPaths := stringsOf(pathsValue)
 	dirs, okDirs := stringsOf(dirsValue)
 	switch {
@@ -34,24 +34,27 @@ func allWithin(root string, pathsValue, dirsValue ref.Val) ref.Val {
 	case len(paths)*len(dirs) > maxPairs:
 		return types.NewErr("within: the paths times the folders are more than the limit of %d", maxPairs)
 	}
-	inside := 0
+	var count [Failure]int
 	for _, path := range paths {
-		found := false
-		for i := 0; i < len(dirs) && !found; i++ {
-			var err error
-			if found, err = within(root, path, dirs[i]); err != nil {
+		best := False
+		for i := 0; i < len(dirs) && best != True; i++ {
+			truth, err := r.within(path, dirs[i])
+			if err != nil {
 				return types.WrapErr(fmt.Errorf("within: %w", err))
 			}
+			best = max(best, truth)
 		}
-		if found {
-			inside++
-		}
+		count[best]++
 	}
-	mixed := 0 < inside && inside < len(paths)
-	if len(paths) == 0 || mixed {
+	switch {
+	case len(paths) == 0:
 		return unknown()
+	case count[True] == len(paths):
+		return types.True
+	case count[False] == len(paths):
+		return types.False
 	}
-	return types.Bool(inside > 0)
+	return unknown()
 }
 
 // stringsOf returns the string that v is, or those that it lists.
@@ -84,23 +87,17 @@ func costOfWithin(args []ref.Val, _ ref.Val) *uint64 {
 	return new(uint64(total))
 }
 
-// within reports whether path is dir or lies under it, once links are followed.
+// withinFrom reports whether path, read from start, is dir or lies under it once links are followed.
 // Neither need exist. Tools differ on whether ".." applies before or after a link,
 // and on whether "~" is the home folder; where that changes the answer it is an
 // error. The answer is for this moment: a link can change before the tool runs.
-func within(root, path, dir string) (bool, error) {
-	if err := checkPath(path); err != nil {
-		return false, err
-	}
-	dir, err := findFolder(root, dir)
-	if err != nil {
-		return false, err
-	}
+func withinFrom(start, path, dir string) (bool, error) {
 	expanded, err := expandHome(path)
 	if err != nil {
 		return false, err
 	}
-	path, expanded = absolute(root, path), absolute(root, expanded)
+	path = absolute(start, path)
+	expanded = absolute(start, expanded)
 	var inside bool
 	seen := map[string]bool{}
 	for i, reading := range []string{path, filepath.Clean(path), expanded, filepath.Clean(expanded)} {
