@@ -18,7 +18,7 @@ func hiddenInCopies(p Profile, hidings []hiding) (twins []hiding) {
 		for _, c := range p.Copies {
 			twin := ""
 			switch {
-			case isFile(c.Path) && disk.Within(c.Of, h.target):
+			case disk.Within(c.Of, h.target) && isFile(c.Path):
 				twin = c.Path
 			case h.target != c.Of && disk.Within(h.target, c.Of):
 				twin = filepath.Join(c.Path, disk.Short(c.Of, h.target))

@@ -1,8 +1,7 @@
 package confine
 
 import (
-	"fmt"
-	"io/fs"
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,58 +9,65 @@ import (
 	"github.com/toolgrade/toolgrade/internal/disk"
 )
 
-// Hides reports whether a path is, or lies inside, something that the profile hides. It is
-// for a reader that no kernel holds, and works on every system.
+// foldersAside is how many folders [Profile.Hides] searches beside those that lead to the path.
+const foldersAside = 200
+
+// Hides reports whether a path is, or lies inside, something that the profile hides, or would
+// hide if it were made. It is for a reader that no kernel holds, and works on every system.
+//
+// It makes the kernel's search, but only along the path and in the folders nearest the root. So in
+// a large workspace it can miss that a link with a secret's name, far from both, leads to the path.
 func (p Profile) Hides(path string) (bool, error) {
-	var s survey
-	names := []string{p.State}
-	for _, name := range s.hidden(p) {
-		names = append(append(names, name), s.linksToFiles(name)...)
-	}
-	if s.err != nil {
-		return false, fmt.Errorf("looking for what to hide: %s: %w", s.failed, s.err)
-	}
-	// Files are compared too, since a name may differ only in a way that the file system ignores.
 	real := disk.Resolve(path)
+	aside := 0
+	wanted := func(dir string) bool {
+		aside++
+		return aside <= foldersAside || disk.Within(real, dir) || disk.Within(path, dir)
+	}
+	found := newSearch(p, wanted, &search{})
+	var s survey
+	hidings := slices.Concat(found.hidings, s.fixedHidings(p, nil))
+	if err := cmp.Or(found.err, s.err); err != nil {
+		return false, err
+	}
+	if !exists(real) && p.wouldBeSecret(real) {
+		return true, nil
+	}
+	return slices.ContainsFunc(hidings, holding(path, real)), nil
+}
+
+// holding returns a test for the hidings that hold a path.
+func holding(path, real string) func(hiding) bool {
+	// Files are compared too, since a name may differ only in a way that the file system ignores.
 	var upwards []os.FileInfo
 	for at := real; at != filepath.Dir(at); at = filepath.Dir(at) {
 		if info, err := os.Stat(at); err == nil {
 			upwards = append(upwards, info)
 		}
 	}
-	for _, name := range names {
-		if name == "" {
-			continue
+	return func(h hiding) bool {
+		if disk.Within(path, h.name) || disk.Within(real, h.target) {
+			return true
 		}
-		if disk.Within(path, name) || disk.Within(real, name) {
-			return true, nil
-		}
-		hidden, err := os.Stat(name)
+		hidden, err := os.Stat(h.target)
 		same := func(info os.FileInfo) bool { return os.SameFile(info, hidden) }
-		if err == nil && slices.ContainsFunc(upwards, same) {
-			return true, nil
-		}
+		return err == nil && slices.ContainsFunc(upwards, same)
 	}
-	return false, nil
 }
 
-// linksToFiles returns the links directly in a hidden folder that lead to files, which is
-// how managers of dotfiles keep them. It leaves those that lead to the system's files.
-func (s *survey) linksToFiles(dir string) (links []string) {
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return nil
+// wouldBeSecret reports whether a path with no links has a secret's name, in a folder that a search comes to.
+func (p Profile) wouldBeSecret(path string) bool {
+	if kindOf(filepath.Dir(path), filepath.Base(path)) == ordinary {
+		return false
 	}
-	for _, entry := range s.list(dir) {
-		if entry.Type()&fs.ModeSymlink == 0 {
-			continue
+	return slices.ContainsFunc(p.Secrets.Workspaces, func(workspace string) bool {
+		root := disk.Resolve(workspace)
+		dir := filepath.Dir(path)
+		for dir != root && disk.Within(dir, root) && !isPassedOver(dir) {
+			dir = filepath.Dir(dir)
 		}
-		link := filepath.Join(dir, entry.Name())
-		target := disk.Resolve(link)
-		if info, err := os.Stat(target); err == nil && info.Mode().IsRegular() && !withinAny(target, system) {
-			links = append(links, link)
-		}
-	}
-	return links
+		return dir == root
+	})
 }
 
 func withinAny(path string, dirs []string) bool {

@@ -33,7 +33,7 @@ func TestALinkInAHiddenFolderHidesItsFile(t *testing.T) {
 func TestALinkInWritesRevealsNothing(t *testing.T) {
 	w := newWorld(t, "out/a", "../home/.ssh/id")
 	OK(t, os.Symlink(w.root, w.path("out/cache")))
-	v, err := newView(Profile{State: w.path("../state"), Secrets: w.secrets(), Writes: w.paths("out", "out/cache")})
+	v, err := new(viewCache).get(Profile{State: w.path("../state"), Secrets: w.secrets(), Writes: w.paths("out", "out/cache")})
 	OK(t, err)
 	for _, hidden := range w.paths("../state/ledger", "../home/.ssh/id") {
 		if slices.ContainsFunc(v.Grants, func(g linux.Grant) bool { return disk.Within(hidden, g.Path) }) {

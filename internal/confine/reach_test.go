@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 )
@@ -27,10 +26,10 @@ func TestHiddenFilesCannotBeRead(t *testing.T) {
 		t.Skip("starts many processes")
 	}
 	hidden := []string{
-		"private/a", "src/key.pem", ".env", ".env.local", "apps/web/.env", ".mcp.json", "../home/.ssh/id", "../home/.config/gh/hosts.yml",
+		"private/a", "src/key.pem", ".env", ".env.local", "apps/web/.env", "a/b/c/.env", ".mcp.json", "../home/.ssh/id", "../home/.config/gh/hosts.yml",
 		"../home/.claude.json.backup", "../home/dotfiles/netrc", "../state/ledger",
 	}
-	open := []string{"src/main.go", ".env.example", "apps/web/app.js", "a/b/c/.env", "../home/notes", "../home/.config/git/config", "../home/dotfiles/vimrc"}
+	open := []string{"src/main.go", ".env.example", "apps/web/app.js", "../home/notes", "../home/.config/git/config", "../home/dotfiles/vimrc"}
 	all := slices.Concat(hidden, open, []string{"link", "../home/.netrc"})
 	withFallbacks(t, func(t *testing.T, m Machine) {
 		w := newWorld(t, slices.Concat(hidden, open)...)
@@ -55,7 +54,9 @@ func TestTheManualListsEachSecret(t *testing.T) {
 	notInGuest(t)
 	page, err := os.ReadFile(filepath.Join(Root(), "docs", "confinement.md"))
 	OK(t, err)
-	for _, list := range [][]string{homeSecrets, workspaceSecrets} {
+	for _, list := range [][]string{
+		homeSecrets, homeSettings, rootSecrets, envFiles, keyFiles, credentialFiles, terraformFiles, clientConfigs, copyEndings, templateWords, dependencyFolders,
+	} {
 		if want := "```text " + strings.Join(list, " ") + " ```"; !strings.Contains(strings.Join(strings.Fields(string(page)), " "), want) {
 			t.Errorf("docs/confinement.md lacks %s", want)
 		}
@@ -91,7 +92,7 @@ func TestARunningProcessIsStaleWhenWhatItMayReadChanges(t *testing.T) {
 		{"echo x >> notes", "notes", false, true},
 		{"echo x > data/new", "data/new", false, true},
 		{"echo x > gone; rm gone", "notes", false, true},
-		{"echo x > .env", ".env", false, false}, // it was hidden before it was made
+		{"echo x > .env", ".env", false, false}, // it was never granted
 		{"mkdir ../home/.ssh; echo x > ../home/.ssh/id", "../home/.ssh/id", false, false},
 		{"echo x > ../unrelated", "../unrelated", false, true},
 		{"echo x > new", "new", true, true},
@@ -99,10 +100,10 @@ func TestARunningProcessIsStaleWhenWhatItMayReadChanges(t *testing.T) {
 		{"echo x > data/.env.prod", "data/.env.prod", true, false},
 		{"mv notes .env", ".env", true, false},
 	} {
-		w := newWorld(t, "notes")
+		w := newWorld(t, "notes", ".env.local") // with a secret in it, the root is split
 		p := Profile{Secrets: w.secrets()}
 		s, _, wait := w.start(m, p, "until [ -e data/end ]; do sleep 0.05; done")
-		time.Sleep(25 * time.Millisecond) // past the age at which a folder's stat is believed
+		w.settle(p)
 		if s.Stale() {
 			t.Fatal("it is stale at its start")
 		}

@@ -1,7 +1,6 @@
 package confine
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -17,112 +16,167 @@ type Secrets struct {
 	Workspaces []string // the workspace, and any copy of it in which the process runs
 }
 
-// homeSecrets are hidden under the home folder, whether or not they exist yet. A name that
-// ends in * stands for its backups too. The agent clients keep worktrees and plugins in
-// their folders, so of those only the parts with credentials or conversations are here.
-// docs/confinement.md repeats both lists.
+// homeSecrets are hidden under the home folder, whether or not they exist yet. One with a *, which
+// stands for any text, is hidden where it exists. The agent clients keep worktrees and plugins in their
+// folders, so of those only the parts with credentials or conversations are here.
+// docs/confinement.md repeats these lists.
 var homeSecrets = strings.Fields(`
 	.ssh .gnupg .password-store .local/share/keyrings .local/share/kwalletd .pki .vault-token .config/sops .config/op
 	.aws .azure .config/gcloud .oci .config/doctl .kube .docker .config/containers/auth.json .config/rclone .s3cfg .boto
-	.terraform.d/credentials.tfrc.json .terraformrc
-	.netrc .git-credentials .config/git/credentials .config/gh .config/hub .config/glab-cli
-	.npmrc .yarnrc.yml .pypirc .gem/credentials .cargo/credentials .cargo/credentials.toml .m2/settings.xml
-	.gradle/gradle.properties .cache/huggingface/token .pgpass .my.cnf .env
+	.terraform.d/credentials.tfrc.json .terraformrc .pulumi/credentials.json .config/helm .config/.wrangler .fly/config.yml
+	.netrc .git-credentials .config/git/credentials .gitcookies .config/gh .config/hub .config/glab-cli
+	.npmrc .yarnrc .yarnrc.yml .config/pnpm/rc .bunfig.toml .npm/_logs .nvm/versions/node/*/etc/npmrc
+	.local/share/fnm/node-versions/*/installation/etc/npmrc .local/share/mise/installs/node/*/etc/npmrc
+	.asdf/installs/nodejs/*/etc/npmrc .virtualenvs/*/bin/postactivate .rbenv/vars* .nodenv/vars*
+	.pypirc .pip .config/pypoetry/auth.toml .local/share/uv/credentials .local/share/python_keyring .condarc
+	.gem/credentials .local/share/gem/credentials .bundle/config .cargo/credentials .cargo/credentials.toml
+	.m2/settings.xml .m2/settings-security.xml .gradle/gradle.properties .ivy2/.credentials .sbt/.credentials
+	.composer/auth.json .config/composer/auth.json .nuget/NuGet/NuGet.Config .hex/hex.config .pub-cache/credentials.json
+	.cache/huggingface/token .cache/huggingface/stored_tokens .pgpass .my.cnf .env .envrc
 	.mozilla .thunderbird .config/mozilla .config/google-chrome .config/chromium
 	.config/BraveSoftware .config/microsoft-edge
 	snap/firefox snap/chromium .var/app
 	.bash_history .zsh_history .histfile .local/share/fish/fish_history .python_history .node_repl_history
 	.psql_history .mysql_history .sqlite_history
-	.claude.json* .claude/.credentials.json .claude/settings.json .claude/history.jsonl .claude/projects .claude/backups
-	.config/Claude .codex/auth.json .codex/config.toml .codex/history.jsonl .codex/sessions
+	.claude.json .claude.json.* .claude/.credentials.json .claude/settings.json .claude/history.jsonl .claude/projects
+	.claude/backups .config/Claude .codex/auth.json .codex/config.toml .codex/history.jsonl .codex/sessions
 	.gemini/oauth_creds.json .gemini/mcp-oauth-tokens.json .gemini/settings.json .gemini/.env
 	.cursor/mcp.json .config/Cursor .config/Code .codeium/windsurf/mcp_config.json .config/github-copilot
 	.config/opencode .local/share/opencode/auth.json .config/zed/settings.json .mcp-auth`)
 
-// workspaceSecrets are the clients' configs, which hold their servers' tokens.
-var workspaceSecrets = strings.Fields(`
-	.env .mcp.json .claude/settings.json .claude/settings.local.json .cursor/mcp.json .vscode/mcp.json
-	.codex/config.toml .gemini/settings.json .zed/settings.json opencode.json opencode.jsonc`)
+// homeSettings are hidden under the home folder if they hold a credential.
+var homeSettings = strings.Fields(`
+	.gitconfig .config/git/config .config/pip/pip.conf .config/uv/uv.toml .config/go/env .config/mise/config.toml
+	.cargo/config .cargo/config.toml`)
 
-// envDepth is how many levels of folders below a workspace are searched for .env files.
-const envDepth = 2
+// rootSecrets are hidden, where they exist, if the host is root. A confined process of root's has
+// no capability, but still owns these, and every process may read /etc.
+var rootSecrets = strings.Fields(`
+	/etc/shadow* /etc/gshadow* /etc/ssh/ssh_host_*_key /etc/ssl/private /etc/pki/tls/private /etc/letsencrypt
+	/etc/krb5.keytab /etc/wireguard /etc/NetworkManager/system-connections /etc/kubernetes /etc/rancher`)
 
-func isEnvFile(name string) bool {
-	if name == ".env.example" { // by convention it has no values, and is committed
-		return false
-	}
-	return name == ".env" || strings.HasPrefix(name, ".env.")
+// movedFolders are those under the home folder that a variable can put elsewhere. Their secrets are hidden in both places.
+var movedFolders = []struct{ usual, variable string }{
+	{".config", "XDG_CONFIG_HOME"},
+	{".local/share", "XDG_DATA_HOME"},
+	{".cache", "XDG_CACHE_HOME"},
+	{".cache/huggingface", "HF_HOME"},
+	{".cargo", "CARGO_HOME"},
+	{".gradle", "GRADLE_USER_HOME"},
+	{".nvm", "NVM_DIR"},
+	{".composer", "COMPOSER_HOME"},
+	{".pub-cache", "PUB_CACHE"},
+	{".claude", "CLAUDE_CONFIG_DIR"},
+	{".codex", "CODEX_HOME"},
 }
 
-// A survey reads folders, and keeps the stamps that say whether what it saw is still so.
-type survey struct {
-	stamps map[string]disk.Stamp
-	failed string
-	err    error // that folder could not be read, for a reason that does not bind a tool too
-}
+// A place is a pattern under a folder, whose own name is taken as it is.
+type place struct{ dir, pattern string }
 
-func (s *survey) stamp(path string) {
-	if s.stamps == nil {
-		s.stamps = map[string]disk.Stamp{}
-	}
-	if _, known := s.stamps[path]; !known {
-		s.stamps[path] = disk.StampOf(path)
-	}
-}
-
-// list returns nothing for a folder that is missing or closed to the user.
-func (s *survey) list(dir string) []fs.DirEntry {
-	s.stamp(dir)
-	entries, err := os.ReadDir(dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) && !unreachable(err) {
-		s.failed, s.err = dir, errors.Unwrap(err)
-	}
-	return entries
-}
-
-// hidden returns the names that a profile hides, beside the state folder. Links are not followed.
-func (s *survey) hidden(p Profile) []string {
-	names := slices.Clone(p.Hide)
-	if p.Secrets.Home != "" {
-		for _, name := range homeSecrets {
-			names = append(names, s.withBackups(filepath.Join(p.Secrets.Home, name))...)
+// places returns where a name under the home folder may be.
+func (s Secrets) places(name string) []place {
+	places := []place{{dir: s.Home, pattern: name}}
+	for _, moved := range movedFolders {
+		if !disk.Within(name, moved.usual) {
+			continue
+		}
+		if dir := os.Getenv(moved.variable); filepath.IsAbs(dir) {
+			places = append(places, place{dir: dir, pattern: name[len(moved.usual):]})
 		}
 	}
-	for _, workspace := range p.Secrets.Workspaces {
-		for _, name := range workspaceSecrets {
-			names = append(names, filepath.Join(workspace, name))
-		}
-		names = append(names, s.envFiles(workspace, envDepth)...)
-	}
+	return places
+}
+
+// A hiding is one hidden path.
+type hiding struct {
+	name    string // as the profile has it
+	target  string // with links followed
+	state   bool   // it is the state folder
+	standIn string // what a process gets in its place, if anything
+}
+
+// fixedHidings returns all that a profile hides with no search. It leaves the links in a
+// hidden folder that are within lift.
+func (s *survey) fixedHidings(p Profile, lift []string) []hiding {
+	names := slices.Concat(p.Hide, s.ownSecrets(p.Secrets))
 	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-func (s *survey) withBackups(pattern string) []string {
-	path, hasBackups := strings.CutSuffix(pattern, "*")
-	paths := []string{path}
-	if !hasBackups {
-		return paths
-	}
-	dir, name := filepath.Split(path)
-	for _, entry := range s.list(filepath.Clean(dir)) {
-		if strings.HasPrefix(entry.Name(), name) {
-			paths = append(paths, filepath.Join(dir, entry.Name()))
+	var hidings []hiding
+	for _, name := range slices.Compact(names) {
+		s.stamp(filepath.Dir(name)) // it may become a link
+		hidings = append(hidings, hiding{name: name, target: s.resolve(name)})
+		for _, link := range s.linksToFiles(name) {
+			if !withinAny(link, lift) {
+				hidings = append(hidings, hiding{name: link, target: s.resolve(link)})
+			}
 		}
 	}
-	return paths
+	if p.State != "" {
+		hidings = append(hidings, hiding{name: p.State, target: s.resolve(p.State), state: true})
+	}
+	return hidings
 }
 
-func (s *survey) envFiles(dir string, depth int) []string {
-	var paths []string
+// ownSecrets returns the names of the user's secrets.
+func (s *survey) ownSecrets(secrets Secrets) (names []string) {
+	if secrets.Home == "" {
+		return nil
+	}
+	for _, name := range homeSecrets {
+		for _, at := range secrets.places(name) {
+			names = append(names, s.expand(at)...)
+		}
+	}
+	if os.Geteuid() != 0 {
+		return names
+	}
+	for _, pattern := range rootSecrets {
+		for _, name := range s.expand(place{dir: "/", pattern: pattern}) {
+			if exists(name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+// expand returns the paths that a place stands for. Its pattern has at most one *.
+func (s *survey) expand(at place) (paths []string) {
+	before, after, hasStar := strings.Cut(at.pattern, "*")
+	if !hasStar {
+		return []string{filepath.Join(at.dir, at.pattern)}
+	}
+	above, prefix := filepath.Split(before)
+	suffix, below, _ := strings.Cut(after, "/")
+	dir := filepath.Join(at.dir, above)
 	for _, entry := range s.list(dir) {
-		name := entry.Name()
-		switch {
-		case !entry.IsDir() && isEnvFile(name):
-			paths = append(paths, filepath.Join(dir, name))
-		case entry.IsDir() && depth > 0 && name != ".git" && name != "node_modules":
-			paths = append(paths, s.envFiles(filepath.Join(dir, name), depth-1)...)
+		rest, found := strings.CutPrefix(entry.Name(), prefix)
+		if !found || !strings.HasSuffix(rest, suffix) {
+			continue
+		}
+		path := filepath.Join(dir, entry.Name(), below)
+		s.stamp(filepath.Dir(path))
+		if exists(path) {
+			paths = append(paths, path)
 		}
 	}
 	return paths
+}
+
+// linksToFiles returns the links directly in a hidden folder that lead to files, which is
+// how managers of dotfiles keep them. It leaves those that lead to the system's files.
+func (s *survey) linksToFiles(dir string) (links []string) {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return nil
+	}
+	for _, entry := range s.list(dir) {
+		if entry.Type()&fs.ModeSymlink == 0 {
+			continue
+		}
+		link := filepath.Join(dir, entry.Name())
+		target := s.resolve(link)
+		if info, err := os.Stat(target); err == nil && info.Mode().IsRegular() && !withinAny(target, system) {
+			links = append(links, link)
+		}
+	}
+	return links
 }

@@ -95,7 +95,7 @@ func (s *Starter) startOn(machine Machine, cmd *exec.Cmd, p Profile) (*Superviso
 	}
 	if p.WatchReads {
 		rules.RefusedRead = func(path string) {
-			supervisor.log.add(Attempt{Op: "read", Target: path, Hidden: v.hides(path)})
+			supervisor.log.add(Attempt{Op: "read", Target: path, Hidden: v.hides(p, path)})
 		}
 	}
 	err = setNetwork(&rules, cmd, p, &supervisor.log)

@@ -3,12 +3,10 @@
 package confine
 
 import (
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"syscall"
 	"time"
 
@@ -22,59 +20,74 @@ import (
 type view struct {
 	linux.View
 	survey
-	hidings []hiding
+	found   *finding
 	expires time.Time // since a new mount moves no stamp
+
+	hidden  map[string][]hiding // by target
+	forks   map[string]*fork    // by folder
+	visited map[string]bool     // each path that was granted, or split
+	tempDir string
 
 	// outline has the inode of each grant that a running process should not be without,
 	// and each folder whose entries those are. Two views with one outline serve alike.
 	outline map[string]uint64
 }
 
-// A hiding is one hidden path.
-type hiding struct {
-	name   string // as the profile has it
-	target string // with links followed
-	state  bool   // it is the state folder
+// A fork is a folder that has hidden paths inside it.
+type fork struct {
+	toward      []string // its entries that are hidden, or are forks
+	besideAFile bool     // one of its own entries is hidden, other than the state folder
+	aboveState  bool
 }
 
-func newView(p Profile) (*view, error) {
-	v := &view{expires: time.Now().Add(keepFor), outline: map[string]uint64{}}
-	var hidings []hiding
-	for _, name := range v.hidden(p) {
-		v.stamp(filepath.Dir(name)) // it may become a link
-		hidings = append(hidings, hiding{name: name, target: disk.Resolve(name)})
-		for _, link := range v.linksToFiles(name) {
-			if !withinAny(link, p.Lift) {
-				hidings = append(hidings, hiding{name: link, target: disk.Resolve(link)})
-			}
-		}
+// build works out a profile's view. Its cost is linear in the hidden paths and their neighbours.
+func (c *viewCache) build(p Profile) (*view, error) {
+	v := &view{
+		expires: time.Now().Add(keepFor),
+		tempDir: disk.Resolve(os.TempDir()),
+		hidden:  map[string][]hiding{},
+		forks:   map[string]*fork{},
+		visited: map[string]bool{},
+		outline: map[string]uint64{},
 	}
-	if p.State != "" {
-		hidings = append(hidings, hiding{name: p.State, target: disk.Resolve(p.State), state: true})
-	}
-	hidings = append(hidings, hiddenInCopies(p, hidings)...)
-
-	v.hidings = hidings
-
 	v.HidesNames = p.Reads != nil
-	if p.Reads == nil {
-		v.grantAround("/", hidings)
-	} else {
-		for _, path := range slices.Concat(system, linux.Sinks) {
-			v.grantAround(disk.Resolve(path), hidings)
-		}
+	v.StandIns = map[string]string{}
+	always := []string{"/"}
+	if p.Reads != nil {
+		always = slices.Concat(system, linux.Sinks)
+	}
+
+	var readable []string
+	for _, path := range slices.Concat(always, p.Reads, p.Code, p.Lift) {
+		readable = append(readable, v.resolve(path))
+	}
+	for _, copied := range p.Copies {
+		readable = append(readable, copied.Of)
+	}
+	var err error
+	v.found, err = c.find(p, p.regionsOf(readable))
+	if err != nil {
+		return nil, err
+	}
+	hidings := slices.Concat(v.fixedHidings(p, p.Lift), v.found.hidings)
+	for _, h := range slices.Concat(hidings, hiddenInCopies(p, hidings)) {
+		v.hide(h)
+	}
+
+	nothing := func(hiding) bool { return false }
+	for _, path := range always {
+		v.grant(v.resolve(path), nothing)
 	}
 	for _, path := range p.Reads {
-		v.grantNamed(path, hidings)
+		v.grantNamed(path, nothing)
 	}
 	for _, path := range p.Code {
 		// A tool must read its own code, so what hides a folder above the code does not bind it.
-		holdsCode := func(h hiding) bool { return disk.Within(path, h.name) || disk.Within(path, h.target) }
-		v.grantNamed(path, without(hidings, holdsCode))
+		v.grantNamed(path, func(h hiding) bool { return disk.Within(path, h.name) || disk.Within(path, h.target) })
 	}
 	for _, path := range p.Lift {
 		// By name alone, so that a link can't lift what it leads to.
-		v.grantNamed(path, without(hidings, func(h hiding) bool { return !h.state && disk.Within(path, h.name) }))
+		v.grantNamed(path, func(h hiding) bool { return !h.state && disk.Within(path, h.name) })
 	}
 	for _, path := range p.Writes {
 		// As it is written: nothing is hidden here, so a link that has come since the check must not be followed.
@@ -82,27 +95,130 @@ func newView(p Profile) (*view, error) {
 		v.Grants = append(v.Grants, linux.Grant{Path: path})
 		v.outline[path] = inodeOf(path)
 	}
-	if v.err != nil {
-		return nil, fmt.Errorf("looking for what to hide: %s: %w", v.failed, v.err)
+	for path := range v.StandIns {
+		// The real file is readable here, and a writer that saved the stand-in would lose the credential.
+		if v.visited[path] || withinAny(path, p.Writes) {
+			delete(v.StandIns, path)
+		}
 	}
-	return v, nil
+	return v, v.err
 }
 
-func (v *view) hides(path string) bool {
-	return slices.ContainsFunc(v.hidings, func(h hiding) bool { return disk.Within(path, h.target) })
+// hide notes a hiding, and makes each folder above it a fork.
+func (v *view) hide(h hiding) {
+	v.hidden[h.target] = append(v.hidden[h.target], h)
+	isNew := true
+	for path := h.target; path != filepath.Dir(path); path = filepath.Dir(path) {
+		f, known := v.forks[filepath.Dir(path)]
+		if !known {
+			f = &fork{}
+			v.forks[filepath.Dir(path)] = f
+		}
+		if isNew {
+			f.toward = append(f.toward, path)
+		}
+		isNew = !known
+		if h.state {
+			f.aboveState = true
+		} else if path == h.target {
+			f.besideAFile = true
+		}
+	}
 }
 
-func without(hidings []hiding, lifted func(hiding) bool) []hiding {
-	return slices.DeleteFunc(slices.Clone(hidings), lifted)
+// over returns the hidings of a path with no links, and of the folders above it.
+func (v *view) over(path string) []hiding {
+	hidings := slices.Clone(v.hidden[path])
+	for path != filepath.Dir(path) {
+		path = filepath.Dir(path)
+		hidings = append(hidings, v.hidden[path]...)
+	}
+	return hidings
+}
+
+// hides reports whether a path with no links, which can't be read, is hidden. If no search
+// came to its folder, its name decides.
+func (v *view) hides(p Profile, path string) bool {
+	if len(v.over(path)) > 0 {
+		return true
+	}
+	_, searched := v.found.folders[filepath.Dir(path)]
+	return !searched && isFile(path) && p.wouldBeSecret(path)
 }
 
 // grantNamed grants a path that the profile names, which may be made or replaced later.
-func (v *view) grantNamed(path string, hidings []hiding) {
+func (v *view) grantNamed(path string, lifted func(hiding) bool) {
 	v.stamp(path)
-	path = disk.Resolve(path)
-	if v.grantAround(path, hidings) {
+	path = v.resolve(path)
+	if v.grant(path, lifted) {
 		v.outline[path] = inodeOf(path)
 	}
+}
+
+// grant grants a path, unless a hiding that is not lifted holds it. It reports whether it granted it whole.
+func (v *view) grant(path string, lifted func(hiding) bool) (whole bool) {
+	return v.grantUnless(path, slices.DeleteFunc(v.over(path), lifted))
+}
+
+func (v *view) grantUnless(path string, binding []hiding) (whole bool) {
+	if len(binding) > 0 {
+		// What is hidden for another reason too gets no stand-in.
+		if !slices.ContainsFunc(binding, func(h hiding) bool { return h.standIn == "" }) {
+			v.StandIns[path] = binding[0].standIn
+			v.outline[path] = inodeOf(path)
+		}
+		return false
+	}
+	f := v.forks[path]
+	whole = f == nil || isFile(path)
+	switch {
+	case v.visited[path]:
+	case whole:
+		v.Grants = append(v.Grants, linux.Grant{Path: path})
+	default:
+		v.split(path, f)
+	}
+	v.visited[path] = true
+	return whole
+}
+
+// split grants the entries of a fork.
+func (v *view) split(dir string, f *fork) {
+	if v.HidesNames && !v.namesGranted(dir) {
+		v.Grants = append(v.Grants, linux.Grant{Path: dir, NamesOnly: true})
+	}
+	v.visited[dir] = true
+	children := map[string]bool{}
+	for _, entry := range v.list(dir) {
+		// A link is judged by where it leads.
+		children[filepath.Join(dir, entry.Name())] = entry.Type()&fs.ModeSymlink == 0
+	}
+	for _, child := range f.toward { // a folder that can't be listed may still be passed through
+		if !children[child] && inodeOf(child) != 0 {
+			children[child] = true
+		}
+	}
+	outlined := v.matters(dir, f)
+	if outlined {
+		v.outline[dir+"/"] = 0
+	}
+	for child, counts := range children {
+		if counts && v.grantUnless(child, v.hidden[child]) && outlined {
+			v.outline[child] = inodeOf(child)
+		}
+	}
+}
+
+// namesGranted reports whether the folder above was split, whose right to list covers this one.
+func (v *view) namesGranted(dir string) bool { return dir != "/" && v.visited[filepath.Dir(dir)] }
+
+// matters reports whether a new entry in a split folder is worth a restart. Those that
+// merely lead to the state folder, and the temporary folder, change for other reasons.
+func (v *view) matters(dir string, f *fork) bool {
+	if f.besideAFile {
+		return true
+	}
+	return !f.aboveState && dir != "/tmp" && dir != v.tempDir
 }
 
 func inodeOf(path string) uint64 {
@@ -113,72 +229,9 @@ func inodeOf(path string) uint64 {
 	return info.Sys().(*syscall.Stat_t).Ino
 }
 
-// grantAround grants path, less what is hidden, and reports whether it granted it whole.
-func (v *view) grantAround(path string, hidings []hiding) (whole bool) {
-	var inside []hiding
-	for _, h := range hidings {
-		if disk.Within(path, h.target) {
-			return false
-		}
-		if disk.Within(h.target, path) {
-			inside = append(inside, h)
-		}
-	}
-	if len(inside) == 0 || isFile(path) {
-		v.Grants = append(v.Grants, linux.Grant{Path: path})
-		return true
-	}
-	v.split(path, inside)
-	return false
-}
-
 func isFile(path string) bool {
 	info, err := os.Lstat(path)
 	return err == nil && !info.IsDir()
-}
-
-// split grants the entries of a folder that has hidden paths inside it.
-func (v *view) split(dir string, inside []hiding) {
-	if v.HidesNames {
-		v.Grants = append(v.Grants, linux.Grant{Path: dir, NamesOnly: true})
-	}
-	children := map[string]bool{}
-	for _, entry := range v.list(dir) {
-		if entry.Type()&fs.ModeSymlink == 0 { // a link is judged by where it leads
-			children[filepath.Join(dir, entry.Name())] = true
-		}
-	}
-	for _, h := range inside { // a folder that can't be listed may still be passed through
-		if child := childToward(dir, h.target); !children[child] && inodeOf(child) != 0 {
-			children[child] = true
-		}
-	}
-	outlined := matters(dir, inside)
-	if outlined {
-		v.outline[dir+"/"] = 0
-	}
-	for child := range children {
-		if v.grantAround(child, inside) && outlined {
-			v.outline[child] = inodeOf(child)
-		}
-	}
-}
-
-func childToward(dir, path string) string {
-	for filepath.Dir(path) != dir {
-		path = filepath.Dir(path)
-	}
-	return path
-}
-
-// matters reports whether a new entry in a split folder is worth a restart. Those that
-// merely lead to the state folder, and the temporary folder, change for other reasons.
-func matters(dir string, inside []hiding) bool {
-	if slices.ContainsFunc(inside, func(h hiding) bool { return !h.state && filepath.Dir(h.target) == dir }) {
-		return true
-	}
-	temporary := dir == "/tmp" || dir == disk.Resolve(os.TempDir())
-	return !temporary && !slices.ContainsFunc(inside, func(h hiding) bool { return h.state })
 }
 
 // current reports whether nothing that the view rests on has changed.
@@ -188,7 +241,7 @@ func (v *view) current() bool {
 			return false
 		}
 	}
-	return time.Now().Before(v.expires)
+	return time.Now().Before(v.expires) && v.found.sightings.Hold()
 }
 
 // withScratch returns the view for one process, which can also read its scratch folder.
@@ -197,40 +250,7 @@ func (v *view) withScratch(scratch string) linux.View {
 	if scratch == "" || slices.ContainsFunc(v.Grants, covers) {
 		return v.View
 	}
-	grants := append(slices.Clip(v.Grants), linux.Grant{Path: scratch})
-	return linux.View{Grants: grants, HidesNames: v.HidesNames}
-}
-
-const (
-	keepFor = time.Minute
-	maxKept = 64
-)
-
-// A viewCache keeps the view of each profile while it is current, since the search for
-// what to hide takes milliseconds. It holds only memory.
-type viewCache struct {
-	mu   sync.Mutex
-	kept map[string]*view
-}
-
-func (c *viewCache) get(p Profile) (*view, error) {
-	// The key has all that newView reads, so that no profile is given another's view.
-	paths := [][]string{p.Reads, p.Code, p.Hide, p.Lift, p.Writes, p.Secrets.Workspaces, {p.Secrets.Home, p.State}}
-	key := fmt.Sprintf("%t %q %q", p.Reads == nil, p.Copies, paths)
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if v := c.kept[key]; v != nil && v.current() {
-		return v, nil
-	}
-	delete(c.kept, key)
-	v, err := newView(p)
-	if err != nil {
-		return nil, err
-	}
-	if c.kept == nil || len(c.kept) >= maxKept {
-		c.kept = map[string]*view{}
-	}
-	c.kept[key] = v
-	return v, nil
+	own := v.View
+	own.Grants = append(slices.Clip(v.Grants), linux.Grant{Path: scratch})
+	return own
 }

@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -90,13 +91,17 @@ func (p Profile) makeWrites() error {
 // Exposed returns the hidden files and folders that exist, and that p.Writes covers or
 // reaches into. The process can read and change those, so a review must name them.
 func (p Profile) Exposed() ([]string, error) {
+	found := newSearch(p, leadingTo(p.regionsOf(p.Writes)), &search{})
 	var s survey
-	exposed := slices.DeleteFunc(s.hidden(p), func(name string) bool {
-		target := disk.Resolve(name)
-		_, err := os.Lstat(target)
-		return err != nil || !slices.ContainsFunc(p.Writes, func(path string) bool {
-			return disk.Within(target, path) || disk.Within(path, target) || disk.Within(name, path)
+	var exposed []string
+	for _, h := range slices.Concat(found.hidings, s.fixedHidings(p, nil)) {
+		reached := slices.ContainsFunc(p.Writes, func(path string) bool {
+			return disk.Within(h.target, path) || disk.Within(path, h.target) || disk.Within(h.name, path)
 		})
-	})
-	return exposed, s.err
+		if reached && !h.state && exists(h.target) {
+			exposed = append(exposed, h.name)
+		}
+	}
+	slices.Sort(exposed)
+	return slices.Compact(exposed), cmp.Or(found.err, s.err)
 }

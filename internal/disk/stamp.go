@@ -59,6 +59,9 @@ func (s Stamp) Text() string {
 // It is false for a stamp taken just after a write, so the caller reads again.
 func (s Stamp) Holds(path string) bool { return s.settled && s.id == identify(path) }
 
+// Matches is [Stamp.Holds] for a caller that has just taken a later stamp of the same path.
+func (s Stamp) Matches(later Stamp) bool { return s.settled && s.id == later.id }
+
 // A Moment divides the writes that came before it from those that came after.
 type Moment struct{ nanos int64 }
 

@@ -20,8 +20,7 @@ import (
 const cgroupRoot = "/sys/fs/cgroup"
 
 // DelegatedCgroup returns the folder under which the host may make cgroups that limit
-// memory and processes, or "" if there is none. A cgroup that has processes can't pass
-// controllers on, so it is the one above the host's own, as in a session of systemd.
+// memory and processes, or "" if there is none. It changes nothing.
 func DelegatedCgroup() (string, error) {
 	memberships, err := os.ReadFile("/proc/self/cgroup")
 	if err != nil {
@@ -32,16 +31,78 @@ func DelegatedCgroup() (string, error) {
 	if !unified || !filepath.IsLocal(own) {
 		return "", nil
 	}
-	parent := filepath.Dir(filepath.Join(cgroupRoot, own))
-	passedOn, err := os.ReadFile(filepath.Join(parent, "cgroup.subtree_control"))
-	if err != nil {
-		return "", unlessUnreachable(err)
+	return delegatedAround(filepath.Join(cgroupRoot, own), delegated)
+}
+
+// delegatedAround is [DelegatedCgroup] for a host in the cgroup own. That is the host's unit of
+// systemd, or else the cgroup above its own. It is never outside the unit, where a tool would
+// escape the unit's limits, and outlive its stop.
+func delegatedAround(own string, isDelegated func(dir string) bool) (string, error) {
+	dir := own
+	if !isUnit(own) {
+		dir = filepath.Dir(own)
 	}
-	controllers := strings.Fields(string(passedOn))
-	if !slices.Contains(controllers, "memory") || !slices.Contains(controllers, "pids") || !delegated(parent) {
+	if filepath.Ext(dir) == ".slice" || !isDelegated(dir) {
 		return "", nil
 	}
-	return parent, nil
+	// In a unit the host passes the controllers on itself. Elsewhere that must have been done for it.
+	list := "cgroup.subtree_control"
+	if isUnit(dir) {
+		list = "cgroup.controllers"
+	}
+	found, err := hasControllers(filepath.Join(dir, list))
+	if !found {
+		return "", unlessUnreachable(err)
+	}
+	return dir, nil
+}
+
+func isUnit(dir string) bool { return filepath.Ext(dir) == ".service" || filepath.Ext(dir) == ".scope" }
+
+func hasControllers(list string) (bool, error) {
+	text, err := os.ReadFile(list)
+	controllers := strings.Fields(string(text))
+	return slices.Contains(controllers, "memory") && slices.Contains(controllers, "pids"), err
+}
+
+// passControllersOn lets the cgroups in a delegated one be limited. A cgroup that has processes
+// can't do that, so they are first moved into one of their own, as systemd asks of such a unit.
+func passControllersOn(dir string) error {
+	control := filepath.Join(dir, "cgroup.subtree_control")
+	done, err := hasControllers(control)
+	if done || err != nil {
+		return err
+	}
+	const tries = 10 // a process may fork while the others are moved
+	for range tries {
+		err = moveProcesses(dir, filepath.Join(dir, "host"))
+		if err != nil {
+			return err
+		}
+		err = writeControl(control, "+memory +pids")
+		if !errors.Is(err, unix.EBUSY) {
+			break
+		}
+	}
+	return err
+}
+
+func moveProcesses(from, to string) error {
+	pids, err := os.ReadFile(filepath.Join(from, "cgroup.procs"))
+	if err != nil || len(pids) == 0 {
+		return err
+	}
+	err = os.MkdirAll(to, 0o755)
+	if err != nil {
+		return err
+	}
+	for pid := range strings.FieldsSeq(string(pids)) {
+		err = writeControl(filepath.Join(to, "cgroup.procs"), pid)
+		if err != nil && !errors.Is(err, unix.ESRCH) {
+			return err
+		}
+	}
+	return nil
 }
 
 func unlessUnreachable(err error) error {
@@ -51,13 +112,15 @@ func unlessUnreachable(err error) error {
 	return err
 }
 
-// delegated reports whether a cgroup was handed to this user. Root can write them all, so
-// for root it takes the mark that systemd leaves.
+// delegated reports whether a cgroup was handed to this user. Root can write them all, and a
+// user all those of the user's own systemd, so there it takes the mark that systemd leaves.
 func delegated(dir string) bool {
-	if unix.Access(dir, unix.W_OK) != nil || unix.Access(filepath.Join(dir, "cgroup.procs"), unix.W_OK) != nil {
+	writable := func(path string) bool { return unix.Access(path, unix.W_OK) == nil }
+	if !writable(dir) || !writable(filepath.Join(dir, "cgroup.procs")) {
 		return false
 	}
-	if os.Geteuid() != 0 {
+	ofUsersSystemd := isUnit(dir) && writable(filepath.Dir(dir))
+	if os.Geteuid() != 0 && !ofUsersSystemd {
 		return true
 	}
 	return slices.ContainsFunc([]string{"user.delegate", "trusted.delegate"}, func(name string) bool {
@@ -77,6 +140,10 @@ var sweepOnce sync.Once
 // newCgroup makes a cgroup, and moves the held leader into it.
 func newCgroup(parent string, leader int, limits Limits) (*cgroup, error) {
 	sweepOnce.Do(func() { sweep(parent) })
+	err := passControllersOn(parent)
+	if err != nil {
+		return nil, err
+	}
 	dir, err := os.MkdirTemp(parent, fmt.Sprintf("toolgrade-%d-", os.Getpid()))
 	if err != nil {
 		return nil, err
@@ -123,11 +190,15 @@ func (c *cgroup) limit(limits Limits) error {
 }
 
 func (c *cgroup) set(name string, value int64) error {
-	f, err := os.OpenFile(filepath.Join(c.dir, name), os.O_WRONLY, 0)
+	return writeControl(filepath.Join(c.dir, name), strconv.FormatInt(value, 10))
+}
+
+func writeControl(path, text string) error {
+	f, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
-	_, err = f.WriteString(strconv.FormatInt(value, 10))
+	_, err = f.WriteString(text)
 	return errors.Join(err, f.Close())
 }
 

@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
@@ -59,6 +60,49 @@ func TestOnlyADeadHostsCgroupIsSwept(t *testing.T) {
 	for name, want := range stays {
 		if _, err := os.Stat(filepath.Join(parent, name)); (err == nil) != want {
 			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func TestACgroupIsNeverMadeOutsideTheHostsUnit(t *testing.T) {
+	files := map[string]string{}
+	for _, dir := range []string{"app.slice", "app.slice/plain.service", "app.slice/plain.scope", "user"} {
+		files[dir+"/cgroup.controllers"] = "cpu memory pids"
+		files[dir+"/cgroup.subtree_control"] = "memory pids"
+	}
+	files["app.slice/given.service/cgroup.controllers"] = "memory pids"
+	files["app.slice/partly.service/cgroup.controllers"] = "pids"
+	root := testenv.Folder(t, files)
+	isDelegated := func(dir string) bool { return !strings.HasPrefix(filepath.Base(dir), "plain.") }
+	for own, want := range map[string]string{
+		"app.slice/plain.service":      "",
+		"app.slice/plain.scope":        "",
+		"app.slice/partly.service":     "",
+		"app.slice/other":              "",
+		"app.slice/given.service":      "app.slice/given.service",
+		"app.slice/given.service/host": "app.slice/given.service",
+		"user/session":                 "user",
+	} {
+		got, err := delegatedAround(filepath.Join(root, own), isDelegated)
+		if err != nil || strings.TrimPrefix(got, root+"/") != want {
+			t.Errorf("from %s: %q, %v", own, got, err)
+		}
+	}
+}
+
+func TestAUnitOfTheUsersSystemdNeedsItsMark(t *testing.T) {
+	root := testenv.Folder(t, map[string]string{"a.service/cgroup.procs": ""})
+	if delegated(filepath.Join(root, "a.service")) {
+		t.Error("a unit counts as delegated because it can be written")
+	}
+}
+
+func TestAUnitsProcessesAreMovedBeforeItPassesControllersOn(t *testing.T) {
+	unit := testenv.Folder(t, map[string]string{"cgroup.procs": "7\n", "cgroup.subtree_control": "", "host/cgroup.procs": ""})
+	testenv.OK(t, passControllersOn(unit))
+	for name, want := range map[string]string{"host/cgroup.procs": "7", "cgroup.subtree_control": "+memory +pids"} {
+		if got, _ := os.ReadFile(filepath.Join(unit, name)); string(got) != want {
+			t.Errorf("%s is %q", name, got)
 		}
 	}
 }

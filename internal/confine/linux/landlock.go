@@ -146,6 +146,10 @@ type Grant struct {
 type View struct {
 	Grants     []Grant
 	HidesNames bool // a folder can be listed only if it is granted
+
+	// StandIns has, by a file's path, what the supervisor gives a process that opens it for
+	// reading. The file itself is not granted. With any, every open waits for the supervisor.
+	StandIns map[string]string
 }
 
 // layer returns a descriptor of the view's layer, for the caller to close.

@@ -41,17 +41,23 @@ func ifHostsOwnExec(yes, no block) block {
 	return ifIn(atCallerHigh, []uint32{region - 1, region, region + 1}, unusedAreZero, no)
 }
 
-// reads records the reads that Landlock is about to refuse, and lets each call go on. The
-// path is in the tool's memory, so a tool can keep a read off the record. It is refused all the same.
+// reads hands out the view's stand-ins, and records the reads that Landlock is about to refuse.
+// Every other call goes on. The path is in the tool's memory, so a tool can keep a read off the
+// record, or miss a stand-in. The real file is refused all the same.
 type reads struct {
-	refused func(path string)
-	files   map[string]bool // under which files can be read
-	folders map[string]bool // under which folders can be listed
+	standIns map[string]string
+	refused  func(path string) // nil if no record is kept
+	files    map[string]bool   // under which files can be read
+	folders  map[string]bool   // under which folders can be listed
 }
 
 func newReads(rules Rules) reads {
-	r := reads{refused: rules.RefusedRead, files: map[string]bool{}, folders: map[string]bool{}}
-	r.folders["/"] = !rules.View.HidesNames
+	r := reads{standIns: rules.View.StandIns, refused: rules.RefusedRead}
+	if r.refused == nil {
+		return r
+	}
+	r.files = map[string]bool{}
+	r.folders = map[string]bool{"/": !rules.View.HidesNames}
 	for _, g := range rules.View.Grants {
 		r.folders[g.Path] = true
 		if !g.NamesOnly {
@@ -66,24 +72,63 @@ func (reads) close() {}
 func (r reads) answer(n *notification) (response, bool) {
 	switch n.number {
 	case unix.SYS_EXECVE:
-		r.judgeProgram(n, n.file(byPath[0], true))
+		r.judgeProgram(n, byPath[0])
 		return goOn, true
 	case unix.SYS_EXECVEAT:
-		r.judgeProgram(n, n.file(byBoth[0], true))
+		r.judgeProgram(n, byBoth[0])
 		return goOn, true
 	}
 	// The flags are in a register, which the tool can't change once the call is made. So
 	// an open that goes on from here is one that the filter allows where no read is watched.
 	c := watched[n.number]
-	if c.flags == 0 || n.arg(c.flags)&writingFlags != 0 {
+	flags := n.arg(c.flags)
+	if c.flags == 0 || flags&writingFlags != 0 {
 		return response{}, false
 	}
-	flags := n.arg(c.flags)
-	if flags&unix.O_PATH == 0 { // which needs no right
-		path := n.file(c.operands[0], flags&unix.O_NOFOLLOW == 0)
-		r.judge(path, flags&unix.O_DIRECTORY != 0)
+	if flags&unix.O_PATH != 0 { // which needs no right
+		return goOn, true
+	}
+	if r.refused == nil && !n.mayNameAConfig(c.operands[0], r.standIns) {
+		return goOn, true
+	}
+	path := n.file(c.operands[0], flags&unix.O_NOFOLLOW == 0)
+	mustBeFolder := flags&unix.O_DIRECTORY != 0
+	if content, found := r.standIns[path]; found && !mustBeFolder {
+		return n.giveContent(content, flags&unix.O_CLOEXEC != 0), true
+	}
+	if r.refused != nil {
+		r.judge(path, mustBeFolder)
 	}
 	return goOn, true
+}
+
+// mayNameAConfig spares most opens the work of following their links. It knows a stand-in by
+// the last part of its path, and a link to one by a name such as .gitconfig.
+func (n *notification) mayNameAConfig(o operand, standIns map[string]string) bool {
+	data, _ := n.memory(n.args[o.path], unix.PathMax)
+	written, _, _ := bytes.Cut(data, []byte{0})
+	name := filepath.Base(string(written))
+	for path := range standIns {
+		if filepath.Base(path) == name {
+			return true
+		}
+	}
+	return strings.Contains(name, "config")
+}
+
+// giveContent makes an open return a new file in memory.
+func (n *notification) giveContent(content string, closeOnExec bool) response {
+	fd, err := unix.MemfdCreate("stand-in", unix.MFD_CLOEXEC)
+	if err != nil {
+		return outcome(err)
+	}
+	file := os.NewFile(uintptr(fd), "stand-in")
+	defer file.Close()
+	_, err = file.WriteAt([]byte(content), 0)
+	if err != nil {
+		return outcome(err)
+	}
+	return n.give(fd, closeOnExec)
 }
 
 // judge records a read of path that the view alone refuses.
@@ -102,7 +147,11 @@ func (r reads) judge(path string, mustBeFolder bool) {
 }
 
 // judgeProgram judges a program and, if it is a script, the interpreter that the kernel opens for it.
-func (r reads) judgeProgram(n *notification, path string) {
+func (r reads) judgeProgram(n *notification, program operand) {
+	if r.refused == nil {
+		return
+	}
+	path := n.file(program, true)
 	if !covers(r.files, path) {
 		if unix.Access(path, unix.X_OK) == nil {
 			r.judge(path, false)

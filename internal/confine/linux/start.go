@@ -26,6 +26,8 @@ type Rules struct {
 	RefusedRead func(path string)
 }
 
+func (r Rules) watchesReads() bool { return r.RefusedRead != nil || len(r.View.StandIns) > 0 }
+
 func (r Rules) writable() []string {
 	if r.Scratch == "" {
 		return r.Writes
@@ -58,7 +60,7 @@ func Start(k Kernel, cmd *exec.Cmd, rules Rules) (*Supervisor, error) {
 		defer gate.close()
 	}
 
-	kind := filterKind{Kernel: k, network: rules.Network.Mode, watchReads: k.Listener && rules.RefusedRead != nil}
+	kind := filterKind{Kernel: k, network: rules.Network.Mode, watchReads: k.Listener && rules.watchesReads()}
 	t, err := forkOnNewThread(kind, cmd, writing, reading)
 	if err != nil {
 		t.end()

@@ -52,7 +52,7 @@ func (s *Supervisor) listen(listener int) {
 		close(s.gone) // no one can tell
 		return
 	}
-	if s.rules.RefusedRead != nil {
+	if s.rules.watchesReads() {
 		s.handlers = append(s.handlers, newReads(s.rules))
 		// The caller and the supervisor then take turns on one CPU. Before Linux 6.6 this fails, and each open is slower.
 		_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)

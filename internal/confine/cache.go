@@ -1,0 +1,77 @@
+//go:build linux && (amd64 || arm64)
+
+package confine
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/toolgrade/toolgrade/internal/disk"
+)
+
+const (
+	keepFor = time.Minute
+	maxKept = 64
+)
+
+// A viewCache keeps the view of each profile while it is current. It keeps the searches
+// apart, since many profiles share one, and a large workspace's takes far longer than the rest.
+type viewCache struct {
+	mu       sync.Mutex
+	views    map[string]*view
+	findings map[string]*finding
+}
+
+// A finding is a search that has ended.
+type finding struct {
+	*search
+	sightings *disk.Sightings
+}
+
+func (c *viewCache) get(p Profile) (*view, error) {
+	// The key has all that build reads, so that no profile is given another's view.
+	paths := [][]string{p.Reads, p.Code, p.Hide, p.Lift, p.Writes, p.Secrets.Workspaces, {p.Secrets.Home, p.State}}
+	key := fmt.Sprintf("%t %q %q", p.Reads == nil, p.Copies, paths)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if v := c.views[key]; v != nil && v.current() {
+		return v, nil
+	}
+	delete(c.views, key)
+	v, err := c.build(p)
+	if err != nil {
+		return nil, err
+	}
+	if c.views == nil || len(c.views) >= maxKept {
+		c.views = map[string]*view{}
+	}
+	c.views[key] = v
+	return v, nil
+}
+
+// find returns the secrets in some regions of a profile's workspaces, as they are now.
+func (c *viewCache) find(p Profile, regions []string) (*finding, error) {
+	key := fmt.Sprintf("%q", [][]string{regions, p.Secrets.Workspaces, {p.Secrets.Home, p.State}})
+	earlier := &search{}
+	if kept := c.findings[key]; kept != nil {
+		if kept.sightings.Hold() {
+			return kept, nil
+		}
+		earlier = kept.search
+	}
+	s := newSearch(p, leadingTo(regions), earlier)
+	if s.err != nil {
+		return nil, s.err
+	}
+	seen := make([]disk.Sighting, 0, len(s.stamps))
+	for path, stamp := range s.stamps {
+		seen = append(seen, disk.Sighting{Path: path, Stamp: stamp})
+	}
+	if c.findings == nil || len(c.findings) >= maxKept {
+		c.findings = map[string]*finding{}
+	}
+	c.findings[key] = &finding{search: s, sightings: disk.NewSightings(seen)}
+	return c.findings[key], nil
+}

@@ -1,0 +1,151 @@
+package confine
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// This file says which names in a workspace are those of secrets. docs/confinement.md repeats
+// each list. Case is ignored, * stands for any text, and a pattern may name the file's own folder.
+var (
+	envFiles = strings.Fields(`
+	.env .env.* .env-* .env_* *.env .envrc .envrc.* .dev.vars .dev.vars.* .flaskenv env.local`)
+	keyFiles = strings.Fields(`
+	id_rsa* id_dsa* id_ecdsa* id_ed25519* *_rsa *_dsa *_ecdsa *_ed25519 deploy_key .ssh/*
+	*.pem *.key *.p8 *.ppk *.p12 *.pfx *.jks *.keystore *.kdbx *.keytab *.ovpn secring.gpg`)
+	credentialFiles = strings.Fields(`
+	.npmrc .yarnrc.yml .pypirc pip.conf .netrc _netrc .git-credentials .pgpass .my.cnf .htpasswd .s3cfg .boto rclone.conf
+	.vault-token .vault_pass* .vault-pass* .sentryclirc .dockercfg .dockerconfigjson .docker/config.json
+	credentials .credentials *credentials*.json credentials.toml credentials.yaml credentials.yml credentials.ini
+	*credentials.csv *accesskeys.csv *service-account*.json *service_account*.json *serviceaccount*.json
+	*-adminsdk-*.json client_secret*.json *-key.json token.json local.settings.json key.properties keystore.properties
+	.secrets secrets.json secrets.yaml secrets.yml secrets.toml .secrets.*
+	kubeconfig *.kubeconfig kubeconfig*.yaml kubeconfig*.yml kubeconfig.json .kube/config`)
+	terraformFiles = strings.Fields(`
+	*.tfstate *.tfstate.* *.tfvars *.tfvars.json *.tfplan tfplan .terraformrc terraform.rc *.tfrc.json`)
+	clientConfigs = strings.Fields(`
+	.mcp.json mcp.json mcp_config.json claude_desktop_config.json .claude/settings.json .claude/settings.local.json
+	.codex/config.toml .gemini/settings.json .zed/settings.json opencode.json opencode.jsonc`)
+
+	// A secret's name is still one with any of these after it.
+	copyEndings = strings.Fields(`~ .bak .backup .old .orig .save .local`)
+	// A name that ends in one of these words, before or after an extension of settings, is a template's.
+	templateWords = strings.Fields(`example sample template tmpl tpl dist`)
+	// dependencyFolders are not searched: their keys are other people's test data, which programs may need.
+	dependencyFolders = strings.Fields(`
+	node_modules bower_components jspm_packages .pnpm-store site-packages dist-packages __pycache__ Pods
+	go/pkg/mod .cargo/registry`)
+)
+
+// A kind is what a file's name says that it is.
+type kind int
+
+const (
+	ordinary     kind = iota
+	secretFile        // a secret, unless git has committed it
+	keyFile           // the same, unless it holds only certificates
+	clientConfig      // the same, unless git tracks it and it holds no credential
+)
+
+// A pattern is one entry of the lists, taken apart.
+type pattern struct {
+	kind   kind
+	folder string   // or "" for any
+	parts  []string // the text around each *
+}
+
+// patterns holds them by the extension that they need, or under "*". Each name in a workspace
+// is looked up, so it is compared with few.
+var patterns = func() map[string][]pattern {
+	byExtension := map[string][]pattern{}
+	add := func(k kind, list []string) {
+		for _, written := range list {
+			p := pattern{kind: k}
+			name := written
+			if folder, rest, found := strings.Cut(written, "/"); found {
+				p.folder = folder
+				name = rest
+			}
+			p.parts = strings.Split(name, "*")
+			extension := filepath.Ext(name)
+			if strings.HasSuffix(name, "*") {
+				extension = "*"
+			}
+			byExtension[extension] = append(byExtension[extension], p)
+		}
+	}
+	add(secretFile, slices.Concat(envFiles, credentialFiles, terraformFiles))
+	add(keyFile, keyFiles)
+	add(clientConfig, clientConfigs)
+	return byExtension
+}()
+
+func (p pattern) matches(dir, name string) bool {
+	rest, found := strings.CutPrefix(name, p.parts[0])
+	if !found || (p.folder != "" && !strings.EqualFold(filepath.Base(dir), p.folder)) {
+		return false
+	}
+	if len(p.parts) == 1 {
+		return rest == ""
+	}
+	last := len(p.parts) - 1
+	for _, part := range p.parts[1:last] {
+		_, rest, found = strings.Cut(rest, part)
+		if !found {
+			return false
+		}
+	}
+	return strings.HasSuffix(rest, p.parts[last])
+}
+
+// kindOf judges the name of a file in a folder.
+func kindOf(dir, name string) kind {
+	name = strings.ToLower(name)
+	if name == "auth.json" && exists(filepath.Join(dir, "composer.json")) { // elsewhere it is often a translation
+		return secretFile
+	}
+	extension := filepath.Ext(name)
+	for _, key := range []string{extension, "*"} {
+		for _, p := range patterns[key] {
+			if p.matches(dir, name) && extension != ".pub" && !isTemplate(name) {
+				return p.kind
+			}
+		}
+	}
+	for _, ending := range copyEndings {
+		if original, found := strings.CutSuffix(name, ending); found {
+			return kindOf(dir, original)
+		}
+	}
+	return ordinary
+}
+
+// isTemplate goes by the end of a name alone, since example.com.key is no template.
+func isTemplate(name string) bool {
+	name = strings.ToLower(name)
+	switch extension := filepath.Ext(name); extension {
+	case ".env", ".json", ".yaml", ".yml", ".toml", ".tfvars":
+		name = strings.TrimSuffix(name, extension)
+	}
+	lastWord := name[strings.LastIndexAny(name, ".-_")+1:]
+	return slices.Contains(templateWords, lastWord)
+}
+
+func holdsDependencies(dir string) bool {
+	if filepath.Base(dir) == "vendor" { // Go's, Composer's or Bundler's. Any other may be the user's own code
+		isThere := func(mark string) bool { return exists(filepath.Join(dir, mark)) }
+		return slices.ContainsFunc([]string{"modules.txt", "autoload.php", "bundle"}, isThere)
+	}
+	dir = filepath.ToSlash(dir)
+	return slices.ContainsFunc(dependencyFolders, func(name string) bool {
+		above, found := strings.CutSuffix(dir, name)
+		return found && strings.HasSuffix(above, "/")
+	})
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
