@@ -1,6 +1,6 @@
 // Package gitdir reads what git keeps on disk: where a repository's settings are, and what
 // its last commit holds. It never runs git, since a repository's config can name programs
-// that git would run with the user's rights. What it can't read, such as a reftable or an
+// that git would run with the user's rights. What it can't read, such as an
 // object that a partial clone lacks, counts as not committed.
 package gitdir
 
@@ -178,22 +178,26 @@ func parseTree(data string, idSize int) tree {
 // head returns the commit that is checked out, or "".
 func (r *Repository) head() ID {
 	const maxHops = 5 // as in git
-	value := r.text(filepath.Join(r.dir, "HEAD"))
+	value := r.ref(r.dir, "HEAD")
 	for range maxHops {
 		ref, isRef := strings.CutPrefix(value, "ref: ")
 		if !isRef || !filepath.IsLocal(ref) {
 			break
 		}
-		value = r.text(filepath.Join(r.common, ref))
-		if value == "" {
-			value = r.packedRef(ref)
-		}
+		value = r.ref(r.common, ref)
 	}
 	return parseID(value)
 }
 
-func (r *Repository) packedRef(ref string) string {
-	for line := range strings.Lines(r.text(filepath.Join(r.common, "packed-refs"))) {
+// ref returns the digits of an id, "ref: " and another ref's name, or "".
+func (r *Repository) ref(dir, ref string) string {
+	if value, hasTables := r.tableRef(dir, ref); hasTables {
+		return value
+	}
+	if loose := r.text(filepath.Join(dir, ref)); loose != "" {
+		return loose
+	}
+	for line := range strings.Lines(r.text(filepath.Join(dir, "packed-refs"))) {
 		digits, name, _ := strings.Cut(strings.TrimSpace(line), " ")
 		if name == ref {
 			return digits

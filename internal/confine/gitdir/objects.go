@@ -150,7 +150,7 @@ func unpack(index, pack io.ReaderAt, offset int64, idSize int) []byte {
 		}
 		switch first >> 4 & 7 {
 		case deltaByOffset:
-			offset -= readDistance(r)
+			offset -= readNumber(r)
 		case deltaByID:
 			base := make([]byte, idSize)
 			_, _ = io.ReadFull(r, base) // zeros lead to no object
@@ -168,17 +168,17 @@ func unpack(index, pack io.ReaderAt, offset int64, idSize int) []byte {
 	return nil
 }
 
-// readDistance reads how far back a delta's base is.
-func readDistance(r io.ByteReader) int64 {
-	distance := int64(-1)
+// readNumber reads git's own kind of varint, whose highest bits come first.
+func readNumber(r io.ByteReader) int64 {
+	n := int64(-1)
 	for range binary.MaxVarintLen64 {
-		b, _ := r.ReadByte() // at the end of the pack, inflating fails next
-		distance = (distance+1)<<7 | int64(b&0x7f)
+		b, _ := r.ReadByte() // at the end of the data, what is read next fails
+		n = (n+1)<<7 | int64(b&0x7f)
 		if b&0x80 == 0 {
 			break
 		}
 	}
-	return distance
+	return n
 }
 
 // applyAll applies deltas from the last to the first.

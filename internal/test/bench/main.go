@@ -4,6 +4,7 @@
 //
 // It needs Linux with a sandbox. It compares with bubblewrap if bwrap is on PATH,
 // with @anthropic-ai/sandbox-runtime if srt is, and with supergateway and mcp-proxy if they are.
+// The group release needs an earlier toolgrade command, whose path is in TOOLGRADE_RELEASE.
 // The group servers has npm install four packages. Rows whose programs are missing are skipped.
 package main
 
@@ -29,6 +30,9 @@ var groups = []struct {
 	{"batch", batch},
 	{"sessions", sessions},
 	{"confined", confined},
+	{"secrets", secrets},
+	{"large", largeWorkspace},
+	{"release", besideRelease},
 	{"egress", egressGroup},
 	{"serve", throughServe},
 	{"proxies", proxies},
