@@ -55,7 +55,8 @@ var rootSecrets = strings.Fields(`
 	/etc/shadow* /etc/gshadow* /etc/ssh/ssh_host_*_key /etc/ssl/private /etc/pki/tls/private /etc/letsencrypt
 	/etc/krb5.keytab /etc/wireguard /etc/NetworkManager/system-connections /etc/kubernetes /etc/rancher`)
 
-// movedFolders are those under the home folder that a variable can put elsewhere. Their secrets are hidden in both places.
+// movedFolders are those under the home folder that a variable can put elsewhere. Their secrets
+// are hidden in both places.
 var movedFolders = []struct{ usual, variable string }{
 	{".config", "XDG_CONFIG_HOME"},
 	{".local/share", "XDG_DATA_HOME"},
