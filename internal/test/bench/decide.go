@@ -54,9 +54,9 @@ func names(n int, deny bool, format string) string {
 	return strings.Join(list, ", ")
 }
 
-// An engine compiles the policy. For each query it then prepares its own form of
+// A policyEngine compiles the policy. For each query it then prepares its own form of
 // input, so that only the decision is timed.
-type engine func(n int) func(query) func() bool
+type policyEngine func(n int) func(query) func() bool
 
 func ours(n int) func(query) func() bool {
 	var text strings.Builder
@@ -134,7 +134,7 @@ func withCEL(n int) func(query) func() bool {
 }
 
 // deciding returns a function that makes the next decision, once each answer has been checked.
-func deciding(e engine, n int) func() {
+func deciding(e policyEngine, n int) func() {
 	var prepared []func() bool
 	prepare := e(n)
 	for _, q := range queries(n) {
