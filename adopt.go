@@ -51,6 +51,7 @@ type WitnessQuestion struct {
 	Name      string
 	Process   manifest.Process
 	Cases     []string // those that may write, each as a tool's name and its arguments
+	Reads     []string // what it would read beyond the workspace, its git folders and the toolchains
 	Unallowed []string // the hosts in its egress that are not among [AdoptOptions.Hosts]
 }
 

@@ -10,7 +10,8 @@ import (
 //
 // Paths are absolute, or start at the workspace. A manifest that asks for more is a problem,
 // and never runs, not even in a witness, whatever has been signed. That includes one that
-// would be unconfined, has no reads, or has network = true. Servers and built-ins are the
+// would be unconfined, or has network = true. One with no reads asks for the whole workspace,
+// and gets git's folders and the toolchains only as far as Reads covers them. Servers and built-ins are the
 // host's own, and are not bound.
 type Bound struct {
 	Reads  []string // all that it may read, its own code included

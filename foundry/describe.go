@@ -15,7 +15,7 @@ import (
 )
 
 func describe(name string, b *judge.Build) Review {
-	r := Review{Name: name, Process: b.Process.Clone(), Notes: notes(b)}
+	r := Review{Name: name, Process: b.Process.Clone(), Reads: b.ReadsInWords(), Notes: notes(b)}
 	r.Pinned, r.Files = pinned(b.Code)
 	return r
 }

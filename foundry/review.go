@@ -27,6 +27,7 @@ type Review struct {
 	Digest  string // to give to Enable; for a server it covers all its tools that passed. Empty if none can be enabled
 	Process manifest.Process
 	Pinned  []string // the code that the digest covers
+	Reads   []string // in plain words, all that it reads where it is confined
 	Tools   []Report
 
 	Files   []PinnedFile // each file of that code in the workspace

@@ -52,6 +52,35 @@ func (f *Foundry) Outdated(ctx context.Context) (warnings []contract.Problem) {
 	return warnings
 }
 
+// ReadingAll returns a warning for each script and server that reads everything but what is hidden,
+// only because an earlier release enabled it with no reads.
+func (f *Foundry) ReadingAll() (warnings []contract.Problem) {
+	view, err := f.Ledger().View()
+	if err != nil {
+		return nil
+	}
+	check := func(name, source string, bases judge.Bases) {
+		readsAll := func(b judge.Basis) bool { return b.Rank == judge.Counting && b.ReadsAll && b.Confined }
+		if !slices.ContainsFunc(bases, readsAll) {
+			return
+		}
+		err := fmt.Errorf("%s was enabled with no reads by an earlier release, so it reads all but what is hidden", name)
+		err = hint.Command(err, "adopt it again, and enable it, to hold it to the workspace",
+			"to hold it to the workspace, run `toolgrade adopt %s`, then `toolgrade enable %[1]s`", text.Word(name))
+		warning := f.host().Problem(source, err)
+		warning.Severity = contract.Warning
+		warnings = append(warnings, warning)
+	}
+	src := f.engine().Sources()
+	for _, s := range src.Scripts {
+		check(s.Contract.Name(), s.Source, s.Bases(view))
+	}
+	for _, s := range src.Servers {
+		check(s.Entry.Name, s.Entry.Source, s.Bases(view))
+	}
+	return warnings
+}
+
 // Pruned is what [Foundry.Prune] did. Removed counts the folders and Bytes what they held. Left
 // names those that may hold a tool's data. Busy says that nothing was done, since an adoption is under way.
 type Pruned = pin.Pruned

@@ -102,6 +102,12 @@ func Run(ctx context.Context, e *engine.Engine, r Request) (Result, error) {
 			return Result{}, err
 		}
 	}
+	if a.mayRunConfined() {
+		recipe.FoundReads, err = a.host.FindReads(recipe.Process, code.Vars)
+		if err != nil {
+			return Result{}, a.labelled(err)
+		}
+	}
 	a.pins = a.host.Store.Adopt(ctx, code, r.Progress)
 	defer a.pins.Close()
 
@@ -113,6 +119,17 @@ func Run(ctx context.Context, e *engine.Engine, r Request) (Result, error) {
 		return Result{}, best.err
 	}
 	return a.record(best)
+}
+
+// mayRunConfined reports whether the kernel will hold any process of the script or the server.
+func (a *adoption) mayRunConfined() bool {
+	switch {
+	case a.Process().Writes != nil:
+		return true
+	case a.Unconfined:
+		return false
+	}
+	return a.Server != nil || a.Script.ClaimsReadOnly()
 }
 
 // check refuses what can't be adopted, before anything is installed or run.
@@ -183,6 +200,9 @@ func (a *adoption) siblings() (*judge.Build, error) {
 		return nil, nil
 	case build.ByEarlierRules():
 		err := fmt.Errorf("%s: its other tools were pinned by earlier rules, under which nothing new is signed", a.label)
+		return nil, refuse(err, "adopt the whole server")
+	case build.ReadsAll:
+		err := fmt.Errorf("%s: its other tools were enabled to read everything, as no new one is", a.label)
 		return nil, refuse(err, "adopt the whole server")
 	}
 	return build, nil

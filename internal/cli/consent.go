@@ -19,7 +19,8 @@ import (
 )
 
 // A person is the [toolgrade.Consent] of whoever runs the command. Each witness is shown, even
-// with no one to ask. It then runs only if each host that it would reach was named.
+// with no one to ask. It then runs only if each host that it would reach was named, and it
+// reads no more than any tool may.
 type person struct {
 	present bool // at a terminal
 }
@@ -32,7 +33,7 @@ func (p person) MayWitness(ctx context.Context, q toolgrade.WitnessQuestion) err
 	fmt.Fprintf(os.Stderr, "The witness of %s would have:\n", text.Line(q.Name))
 	fieldTo(os.Stderr, "hosts", hosts...)
 	fieldTo(os.Stderr, "variables", q.Process.Variables()...)
-	fieldTo(os.Stderr, "reads", q.Process.Reads...)
+	fieldTo(os.Stderr, "reads", q.Reads...)
 	fieldTo(os.Stderr, "writes", q.Process.Writes...)
 	fieldTo(os.Stderr, "may write in", q.Cases...)
 
@@ -47,6 +48,8 @@ func (p person) MayWitness(ctx context.Context, q toolgrade.WitnessQuestion) err
 		return nil
 	case q.Process.Network:
 		return byName("it would have the whole network" + noOne)
+	case len(q.Reads) > 0:
+		return byName("it would read " + text.Line(strings.Join(q.Reads, ", ")) + noOne)
 	case len(q.Unallowed) > 0:
 		flags := ""
 		for _, host := range q.Unallowed {

@@ -145,5 +145,8 @@ func (a *app) checkState(ctx context.Context) (checks []check) {
 	for _, p := range w.Foundry().Outdated(ctx) {
 		checks = append(checks, check{"pinning", "warning", p.Message + "; " + p.Hint})
 	}
+	for _, p := range w.Foundry().ReadingAll() {
+		checks = append(checks, check{"reads", "warning", p.Message + "; " + p.Hint})
+	}
 	return checks
 }

@@ -93,7 +93,7 @@ func printWorkspaceKeys(c *workspace.Config) {
 	if c.Shell == nil {
 		return
 	}
-	reads := "the workspace"
+	reads := "the workspace, its git folders and the toolchains"
 	if c.Shell.Reads != nil {
 		reads = cmp.Or(strings.Join(c.Shell.Reads, ", "), "no file of yours")
 	}

@@ -28,9 +28,8 @@ func printReview(r foundry.Review, terms foundry.Terms) {
 	if r.Process.Network {
 		field("network", "open: effects through the network, services on this machine included, are not enforced")
 	}
-	field("reads", r.Process.Reads...)
-	if len(r.Process.Reads) > 0 {
-		field("", "what reads names exactly is readable even where hide lists it")
+	if slices.ContainsFunc(r.Tools, func(t foundry.Report) bool { return t.Confined }) {
+		field("reads", r.Reads...)
 	}
 	printReach(r.Process)
 	field("tolerate", r.Process.Tolerate...)

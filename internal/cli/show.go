@@ -45,6 +45,7 @@ func (a *app) showCommand() *cobra.Command {
 			field("dispatch", dispatching(s))
 			field("confined", fmt.Sprint(s.Confined))
 			field("network", networkInWords(c.Reach().Network))
+			field("reads", s.Reads...)
 			field("writes", c.Reach().Writes.String())
 			printLabels(labels)
 			field("digest", s.Digest)

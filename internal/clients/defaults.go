@@ -32,5 +32,5 @@ func WithHidden(config string, hide []string) string {
 // ShellTable is the table that setup adds to a config.toml.
 const ShellTable = `
 [shell] # read_shell: any command, with no writes and no network
-reads = ["${workspace}"] # beside the system's folders and those on PATH
+reads = ["@default"] # the workspace, its git folders, the toolchains and the system's folders
 `

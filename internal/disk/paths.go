@@ -3,6 +3,7 @@
 package disk
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 )
@@ -38,4 +39,31 @@ func Short(dir, path string) string {
 		return filepath.ToSlash(rel)
 	}
 	return path
+}
+
+// LinksIn returns the links that are followed on the way to path, each where it really lies.
+func LinksIn(path string) (links []string) {
+	const most = 40 // as many as the kernel follows
+	pending := []string{path}
+	for len(pending) > 0 && len(links) < most {
+		next := pending[0]
+		pending = pending[1:]
+		at := string(filepath.Separator)
+		// A link's target is not cleaned, since a .. in it may come after another link.
+		for name := range strings.SplitSeq(next, string(filepath.Separator)) {
+			dir := at
+			at = filepath.Join(dir, name)
+			target, err := os.Readlink(at)
+			if err != nil {
+				continue
+			}
+			if !filepath.IsAbs(target) {
+				target = dir + string(filepath.Separator) + target
+			}
+			links = append(links, at)
+			pending = append(pending, target)
+			at = Resolve(at)
+		}
+	}
+	return links
 }

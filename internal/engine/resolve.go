@@ -10,6 +10,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/pin"
 	"github.com/toolgrade/toolgrade/internal/run/script"
 	"github.com/toolgrade/toolgrade/internal/run/server"
 	"github.com/toolgrade/toolgrade/internal/text"
@@ -55,6 +56,14 @@ func (t Target) Process() launch.Process {
 		return t.Script.Process
 	}
 	return t.Server.Entry.Process
+}
+
+// Code names the code of the script or the server.
+func (t Target) Code() pin.Request {
+	if t.Script != nil {
+		return t.Script.Code()
+	}
+	return t.Server.Code()
 }
 
 // Target returns what to adopt, review or sign under a name. It refuses a name that has two

@@ -14,10 +14,11 @@ import (
 // and with the findings, of the adoption that made it; only so can it hash to the same.
 type Basis struct {
 	Recipe
-	Sum     RecipeSum
-	Rank    Rank
-	Seq     int
-	Adopted time.Time
+	Sum      RecipeSum
+	Rank     Rank
+	Seq      int
+	Adopted  time.Time
+	Confined bool // any of the tools that were recorded with it is
 }
 
 // A Rank says which of two bases is tried first.
@@ -42,14 +43,19 @@ func (b *Bases) Add(adoption *ledger.Event, rank Rank) {
 	if !ok || r.Run.Summary == nil {
 		return
 	}
-	all := append(*b, Basis{Recipe: r.Run, Sum: r.Run.Sum(), Rank: rank, Seq: adoption.Seq, Adopted: adoption.Time})
+	all := append(*b, Basis{
+		Recipe: r.Run, Sum: r.Run.Sum(), Rank: rank, Seq: adoption.Seq, Adopted: adoption.Time, Confined: r.Confined,
+	})
 	slices.SortStableFunc(all, func(x, y Basis) int {
 		return cmp.Or(cmp.Compare(x.Rank, y.Rank), cmp.Compare(y.Seq, x.Seq))
 	})
 	*b = nil
 	for _, basis := range all {
-		if !slices.ContainsFunc(*b, func(kept Basis) bool { return kept.Sum == basis.Sum }) {
+		i := slices.IndexFunc(*b, func(kept Basis) bool { return kept.Sum == basis.Sum })
+		if i < 0 {
 			*b = append(*b, basis)
+		} else if basis.Confined && basis.Rank == (*b)[i].Rank {
+			(*b)[i].Confined = true
 		}
 	}
 }
@@ -104,7 +110,7 @@ func (j *Judge) Scan(r Recipe, request pin.Request, like *Basis) *Build {
 	var summary *pin.Summary
 	if like != nil {
 		summary = like.Summary
-		r.Private = like.Private
+		r.Findings = like.Findings
 		if like.Rank == Pending { // no one has signed it, so it may not choose the program
 			summary = summary.Unsigned()
 		}

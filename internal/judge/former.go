@@ -80,7 +80,7 @@ func (j *Judgement) keepGrantedDigest() {
 	former := j.Subject
 	recipe := j.Build.Recipe
 	recipe.Summary = nil
-	recipe.Private = Private{}
+	recipe.Findings = Findings{}
 	code, err := j.judge.Store.ScanFormer(j.Request)
 	if err != nil {
 		return

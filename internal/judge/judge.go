@@ -81,6 +81,7 @@ func (j *Judge) Of(view *ledger.View, s Subject, confined bool) *Judgement {
 		out.keepGrantedDigest()
 	}
 	out.callDigest = out.Digest
+	out.Reads = out.readsInWords()
 
 	if adoption := history.Ready(s, now); adoption != nil && status != standing.Enabled {
 		out.Digest = adoption.Tool.Digest

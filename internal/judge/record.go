@@ -37,7 +37,19 @@ type Recipe struct {
 	Headers     map[string]string `json:"headers,omitempty"`
 	Summary     *pin.Summary      `json:"code,omitzero"` // nil if the code could not be read
 
+	Findings
+}
+
+// Findings are what a recipe has from its adoption, and not from any key.
+type Findings struct {
 	Private
+
+	// FoundReads are the paths outside the workspace that its command and env named, and where the
+	// links in its reads led. Each begins with ./ or ../ from the workspace, with ~/, or with /.
+	FoundReads []string `json:"found_reads,omitempty"`
+	// ReadsAll is for a recipe with no reads in a former version of the record, where that meant
+	// everything. It is in no record, and no new one is made of such a recipe.
+	ReadsAll bool `json:"-"`
 }
 
 // Private says what of a server's reader is moved into its scratch folder, since the server
@@ -61,7 +73,13 @@ func encode[T Record | Recipe](v T) []byte {
 type RecipeSum string
 
 // Sum hashes the recipe.
-func (r Recipe) Sum() RecipeSum { return RecipeSum(rawjson.Digest("toolgrade recipe v1", encode(r))) }
+func (r Recipe) Sum() RecipeSum {
+	kind := "toolgrade recipe v1"
+	if r.ReadsAll {
+		kind += ", reading all"
+	}
+	return RecipeSum(rawjson.Digest(kind, encode(r)))
+}
 
 func digestOf(record []byte) string { return rawjson.Digest("toolgrade tool v1", record) }
 
@@ -74,6 +92,7 @@ func ReadRecord(adopted ledger.Item) (r Record, ok bool) {
 	if err := jsonv2.Unmarshal(adopted.Record, &r); err != nil {
 		return Record{}, false
 	}
+	r.Run.ReadsAll = r.Version != recordVersion && r.Run.Process.Reads == nil
 	return r, r.Version == recordVersion || r.Version == r.Run.formerVersion()
 }
 

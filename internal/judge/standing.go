@@ -15,6 +15,7 @@ type Standing struct {
 	Status   standing.Status
 	Digest   string   // of the bytes now on disk
 	Confined bool     // how it runs or, once it is adopted, would run when enabled
+	Reads    []string // in plain words, what its calls can read
 	Withheld error    // why it can't be called, or nil
 	Changes  []string // what differs from what was enabled
 	Ready    bool     // it has passed a witness as it now is, and an approver could enable it

@@ -66,5 +66,8 @@ func (s Subject) Matches(named ledger.Item) bool {
 	if s.Build.Code == nil {
 		return false
 	}
-	return named.Digest == s.Item(named.Confined).Digest || named.Digest == s.formerDigest(named.Confined)
+	if named.Digest == s.Item(named.Confined).Digest {
+		return !s.Build.ReadsAll // whoever signed the present form was shown less
+	}
+	return named.Digest == s.formerDigest(named.Confined)
 }

@@ -347,10 +347,11 @@ func prepend(env []string, name, item, separator string) []string {
 	return append(env, name+"="+item)
 }
 
-// Readable returns what a process with narrowed reads needs of the code. What only the witness
-// showed is not among it: that was readable then, and a process could name any file as loaded.
-func (c *Code) Readable(copied bool) []string {
-	var list []string
+// Programs returns the program that starts, and then any interpreter of a package's.
+func (c *Code) Programs() []string { return append([]string{c.program}, c.interpreters...) }
+
+// Libraries returns where those keep their own code, whether or not anything is there.
+func (c *Code) Libraries() (list []string) {
 	for _, program := range append([]string{c.program, c.argv0}, c.interpreters...) {
 		bin := filepath.Dir(program)
 		inTree := c.Tree != nil && c.Tree.Has(program)
@@ -362,6 +363,20 @@ func (c *Code) Readable(copied bool) []string {
 		}
 		list = append(list, filepath.Join(filepath.Dir(filepath.Dir(program)), "pyvenv.cfg"))
 	}
+	return list
+}
+
+// Files returns each file that was hashed, but for those of installed packages.
+func (c *Code) Files() (list []string) {
+	for _, file := range c.own {
+		list = append(list, file.Path)
+	}
+	return list
+}
+
+// Readable returns what else a confined process needs of the code. What only the witness
+// showed is not among it: that was readable then, and a process could name any file as loaded.
+func (c *Code) Readable(copied bool) (list []string) {
 	for _, path := range c.needed {
 		if !copied || !disk.Within(path, c.Tree.Base) {
 			list = append(list, path)

@@ -72,7 +72,9 @@ func TestAToolThatWasNeverAdoptedStartsAsItIsWritten(t *testing.T) {
 			if diff := cmp.Diff(former.Start(r.Spec.Command, nil, at), code.Start(r.Spec.Command, nil, at)); diff != "" {
 				t.Errorf("it starts differently:\n%s", diff)
 			}
-			reads := func(c *pin.Code) []string { return slices.Compact(slices.Sorted(slices.Values(c.Readable(false)))) }
+			reads := func(c *pin.Code) []string {
+				return slices.Compact(slices.Sorted(slices.Values(append(c.Libraries(), c.Readable(false)...))))
+			}
 			if diff := cmp.Diff(reads(former), reads(code)); diff != "" {
 				t.Errorf("it may read other files:\n%s", diff)
 			}

@@ -52,6 +52,21 @@ func NewBound(root string, reads, writes, hosts, env []string) (*Bound, error) {
 	return b, nil
 }
 
+// narrow returns as much of some paths as the bound covers. It is for what a manifest gets without
+// naming it, such as a repository that other tenants share. b may be nil.
+func (b *Bound) narrow(root string, paths []string) []string {
+	if b == nil {
+		return paths
+	}
+	var bounds []string
+	for _, path := range b.reads {
+		bounds = append(bounds, disk.From(root, path))
+	}
+	// A bound below the workspace may have become a link, which is never followed.
+	isLinked := func(path string) bool { return disk.Resolve(path) != path }
+	return slices.DeleteFunc(Intersect(paths, bounds), isLinked)
+}
+
 func beyond(next, format string, args ...any) error {
 	return hint.Wrap(fmt.Errorf("it asks for more than this host allows: "+format, args...), "%s", next)
 }
@@ -88,13 +103,13 @@ func (h *Host) AdmitRecipe(c contract.ToolContract, build *judge.Build) error {
 	if !CanConfine() {
 		return judge.SeeDoctor(fmt.Errorf("this host's bound on reach can't be enforced: %w", confine.Available()))
 	}
-	// As it would run once it is signed, which is the most that it can get.
-	p := Placement{Build: build, Power: PowerFor(c, true), Signed: true, Vars: h.Vars().In(os.DevNull)}
+	// As it would run in a witness, which is the most that it can get.
+	asking := *build
+	asking.FoundReads = slices.Concat(build.FoundReads, h.mentionedNow(build.Process, h.Vars(), true))
 	if build.Err != nil { // its code may yet be written, and is checked when it starts
-		unread := *build
-		unread.Code = new(pin.Code)
-		p.Build = &unread
+		asking.Code = new(pin.Code)
 	}
+	p := Placement{Build: &asking, Power: PowerFor(c, true), Witness: new(Witnessing), Vars: h.Vars().In(os.DevNull)}
 	profile, err := h.profile(p, p.Vars, masking{})
 	if err != nil {
 		return err
@@ -111,8 +126,6 @@ func (h *Host) AdmitStart(p Placement, profile *confine.Profile, scratch string)
 		return errUnconfined
 	case profile.Network == confine.NetworkOpen:
 		return beyond("list its hosts in egress", "network = true")
-	case profile.Reads == nil:
-		return beyond(fmt.Sprintf("add reads, within %q", b.reads), "with no reads, it may read everything")
 	}
 	// A writer's witness runs in a copy of the workspace, to which the bound applies alike.
 	within := func(path string, bounds []string) bool {
@@ -129,7 +142,7 @@ func (h *Host) AdmitStart(p Placement, profile *confine.Profile, scratch string)
 	}
 	for _, path := range slices.Concat(profile.Reads, profile.Lift, pinnedFiles(p)) {
 		if !within(path, b.reads) && !confine.OfTheSystem(disk.Resolve(path)) && !isAbsentVenv(path) {
-			next := fmt.Sprintf("keep reads, and its code, within %q", b.reads)
+			next := fmt.Sprintf("give it reads, and keep those and its code within %q", b.reads)
 			return beyond(next, "it reads %s", disk.Short(p.Vars.Workspace, path))
 		}
 	}

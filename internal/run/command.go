@@ -55,6 +55,7 @@ type Placement struct {
 	Vars     *launch.Vars   // its Workspace is the one that it runs in
 	Signed   bool           // an approver has signed this recipe, with its reach
 	Witness  *Witnessing    // nil but in a witness
+	Admitted bool           // it is a server's, whose entry init has shown to a person
 	Shown    launch.Process // its hide, reads and limits bind the process, whatever the recipe says
 	Trace    *pin.Trace     // for a witness: it learns which code is loaded
 }
@@ -95,6 +96,8 @@ func (h *Host) command(p Placement, scratch string) (cmd proc.Cmd, err error) {
 	}
 	if p.Power == Unconfined {
 		env = append(env, launch.HostNetwork()...)
+	} else {
+		env = append(env, h.toolchainEnv(p)...)
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Process.Env)) {
 		value, err := vars.Expand(p.Process.Env[name])

@@ -13,11 +13,12 @@ import (
 	"github.com/toolgrade/toolgrade/internal/confine/proc"
 	"github.com/toolgrade/toolgrade/internal/judge"
 	"github.com/toolgrade/toolgrade/internal/pin"
+	"github.com/toolgrade/toolgrade/internal/run/toolchain"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
-// A Host is what all the tools of one open workspace share. Its fields never change.
+// A Host is what all the tools of one open workspace share. Its exported fields never change.
 type Host struct {
 	workspace.Places
 	*judge.Judge
@@ -28,6 +29,8 @@ type Host struct {
 
 	// Hidden returns what the workspace now hides from every confined process, as it is written.
 	Hidden func() []string
+
+	toolchains toolchain.Cache
 }
 
 // Loans are values of variables that the host's environment lacks, by the name of the one

@@ -9,22 +9,21 @@ import (
 
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/confine/proc"
+	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
+	"github.com/toolgrade/toolgrade/internal/run/toolchain"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
 // RunInstallScripts is the [pin.Builder] that runs a package's install scripts. They may fetch what they
-// need, and can write only in the package's own folder.
+// need, so they read only the toolchains, and write only in the package's own folder.
 func (h *Host) RunInstallScripts(ctx context.Context, dir string, installer gather.Installer, args []string) error {
 	if err := confine.Available(); err != nil {
 		return err
 	}
-	home, err := os.UserHomeDir()
-	if err != nil {
-		return err
-	}
+	home := homeFolder()
 	scratch, err := h.Runner.Scratch()
 	if err != nil {
 		return err
@@ -37,11 +36,15 @@ func (h *Host) RunInstallScripts(ctx context.Context, dir string, installer gath
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit.MaxTimeout)
 	defer cancel()
+	toolchains := h.Toolchains()
+	reads := slices.Concat(toolchains.Paths, toolchain.OfFolder(filepath.Dir(installer.Program), home, h.Root))
+	env := slices.Concat(proc.Env(scratch, true), launch.HostNetwork(), toolchains.Env(false))
 	cmd := proc.Cmd{
 		Path: installer.Program, Args: append([]string{installer.Program}, args...), Dir: work, Scratch: scratch,
-		Env: slices.Concat(proc.Env(scratch, true), launch.HostNetwork(), []string{"HOME=" + scratch}),
+		Env: append(env, "HOME="+scratch),
 		Confine: &confine.Profile{
 			Network: confine.NetworkOpen, State: h.State.Dir(), Writes: []string{work},
+			Reads:   append(reads, disk.Resolve(installer.Program)),
 			Secrets: confine.Secrets{Home: home, Workspaces: []string{h.Root}},
 		},
 	}

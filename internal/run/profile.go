@@ -37,7 +37,7 @@ func (h *Host) profile(p Placement, vars *launch.Vars, secrets masking) (*confin
 	if err := h.Hide(profile, hide, vars); err != nil {
 		return nil, err
 	}
-	if err := p.setReads(profile, vars); err != nil {
+	if err := h.setReads(profile, p, vars); err != nil {
 		return nil, err
 	}
 	if p.Power == Writer {
@@ -94,28 +94,6 @@ func (p Placement) setCode(profile *confine.Profile, start pin.Start) {
 	}
 }
 
-func (p Placement) setReads(profile *confine.Profile, vars *launch.Vars) error {
-	reads := p.Process.Reads
-	if p.Shown.Reads != nil {
-		reads = p.Shown.Reads
-	}
-	if reads == nil {
-		return nil
-	}
-	profile.Reads = append([]string{}, p.Code.Readable(p.Copy != nil)...) // nil would mean everything
-	for _, written := range reads {
-		name, err := vars.Name(written)
-		if err != nil {
-			return err
-		}
-		profile.Reads = append(profile.Reads, disk.Resolve(name))
-		if p.approved() {
-			profile.Lift = append(profile.Lift, name)
-		}
-	}
-	return nil
-}
-
 func (p Placement) setWrites(profile *confine.Profile, vars *launch.Vars) (err error) {
 	profile.Writes, err = names(p.Process.Writes, vars)
 	switch {
@@ -141,7 +119,7 @@ func names(written []string, vars *launch.Vars) ([]string, error) {
 	return paths, nil
 }
 
-// Hide makes a profile hide what the workspace hides from every confined process, and own.
+// Hide makes a profile hide the secrets, what the workspace hides from every confined process, and own.
 // A process that runs in a copy of the workspace can still name the original, so each
 // path is hidden in both.
 func (h *Host) Hide(profile *confine.Profile, own []string, vars *launch.Vars) error {
@@ -150,20 +128,15 @@ func (h *Host) Hide(profile *confine.Profile, own []string, vars *launch.Vars) e
 	if vars.Workspace != h.Root {
 		places = append(places, h.Vars())
 	}
-	hasSecrets := slices.Contains(written, launch.SecretsName)
-	if hasSecrets {
-		profile.Secrets.Home = homeFolder()
-		written = slices.DeleteFunc(written, func(path string) bool { return path == launch.SecretsName })
-	}
+	profile.Secrets.Home = homeFolder()
+	written = slices.DeleteFunc(written, func(path string) bool { return path == launch.SecretsName })
 	for _, place := range places {
 		paths, err := names(written, place)
 		if err != nil {
 			return err
 		}
 		profile.Hide = append(profile.Hide, paths...)
-		if hasSecrets {
-			profile.Secrets.Workspaces = append(profile.Secrets.Workspaces, place.Workspace)
-		}
+		profile.Secrets.Workspaces = append(profile.Secrets.Workspaces, place.Workspace)
 	}
 	return nil
 }

@@ -88,7 +88,7 @@ func (im *Import) hasHook() bool { return slices.Contains(im.Clients, clients.Cl
 // withDefaults only ever adds to hide. It adds [shell] the first time alone, so that removing it lasts.
 func (im *Import) withDefaults() (string, error) {
 	config := im.Text
-	wanted := []string{launch.SecretsName}
+	var wanted []string
 	if im.hasHook() {
 		denied, err := clients.DeniedPaths(im.Places.Root)
 		if err != nil {

@@ -11,7 +11,7 @@ import (
 // A Shell is the [shell] table, which adds the built-in read_shell.
 type Shell struct {
 	Hide      []string      `json:"hide,omitempty"`
-	Reads     []string      `json:"reads,omitzero"` // nil for the workspace
+	Reads     []string      `json:"reads,omitzero"` // nil for the default
 	Limits    launch.Limits `json:"limits,omitzero"`
 	TimeoutMS int64         `json:"timeout_ms,omitzero"`
 }
@@ -20,7 +20,7 @@ func readShell(t tomlfile.Table) *Shell {
 	t.Only("hide", "reads", "limits", "timeout_ms")
 	return &Shell{
 		Hide:      launch.ReadHide(t),
-		Reads:     t.Strings("reads"),
+		Reads:     launch.ReadReads(t),
 		Limits:    launch.ReadLimits(t),
 		TimeoutMS: readTimeout(t).Milliseconds(),
 	}

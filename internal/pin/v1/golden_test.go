@@ -96,7 +96,8 @@ func TestTheSumsNeverChange(t *testing.T) {
 		summary, err := json.Marshal(code.Summary)
 		OK(t, err)
 		start := code.Start(spec.Command, nil, pin.Place{Workspace: vars.Workspace, Scratch: "scratch"})
-		fmt.Fprintf(&got, "%s\n\t%s\n\tstarts %v\n\treads %v\n", c.command, summary, start, code.Readable(false))
+		fmt.Fprintf(&got, "%s\n\t%s\n\tstarts %v\n\treads %v\n", c.command, summary, start,
+			append(code.Libraries(), code.Readable(false)...))
 	}
 
 	want, err := os.ReadFile("testdata/sums.golden")

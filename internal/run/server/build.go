@@ -79,7 +79,7 @@ func (s *Server) scan(ctx context.Context, r judge.Recipe, like *judge.Basis) *j
 	}
 	asSigned := r
 	asSigned.Summary = like.Summary
-	asSigned.Private = like.Private
+	asSigned.Findings = like.Findings
 	if asSigned.Sum() != like.Sum {
 		return b
 	}

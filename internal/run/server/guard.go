@@ -78,6 +78,7 @@ func (in *instance) guard(ctx context.Context, n need) (*life, error) {
 		r.Placement = run.Placement{Build: s.build(ctx, a), Power: in.power, Vars: s.vars}
 		r.Signed = a.counting[version{r.Sum, r.Power}] // a signature for reads lends a writer nothing
 	}
+	r.Admitted = true
 	if r.Power == run.Bare { // the one start whose keys may be neither recorded nor signed
 		r.Shown = admission.Shown()
 	}

@@ -103,8 +103,9 @@ func (s shell) call(ctx context.Context, args json.RawMessage) (contract.Result,
 	if _, err := os.Stat("/bin/bash"); err == nil {
 		program = "/bin/bash"
 	}
-	// The real home can't be read, and git takes an unreadable config there for a fatal error.
+	// The real home can't be read, and many programs stop at a config that they can see but not read.
 	env := append(proc.Env(scratch, true), "HOME="+scratch, "GIT_PAGER=cat", "PAGER=cat")
+	env = append(env, s.host.Toolchains().Env(false)...)
 	command := "exec 2>&1\n" + rawjson.Unquote(rawjson.Field(args, "command"))
 	cmd := proc.Cmd{
 		Path: program, Args: []string{filepath.Base(program), "-c", command}, Dir: s.host.Root, Env: env,
@@ -144,74 +145,17 @@ func (s shell) profile() (*confine.Profile, error) {
 	}
 	vars := s.host.Vars()
 	p := &confine.Profile{State: s.host.State.Dir()}
-	hide := []string{launch.SecretsName}
+	var hide []string
 	for i, table := range tables {
-		reads, err := resolve(table.Reads, vars)
+		reads, err := s.host.ShellReads(table.Reads)
 		if err != nil {
 			return nil, err
 		}
 		if i > 0 {
-			reads = intersect(p.Reads, reads)
+			reads = run.Intersect(p.Reads, reads)
 		}
 		p.Reads, hide = reads, append(hide, table.Hide...)
 		p.Limits = confine.Limits(launch.Stricter(table.Limits, launch.Limits(p.Limits)))
 	}
-	p.Reads = append(programFolders(s.host.Root), p.Reads...)
 	return p, s.host.Hide(p, hide, vars)
-}
-
-// resolve returns the paths of a table's reads, which with no such key is the workspace.
-func resolve(written []string, vars *launch.Vars) (paths []string, err error) {
-	if written == nil {
-		return []string{vars.Workspace}, nil
-	}
-	for _, one := range written {
-		name, err := vars.Name(one)
-		if err != nil {
-			return nil, err
-		}
-		if !leadsOut(name, vars.Workspace) {
-			paths = append(paths, disk.Resolve(name))
-		}
-	}
-	return paths, nil
-}
-
-func intersect(a, b []string) (both []string) {
-	for _, x := range a {
-		for _, y := range b {
-			if disk.Within(x, y) {
-				both = append(both, x)
-			} else if disk.Within(y, x) {
-				both = append(both, y)
-			}
-		}
-	}
-	return both
-}
-
-// leadsOut reports whether a path in the workspace leaves it by a link, which a pull could point anywhere.
-func leadsOut(path, root string) bool {
-	for at := path; at != filepath.Dir(at); at = filepath.Dir(at) {
-		if disk.Within(disk.Resolve(filepath.Dir(at)), root) {
-			return !disk.Within(disk.Resolve(path), root)
-		}
-	}
-	return false
-}
-
-// programFolders returns those on PATH, less any that would bring the whole home folder.
-// It is never nil, which would mean everything.
-func programFolders(root string) []string {
-	home, _ := os.UserHomeDir() // with none, only "/" is too wide
-	folders := []string{}
-	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-		dir = filepath.Clean(dir)
-		real := disk.Resolve(dir)
-		holdsHome := disk.Within(disk.Resolve(cmp.Or(home, "/")), real)
-		if filepath.IsAbs(dir) && !leadsOut(dir, root) && !holdsHome {
-			folders = append(folders, real)
-		}
-	}
-	return folders
 }

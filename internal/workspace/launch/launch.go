@@ -28,7 +28,7 @@ type Process struct {
 	Network bool `json:"network,omitzero"`
 	// Files is code to pin that is not found from Command.
 	Files []string `json:"files,omitzero"`
-	// Reads is all that a confined call may read, beside its code and the system's. It is nil for no limit.
+	// Reads is all that a confined call may read, beside its code and the system's. Nil means [DefaultName].
 	Reads []string `json:"reads,omitzero"`
 	// Tolerate names attempts that do not fail the witness. They are still refused.
 	Tolerate []string `json:"tolerate,omitempty"`
@@ -51,7 +51,7 @@ func Read(t tomlfile.Table) Process {
 		Env:      t.StringMap("env"),
 		Network:  t.Bool("network"),
 		Files:    t.Strings("files"),
-		Reads:    t.Strings("reads"),
+		Reads:    ReadReads(t),
 		Tolerate: t.Strings("tolerate"),
 		Cwd:      t.String("cwd"),
 	}

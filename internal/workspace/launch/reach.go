@@ -48,8 +48,33 @@ func (l Limits) String() string {
 
 var limitKeys = []string{"memory_mb", "processes", "scratch_mb"}
 
-// SecretsName stands, in hide, for the usual places of keys and credentials.
-const SecretsName = "@secrets"
+// The names of lists of paths.
+const (
+	// SecretsName is the usual places of keys and credentials. They are always hidden, so in hide it adds nothing.
+	SecretsName = "@secrets"
+	// DefaultName is, in reads, all that a process with no such key reads.
+	DefaultName = "@default"
+	// ToolchainsName is, in reads, what the programs on PATH need.
+	ToolchainsName = "@toolchains"
+)
+
+// IsListName reports whether an entry of reads is the name of a list, and not a path.
+func IsListName(entry string) bool { return entry == DefaultName || entry == ToolchainsName }
+
+// ReadsDefault reports whether s reads all that a process with no reads does.
+func (s Process) ReadsDefault() bool { return s.Reads == nil || slices.Contains(s.Reads, DefaultName) }
+
+// ReadReads returns the key reads of t, and records its faults in t.
+func ReadReads(t tomlfile.Table) []string {
+	reads := t.Strings("reads")
+	for _, path := range reads {
+		if strings.HasPrefix(path, "@") && !IsListName(path) && !strings.Contains(path, "/") {
+			err := fmt.Errorf("reads has no list named %q", text.Clip(path, 80))
+			t.Fail("reads", hint.Wrap(err, "write %q or %q, or ./ before a file's name", DefaultName, ToolchainsName))
+		}
+	}
+	return reads
+}
 
 // ReachKeys returns those of hide, writes, limits and egress that s has.
 func (s Process) ReachKeys() (keys []string) {
@@ -134,7 +159,7 @@ func ReadHide(t tomlfile.Table) []string {
 			hide[i] = SecretsName
 		} else if strings.HasPrefix(path, "@") {
 			err := fmt.Errorf("hide has no list named %q", text.Clip(path, 80))
-			t.Fail("hide", hint.Wrap(err, "write %q, or ./ before a file's name", SecretsName))
+			t.Fail("hide", hint.Wrap(err, "write ./ before a file's name; %s is hidden with no key", SecretsName))
 		}
 	}
 	return hide

@@ -1,0 +1,59 @@
+package judge
+
+import (
+	"github.com/toolgrade/toolgrade/internal/judge/standing"
+	"github.com/toolgrade/toolgrade/internal/workspace/launch"
+)
+
+// ReadsInWords says what a confined process of a recipe reads, once that is signed.
+func (r Recipe) ReadsInWords() (lines []string) {
+	const toolchains = "the toolchains: the programs on PATH, version managers and package caches"
+	written := r.Process.Reads
+	switch {
+	case r.ReadsAll && written == nil:
+		written = []string{"/"}
+	case written == nil:
+		written = []string{launch.DefaultName}
+	}
+	lifts := false
+	for _, entry := range written {
+		switch entry {
+		case launch.DefaultName:
+			lines = append(lines, "the workspace and its git folders", toolchains)
+		case launch.ToolchainsName:
+			lines = append(lines, toolchains)
+		case "/":
+			lines = append(lines, "every file that you can read")
+		default:
+			lines = append(lines, entry)
+			lifts = true
+		}
+	}
+	for _, path := range r.FoundReads {
+		lines = append(lines, path+", to which its command, env or reads leads")
+	}
+	lines = append(lines, "its own code, and the system's folders")
+	if lifts {
+		return append(lines, "no secret or hidden file, unless reads names it exactly")
+	}
+	return append(lines, "no secret or hidden file")
+}
+
+// readsInWords says what the tool's calls read as it now stands.
+func (j *Judgement) readsInWords() []string {
+	recipe := j.Build.Recipe
+	switch {
+	case recipe.URL != "":
+		return nil
+	case !j.RunsConfined:
+		return []string{"every file that you can read, secrets included"}
+	case j.Status == standing.Enabled:
+		return recipe.ReadsInWords()
+	}
+	recipe.Findings = Findings{}
+	limit := "until it is enabled, nothing outside the workspace, its git folders and the toolchains"
+	if j.Contract.Server() != "" {
+		limit = "until it is enabled, also what its command and env name, but nothing hidden"
+	}
+	return append(recipe.ReadsInWords(), limit)
+}

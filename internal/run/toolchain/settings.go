@@ -1,0 +1,81 @@
+package toolchain
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/limit"
+)
+
+// credential matches a line of settings that may hold one: a URL with a user in it, other than
+// ssh's, or a value under a name that suggests a secret.
+var credential = regexp.MustCompile(`(?im)https?://[^/\s"]+@|://[^/\s":]*:[^/\s"]+@|` +
+	`(token|secret|pass|passwd|password|api_?key|access_?key\w*|authorization|extraheader)"?[ \t]*[=:][ \t]*\S`)
+
+// readSettings returns the text of a file that may be given.
+func (s *search) readSettings(file string) (text string, ok bool) {
+	real, ok := s.locate(file)
+	if !ok {
+		return "", false
+	}
+	s.watch(file)
+	data, err := limit.ReadFile(real, limit.File)
+	return string(data), err == nil
+}
+
+// gitFileKey matches the keys of git's config that name a further file which git reads.
+var gitFileKey = regexp.MustCompile(`(?im)^(?:[ \t]*\[.*\])?[ \t]*(path|excludesfile|attributesfile)[ \t]*=[ \t]*` +
+	`(?:"([^"\n]*)"|([^#;\n]*))`)
+
+// addGitSettings gives the user's config of git, with the files that it names.
+func (s *search) addGitSettings() {
+	folder := s.expand("XDG_CONFIG_HOME/git")
+	s.add(filepath.Join(folder, "ignore"))
+	s.add(filepath.Join(folder, "attributes"))
+
+	configs := []string{s.expand("~/.gitconfig"), filepath.Join(folder, "config")}
+	if moved := s.getenv("GIT_CONFIG_GLOBAL"); moved != "" {
+		configs = []string{moved}
+	}
+	main := "" // git can be led to one file only
+	var given []string
+	for i := 0; i < len(configs); i++ {
+		text, ok := s.readSettings(configs[i])
+		if !ok {
+			continue
+		}
+		if credential.MatchString(text) {
+			// Git stops at a config that it can't read, so it is told that there is none.
+			s.env = append(s.env, "GIT_CONFIG_GLOBAL="+os.DevNull)
+			return
+		}
+		main = cmp.Or(main, configs[i])
+		given = append(given, configs[i])
+		for _, m := range gitFileKey.FindAllStringSubmatch(text, -1) {
+			file := m[2] + strings.TrimSpace(m[3])
+			if strings.HasPrefix(file, "~/") {
+				file = s.expand(file)
+			}
+			file = disk.From(filepath.Dir(configs[i]), file)
+			if !isFolder(file) && !slices.Contains(configs, file) {
+				configs = append(configs, file)
+			}
+		}
+	}
+	for _, file := range given {
+		s.add(file)
+	}
+	isUsual := main == filepath.Join(s.home, ".gitconfig") || main == filepath.Join(s.home, ".config/git/config")
+	switch {
+	case main == "":
+	case isUsual:
+		s.envAtHome = append(s.envAtHome, "GIT_CONFIG_GLOBAL="+main)
+	default:
+		s.env = append(s.env, "GIT_CONFIG_GLOBAL="+main)
+	}
+}
