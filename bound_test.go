@@ -41,7 +41,7 @@ func bounded(t *testing.T, manifest string) *testspace.Space {
 func TestAManifestBeyondTheBoundNeverRuns(t *testing.T) {
 	for _, c := range []struct{ manifest, says string }{
 		{show, "would run unconfined"},
-		{show + "read_only = true", "may read everything"},
+		{show + "read_only = true", "it reads ."},
 		{show + reader + "network = true", "network = true"},
 		{show + "read_only = true\nreads = ['.']", "it reads ."},
 		{show + "read_only = true\nreads = ['data/../../other']", "other"},

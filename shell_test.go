@@ -58,7 +58,7 @@ func TestALinkInTheWorkspaceDoesNotWidenTheShell(t *testing.T) {
 	for link, target := range map[string]string{"manual": "docs", "notes": "../letters", "bin": "../bills"} {
 		testenv.OK(t, os.Symlink(target, s.Path(link)))
 	}
-	if got, err := readShell(h, "cat src/a manual/b notes/a bin/a 2>/dev/null; true"); got != "source docs " {
+	if got, err := readShell(h, "cat src/a manual/b notes/a bin/a 2>/dev/null; true"); got != "source " {
 		t.Errorf("%q, %v", got, err)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
@@ -117,7 +118,7 @@ func (h *Host) setReads(profile *confine.Profile, p Placement, vars *launch.Vars
 		if target := disk.Resolve(name); !withinAny(target, reads) && !confine.OfTheSystem(target) {
 			err := fmt.Errorf("reads names %s, which now leads by a link to %s, and that was not signed",
 				disk.Short(h.Root, name), disk.Short(h.Root, target))
-			return hint.Wrap(err, "if it should read that, adopt and enable it again")
+			return hint.Wrap(hint.Mark(err, contract.ErrWithheld), "if it should read that, adopt and enable it again")
 		}
 	}
 	if backing == byNoOne {

@@ -14,7 +14,7 @@ import (
 // ReadsWith returns the reads that give a process all that it has, and some more paths.
 func ReadsWith(p launch.Process, paths ...string) []string {
 	if p.Reads == nil {
-		return slices.Concat([]string{"@default"}, paths)
+		return slices.Concat([]string{launch.DefaultName}, paths)
 	}
 	return slices.Concat(p.Reads, paths)
 }

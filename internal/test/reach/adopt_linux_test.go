@@ -113,6 +113,8 @@ func TestAdoptingAllAsksFirst(t *testing.T) {
 		files := testspace.Files{testspace.Config: shopEntry + "env = { AT_START = \"https://api.shop.test/\" }\n"}
 		for _, script := range []testspace.Files{
 			testspace.Script("local", "echo found", `reads = ["docs"]`),
+			testspace.Script("nosy", "echo found", `reads = ["../letters"]`),
+			testspace.Script("sly", "echo found", `env = { FROM = "../bills" }`),
 			testspace.Script("asks", fetch("api.shop.test"), env),
 			testspace.Script("other", fetch("other.test"), env),
 			testspace.Script("pulled", fetch("evil.test"), env+`egress = [{ host = "evil.test", secrets = ["SHOP_TOKEN"] }]`),
@@ -123,7 +125,7 @@ func TestAdoptingAllAsksFirst(t *testing.T) {
 		}
 		s := testspace.New(t, files)
 		out := toolgrade(t, s, 0, "adopt", "--all", "--allow-host", "api.shop.test")
-		says(t, out, "evil.test, which gets SHOP_TOKEN", "variables", "docs", "tidy {}", "pulled is skipped", "open is skipped", "--allow-host other.test",
+		says(t, out, "evil.test, which gets SHOP_TOKEN", "variables", "letters", "bills", "nosy is skipped", "sly is skipped", "tidy {}", "pulled is skipped", "open is skipped", "--allow-host other.test",
 			"local: passed", "asks: passed", "shop__look: passed")
 		lacks(t, fmt.Sprint(i.Take()), "evil.test", "other.test")
 		lacks(t, s.Read(testspace.Manifest("local"))+s.Read(testspace.Manifest("other")), "egress")

@@ -115,9 +115,9 @@ witness = [{ tool = "change", input = { run = ["sh", "echo x > data/witnessed; e
 func TestAReaderFollowsWhatIsHidden(t *testing.T) {
 	testspace.Sandbox(t)
 	t.Setenv("HOME", t.TempDir())
-	h := testspace.New(t, testspace.Files{".env": "hush-1", "notes": "hush-2", testspace.Config: "hide = [\"@secrets\"]\n" + shopEntry}).Open()
+	h := testspace.New(t, testspace.Files{".env": "hush-1", "notes": "hush-2", "diary": "hush-4", testspace.Config: "hide = [\"diary\"]\n" + shopEntry}).Open()
 	h.Trust("shop")
-	read := func() string { return h.Run("shop__look", shell("cat .env .env.local notes later")) }
+	read := func() string { return h.Run("shop__look", shell("cat .env .env.local diary notes later")) }
 	lacks(t, read(), "hush-1")
 	if first := h.Run("shop__look", ""); h.Run("shop__look", "") != first {
 		t.Error("the reader was restarted for no reason")
@@ -126,14 +126,14 @@ func TestAReaderFollowsWhatIsHidden(t *testing.T) {
 	h.Write("later", "plain")
 	h.Write(".env.local", "hush-3")
 	says(t, read(), "plain", "hush-2")
-	lacks(t, read(), "hush-1", "hush-3")
+	lacks(t, read(), "hush-1", "hush-3", "hush-4")
 
 	// Until init has seen the edit, both lists apply. Neither is in the tool's digest.
-	h.Edit(testspace.Config, "@secrets", "notes")
+	h.Edit(testspace.Config, "diary", "notes")
 	lacks(t, read(), "hush")
 	h.Configure("hide = [\"notes\"]\n" + shopEntry)
-	says(t, read(), "hush-1")
-	lacks(t, read(), "hush-2")
+	says(t, read(), "hush-4")
+	lacks(t, read(), "hush-1", "hush-2")
 	if status := h.Standing("shop__look").Status; status != foundry.Enabled {
 		t.Errorf("the tool is %s", status)
 	}
