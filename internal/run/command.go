@@ -108,7 +108,7 @@ func (h *Host) command(p Placement, scratch string) (cmd proc.Cmd, err error) {
 	}
 	mayWrite := p.Power == Writer || p.Power == Unconfined
 	if !mayWrite {
-		env, err = p.privatePlaces(env, scratch)
+		env, err = h.privatePlaces(p, env, scratch)
 		if err != nil {
 			return cmd, err
 		}

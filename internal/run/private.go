@@ -8,7 +8,7 @@ import (
 )
 
 // privatePlaces returns env with the places that the recipe makes private moved into a scratch folder.
-func (p Placement) privatePlaces(env []string, scratch string) ([]string, error) {
+func (h *Host) privatePlaces(p Placement, env []string, scratch string) ([]string, error) {
 	for i, name := range p.Logs {
 		place := filepath.Join(scratch, "logs-"+strconv.Itoa(i))
 		if err := os.Mkdir(place, 0o700); err != nil {
@@ -27,5 +27,12 @@ func (p Placement) privatePlaces(env []string, scratch string) ([]string, error)
 		env = append([]string{"PYTHONUSERBASE=" + filepath.Join(real, ".local")}, env...)
 	}
 	home := filepath.Join(scratch, "home")
-	return append(env, "HOME="+home), os.Mkdir(home, 0o700)
+	if err := os.Mkdir(home, 0o700); err != nil {
+		return nil, err
+	}
+	env = append(env, "HOME="+home)
+	if !h.readsToolchains(p) {
+		return env, nil
+	}
+	return env, h.Toolchains().Furnish(home)
 }

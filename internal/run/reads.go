@@ -45,11 +45,16 @@ func (h *Host) backingOf(p Placement) backing {
 // Toolchains returns what "@toolchains" stands for at this moment.
 func (h *Host) Toolchains() *toolchain.Set { return h.toolchains.Get(homeFolder(), h.Root) }
 
-// toolchainEnv returns the variables that lead a confined process to the toolchains, if it may read those.
-func (h *Host) toolchainEnv(p Placement) []string {
+// readsToolchains reports whether a process is given all of them.
+func (h *Host) readsToolchains(p Placement) bool {
 	spec := p.keysOfReading()
-	readsThem := spec.ReadsDefault() || slices.Contains(spec.Reads, launch.ToolchainsName) || slices.Contains(spec.Reads, "/")
-	if !readsThem || h.boundOn(p) != nil {
+	namesThem := slices.Contains(spec.Reads, launch.ToolchainsName) || slices.Contains(spec.Reads, "/")
+	return (spec.ReadsDefault() || namesThem) && h.boundOn(p) == nil
+}
+
+// toolchainEnv returns the variables that lead a confined process to the toolchains, if it reads those.
+func (h *Host) toolchainEnv(p Placement) []string {
+	if !h.readsToolchains(p) {
 		return nil
 	}
 	_, movesHome := p.Process.Env["HOME"]

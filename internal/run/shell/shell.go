@@ -105,7 +105,12 @@ func (s shell) call(ctx context.Context, args json.RawMessage) (contract.Result,
 	}
 	// The real home can't be read, and many programs stop at a config that they can see but not read.
 	env := append(proc.Env(scratch, true), "HOME="+scratch, "GIT_PAGER=cat", "PAGER=cat")
-	env = append(env, s.host.Toolchains().Env(false)...)
+	toolchains := s.host.Toolchains()
+	env = append(env, toolchains.Env(false)...)
+	if err := toolchains.Furnish(scratch); err != nil {
+		proc.Remove(scratch)
+		return contract.Result{}, err
+	}
 	command := "exec 2>&1\n" + rawjson.Unquote(rawjson.Field(args, "command"))
 	cmd := proc.Cmd{
 		Path: program, Args: []string{filepath.Base(program), "-c", command}, Dir: s.host.Root, Env: env,

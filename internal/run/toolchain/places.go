@@ -137,7 +137,7 @@ func (s *search) addParts(p place, dir string) (found bool) {
 	for name := range strings.FieldsSeq(p.settings) {
 		file := filepath.Join(dir, name)
 		if text, ok := s.readSettings(file); ok && !credential.MatchString(text) {
-			found = s.add(file) || found
+			found = s.addSettings(file) || found
 		}
 	}
 	return found

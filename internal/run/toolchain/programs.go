@@ -15,6 +15,9 @@ import (
 // that folder is not given: it may be a project, or hold a service's data.
 var prefixParts = strings.Fields(`bin sbin lib lib32 lib64 libexec include share pyvenv.cfg`)
 
+// managerParts are the same for a folder shims, whose version manager may lie anywhere.
+var managerParts = strings.Fields(`bin libexec plugins versions version installs pyenv.d rbenv.d`)
+
 // installations are the kinds of prefix that keep more, each known by a path that it has.
 var installations = []struct{ mark, parts string }{
 	{"pkg/tool", "api pkg src misc go.env VERSION"},                               // Go
@@ -65,16 +68,23 @@ func (s *search) addLinkedProgram(link string) {
 	s.addPrefixOf(filepath.Dir(program))
 }
 
-// addPrefixOf gives the parts of the installation that a folder of programs belongs to, if it is a bin.
+// addPrefixOf gives the parts of the installation that a folder of programs belongs to.
 func (s *search) addPrefixOf(dir string) {
 	prefix := filepath.Dir(dir)
-	isBin := filepath.Base(dir) == "bin" || filepath.Base(dir) == "sbin"
 	// ~/bin is no installation: ~/lib and ~/share may be anything.
-	if !isBin || s.prefixes[prefix] || disk.Within(s.home, prefix) || confine.OfTheSystem(prefix) {
+	if s.expanded[dir] || disk.Within(s.home, prefix) || confine.OfTheSystem(prefix) {
 		return
 	}
-	s.prefixes[prefix] = true
-	parts := slices.Clone(prefixParts)
+	s.expanded[dir] = true
+	var parts []string
+	switch filepath.Base(dir) {
+	case "bin", "sbin":
+		parts = slices.Clone(prefixParts)
+	case "shims":
+		parts = slices.Clone(managerParts)
+	default:
+		return
+	}
 	for _, kind := range installations {
 		if _, err := os.Stat(filepath.Join(prefix, kind.mark)); err == nil {
 			parts = append(parts, strings.Fields(kind.parts)...)

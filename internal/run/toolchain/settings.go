@@ -28,6 +28,18 @@ func (s *search) readSettings(file string) (text string, ok bool) {
 	return string(data), err == nil
 }
 
+// addSettings gives a file of settings, and reports whether a process can then read it.
+func (s *search) addSettings(file string) bool {
+	if isFolder(file) || !s.add(file) {
+		return false
+	}
+	name := disk.Short(s.home, file)
+	if s.home != "" && disk.Within(file, s.home) && !slices.Contains(s.settings, name) {
+		s.settings = append(s.settings, name)
+	}
+	return true
+}
+
 // gitFileKey matches the keys of git's config that name a further file which git reads.
 var gitFileKey = regexp.MustCompile(`(?im)^(?:[ \t]*\[.*\])?[ \t]*(path|excludesfile|attributesfile)[ \t]*=[ \t]*` +
 	`(?:"([^"\n]*)"|([^#;\n]*))`)
@@ -35,8 +47,8 @@ var gitFileKey = regexp.MustCompile(`(?im)^(?:[ \t]*\[.*\])?[ \t]*(path|excludes
 // addGitSettings gives the user's config of git, with the files that it names.
 func (s *search) addGitSettings() {
 	folder := s.expand("XDG_CONFIG_HOME/git")
-	s.add(filepath.Join(folder, "ignore"))
-	s.add(filepath.Join(folder, "attributes"))
+	s.addSettings(filepath.Join(folder, "ignore"))
+	s.addSettings(filepath.Join(folder, "attributes"))
 
 	configs := []string{s.expand("~/.gitconfig"), filepath.Join(folder, "config")}
 	if moved := s.getenv("GIT_CONFIG_GLOBAL"); moved != "" {
@@ -68,14 +80,10 @@ func (s *search) addGitSettings() {
 		}
 	}
 	for _, file := range given {
-		s.add(file)
+		s.addSettings(file)
 	}
 	isUsual := main == filepath.Join(s.home, ".gitconfig") || main == filepath.Join(s.home, ".config/git/config")
-	switch {
-	case main == "":
-	case isUsual:
-		s.envAtHome = append(s.envAtHome, "GIT_CONFIG_GLOBAL="+main)
-	default:
+	if main != "" && !isUsual {
 		s.env = append(s.env, "GIT_CONFIG_GLOBAL="+main)
 	}
 }

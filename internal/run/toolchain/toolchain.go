@@ -23,6 +23,7 @@ type Set struct {
 
 	env        []string // NAME=PATH, for the places that a variable has moved
 	envAtHome  []string // the same for those that a program finds through HOME
+	settings   []string // the files of settings in the home folder, from there
 	variables  map[string]string
 	stamps     map[string]disk.Stamp
 	home, root string
@@ -35,6 +36,21 @@ func (s *Set) Env(hasRealHome bool) []string {
 		return slices.Clone(s.env)
 	}
 	return slices.Concat(s.env, s.envAtHome)
+}
+
+// Furnish puts, in an empty folder that a process has as its HOME, a link to each of the user's
+// files of settings, so that git and the version managers act as they do for the user.
+func (s *Set) Furnish(home string) error {
+	for _, name := range s.settings {
+		link := filepath.Join(home, name)
+		if err := os.MkdirAll(filepath.Dir(link), 0o700); err != nil {
+			return err
+		}
+		if err := os.Symlink(filepath.Join(s.home, name), link); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // A Cache keeps the last Set, which takes milliseconds to find and a few stats to check.
@@ -74,12 +90,12 @@ func (s *Set) holds(home, workspace string) bool {
 // A search builds a Set, and notes all that it looks at.
 type search struct {
 	Set
-	prefixes map[string]bool // those that have been added
+	expanded map[string]bool // the folders of programs whose prefixes have been added
 }
 
 func newSearch(home, workspace string) *search {
 	set := Set{home: home, root: workspace, variables: map[string]string{}, stamps: map[string]disk.Stamp{}}
-	return &search{Set: set, prefixes: map[string]bool{}}
+	return &search{Set: set, expanded: map[string]bool{}}
 }
 
 func find(home, workspace string) *Set {

@@ -22,6 +22,10 @@ func atHome(t *testing.T, files testspace.Files) *testspace.Space {
 	testspace.Sandbox(t)
 	s := testspace.New(t, files)
 	t.Setenv("HOME", s.Path("../home"))
+	for _, moves := range []string{"PYENV_ROOT", "NVM_DIR", "GIT_CONFIG_GLOBAL", "XDG_CONFIG_HOME", "XDG_DATA_HOME"} {
+		t.Setenv(moves, "")
+		testenv.OK(t, os.Unsetenv(moves))
+	}
 	for path, content := range map[string]string{
 		"docs/a": "in-docs ", "private/a": "in-private ", ".env": "KEY=hush-env ",
 		"../other/a": "hush-other ", "../home/Documents/tax": "hush-tax ", "../home/.ssh/id": "hush-ssh ",
@@ -97,6 +101,7 @@ func TestOneSignatureServesAnotherHomeAndClone(t *testing.T) {
 
 	second := atHome(t, files)
 	second.Home = first.Home
+	second.Key = first.Key
 	second.Configure("")
 	second.Write("../home/notes/a", "second-notes ")
 	second.Write("../data/a", "second-data ")
