@@ -130,7 +130,7 @@ func (h *Host) command(p Placement, scratch string) (cmd proc.Cmd, err error) {
 		return cmd, err
 	}
 	p.setCode(cmd.Confine, start)
-	return cmd, nil
+	return cmd, HideScratches(cmd.Confine, scratch, vars.Workspace)
 }
 
 // Refusals puts into words what the sandbox refused a process, less what its recipe tolerates.

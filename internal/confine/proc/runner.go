@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -29,6 +30,15 @@ type Runner struct {
 	closed   bool
 }
 
+// rootPrefix begins the name of the folder that holds one runner's scratch folders. Digits follow it.
+const rootPrefix = "toolgrade-"
+
+// IsRootName reports whether an entry of the temporary folder is named as a runner names its own.
+func IsRootName(name string) bool {
+	digits, ok := strings.CutPrefix(name, rootPrefix)
+	return ok && digits != "" && strings.Trim(digits, "0123456789") == ""
+}
+
 func (r *Runner) prepare() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -38,7 +48,7 @@ func (r *Runner) prepare() error {
 	if r.root != "" {
 		return nil
 	}
-	made, err := os.MkdirTemp(r.TempDir, "toolgrade-")
+	made, err := os.MkdirTemp(r.TempDir, rootPrefix)
 	if err != nil {
 		return hint.Wrap(fmt.Errorf("no scratch folder can be made: %w", err),
 			"set TMPDIR, or a service's Folder, to a folder that you can write")

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -107,7 +108,8 @@ func (s shell) call(ctx context.Context, args json.RawMessage) (contract.Result,
 	env := append(proc.Env(scratch, true), "HOME="+scratch, "GIT_PAGER=cat", "PAGER=cat")
 	toolchains := s.host.Toolchains()
 	env = append(env, toolchains.Env(false)...)
-	if err := toolchains.Furnish(scratch); err != nil {
+	err = errors.Join(toolchains.Furnish(scratch), run.HideScratches(profile, scratch, s.host.Root))
+	if err != nil {
 		proc.Remove(scratch)
 		return contract.Result{}, err
 	}

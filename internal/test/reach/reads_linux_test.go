@@ -347,3 +347,25 @@ func TestProgramsUnderVersionManagersRun(t *testing.T) {
 		lacks(t, printed, "hush")
 	}
 }
+
+func TestNoToolReadsAnothersScratchFolder(t *testing.T) {
+	const look = `echo mine > $TMPDIR/a; cat docs/a .env $TMPDIR/a $TMPDIR/../*/kept $TMPDIR/../../*/*/kept $TMPDIR/../../plain 2>/dev/null; true`
+	files := testspace.Script("tool", look, `reads = ["/"]`)
+	files[testspace.Config] = "[shell]\nreads = [\"/\"]\n"
+	files[testspace.Manifest("writer")] = "name = 'writer'\ncommand = ['./tool.sh']\nreads = ['/']\nwrites = []\n[[witness]]\ninput = {}\n"
+	s := atHome(t, files)
+	s.Write("../tmp/plain", "in-tmp")
+	t.Setenv("TMPDIR", s.Path("../tmp"))
+	h := s.Open()
+	h.Trust("tool")
+	for _, host := range []testspace.Host{h, s.Open()} {
+		scratch, err := host.Engine().Host().Runner.Scratch()
+		testenv.OK(t, err)
+		testenv.OK(t, os.WriteFile(filepath.Join(scratch, "kept"), []byte("hush"), 0o600))
+	}
+	inACopy := h.Adopt("writer").Tools[0].Trials[0].Output
+	for _, printed := range []string{h.Run("tool", ""), readShell(t, h, look), inACopy} {
+		says(t, printed, "in-docs", "mine", "in-tmp")
+		lacks(t, printed, "hush")
+	}
+}
