@@ -13,6 +13,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/workspace"
+	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
 func (a *app) initCommand() *cobra.Command {
@@ -93,11 +94,13 @@ func printWorkspaceKeys(c *workspace.Config) {
 	if c.Shell == nil {
 		return
 	}
-	reads := "the workspace, its git folders and the toolchains"
+	const byDefault = "the workspace and its git folders"
+	reads := byDefault
 	if c.Shell.Reads != nil {
 		reads = cmp.Or(strings.Join(c.Shell.Reads, ", "), "no file of yours")
+		reads = strings.ReplaceAll(reads, launch.DefaultName, byDefault)
 	}
-	field("read_shell", "any command, with no writes and no network; it reads "+reads)
+	field("read_shell", "any command, with no writes and no network; it reads "+reads+", and the toolchains")
 	field("  hide", c.Shell.Hide...)
 	field("  limits", c.Shell.Limits.String())
 }

@@ -74,7 +74,6 @@ var places = []place{
 	// Settings.
 	{variable: "GOENV", usual: "XDG_CONFIG_HOME/go/env", settings: "."},
 	{usual: "XDG_CONFIG_HOME/uv", settings: "uv.toml .python-version"},
-	{usual: "XDG_CONFIG_HOME/pip/pip.conf", settings: "."},
 	{usual: "~/.tool-versions ~/.python-version ~/.nvmrc ~/.node-version ~/.ruby-version ~/.asdfrc", settings: "."},
 }
 
@@ -136,7 +135,7 @@ func (s *search) addParts(p place, dir string) (found bool) {
 	}
 	for name := range strings.FieldsSeq(p.settings) {
 		file := filepath.Join(dir, name)
-		if text, ok := s.readSettings(file); ok && !credential.MatchString(text) {
+		if text, ok := s.readSettings(file); ok && !holdsCredential(text) {
 			found = s.addSettings(file) || found
 		}
 	}

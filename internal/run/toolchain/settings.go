@@ -2,7 +2,6 @@ package toolchain
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -10,12 +9,22 @@ import (
 
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/limit"
+	"github.com/toolgrade/toolgrade/internal/secret"
 )
 
-// credential matches a line of settings that may hold one: a URL with a user in it, other than
-// ssh's, or a value under a name that suggests a secret.
-var credential = regexp.MustCompile(`(?im)https?://[^/\s"]+@|://[^/\s":]*:[^/\s"]+@|` +
-	`(token|secret|pass|passwd|password|api_?key|access_?key\w*|authorization|extraheader)"?[ \t]*[=:][ \t]*\S`)
+// holdsCredential reports whether a file of settings may hold one, under a key or in a URL.
+func holdsCredential(text string) bool {
+	for line := range strings.Lines(text) {
+		key, value, assigns := strings.Cut(line, "=")
+		if !assigns {
+			key, value = "", line
+		}
+		if len(secret.Find(strings.Trim(key, "#\"' \t"), strings.Trim(value, "\"' \t\r\n"))) > 0 {
+			return true
+		}
+	}
+	return false
+}
 
 // readSettings returns the text of a file that may be given.
 func (s *search) readSettings(file string) (text string, ok bool) {
@@ -44,7 +53,8 @@ func (s *search) addSettings(file string) bool {
 var gitFileKey = regexp.MustCompile(`(?im)^(?:[ \t]*\[.*\])?[ \t]*(path|excludesfile|attributesfile)[ \t]*=[ \t]*` +
 	`(?:"([^"\n]*)"|([^#;\n]*))`)
 
-// addGitSettings gives the user's config of git, with the files that it names.
+// addGitSettings gives the user's config of git, with the files that it names. Git stops at one that
+// it can't read, so one with a credential is given too: the sandbox hides that, and hands git a copy without it.
 func (s *search) addGitSettings() {
 	folder := s.expand("XDG_CONFIG_HOME/git")
 	s.addSettings(filepath.Join(folder, "ignore"))
@@ -55,19 +65,13 @@ func (s *search) addGitSettings() {
 		configs = []string{moved}
 	}
 	main := "" // git can be led to one file only
-	var given []string
 	for i := 0; i < len(configs); i++ {
 		text, ok := s.readSettings(configs[i])
 		if !ok {
 			continue
 		}
-		if credential.MatchString(text) {
-			// Git stops at a config that it can't read, so it is told that there is none.
-			s.env = append(s.env, "GIT_CONFIG_GLOBAL="+os.DevNull)
-			return
-		}
 		main = cmp.Or(main, configs[i])
-		given = append(given, configs[i])
+		s.addSettings(configs[i])
 		for _, m := range gitFileKey.FindAllStringSubmatch(text, -1) {
 			file := m[2] + strings.TrimSpace(m[3])
 			if strings.HasPrefix(file, "~/") {
@@ -78,9 +82,6 @@ func (s *search) addGitSettings() {
 				configs = append(configs, file)
 			}
 		}
-	}
-	for _, file := range given {
-		s.addSettings(file)
 	}
 	isUsual := main == filepath.Join(s.home, ".gitconfig") || main == filepath.Join(s.home, ".config/git/config")
 	if main != "" && !isUsual {

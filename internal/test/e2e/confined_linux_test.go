@@ -21,7 +21,8 @@ func TestWhatAConfinedToolMayDo(t *testing.T) {
 		body, manifest string
 		works          bool
 	}{
-		{"cat ../outside/victim", "", true},
+		{"cat data/victim", "", true},
+		{"cat ../outside/victim", "", false},
 		{`echo x > "$TMPDIR/a" && mv "$TMPDIR/a" "$XDG_CACHE_HOME/b" && chmod +x "$TMPDIR/b" && touch "$TMPDIR/b"`, "", true},
 		{`test "$GIT_OPTIONAL_LOCKS$PYTHONDONTWRITEBYTECODE" = 01`, "", true},
 		{"grep -q 'CapEff:.0000000000000000' /proc/self/status", "", true},
@@ -55,7 +56,8 @@ func TestWhatAConfinedToolMayDo(t *testing.T) {
 
 func TestANewNeighbourOfTheStateFolderIsReadable(t *testing.T) {
 	testspace.Sandbox(t)
-	h := testspace.New(t, testspace.Script("tool", "cat ../new || echo absent", "")).Open()
+	h := testspace.New(t, testspace.Script("tool", "cat ../new || echo absent", `reads = ["/"]`)).Open()
+	h.Trust("tool")
 	h.Run("tool", "")
 	time.Sleep(25 * time.Millisecond) // past the age at which a folder's stat is believed
 	h.Run("tool", "")

@@ -131,7 +131,7 @@ when = 'args.command.contains("push")'
 	check("after setup")
 	has(t, u.toolgrade("audit", "--json"), `"tool":"client__Bash"`, `"outcome":"refused"`, `"outcome":"client"`)
 	u.write(policyFile, "default = \"allow\"\n")
-	u.edit(".toolgrade/config.toml", `"@secrets"`, "")
+	u.edit(".toolgrade/config.toml", "hide = [", "# hide = [")
 	check("after a pull that loosens both")
 	u.write(policyFile, "broken")
 	u.write(".toolgrade/config.toml", "broken")

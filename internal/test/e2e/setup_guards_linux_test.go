@@ -20,7 +20,7 @@ func TestSetupsDigestCoversAllThatItShows(t *testing.T) {
 		{"code", "shop.sh", "# An MCP server", "# A server"},
 		{"a definition", "plain.sh", `"name":"order",`, `"name":"order","description":"new",`},
 		{"an entry's value", ".mcp.json", "first", "second"},
-		{"hide", configFile, `"@secrets"`, `"@secrets", "private"`},
+		{"hide", configFile, "project =", "hide = [\"private\"]\nproject ="},
 	} {
 		shown := u.plan()
 		u.edit(c.file, c.old, c.new)
@@ -36,7 +36,7 @@ func TestSetupLoosensNothing(t *testing.T) {
 	const policy = "default = \"ask\"\n"
 	u := shopUser(t, map[string]string{"CLAUDE.md": "", policyFile: policy, configFile: "project = \"p\"\nhide = [\"private\"]\n"})
 	u.setup()
-	has(t, u.read(configFile), `hide = ["private", "@secrets"]`)
+	has(t, u.read(configFile), `hide = ["private"]`)
 	u.write(".mcp.json", "{}") // so that only the record tells of the first run
 	u.edit(configFile, clients.ShellTable, "")
 	u.setup()

@@ -1,6 +1,7 @@
 package reach_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"os"
@@ -12,6 +13,8 @@ import (
 	tg "github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/foundry"
+	"github.com/toolgrade/toolgrade/foundry/ledger"
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
 )
@@ -38,7 +41,7 @@ func atHome(t *testing.T, files testspace.Files) *testspace.Space {
 
 // catAll prints whichever of those files it can. It names no path outside the workspace as a word.
 const catAll = `cat docs/a private/a .env; cd "$HOME"; cat Documents/tax .ssh/id .bashrc notes/a; cd -; ` +
-	`cd "$(dirname "$PWD")"; cat other/a data/a; echo done`
+	`cd "$(dirname "$PWD")"; cat other/a data/a state/approvers; echo done`
 
 func catter(keys string) testspace.Files {
 	return testspace.Script("tool", "exec 2>/dev/null\n"+catAll, keys)
@@ -233,12 +236,12 @@ func readShell(t *testing.T, h testspace.Host, command string) string {
 
 func TestGitWorksInAWorktreeAndASubfolder(t *testing.T) {
 	testenv.Program(t, "git")
-	const look = "exec 2>&1; git log --format=%s; git status --short .; git config user.name; cat ../other/a; true"
+	const look = "exec 2>&1; git log --format=%s; git status --short .; git config user.name; git config github.token; cat ~/.gitconfig.local; cat ../other/a; true"
 	files := testspace.Script("tool", look, "")
 	files[testspace.Config] = "[shell]\n"
 	check := func(t *testing.T, s *testspace.Space) {
 		s.Write("../home/.gitconfig", "[include]\n\tpath = ~/.gitconfig.local\n")
-		s.Write("../home/.gitconfig.local", "[user]\n\tname = Made Up\n")
+		s.Write("../home/.gitconfig.local", "[user]\n\tname = Made Up\n[github]\n\ttoken = hush-0123456789\n")
 		h := s.Open()
 		for _, printed := range []string{h.Run("tool", ""), readShell(t, h, look)} {
 			says(t, printed, "the first commit", "Made Up", "??")
@@ -367,5 +370,44 @@ func TestNoToolReadsAnothersScratchFolder(t *testing.T) {
 	for _, printed := range []string{h.Run("tool", ""), readShell(t, h, look), inACopy} {
 		says(t, printed, "in-docs", "mine", "in-tmp")
 		lacks(t, printed, "hush")
+	}
+}
+
+// enableAsBefore signs a script as a release did whose record had version 1.
+func enableAsBefore(t *testing.T, h testspace.Host, name string) {
+	t.Helper()
+	h.Adopt(name)
+	host := h.Engine().Host()
+	view, err := host.Ledger.View()
+	testenv.OK(t, err)
+	history, now := host.History(view, name)
+	item := history.Pending(now).Tool
+	item.Record = bytes.Replace(item.Record, []byte(`"version":3`), []byte(`"version":1`), 1)
+	item.Digest = rawjson.Digest("toolgrade tool v1", item.Record)
+	_, err = host.Ledger.Append(t.Context(), ledger.Entry{Kind: ledger.Adopt, Project: host.Project, Tools: []ledger.Item{item}}, nil)
+	testenv.OK(t, err)
+	enabled := ledger.Item{Name: name, Digest: item.Digest, Witness: item.Witness, Confined: true, Risk: "low"}
+	_, err = host.Ledger.Append(t.Context(), ledger.Entry{Kind: ledger.Enable, Project: host.Project, Tools: []ledger.Item{enabled}}, h.Key)
+	testenv.OK(t, err)
+}
+
+func TestAnOldEnablementReadsAllButSecretsUntilItIsSignedAgain(t *testing.T) {
+	h := atHome(t, catter("")).Open()
+	enableAsBefore(t, h, "tool")
+	const all = "in-docs in-private hush-tax hush-bashrc in-notes hush-other in-data"
+	for _, step := range []struct {
+		do       func()
+		want     string
+		warnings int
+	}{
+		{func() {}, all, 1},
+		{func() { h.Adopt("tool") }, all, 1},
+		{func() { h.Trust("tool") }, "in-docs in-private", 0},
+	} {
+		step.do()
+		got, warnings := contents(h.Run("tool", "")), h.Foundry().ReadingAll()
+		if got != step.want || len(warnings) != step.warnings || h.Standing("tool").Status != foundry.Enabled {
+			t.Errorf("it reads %q, want %q; doctor has %v", got, step.want, warnings)
+		}
 	}
 }
