@@ -14,7 +14,6 @@ func confined() {
 	const manifest = `name = "echo"
 command = ["echo", "found"]
 read_only = true
-hide = ["@secrets"]
 `
 	s := newSpace("confined", map[string]string{"tools/echo.toml": manifest})
 	s.trust("echo")

@@ -93,7 +93,7 @@ func TestTheHookAllowsOnlyWhatSetupRecorded(t *testing.T) {
 
 func TestTheHookOnlyRestrictsTheClientsOwnTools(t *testing.T) {
 	t.Parallel()
-	u := shopUser(t, map[string]string{"CLAUDE.md": "", "../home/.ssh/id": "", policyFile: `default = "deny"
+	u := shopUser(t, map[string]string{"CLAUDE.md": "", "../home/.ssh/id": "", configFile: "project = \"p\"\nhide = [\"private\"]\n", policyFile: `default = "deny"
 [[rule]]
 effect = "allow"
 tools = ["client__*"]
@@ -118,7 +118,8 @@ when = 'args.command.contains("push")'
 	check := func(when string) {
 		for _, c := range []struct{ tool, args, want string }{
 			{"Read", `{"file_path":"README.md"}`, ""}, {"Read", `{"file_path":".env"}`, "deny"}, {"Read", `{"file_path":"link"}`, "deny"},
-			{"Edit", `{"file_path":"sub/../.env"}`, "deny"}, {"Grep", `{"path":"~/.ssh"}`, "deny"},
+			{"Read", `{"file_path":"private/a"}`, "deny"},
+{"Edit", `{"file_path":"sub/../.env"}`, "deny"}, {"Grep", `{"path":"~/.ssh"}`, "deny"},
 			{"Read", `{"file_path":"~/.local/state/toolgrade/approver_key"}`, "deny"},
 			{"Read", `{"file_path":"~/dotfiles/key"}`, "deny"}, {"Read", `{"file_path":"~/dotfiles/netrc"}`, "deny"}, {"Read", `{"file_path":"~/dotfiles/vimrc"}`, ""},
 			{"Bash", `{"command":"ls"}`, ""}, {"Bash", `{"command":"git push"}`, "deny"}, {"Bash", `{}`, "deny"}, {"WebFetch", `{}`, "ask"},
