@@ -6,6 +6,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/toolgrade/toolgrade/foundry/ledger"
+	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
@@ -13,7 +14,8 @@ import (
 // of dir/.toolgrade, makes approver the first approver of the state folder home ("" for
 // the default), and records the servers in the config as ones that may be started.
 //
-// Call it only for a config that a person has seen: it lets that config's commands run.
+// Call it only for a workspace that a person has seen: its config, its policy, its scripts and
+// its servers' code count as shown from then on.
 func Init(dir, home string, approver ssh.PublicKey) error {
 	if approver == nil {
 		return errors.New("the approver's key is nil")
@@ -29,6 +31,10 @@ func Init(dir, home string, approver ssh.PublicKey) error {
 	if err := ledger.AddRoot(places.State.Dir(), approver); err != nil {
 		return err
 	}
-	_, err = draft.Save()
+	policy, err := places.ReadPolicy()
+	if err != nil {
+		return err
+	}
+	_, err = draft.Save(engine.TakeInventory(places, draft.Config, nil).Code, policy)
 	return err
 }

@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -154,4 +155,16 @@ func (d *Dispatcher) Count(ctx context.Context, t gate.Tool) error {
 			return hint.Mark(err, ErrRefused)
 		}
 	}
+}
+
+// Suppose returns the gate's answer to a call of the described tool, in this view and its session.
+// It is for what [Dispatcher.Count] counts. It asks no one, and records nothing.
+func (d *Dispatcher) Suppose(ctx context.Context, t gate.Tool, args json.RawMessage) gate.Decision {
+	r := d.prepare(ctx, Call{Name: t.Name, Args: args})
+	if reason := r.limits.Refuses(&t); reason != "" {
+		return gate.Decision{Reason: reason}
+	}
+	return r.askGate(gate.Request{
+		Tool: t, Args: r.call.Args, Mode: r.mode, Principals: r.principals, Session: r.history.Load(),
+	})
 }

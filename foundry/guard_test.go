@@ -118,6 +118,7 @@ func TestARevocationDuringAServersStartStopsTheCall(t *testing.T) {
 	s := editable(t, "")
 	s.Edit("s.sh", "while", "echo >started; until [ -e go ]; do sleep 0.01; done\nwhile")
 	s.Write("go", "")
+	OK(t, toolgrade.Init(s.Dir, s.Home, s.Key.PublicKey())) // so that a listing starts the edit unconfined
 	h := s.Open()
 	tool := h.Standing("s__put").Tool
 	for _, upstream := range h.Engine().Upstreams() {

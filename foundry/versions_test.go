@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/foundry/ledger"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
@@ -93,6 +94,8 @@ func TestAPinWithholdsWhatChangesOrIsNew(t *testing.T) {
 	if names := testspace.Names(h.Dispatcher); names != "s__put" {
 		t.Errorf("the tools are %q", names)
 	}
+	Says(t, h.Foundry().SignDefinitions(t.Context(), "s", h.Key, before.Digest), "not what a person was last shown")
+	OK(t, toolgrade.Init(s.Dir, s.Home, s.Key.PublicKey()))
 	Says(t, h.Foundry().SignDefinitions(t.Context(), "s", h.Key, before.Digest), "not what was reviewed")
 
 	_, err = h.Foundry().Revoke(t.Context(), "s__put")

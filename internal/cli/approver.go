@@ -28,7 +28,7 @@ func (a *app) approverCommand() *cobra.Command {
 				return err
 			}
 			e.Comment = keys.Comment(a.file(args[0]))
-			signer, err := a.signer(ctx, l, key)
+			signer, err := a.signerWithNoReview(ctx, l, key)
 			if err == nil {
 				_, err = l.Append(ctx, e, signer)
 			}

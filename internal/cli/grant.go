@@ -102,7 +102,7 @@ func (a *app) grant(ctx context.Context, w *toolgrade.Workspace, name string, te
 		return err
 	}
 	c := tool.Contract()
-	signer, err := a.signer(ctx, w.Foundry().Ledger(), terms.key)
+	signer, err := a.signerWithNoReview(ctx, w.Foundry().Ledger(), terms.key)
 	if err != nil {
 		return err
 	}

@@ -10,10 +10,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/clients"
+	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/limit"
+	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
+	"github.com/toolgrade/toolgrade/manifest"
 )
 
 func (a *app) initCommand() *cobra.Command {
@@ -22,8 +26,9 @@ func (a *app) initCommand() *cobra.Command {
 		Use:   "init",
 		Short: "Set up this folder, and accept the servers in its config",
 		Args:  takes(0, 0),
-		Long: `Write what is missing of .toolgrade/, set up the first approver's key, and record the
-project and each server's entry as shown. No server starts until init has recorded it.`,
+		Long: `Write what is missing of .toolgrade/, set up the first approver's key, and record as shown
+the project, the policy, each script, and each server's entry and code. No server starts until
+init has recorded it.`,
 		Example: `  toolgrade init
   toolgrade init --import .mcp.json
   toolgrade init --key ~/.ssh/id_ed25519.pub`,
@@ -56,37 +61,81 @@ func (a *app) initialize(ctx context.Context, key, from string) error {
 	if err := setUpApprover(ctx, places, key); err != nil {
 		return err
 	}
-	wrote, err := draft.Save()
+	policy, err := places.ReadPolicy()
+	if err != nil {
+		return err
+	}
+	inventory := engine.TakeInventory(places, draft.Config, nil)
+	policyIsNew := policy != places.ShownPolicy() && policy != workspace.StarterPolicy
+	wrote, err := draft.Save(inventory.Code, policy)
 	printEach("wrote", wrote)
 	if err != nil {
 		return err
 	}
-	printConfig(draft.Config)
+	printConfig(draft.Config, inventory)
+	if policyIsNew {
+		fmt.Println(workspace.PolicyFile)
+		printPolicy(policy)
+	}
 	fmt.Println("next: describe a script in " + workspace.ToolsDir + "/NAME.toml, " +
 		"or see the tools with `toolgrade list`")
 	return nil
 }
 
 // printConfig shows all that init records.
-func printConfig(c *workspace.Config) {
+func printConfig(c *workspace.Config, inventory engine.Inventory) {
 	fmt.Println("project", c.Project)
 	printWorkspaceKeys(c)
 	for _, s := range c.Servers {
 		fmt.Println("server", s.Name)
-		field("command", words(s.Process.Command))
-		field("cwd", s.Process.Cwd)
-		field("env", pairs(s.Process.Env, "=")...)
+		printLaunch(s.Process)
 		field("env_file", s.EnvFile)
-		if s.Process.Network {
-			field("network", "open")
+		if inventory.Code.Servers[s.Name] != "" {
+			field("code", "is in this workspace, and is accepted as it now is")
 		}
-		field("reads", s.Process.Reads...)
-		printReach(s.Process)
 		field("url", s.URL)
 		field("headers", pairs(s.Headers, ": ")...)
 		field("only tools", s.Tools.Include...)
 		field("not tools", s.Tools.Exclude...)
+		for _, c := range s.Witness {
+			field("case", c.Tool+" "+string(c.Input))
+		}
 	}
+	for _, m := range inventory.Scripts {
+		fmt.Println("script", text.Line(m.Contract.Name()))
+		printLaunch(m.Process)
+		if m.Contract.Claims().ReadOnly == contract.Yes {
+			continue
+		}
+		if m.Process.Writes == nil {
+			field("runs", "with your rights")
+		}
+		for _, c := range m.Witness {
+			field("case", string(c.Input))
+		}
+	}
+}
+
+func printLaunch(p manifest.Process) {
+	field("command", words(p.Command))
+	field("cwd", p.Cwd)
+	field("env", pairs(p.Env, "=")...)
+	if p.Network {
+		field("network", "open")
+	}
+	field("reads", p.Reads...)
+	printReach(p)
+}
+
+// printPolicy shows a policy less its comments.
+func printPolicy(policy string) {
+	var lines []string
+	for line := range strings.Lines(policy) {
+		if line = strings.TrimSpace(line); !strings.HasPrefix(line, "#") {
+			lines = append(lines, line)
+		}
+	}
+	field("policy", lines...)
 }
 
 func printWorkspaceKeys(c *workspace.Config) {

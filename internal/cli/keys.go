@@ -58,6 +58,16 @@ func (a *app) signer(ctx context.Context, l *ledger.Ledger, key string) (ssh.Sig
 	return keys.Signer(key, func() ([]byte, error) { return readSecret(ctx, "Passphrase for "+key+": ") })
 }
 
+// signerWithNoReview is [app.signer] for a command that has no review, and so no digest to give. With no
+// terminal it takes no key by itself: an agent that has read the command somewhere must not sign by typing it.
+func (a *app) signerWithNoReview(ctx context.Context, l *ledger.Ledger, key string) (ssh.Signer, error) {
+	if key == "" && !isTerminal(os.Stdin) {
+		err := errors.New("with no terminal, this command signs only with --key")
+		return nil, hint.Wrap(err, "have an approver run it at a terminal, or with their key")
+	}
+	return a.signer(ctx, l, key)
+}
+
 // await lets a signal end the wait for a person.
 func await(ctx context.Context, read func() ([]byte, error)) ([]byte, error) {
 	var answer []byte

@@ -33,7 +33,7 @@ func (a *app) revokeCommand() *cobra.Command {
 				}
 				return err
 			}
-			signer, err := a.signer(ctx, w.Foundry().Ledger(), key)
+			signer, err := a.signerWithNoReview(ctx, w.Foundry().Ledger(), key)
 			if err != nil {
 				return err
 			}

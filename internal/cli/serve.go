@@ -38,7 +38,8 @@ func (a *app) serveCommand() *cobra.Command {
 		Args:  takes(0, 0),
 		Long: `Offer the governed tools as one MCP server, over stdio or streamable HTTP.
 
-HTTP listens on loopback only, unless TOOLGRADE_HTTP_TOKEN holds a bearer token for clients to send.`,
+HTTP serves only your own processes, on loopback, unless TOOLGRADE_HTTP_TOKEN holds a bearer token
+for clients to send. On macOS and Windows it needs the token.`,
 		Example: "  toolgrade serve\n" +
 			"  toolgrade serve --server fs\n" +
 			"  toolgrade serve --read-only --profile mini --http 127.0.0.1:8808",
@@ -71,7 +72,7 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 	logger := a.logger(stderr, slog.LevelWarn)
 
 	s := serve.New(flags.only.Server, logger)
-	e, err := a.openEngine(ctx, engine.Config{Relay: s, Only: flags.only, Logger: logger})
+	e, err := a.openEngine(ctx, engine.Config{Relay: s, ClientAsks: flags.client != "", Only: flags.only, Logger: logger})
 	if err != nil {
 		return err
 	}

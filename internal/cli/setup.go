@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -27,6 +28,26 @@ type setupFlags struct {
 // canAsk reports whether there is a person to ask.
 func (f setupFlags) canAsk() bool { return isTerminal(os.Stdin) && !f.asJSON && f.digest == "" }
 
+// gives reports whether --digest is that one.
+func (f setupFlags) gives(digest string) bool {
+	return strings.EqualFold(strings.TrimSpace(f.digest), digest)
+}
+
+// command returns what to type for the same plan.
+func (f setupFlags) command() string {
+	command := "setup"
+	if f.client != "" {
+		command += " --client " + text.Word(f.client)
+	}
+	for _, host := range f.hosts {
+		command += " --allow-host " + text.Word(host)
+	}
+	for _, path := range f.reads {
+		command += " --allow-read " + text.Word(path)
+	}
+	return command
+}
+
 func (a *app) setupCommand() *cobra.Command {
 	var flags setupFlags
 	cmd := &cobra.Command{
@@ -38,8 +59,8 @@ func (a *app) setupCommand() *cobra.Command {
 It imports the client's servers, adopts them, shows one review, signs it, and has the client reach
 each server through toolgrade. Run again, it does only what has changed.
 
-With no terminal, --json does all but sign and edit the client's files, and prints the plan with
-a digest; --digest then finishes.`,
+With no terminal, --json prints the plan with a digest, and --digest then finishes. A plan starts
+nothing that no one has been shown.`,
 		Example: "  toolgrade setup\n" +
 			"  toolgrade setup --client codex --allow-host api.github.com\n" +
 			"  toolgrade setup --undo",
@@ -89,12 +110,19 @@ func (a *app) setUp(ctx context.Context, places workspace.Places, flags setupFla
 		return setupJSON{}, err
 	}
 	said := 0 // how many of the notes have been printed
-	if !places.Recorded(im.Config) {
+	startDigest := im.Digest(flags.hosts, flags.reads)
+	if !im.WasShown() {
 		printImport(im)
 		printNotes(im.Notes) // such as of a switch that could not be read
 		said = len(im.Notes)
-		if len(im.Config.Servers) > 0 && flags.canAsk() && !agrees(ctx, "Start these servers? [y/N] ") {
-			return setupJSON{}, hint.Mark(errors.New("nothing is started"), foundry.ErrRefused)
+		if !flags.canAsk() {
+			printWhatFollows(im, startDigest)
+		}
+		if flags.asJSON && flags.digest == "" {
+			return importJSON(im, startDigest), nil
+		}
+		if err := agreeToStart(ctx, im, startDigest, flags); err != nil {
+			return setupJSON{}, err
 		}
 	}
 	firstKey := "" // once there is an approver, --key only signs
@@ -128,6 +156,13 @@ func (a *app) setUp(ctx context.Context, places workspace.Places, flags setupFla
 		if flags.asJSON && flags.digest == "" {
 			return out, nil
 		}
+		// Whoever agreed to the start has agreed to what passes, as far as the kernel holds that to its claims.
+		if flags.gives(startDigest) {
+			if plan.TrustsUnconfined() {
+				return out, needsOwnReview(flags, plan.Digest)
+			}
+			flags.digest = plan.Digest
+		}
 		if err := a.applyPlan(ctx, w, plan, flags); err != nil {
 			return out, err
 		}
@@ -145,12 +180,29 @@ func (a *app) setUp(ctx context.Context, places workspace.Places, flags setupFla
 	return out, nil
 }
 
-func (a *app) applyPlan(ctx context.Context, w *toolgrade.Workspace, plan *setup.Plan, flags setupFlags) error {
-	command := "setup"
-	if flags.client != "" {
-		command += " --client " + text.Word(flags.client)
+// agreeToStart returns nil once a person has agreed to an import: by having given its digest, or at the prompt.
+func agreeToStart(ctx context.Context, im *setup.Import, digest string, flags setupFlags) error {
+	if !flags.canAsk() {
+		return agreeToSign(ctx, flags.command(), digest, flags.digest)
 	}
-	if err := agreeToSign(ctx, command, plan.Digest, flags.digest); err != nil {
+	question := "Go on? [y/N] "
+	if len(im.Config.Servers) > 0 {
+		question = "Start these servers? [y/N] "
+	}
+	if !agrees(ctx, question) {
+		return hint.Mark(errors.New("nothing is started"), foundry.ErrRefused)
+	}
+	return nil
+}
+
+func needsOwnReview(flags setupFlags, digest string) error {
+	err := errors.New("this would enable a tool that is not confined, which takes the digest of its review")
+	return hint.Wrap(hint.Mark(err, foundry.ErrRefused),
+		"read the review, then run `toolgrade %s --digest %s`", flags.command(), digest)
+}
+
+func (a *app) applyPlan(ctx context.Context, w *toolgrade.Workspace, plan *setup.Plan, flags setupFlags) error {
+	if err := agreeToSign(ctx, flags.command(), plan.Digest, flags.digest); err != nil {
 		return err
 	}
 	if !plan.NeedsKey() {

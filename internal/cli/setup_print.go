@@ -15,13 +15,23 @@ import (
 // printImport shows all that is about to be recorded, and so may start.
 func printImport(im *setup.Import) {
 	fmt.Println("This is what will start, with your rights:")
-	printConfig(im.Config)
+	printConfig(im.Config, im.Inventory)
 	for _, f := range im.Found {
 		if values := im.Values(f); values != nil {
 			fmt.Printf("%s gives %s\n", text.Line(disk.Short(im.Places.Root, f.Place.Path)), f.Server)
 			field("variables", values...)
 		}
 	}
+}
+
+// printWhatFollows is the rest of what the digest of an import agrees to, since no question follows it.
+func printWhatFollows(im *setup.Import, digest string) {
+	fmt.Println("Each is then witnessed. What passes confined is enabled, and the other definitions are pinned.")
+	printPolicy(im.Policy())
+	for _, c := range im.Clients {
+		field("client", c.Title)
+	}
+	fmt.Printf("\ndigest %s\n", digest)
 }
 
 // printPlan is the one review.
@@ -37,13 +47,7 @@ func printPlan(p *setup.Plan) {
 	fmt.Println("\nReview of the workspace")
 	printWorkspaceKeys(p.Config)
 	if p.NewPolicy != "" {
-		var lines []string
-		for line := range strings.Lines(p.NewPolicy) {
-			if line = strings.TrimSpace(line); !strings.HasPrefix(line, "#") {
-				lines = append(lines, line)
-			}
-		}
-		field("policy", lines...)
+		printPolicy(p.NewPolicy)
 		field("", "if an allow rule names a tool, that tool loses its prompt, whatever it does")
 	}
 	field("clients", p.Wiring...)
@@ -57,6 +61,7 @@ type setupJSON struct {
 	Digest  string   `json:"digest"`
 	Done    bool     `json:"done"` // and otherwise --digest finishes it
 	Clients []string `json:"clients"`
+	Start   []string `json:"start"`  // the servers and scripts of a plan that stops before it starts any
 	Enable  []string `json:"enable"` // tools
 	Pin     []string `json:"pin"`    // servers
 	Edit    []string `json:"edit"`   // the clients' files
@@ -65,14 +70,32 @@ type setupJSON struct {
 	*setup.Summary // once it is done
 }
 
-func planJSON(p *setup.Plan) setupJSON {
+func newSetupJSON(im *setup.Import, digest string) setupJSON {
 	out := setupJSON{
-		Digest: p.Digest, Edit: orEmpty(p.Edits()), Notes: orEmpty(p.Notes),
-		Clients: []string{}, Enable: []string{}, Pin: []string{},
+		Digest: digest, Notes: orEmpty(im.Notes),
+		Clients: []string{}, Start: []string{}, Enable: []string{}, Pin: []string{}, Edit: []string{},
 	}
-	for _, c := range p.Clients {
+	for _, c := range im.Clients {
 		out.Clients = append(out.Clients, c.Name)
 	}
+	return out
+}
+
+// importJSON is the plan while nothing may start, and so no tool is known.
+func importJSON(im *setup.Import, digest string) setupJSON {
+	out := newSetupJSON(im, digest)
+	for _, s := range im.Config.Servers {
+		out.Start = append(out.Start, s.Name)
+	}
+	for _, m := range im.Inventory.Scripts {
+		out.Start = append(out.Start, m.Contract.Name())
+	}
+	return out
+}
+
+func planJSON(p *setup.Plan) setupJSON {
+	out := newSetupJSON(p.Import, p.Digest)
+	out.Edit = orEmpty(p.Edits())
 	for _, r := range p.Reviews {
 		out.Enable = append(out.Enable, toolsOf(r)...)
 	}

@@ -49,8 +49,10 @@ type Config struct {
 	Audit  io.Writer
 
 	Relay client.Relay // the proxy in front of the servers, if there is one
-	Only  Selection
-	Loans run.Loans
+	// ClientAsks is for a proxy whose client prompts before each call, which then answers default = "ask".
+	ClientAsks bool
+	Only       Selection
+	Loans      run.Loans
 }
 
 // A Selection is the part of a workspace that an engine has. The zero value is all of it.

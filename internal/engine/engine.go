@@ -19,6 +19,7 @@ import (
 	"github.com/toolgrade/toolgrade/dispatch"
 	"github.com/toolgrade/toolgrade/dispatch/audit"
 	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/gate/policy"
 	"github.com/toolgrade/toolgrade/internal/confine/proc"
 	"github.com/toolgrade/toolgrade/internal/judge"
 	"github.com/toolgrade/toolgrade/internal/mcp/client"
@@ -141,8 +142,12 @@ func (e *Engine) start(c Config) error {
 	if grants == nil {
 		grants = e.ledgerGrants(c.GrantKey)
 	}
+	decider := e.gate
+	if p, isPolicy := e.gate.(*policy.Policy); isPolicy && c.Service == nil {
+		decider = workspaceGate{Policy: p, engine: e, clientAsks: c.ClientAsks}
+	}
 	e.dispatcher, err = dispatch.New(dispatch.Config{
-		Gate: e.gate, Tools: tools, Catalog: e, Grants: grants, Approver: c.Approver,
+		Gate: decider, Tools: tools, Catalog: e, Grants: grants, Approver: c.Approver,
 		Observers: observers, Filters: c.Filters, Logger: c.Logger,
 	})
 	return err

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/toolgrade/toolgrade/gate/policy"
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
@@ -67,6 +68,7 @@ func (r *reading) read() {
 		return
 	}
 	r.src.hidden = accepted.Hidden(config)
+	r.readShown(accepted)
 	r.readShell(accepted.Shells(config))
 	r.readScripts(config)
 	r.readServers(config, accepted)
@@ -91,6 +93,16 @@ func (r *reading) readConfig() (*workspace.Config, *workspace.Accepted, error) {
 	config = r.engine.only.narrow(*config)
 	accepted, err := host.Accepted(config)
 	return config, accepted, err
+}
+
+// readShown takes from the record, which may be nil, what the gate needs.
+func (r *reading) readShown(accepted *workspace.Accepted) {
+	if accepted == nil {
+		return
+	}
+	r.src.shownScripts = accepted.Code.Scripts
+	// One that does not parse allows nothing.
+	r.src.shownPolicy, _ = policy.Parse(r.engine.host.Root, workspace.PolicyFile, []byte(accepted.ShownPolicy()))
 }
 
 // readShell also says why a [shell] table gives no tool.

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/gate/policy"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/judge"
 	"github.com/toolgrade/toolgrade/internal/run/script"
@@ -18,12 +19,14 @@ type Sources struct {
 	Scripts []*script.Script
 	Servers []*server.Server
 
-	named      map[string][]*script.Script // by name and by alias
-	admissions map[*server.Server]admission
-	shell      workspace.Shells
-	hidden     []string
-	problems   []contract.Problem
-	files      *disk.Sightings // all that was read; nil if it has to be read again
+	named        map[string][]*script.Script // by name and by alias
+	admissions   map[*server.Server]admission
+	shell        workspace.Shells
+	hidden       []string
+	shownScripts map[string]string // the sum of each, when init ran
+	shownPolicy  *policy.Policy    // nil denies
+	problems     []contract.Problem
+	files        *disk.Sightings // all that was read; nil if it has to be read again
 }
 
 // An admission is the outcome of comparing a server's entry with init's record.

@@ -7,6 +7,8 @@ package hint
 import (
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 )
 
 // A Step is what to do next, as each audience is told it. Either form may be empty.
@@ -20,11 +22,32 @@ const (
 	Host Audience = iota
 	// Terminal is someone who has the command.
 	Terminal
+	// Model is an agent's model, which may have a shell and does what it is told. It is told of
+	// no command that signs or widens trust.
+	Model
 )
+
+// forModels are the commands that a model may be told of. They only look or, as login does, need a
+// person's browser. A command that is not listed is kept from it.
+var forModels = []string{"doctor", "explain", "list", "login", "show"}
+
+var commandName = regexp.MustCompile(`\btoolgrade ([a-z]+)`)
+
+func fitsModel(step string) bool {
+	for _, named := range commandName.FindAllStringSubmatch(step, -1) {
+		if !slices.Contains(forModels, named[1]) {
+			return false
+		}
+	}
+	return true
+}
 
 // Choose returns the audience's form of a step.
 func (a Audience) Choose(s Step) string {
-	if a == Terminal {
+	switch {
+	case a == Terminal:
+		return s.Terminal
+	case a == Model && fitsModel(s.Terminal):
 		return s.Terminal
 	}
 	return s.Host

@@ -1,8 +1,9 @@
 // Package setup goes from a client's config to no prompts for tools that only read. It prints
 // nothing and asks nothing: each step is a value for the command to show.
 //
-// [Read] drafts an [Import] of the clients' servers. Once that is saved, [Import.Plan] adopts
-// them and returns a [Plan], which [Plan.Apply] signs and wires. [Undo] takes the wiring out.
+// [Read] drafts an [Import] of the clients' servers. It starts nothing. Once a person has agreed to
+// that and it is saved, [Import.Plan] adopts them and returns a [Plan], which [Plan.Apply]
+// signs and wires. [Undo] takes the wiring out.
 package setup
 
 import (
@@ -11,10 +12,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/engine"
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/run"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace"
@@ -24,11 +28,13 @@ import (
 // An Import is the workspace's config with the clients' servers and the strict defaults added.
 type Import struct {
 	*workspace.Draft
-	Places  workspace.Places
-	Clients []*clients.Client
-	Found   []clients.Found
-	Notes   []string // what was left out, and why
+	Places    workspace.Places
+	Clients   []*clients.Client
+	Found     []clients.Found
+	Notes     []string         // what was left out, and why
+	Inventory engine.Inventory // the scripts and the code that the config leads to
 
+	policy   string
 	progress clients.Progress
 }
 
@@ -53,8 +59,39 @@ func Read(places workspace.Places, client string) (*Import, error) {
 	if err := im.Edit(config + im.newServers()); err != nil {
 		return nil, fmt.Errorf("nothing is imported, since the result would not load: %w", err)
 	}
+	if im.policy, err = places.ReadPolicy(); err != nil {
+		return nil, err
+	}
+	im.Inventory = engine.TakeInventory(places, im.Config, im.loans())
 	return im, nil
 }
+
+// WasShown reports whether a person has been shown all that a plan would start. Until then, there may be no plan.
+func (im *Import) WasShown() bool { return im.Places.Recorded(im.Config, im.Inventory.Code) }
+
+// Save writes the config, and records it as shown, with its code. The policy is shown later, in the review.
+func (im *Import) Save() (wrote []string, err error) {
+	return im.Draft.Save(im.Inventory.Code, im.Places.ShownPolicy())
+}
+
+// Digest covers all that the import would start, and all that is then wired, with the hosts and
+// the paths that a witness may be given.
+func (im *Import) Digest(hosts, reads []string) string {
+	code, _ := json.Marshal(im.Inventory.Code, json.Deterministic(true)) // names and sums always encode
+	parts := []string{im.Places.Root, im.TextLessProject(), im.policy, string(code)}
+	parts = append(parts, string(rawjson.QuoteAll(hosts)), string(rawjson.QuoteAll(reads)))
+	for _, c := range im.Clients {
+		parts = append(parts, c.Name)
+	}
+	for _, f := range im.Found {
+		launch, _ := json.Marshal(f.Launch(im.Places.Root, im.Config.Server(f.Server)), json.Deterministic(true))
+		parts = append(parts, f.Place.Path, f.Name, string(launch))
+	}
+	return rawjson.Digest("toolgrade setup import v1", rawjson.QuoteAll(parts))
+}
+
+// Policy returns the text of the policy that the workspace has, or will be given.
+func (im *Import) Policy() string { return im.policy }
 
 func (im *Import) note(format string, args ...any) {
 	im.Notes = append(im.Notes, fmt.Sprintf(format, args...))
@@ -166,6 +203,10 @@ func saysAllOf(table, entry workspace.Server) bool {
 
 // Option gives each server the values that the client will give its serve, so that it starts as it will then.
 func (im *Import) Option() toolgrade.Option {
+	return func(c *engine.Config) { c.Loans = im.loans() }
+}
+
+func (im *Import) loans() run.Loans {
 	loans := run.Loans{}
 	vars := &launch.Vars{Workspace: im.Places.Root}
 	for _, f := range im.Found {
@@ -181,7 +222,7 @@ func (im *Import) Option() toolgrade.Option {
 			}
 		}
 	}
-	return func(c *engine.Config) { c.Loans = loans }
+	return loans
 }
 
 // Values returns the variables that a client's entry sets for its server, as NAME=VALUE, less their secrets.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -16,9 +15,9 @@ import (
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/judge"
-	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
@@ -38,6 +37,7 @@ type Plan struct {
 	wired            []clients.Found // each entry that starts toolgrade
 	entries          []string        // the same, and the hook, exactly
 	record, recorded clients.Record
+	code             workspace.Code // with the hosts that the adoptions have added to manifests
 }
 
 // Plan adopts what is new or has changed, and returns what there is to sign and to wire. w is
@@ -59,6 +59,7 @@ func (im *Import) Plan(
 		im.note("%s", problem)
 	}
 	p := &Plan{Import: im, w: w, tools: a.tools, edit: im.progress.Wiring.Edit()}
+	p.code = engine.TakeInventory(im.Places, im.Config, im.loans()).Code
 	if err := p.planRecord(); err != nil {
 		return nil, err
 	}
@@ -82,6 +83,13 @@ func (im *Import) Plan(
 // NeedsKey reports whether there is anything to sign in the ledger.
 func (p *Plan) NeedsKey() bool { return len(p.Reviews) > 0 || len(p.Definitions) > 0 }
 
+// TrustsUnconfined reports whether it would enable a tool that the kernel does not hold to its claims.
+func (p *Plan) TrustsUnconfined() bool {
+	isUnconfined := func(t foundry.Report) bool { return t.Passed() && !t.Confined }
+	hasOne := func(r foundry.Review) bool { return slices.ContainsFunc(r.Tools, isUnconfined) }
+	return slices.ContainsFunc(p.Reviews, hasOne)
+}
+
 // Changes reports whether there is anything to apply.
 func (p *Plan) Changes() bool {
 	return p.NeedsKey() || len(p.Edits()) > 0 || !p.record.Equal(p.recorded)
@@ -97,18 +105,12 @@ func (p *Plan) Edits() (files []string) {
 
 // planRecord begins what the hook will go by.
 func (p *Plan) planRecord() error {
-	policy, err := limit.ReadFile(filepath.Join(p.Places.Root, workspace.PolicyFile), limit.File)
-	if err != nil {
-		return err
-	}
-	if policy, err = text.Decode(policy); err != nil {
-		return err
-	}
+	var err error
 	if p.recorded, _, err = clients.LoadRecord(p.Places); err != nil {
 		return err
 	}
 	p.record = clients.Record{
-		Policy: string(policy), Hide: p.Config.Hide,
+		Policy: p.policy, Hide: p.Config.Hide,
 		Entries: map[string]jsontext.Value{}, Claims: map[string]contract.Claims{},
 	}
 	for _, s := range p.tools {
@@ -155,6 +157,9 @@ func (p *Plan) Apply(ctx context.Context, approver ssh.Signer) error {
 		}
 	}
 	if err := p.signDefinitions(ctx, approver); err != nil {
+		return err
+	}
+	if err := p.Places.RecordReview(p.policy, p.code); err != nil {
 		return err
 	}
 	p.progress.Wiring = p.edit.Wiring

@@ -85,12 +85,15 @@ func (p *Plan) skipping(t gate.Tool) (skipping []*clients.Client, why string) {
 	return nil, "it needs no prompt, but no client's entry reaches it through toolgrade"
 }
 
-// whyPolicyPrompts returns "" if the policy allows some call of a tool, as the hook would find.
+// whyPolicyPrompts returns "" if the policy allows some call of a tool, or leaves it to the client.
 func (p *Plan) whyPolicyPrompts(t gate.Tool) string {
-	if d := p.w.Policy().Decide(gate.Request{Tool: t, AnyArgs: true}); d.Effect != gate.Allow {
-		return "the policy says " + d.Effect.String() + ": " + d.String()
+	anyCall := gate.Request{Tool: t, AnyArgs: true}
+	d := p.w.Policy().Decide(anyCall)
+	leftToClient := d.Effect == gate.Ask && p.w.Policy().Defaults(anyCall)
+	if d.Effect == gate.Allow || leftToClient {
+		return ""
 	}
-	return ""
+	return "the policy says " + d.Effect.String() + ": " + d.String()
 }
 
 // whyPrompts returns "" for a tool that needs no prompt.

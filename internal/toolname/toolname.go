@@ -47,3 +47,9 @@ func Split(name string) (server, local string) {
 	}
 	return server, local
 }
+
+// IsRelayed reports whether a name is one under which policy knows a server's prompts or
+// resources, as in docs__resources/read.
+func IsRelayed(name string) bool {
+	return strings.HasSuffix(name, separator+"resources/read") || strings.HasSuffix(name, separator+"prompts/get")
+}

@@ -22,11 +22,16 @@ import (
 // InitCommand is what shows a config to a person, and records it. A service has no need of it.
 const InitCommand = "toolgrade init"
 
+// runInit adds the step for what only init can mend. first is what the person does before.
+func runInit(err error, first string) error {
+	return hint.Command(err, "have a person "+first+", and accept the workspace", "%s, then run `%s`", first, InitCommand)
+}
+
 // ErrNotAccepted marks a workspace or a server that init has not shown as it now is.
 var ErrNotAccepted = errors.New("not accepted by init")
 
 // ErrNoRecord is that case for a folder that init has never seen, such as a new clone.
-var ErrNoRecord = errors.New("`toolgrade init` has not been run")
+var ErrNoRecord = errors.New("init has not been run")
 
 // recordVersion is that of every new record. Those of versions 1 and 2 have the same members, or fewer.
 const recordVersion = 3
@@ -45,6 +50,20 @@ type Accepted struct {
 	// Hide is the config's. It goes on applying until init has shown that it is gone.
 	Hide  []string `json:"hide,omitempty"`
 	Shell *Shell   `json:"shell,omitzero"`
+
+	Code Code `json:"code,omitzero"`
+	// Cases has a digest of the witness cases of each server that has some, since a witness runs them.
+	Cases map[string]string `json:"cases,omitempty"`
+	// Policy is the text of the workspace's. Only it can allow a tool that no one has been shown.
+	Policy *string `json:"policy,omitzero"`
+
+	vouched bool // it is a service's, whose host has chosen its config and its code
+}
+
+// Code has the sums of what a config leads to in the workspace, by name.
+type Code struct {
+	Scripts map[string]string `json:"scripts,omitempty"` // each of a manifest with its code
+	Servers map[string]string `json:"servers,omitempty"` // a server with no code in the workspace has none
 }
 
 func (s Server) entryDigest() string {
@@ -59,9 +78,9 @@ func (s Server) entryDigest() string {
 }
 
 // accepting returns the record that admits c as it is.
-func (p Places) accepting(c *Config) *Accepted {
+func (p Places) accepting(c *Config, code Code) *Accepted {
 	a := &Accepted{
-		Root: p.Root, Project: c.Project, Hide: c.Hide, Shell: c.Shell,
+		Root: p.Root, Project: c.Project, Hide: c.Hide, Shell: c.Shell, Code: code, Cases: map[string]string{},
 		Servers: map[string]string{}, Powers: map[string]launch.Process{}, Tools: map[string]ToolFilter{},
 	}
 	for _, s := range c.Servers {
@@ -70,14 +89,42 @@ func (p Places) accepting(c *Config) *Accepted {
 		if !s.Tools.offersAll() {
 			a.Tools[s.Name] = s.Tools
 		}
+		if len(s.Witness) > 0 {
+			cases, _ := json.Marshal(s.Witness) // they came from a TOML file
+			a.Cases[s.Name] = rawjson.Digest("toolgrade server cases v1", cases)
+		}
 	}
 	return a
 }
 
-// Recorded reports whether init would record nothing new of c.
-func (p Places) Recorded(c *Config) bool {
+// Recorded reports whether init would record nothing new of c and its code.
+func (p Places) Recorded(c *Config, code Code) bool {
 	stored, err := p.readRecord()
-	return err == nil && bytes.Equal(stored.encode(), p.accepting(c).encode())
+	if err != nil {
+		return false
+	}
+	stored.Policy = nil
+	return bytes.Equal(stored.encode(), p.accepting(c, code).encode())
+}
+
+// RecordReview adds to the record a policy and the code, as a person has been shown them.
+func (p Places) RecordReview(policy string, code Code) error {
+	record, err := p.readRecord()
+	if err != nil {
+		return err
+	}
+	record.Policy = &policy
+	record.Code = code
+	return p.save(record)
+}
+
+// ReadPolicy returns the text of the workspace's policy or, if it has none yet, of the one that init would write.
+func (p Places) ReadPolicy() (string, error) {
+	data, err := readText(filepath.Join(p.Root, PolicyFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return StarterPolicy, nil
+	}
+	return string(data), err
 }
 
 // encode returns the record in the present version.
@@ -114,14 +161,16 @@ func (p Places) readRecord() (*Accepted, error) {
 // Accepted returns the record, and refuses unless it is for c's project.
 func (p Places) Accepted(c *Config) (*Accepted, error) {
 	if p.Supplied != nil {
-		return p.accepting(c), nil
+		a := p.accepting(c, Code{})
+		a.vouched = true
+		return a, nil
 	}
 	a, err := p.readRecord()
 	if err == nil && a.Project != c.Project {
 		err = fmt.Errorf("project changed from %q to %q after init", a.Project, c.Project)
 	}
 	if err != nil {
-		return nil, hint.Wrap(hint.Mark(err, ErrNotAccepted), "read %s, then run `toolgrade init`", File)
+		return nil, runInit(hint.Mark(err, ErrNotAccepted), "read "+File)
 	}
 	return a, nil
 }
@@ -151,4 +200,18 @@ func (a *Accepted) Hidden(c *Config) []string {
 	}
 	slices.Sort(hidden)
 	return slices.Compact(hidden)
+}
+
+// ShownPolicy returns the text of the policy that was last shown, or "", which asks about all but facts.
+func (p Places) ShownPolicy() string {
+	record, _ := p.readRecord() // with none, nothing was shown
+	return record.ShownPolicy()
+}
+
+// ShownPolicy is [Places.ShownPolicy] for a record that has been read. a may be nil.
+func (a *Accepted) ShownPolicy() string {
+	if a == nil || a.Policy == nil {
+		return ""
+	}
+	return *a.Policy
 }

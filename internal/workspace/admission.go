@@ -11,8 +11,10 @@ import (
 
 // An Admission is init's leave to start one server's command.
 type Admission struct {
-	name   string
-	powers launch.Process
+	name    string
+	powers  launch.Process
+	code    string
+	vouched bool
 }
 
 // Admit refuses a server whose command, environment or address is new or changed, or whose
@@ -20,14 +22,20 @@ type Admission struct {
 func (a *Accepted) Admit(s Server) (Admission, error) {
 	const notStarted = "the server %s is not started: "
 	if a.Servers[s.Name] != s.entryDigest() {
-		return Admission{}, notAccepted(notStarted+"its entry is new or changed since `toolgrade init`", s.Name)
+		return Admission{}, notAccepted(notStarted+"its entry is new or changed since init", s.Name)
 	}
 	if !s.Tools.within(a.Tools[s.Name]) {
-		const wider = "its include_tools or exclude_tools may offer more than `toolgrade init` showed"
+		const wider = "its include_tools or exclude_tools may offer more than init showed"
 		return Admission{}, notAccepted(notStarted+wider, s.Name)
 	}
-	return Admission{name: s.Name, powers: a.Powers[s.Name]}, nil
+	return Admission{name: s.Name, powers: a.Powers[s.Name], code: a.Code.Servers[s.Name], vouched: a.vouched}, nil
 }
+
+// Code returns the sum of the server's code in the workspace when init ran, or "" if it had none.
+func (a Admission) Code() string { return a.code }
+
+// Vouched reports whether the server is a service's, whose code is the host's word and needs no showing.
+func (a Admission) Vouched() bool { return a.vouched }
 
 // Shown returns the server's keys that give power, as init showed them.
 func (a Admission) Shown() launch.Process { return a.powers }
@@ -37,7 +45,7 @@ func (a Admission) Covers(entry launch.Process, confined bool) error {
 	if samePowers(a.powers, entry, confined) {
 		return nil
 	}
-	return notAccepted("what the entry of %s lets it reach has changed since `toolgrade init`", a.name)
+	return notAccepted("what the entry of %s lets it reach has changed since init", a.name)
 }
 
 func samePowers(a, b launch.Process, confined bool) bool {
@@ -62,10 +70,10 @@ func powers(p launch.Process, confined bool) launch.Process {
 }
 
 func notAccepted(format, server string) error {
-	return hint.Wrap(hint.Mark(fmt.Errorf(format, server), ErrNotAccepted), "read its entry, then run `toolgrade init`")
+	return runInit(hint.Mark(fmt.Errorf(format, server), ErrNotAccepted), "read its entry")
 }
 
 // NoServer is the error for a name that no server in the config has.
 func NoServer(name string) error {
-	return hint.Wrap(fmt.Errorf("there is no server %q", name), "add it to %s, and run `toolgrade init`", File)
+	return runInit(fmt.Errorf("there is no server %q", name), "add it to "+File)
 }

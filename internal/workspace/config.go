@@ -94,7 +94,8 @@ func Load(root string) (*Config, error) {
 	data, err := limit.ReadFile(filepath.Join(root, File), limit.File)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = hint.Mark(fmt.Errorf("%s has no %s", root, File), fs.ErrNotExist)
-		return nil, hint.Wrap(err, "run `toolgrade init` there, or name the workspace with -C DIR")
+		return nil, hint.Command(err, "have a person set up a workspace there",
+			"run `toolgrade init` there, or name the workspace with -C DIR")
 	} else if err != nil {
 		return nil, err
 	}
@@ -111,7 +112,8 @@ func parse(data []byte, needProject bool) (*Config, error) {
 	}
 	t.Only("project", "tool_dirs", "input_env_prefix", "hide", "shell", "servers", "profiles")
 	if needProject && !t.Has("project") {
-		t.Fail("project", hint.Wrap(errors.New("project is missing"), "run `toolgrade init`, which adds it"))
+		err := errors.New("project is missing")
+		t.Fail("project", hint.Command(err, "restore that line", "run `toolgrade init`, which adds it"))
 	}
 	c := &Config{
 		Project:     t.String("project"),

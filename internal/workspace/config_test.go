@@ -45,7 +45,7 @@ func accepted(t *testing.T, keys string) (workspace.Places, *workspace.Config) {
 	testenv.OK(t, os.WriteFile(filepath.Join(places.Root, workspace.File), []byte(oneServer+keys), 0o644))
 	draft, err := places.Draft()
 	testenv.OK(t, err)
-	_, err = draft.Save()
+	_, err = draft.Save(workspace.Code{}, "")
 	testenv.OK(t, err)
 	return places, draft.Config
 }
@@ -59,7 +59,7 @@ func TestAnAddedHostIsRecordedAsInitWould(t *testing.T) {
 	testenv.OK(t, err)
 	record, err := places.Accepted(config)
 	testenv.OK(t, err)
-	if record.Version != 3 || !places.Recorded(config) {
+	if record.Version != 3 || !places.Recorded(config, workspace.Code{}) {
 		t.Errorf("the record is %+v", record)
 	}
 }

@@ -7,16 +7,28 @@ import (
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
-// MigrateRecord rewrites a record of init that has no powers for some server, as those of
-// the first release have for none. What an approver has signed of that server counts as
-// shown, and otherwise it has no power until init shows it. signed returns each such entry.
+// MigrateRecord completes a record of init from an earlier release.
+//
+// One with no policy gets the present one, which was in force with no record. Where it has no powers
+// for a server, what an approver has signed of that server counts as shown, and otherwise it has no
+// power until init shows it. signed returns each such entry. It gets no code: none was shown.
 func (p Places) MigrateRecord(signed func(server string) ([]launch.Process, error)) error {
 	if p.Supplied != nil {
 		return nil
 	}
 	record, err := p.readRecord()
-	if err != nil || len(record.Powers) == len(record.Servers) {
+	if err != nil {
 		return nil // whoever uses the record reports its faults
+	}
+	if record.Policy != nil && len(record.Powers) == len(record.Servers) {
+		return nil
+	}
+	if record.Policy == nil {
+		policy, err := p.ReadPolicy()
+		if err != nil {
+			return err
+		}
+		record.Policy = &policy
 	}
 	config, err := p.Load()
 	if err != nil {
@@ -24,6 +36,9 @@ func (p Places) MigrateRecord(signed func(server string) ([]launch.Process, erro
 	}
 	all := map[string]launch.Process{}
 	for name := range record.Servers {
+		if _, has := record.Powers[name]; has {
+			continue
+		}
 		versions, err := signed(name)
 		if err != nil {
 			return err

@@ -83,9 +83,14 @@ func (d *Draft) Edit(text string) error {
 	return nil
 }
 
-// Save writes what is missing of .toolgrade, and records the config as what the user has
-// seen, so that its servers may start. It returns the files that were missing.
-func (d *Draft) Save() (wrote []string, err error) {
+// TextLessProject returns the text without the line that init adds, which differs from one new draft to the next.
+func (d *Draft) TextLessProject() string {
+	return strings.TrimPrefix(d.Text, fmt.Sprintf(projectLine, d.Config.Project))
+}
+
+// Save writes what is missing of .toolgrade, and records the config, its code and the text of a policy as
+// what the user has seen, so that its servers may start. It returns the files that were missing.
+func (d *Draft) Save(code Code, shownPolicy string) (wrote []string, err error) {
 	root := d.places.Root
 	if err := os.MkdirAll(filepath.Join(root, ToolsDir), 0o755); err != nil {
 		return nil, err
@@ -105,5 +110,7 @@ func (d *Draft) Save() (wrote []string, err error) {
 		}
 		wrote = append(wrote, PolicyFile)
 	}
-	return wrote, d.places.save(d.places.accepting(d.Config))
+	record := d.places.accepting(d.Config, code)
+	record.Policy = &shownPolicy
+	return wrote, d.places.save(record)
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 
 	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
-	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
@@ -40,8 +39,6 @@ func (a *Accepted) Shells(c *Config) Shells {
 
 // Why a workspace has no read_shell.
 var (
-	ErrNoShell = hint.Wrap(errors.New("the config has no [shell] that init has recorded"),
-		"add one, and run `toolgrade init`")
-	ErrNewShell = hint.Wrap(errors.New("[shell] is new since `toolgrade init`, so it adds no read_shell"),
-		"read it, then run `toolgrade init`")
+	ErrNoShell  = runInit(errors.New("the config has no [shell] that init has recorded"), "add one")
+	ErrNewShell = runInit(errors.New("[shell] is new since init, so it adds no read_shell"), "read it")
 )

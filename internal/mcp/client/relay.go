@@ -26,11 +26,18 @@ type Relay interface {
 // reached this way, but only through a dispatcher.
 type Upstream interface {
 	Name() string
-	// Relayable reports whether Session may start it as it now is.
+	// Relayable reports whether its prompts and resources may be reached: Session may start it
+	// as it now is, and it is not revoked, expired or changed.
 	Relayable(ctx context.Context) bool
+	// Withdrawn reports whether it is revoked, expired or changed, by what is known without asking it.
+	Withdrawn() bool
 	// Session returns the session that has its prompts and resources. Like any other,
 	// that session starts only if the server's guard allows it.
 	Session(ctx context.Context) (*Session, error)
+	// ConfinedSession is Session with a second process, which can do no more than a trusted read.
+	ConfinedSession(ctx context.Context) (*Session, error)
+	// Remote reports whether it has no process on this machine.
+	Remote() bool
 	// Running returns that session if it is live, and else nil.
 	Running() *Session
 	// StartAhead begins that session without waiting for it, if it is known what its code said last time.

@@ -226,7 +226,7 @@ func (s *Server) instructions(ctx context.Context) json.RawMessage {
 	var parts []string
 	for _, server := range s.Upstreams.Upstreams() {
 		up := server.Greeting()
-		if up == nil {
+		if up == nil || server.Withdrawn() {
 			continue
 		}
 		if said := strings.TrimSpace(rawjson.Unquote(up.Instructions)); said != "" {

@@ -26,7 +26,8 @@ import (
 	"github.com/toolgrade/toolgrade/internal/toolname"
 )
 
-// Listen opens an address. With no host it is loopback, and with no token it must be.
+// Listen opens an address. With no host it is loopback, and with no token it must be:
+// only this user's own processes are then served.
 func Listen(address, token string) (net.Listener, error) {
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
@@ -39,6 +40,10 @@ func Listen(address, token string) (net.Listener, error) {
 		err := fmt.Errorf("%q is not a loopback address, and there is no bearer token", host)
 		return nil, hint.Command(err, "listen on 127.0.0.1, or require a token",
 			"listen on 127.0.0.1, or set TOOLGRADE_HTTP_TOKEN")
+	}
+	if token == "" && !knowsOwners {
+		err := errors.New("this system does not tell which of its users a client is, and there is no bearer token")
+		return nil, hint.Command(err, "require a token", "set TOOLGRADE_HTTP_TOKEN")
 	}
 	return net.Listen("tcp", net.JoinHostPort(host, port))
 }
@@ -142,6 +147,12 @@ func (e *endpoint) authorized(r *http.Request) bool {
 }
 
 func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if e.token == "" {
+		if err := checkOwner(r); err != nil {
+			refuse(w, http.StatusForbidden, "%v; to serve others, give serve a token in TOOLGRADE_HTTP_TOKEN", err)
+			return
+		}
+	}
 	switch {
 	case e.foreign(r):
 		refuse(w, http.StatusForbidden,

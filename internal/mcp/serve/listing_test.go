@@ -87,7 +87,7 @@ func TestWhatTakesToolsAwayIsSaid(t *testing.T) {
 		said("unset", "NO_SUCH_KEY")
 		said("broken", "inputSchema is missing")
 		p.Edit(testspace.Config, "[servers.edited]\n", "[servers.edited]\nheaders = { A = \"b\" }\n")
-		said("edited", "toolgrade init")
+		said("edited", "its entry is new or changed since init")
 		_, err := p.Foundry().Revoke(t.Context(), "revoked__work")
 		OK(t, err)
 		said("revoked", "revoked__work is withheld")

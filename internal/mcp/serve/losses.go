@@ -12,6 +12,7 @@ import (
 	"github.com/toolgrade/toolgrade/dispatch"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/toolname"
@@ -65,6 +66,12 @@ func (s *Server) currentLosses() (losses []contract.Problem) {
 	return losses
 }
 
+// forModel returns a loss as a client is told it. The whole of its next step is for stderr, which a person reads.
+func forModel(loss contract.Problem) string {
+	loss.Hint = hint.Model.Choose(hint.Step{Host: "a person has to mend that", Terminal: loss.Hint})
+	return loss.String()
+}
+
 // warning returns the params of a log notification of this proxy's own.
 func warning(message string) rawjson.Object {
 	return rawjson.Object{}.
@@ -85,7 +92,7 @@ func (x *exchange) tellLosses() {
 	x.mu.Unlock()
 	for _, loss := range losses {
 		if !before[loss] || x.modern() { // whose requests each stand alone
-			x.tell("notifications/message", warning(loss.String()).JSON())
+			x.tell("notifications/message", warning(forModel(loss)).JSON())
 		}
 	}
 }
@@ -144,7 +151,7 @@ func (s *Server) reportDenied(ctx context.Context, before, now []contract.ToolCo
 func (s *Server) lossOf(tool string) string {
 	for _, loss := range s.currentLosses() {
 		if isAbout(loss, tool) {
-			return loss.String()
+			return forModel(loss)
 		}
 	}
 	return ""

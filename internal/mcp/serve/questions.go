@@ -118,12 +118,17 @@ const (
 func (x *exchange) approve(ctx context.Context, q dispatch.Question) (dispatch.Answer, error) {
 	// Requests with no session share one, so an answer for it would be given on behalf of other clients.
 	mayLast := slices.Contains(q.Answers, dispatch.ForSession) && x.dispatcher != x.server.sessionless
+	prompt := fmt.Sprintf("Run %s?\nArguments: %s\nAsked because %s.",
+		q.Contract, text.Line(string(q.Request.Args)), text.Line(q.Decision.String()))
+	return x.askToAllow(ctx, prompt, mayLast)
+}
+
+// askToAllow puts a question of this proxy's own. mayLast offers a yes for the rest of the session.
+func (x *exchange) askToAllow(ctx context.Context, prompt string, mayLast bool) (dispatch.Answer, error) {
 	form := plainForm
 	if mayLast {
 		form = sessionForm
 	}
-	prompt := fmt.Sprintf("Run %s?\nArguments: %s\nAsked because %s.",
-		q.Contract, text.Line(string(q.Request.Args)), text.Line(q.Decision.String()))
 	params := rawjson.Object{}.With("message", rawjson.Quote(prompt)).With("requestedSchema", []byte(form))
 	if x.peer.version >= wire.Legacy {
 		params.Set("mode", rawjson.Quote("form"))

@@ -33,7 +33,7 @@ type item struct{ list, id string }
 type owner struct{ server, id string }
 
 // relayed returns the servers whose prompts and resources may be reached now. Behind the
-// fence there are none: only tools become facts, and all else comes from an unconfined process.
+// fence there are none: only tools become facts, and a list comes from an unconfined process.
 func (s *Server) relayed(ctx context.Context) []client.Upstream {
 	if s.Dispatcher.Fenced() {
 		return nil
@@ -44,7 +44,7 @@ func (s *Server) relayed(ctx context.Context) []client.Upstream {
 // listOf returns one server's items. One that fails has none.
 func (s *Server) listOf(ctx context.Context, server client.Upstream, method string) (items [][]byte) {
 	kind := catalogues[method]
-	err := inSession(ctx, server, func(up *client.Session) (err error) {
+	err := inSession(ctx, server.Session, func(up *client.Session) (err error) {
 		if rawjson.Field(up.Capabilities, kind.capability) != nil {
 			items, err = up.List(ctx, method, kind.key)
 		}
@@ -56,11 +56,14 @@ func (s *Server) listOf(ctx context.Context, server client.Upstream, method stri
 	return items
 }
 
+// An opener returns a session of a server, which it starts if need be.
+type opener func(context.Context) (*client.Session, error)
+
 // inSession does something with a server's session, and again with a new one if that had ended unnoticed.
-func inSession(ctx context.Context, server client.Upstream, do func(*client.Session) error) (err error) {
+func inSession(ctx context.Context, open opener, do func(*client.Session) error) (err error) {
 	for range 2 {
 		var up *client.Session
-		up, err = server.Session(ctx)
+		up, err = open(ctx)
 		if err == nil {
 			err = do(up)
 		}
@@ -211,16 +214,18 @@ func (x *exchange) relay(
 	}
 	ctx, done := x.server.onBehalf(ctx, x.caller())
 	defer done()
+	about = about.Without("requestState", "inputResponses")
 	err = missing
 	for _, server := range servers {
-		if err := x.count(ctx, server.Name(), method); err != nil {
-			return nil, err
-		}
 		x.asker = server.Name()
-		err = inSession(ctx, server, func(up *client.Session) (err error) {
-			result, err = up.Request(ctx, method, about.Without("requestState", "inputResponses"))
-			return err
-		})
+		if method == "prompts/get" || method == "resources/read" {
+			if err := x.count(ctx, server.Name(), method); err != nil {
+				return nil, err
+			}
+			result, err = x.content(ctx, server, method, about)
+		} else {
+			result, err = request(ctx, server.Session, method, about)
+		}
 		if err == nil {
 			return result, nil
 		}
@@ -228,7 +233,7 @@ func (x *exchange) relay(
 	if e, ok := errors.AsType[*wire.Error](err); ok {
 		return nil, x.passOn(e)
 	}
-	return nil, errors.New(hint.Terminal.Line(err))
+	return nil, errors.New(hint.Model.Line(err))
 }
 
 const maxFollowed = 1024

@@ -207,7 +207,7 @@ func orNothing(o rawjson.Object) json.RawMessage {
 }
 
 // Notify implements [client.Relay].
-func (s *Server) Notify(_ string, m *wire.Message) {
+func (s *Server) Notify(server string, m *wire.Message) {
 	if m.Method == "notifications/tools/list_changed" {
 		select {
 		case s.poke <- struct{}{}:
@@ -219,9 +219,22 @@ func (s *Server) Notify(_ string, m *wire.Message) {
 	if s.Dispatcher.Fenced() && m.Method != "notifications/message" {
 		return
 	}
-	if params, err := rawjson.Members(m.Params); err == nil {
-		s.broadcast(m.Method, params)
+	params, err := rawjson.Members(m.Params)
+	if err != nil {
+		return
 	}
+	if m.Method == "notifications/resources/updated" && !s.mayTellOfResources(server) {
+		return
+	}
+	s.broadcast(m.Method, params)
+}
+
+// mayTellOfResources ends the subscriptions to a server in which trust has ended.
+func (s *Server) mayTellOfResources(server string) bool {
+	// This runs where the server's messages are read, so it must not wait for one.
+	return slices.ContainsFunc(s.Upstreams.Upstreams(), func(u client.Upstream) bool {
+		return u.Name() == server && !u.Withdrawn()
+	})
 }
 
 // Idle returns the client that answers a server outside any request, if there is just one.

@@ -37,13 +37,14 @@ type session struct {
 	initialized func()
 	hangUp      func()
 
-	mu      sync.Mutex
-	peer    peer
-	running map[string]context.CancelCauseFunc
-	asked   map[string]chan *wire.Message
-	lastID  int
-	visits  []string // the ids of the last URL elicitations that it was given
-	told    map[contract.Problem]bool
+	mu       sync.Mutex
+	peer     peer
+	running  map[string]context.CancelCauseFunc
+	asked    map[string]chan *wire.Message
+	lastID   int
+	visits   []string // the ids of the last URL elicitations that it was given
+	told     map[contract.Problem]bool
+	approved map[string]bool // by [asTool]'s name: what a person has let an unconfined server answer
 }
 
 func (s *Server) newSession() *session {
@@ -54,6 +55,7 @@ func (s *Server) newSession() *session {
 		ready:      make(chan struct{}),
 		gone:       make(chan struct{}),
 		uris:       map[string]bool{},
+		approved:   map[string]bool{},
 		running:    map[string]context.CancelCauseFunc{},
 		asked:      map[string]chan *wire.Message{},
 	}

@@ -166,7 +166,7 @@ func (x *exchange) callTool(ctx context.Context) (json.RawMessage, error) {
 		var err error
 		view, err = s.Hook.View(ctx, view, call, name, x.meta)
 		if err != nil {
-			return Result(contract.Result{}, err, x.modern(), hint.Terminal), nil
+			return Result(contract.Result{}, err, x.modern(), hint.Model), nil
 		}
 	}
 	result, err := view.Call(ctx, call)
@@ -186,5 +186,5 @@ func (x *exchange) callTool(ctx context.Context) (json.RawMessage, error) {
 		x.asker, _ = toolname.Split(call.Name)
 		return nil, x.passOn(upstream)
 	}
-	return Result(result, err, x.modern(), hint.Terminal), nil
+	return Result(result, err, x.modern(), hint.Model), nil
 }

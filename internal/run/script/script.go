@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/foundry/ledger"
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/judge"
 	"github.com/toolgrade/toolgrade/internal/pin"
 	"github.com/toolgrade/toolgrade/internal/run"
@@ -42,6 +43,8 @@ type Script struct {
 	host     *run.Host
 	registry Registry
 	inputs   map[string]string // an argument's key to its variable
+
+	ownCode run.OwnCode
 
 	mu   sync.Mutex
 	last *judge.Judgement
@@ -78,6 +81,15 @@ func (s *Script) Code() pin.Request {
 	r.NoInstall = s.host.Bound != nil
 	r.Writes = !s.ClaimsReadOnly()
 	return r
+}
+
+// OwnSum returns what init records of the script: a sum of its manifest, and of its code in the workspace.
+func (s *Script) OwnSum() (string, error) {
+	code, err := s.ownCode.Sum(s.host.Store, s.Code())
+	if err != nil {
+		return "", err
+	}
+	return rawjson.Digest("toolgrade shown script v1", rawjson.QuoteAll([]string{string(s.Text), s.Prefix, code})), nil
 }
 
 // Bases returns the recipes that the ledger has recorded of the script.

@@ -37,6 +37,8 @@ type approvals struct {
 	everSigned map[judge.RecipeSum]bool
 	contracts  []contract.ToolContract
 
+	revoked bool // some tool is, whether or not it was ever enabled
+
 	bases       judge.Bases
 	definitions signedDefinitions
 }
@@ -99,6 +101,9 @@ func (s *Server) own(adoption *ledger.Event) (r judge.Record, c contract.ToolCon
 
 func (s *Server) addApprovals(a *approvals, name string) {
 	h, now := s.host.History(a.view, name)
+	if h.Decision != nil && h.Decision.Kind == ledger.Revoke {
+		a.revoked = true
+	}
 	if _, _, ok := s.own(h.Pending(now)); ok {
 		a.bases.Add(h.Pending(now), judge.Pending)
 	}

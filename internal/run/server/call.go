@@ -131,6 +131,7 @@ func (s *Server) restartReader() {
 	if s.Entry.Stateless {
 		return
 	}
+	s.browser.client.Stop()
 	// This is the table's word as it was signed, and not as it may be today.
 	if _, r := s.reader.running(); r != nil && r.Summary.Known != nil && r.Summary.Known.Stateless {
 		return

@@ -76,6 +76,9 @@ func (s *Server) Definitions(ctx context.Context, view *ledger.View) ([]Definiti
 		return nil, err
 	}
 	if l.instance == s.inspector { // it was given no secrets, so it may not list what it would
+		if len(s.approvals(view).everSigned) == 0 {
+			return nil, errNotShown
+		}
 		return nil, errors.New("its code is not what was enabled; adopt it again first")
 	}
 	var definitions []Definition

@@ -32,7 +32,9 @@ type need struct {
 
 var (
 	errNotEnabled = errors.New("its code is not what was enabled")
-	errNoSandbox  = judge.SeeDoctor(
+	errNotShown   = hint.Command(errors.New("its code is not what a person was last shown"),
+		"have a person read its code, and accept the workspace again", "read its code, then run `toolgrade init`")
+	errNoSandbox = judge.SeeDoctor(
 		errors.New("it was enabled, and its writes confine all of it, but there is no sandbox here"))
 )
 
@@ -85,7 +87,7 @@ func (in *instance) guard(ctx context.Context, n need) (*life, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	if err := allow(n, r.Placement, admission, a); err != nil {
+	if err := s.allow(n, r.Placement, admission, a); err != nil {
 		return nil, err
 	}
 	if r.Power != run.Unconfined {
@@ -108,7 +110,7 @@ func (in *instance) guard(ctx context.Context, n need) (*life, error) {
 }
 
 // allow is the rule: no process gets more power than was recorded or signed for its purpose.
-func allow(n need, p run.Placement, admission workspace.Admission, a approvals) error {
+func (s *Server) allow(n need, p run.Placement, admission workspace.Admission, a approvals) error {
 	switch {
 	case n.purpose == toCall && p.Sum != n.decided:
 		return judge.ErrMoved
@@ -122,9 +124,11 @@ func allow(n need, p run.Placement, admission workspace.Admission, a approvals) 
 			return errNotEnabled
 		}
 		return nil
-	case n.purpose == toList && a.hasLeft(p.Sum):
+	case n.purpose == toList:
 		// Looking is decided by no one, so it must not be what first runs an edit.
-		return errNotEnabled
+		if err := s.checkShown(p.Build, admission, a); err != nil {
+			return err
+		}
 	}
 	return admission.Covers(p.Process, p.Power != run.Unconfined)
 }

@@ -104,12 +104,17 @@ func (s *Server) surveyLive(
 // unconfined for that is listed by the inspector.
 func (s *Server) listAll(ctx context.Context, a approvals) (listing, error) {
 	l, err := s.ordinary.list(ctx, need{purpose: toList})
-	changed := errors.Is(err, errNotEnabled)
+	unshown := errors.Is(err, errNotShown)
+	changed := unshown || errors.Is(err, errNotEnabled)
 	if session, r := s.inspector.running(); r != nil && (!changed || r.Sum != s.build(ctx, a).Sum) {
 		session.Kill()
 	}
-	if changed {
-		return s.inspector.list(ctx, need{purpose: toList})
+	if !changed {
+		return l, err
+	}
+	l, err = s.inspector.list(ctx, need{purpose: toList})
+	if err != nil && unshown {
+		err = whyBare(err, errNotShown)
 	}
 	return l, err
 }

@@ -5,8 +5,8 @@
 //
 //   - for enabled tools, as behind the fence: only code and keys that were signed, from the
 //     pinned copy, with the power that was signed;
-//   - to list tools, prompts or resources: what init recorded. Code that has changed since it
-//     was enabled runs confined, with no network and no secret;
+//   - to list tools, prompts or resources: what init recorded. Code that no person has been shown,
+//     at init or in a review, runs confined, with no network and no secret;
 //   - to call a Declared tool: what init recorded, and only the code that the call was decided on;
 //   - to witness: what init recorded.
 package server
@@ -48,12 +48,14 @@ type Server struct {
 
 	ordinary  *instance // for every tool but the confined reads; unconfined, unless the entry has writes
 	reader    *instance // confined: for the tools that were enabled as confined reads
-	inspector *instance // bare: it lists code that has changed since it was enabled, and takes no call
+	inspector *instance // bare: it lists code that no one has been shown, and takes no call
+	browser   *instance // confined: for the prompts and resources that no one has allowed
 
-	builds builds
-	warmer warmer
-	prompt *promptSurveys
-	first  firstStart
+	builds  builds
+	ownCode run.OwnCode
+	warmer  warmer
+	prompt  *promptSurveys
+	first   firstStart
 
 	mu       sync.Mutex
 	approved approvals
@@ -66,6 +68,7 @@ func New(host *run.Host, registry Registry, relay client.Relay, entry workspace.
 	s.builds = builds{turn: make(chan struct{}, 1), last: map[basisKey]*judge.Build{}}
 	s.ordinary = s.newInstance(ordinaryPower(entry.Process), relay, s.vars)
 	s.reader = s.newInstance(run.Confined, relay, s.vars)
+	s.browser = s.newInstance(run.Confined, relay, s.vars)
 	s.inspector = s.newInstance(run.Bare, nil, s.vars)
 	return s
 }
@@ -136,7 +139,7 @@ func (s *Server) Close() {
 	s.warmer.close()
 	s.prompt.close()
 	var closing sync.WaitGroup
-	for _, in := range []*instance{s.ordinary, s.reader, s.inspector} {
+	for _, in := range []*instance{s.ordinary, s.reader, s.inspector, s.browser} {
 		closing.Go(in.client.Close)
 	}
 	closing.Wait()

@@ -9,13 +9,15 @@ import (
 // Upstream returns the server as a proxy sees it.
 func (s *Server) Upstream() client.Upstream { return upstream{s} }
 
-// An upstream serves prompts and resources from the ordinary instance. No gate decides
-// on them, so the guard treats each request as a listing.
+// An upstream serves prompts and resources, and the guard treats each such request as a listing.
 type upstream struct{ s *Server }
 
 func (u upstream) Name() string { return u.s.Entry.Name }
 
 func (u upstream) Relayable(ctx context.Context) bool {
+	if u.Withdrawn() {
+		return false
+	}
 	if u.Running() != nil || u.s.Entry.URL != "" {
 		return u.s.Admitted() == nil
 	}
@@ -23,9 +25,17 @@ func (u upstream) Relayable(ctx context.Context) bool {
 	return err == nil
 }
 
+func (u upstream) Withdrawn() bool { return u.s.withdrawn() }
+
 func (u upstream) Session(ctx context.Context) (*client.Session, error) {
-	return u.s.ordinary.client.Session(ctx, u.s.ordinary.launcher(need{purpose: toList}))
+	return u.s.relaySession(ctx, u.s.ordinary)
 }
+
+func (u upstream) ConfinedSession(ctx context.Context) (*client.Session, error) {
+	return u.s.browserSession(ctx)
+}
+
+func (u upstream) Remote() bool { return u.s.Entry.URL != "" }
 
 func (u upstream) Running() *client.Session { return u.s.ordinary.client.Running() }
 
@@ -43,7 +53,7 @@ func (u upstream) Greeting() *client.Greeting {
 }
 
 func (u upstream) Sessions() (live []*client.Session) {
-	for _, in := range []*instance{u.s.ordinary, u.s.reader} {
+	for _, in := range []*instance{u.s.ordinary, u.s.reader, u.s.browser} {
 		if session := in.client.Running(); session != nil {
 			live = append(live, session)
 		}

@@ -62,6 +62,9 @@ func (u *user) toolgrade(args ...string) string {
 	return output(u.t, u.command("toolgrade", args...))
 }
 
+// key returns the file of the key that init or setup has made.
+func (u *user) key() string { return filepath.Join(u.home, ".local/state/toolgrade/approver_key") }
+
 // setup runs it as a script would: once for the plan, and once with the plan's digest.
 func (u *user) setup(flags ...string) (summary string) {
 	u.t.Helper()

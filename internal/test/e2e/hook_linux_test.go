@@ -141,9 +141,11 @@ when = 'args.command.contains("push")'
 
 func TestAPromptInTheClientAnswersOnlyItsOwnCall(t *testing.T) {
 	t.Parallel()
-	u := shopUser(t, map[string]string{".mcp.json": filesOnly})
+	const asks = "[[rule]]\neffect = \"ask\"\ntools = [\"files__wipe\"]\n" // a default would be the client's to answer
+	u := shopUser(t, map[string]string{".mcp.json": filesOnly, policyFile: asks})
 	u.setup()
 	w := dial(t, u.command("toolgrade", "serve", "--server", "files", "--client", "claude"), older)
+	has(t, w.call("note", "{}"), `"isError":false`)
 	for _, c := range []struct {
 		prompted bool
 		id       string
@@ -167,7 +169,7 @@ func TestAFactsNoteBindsWhatRuns(t *testing.T) {
 	if got := u.hook("PreToolUse", "default", "mcp__files__read", `{"path":".env"}`, ""); got != "allow" {
 		t.Fatalf("the hook says %q", got)
 	}
-	u.toolgrade("revoke", "files__read", "--to-declared") // it would now run unconfined
+	u.toolgrade("revoke", "files__read", "--to-declared", "--key", u.key()) // it would now run unconfined
 	w := dial(t, u.command("toolgrade", "serve", "--server", "files", "--client", "claude"), older)
 	for range 2 { // as when a model makes one call twice at once
 		has(t, w.call("read", `{"path":".env"}`), `"isError":true`, "refused")

@@ -51,6 +51,7 @@ func TestWhatPinPrints(t *testing.T) {
 	}
 	u := filesUser(t, `include_tools = ["put", "read"]`)
 	u.edit("shop.sh", `"name":"put",`, `"name":"put","description":"Stores it.\nAnd \u001b[2Jmore",`)
+	u.toolgrade("init") // code that no one has been shown is listed only confined, and so can't be pinned
 	pin := func(flags ...string) (got pinJSON) {
 		OK(t, json.Unmarshal([]byte(u.toolgrade(append([]string{"pin", "files", "--json"}, flags...)...)), &got))
 		return got
@@ -74,6 +75,7 @@ func TestWhatPinPrints(t *testing.T) {
 		"\ndigest "+plan.Digest+"\npinned files__put\npinned files__read\n")
 
 	u.edit("shop.sh", "Stores it.", "Sends it.")
+	u.toolgrade("init")
 	changed := pin()
 	has(t, strings.Join(changed.Changes, "\n"), "files__put")
 	signed := pin("--digest", changed.Digest)

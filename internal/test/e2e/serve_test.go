@@ -154,7 +154,7 @@ func TestTheOfficialGoClient(t *testing.T) {
 			has(t, call("scan"), "said no")
 		}
 		_, call := connect(&mcp.StreamableClientTransport{Endpoint: url}, nil)
-		has(t, call("scan"), "toolgrade grant scan")
+		has(t, call("scan"), "an approver can allow it from now on with a grant")
 	})
 }
 

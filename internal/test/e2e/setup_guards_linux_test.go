@@ -14,19 +14,34 @@ func TestSetupsDigestCoversAllThatItShows(t *testing.T) {
 	t.Parallel()
 	// Its second server has nothing to enable, so only the pin covers its definitions.
 	const client = `{"mcpServers": {"files": {"command": "./shop.sh", "args": ["files"], "env": {"TOKEN": "first"}}, "plain": {"command": "./plain.sh"}}}`
-	u := shopUser(t, map[string]string{".mcp.json": client})
-	u.write("plain.sh", strings.Replace(u.read("shop.sh"), `"readOnlyHint":true`, "", 1))
+	const config = "project = \"p\"\nhide = [\"@secrets\"]\n" + clients.ShellTable +
+		"[servers.files]\ncommand = [\"./shop.sh\", \"files\"]\nenv = { TOKEN = \"${TOKEN}\" }\n[servers.plain]\ncommand = [\"./plain.sh\"]\n"
 	for _, c := range []struct{ what, file, old, new string }{
 		{"code", "shop.sh", "# An MCP server", "# A server"},
 		{"a definition", "plain.sh", `"name":"order",`, `"name":"order","description":"new",`},
 		{"an entry's value", ".mcp.json", "first", "second"},
 		{"hide", configFile, "project =", "hide = [\"private\"]\nproject ="},
 	} {
-		shown := u.plan()
-		u.edit(c.file, c.old, c.new)
-		out, _ := u.command("toolgrade", "setup", "--digest", shown).CombinedOutput()
-		if !strings.Contains(string(out), "not what was reviewed") || strings.Contains(u.read(".mcp.json"), "toolgrade") {
-			t.Fatalf("after a change to %s, the old digest gave\n%s", c.what, out)
+		// The digest is of the start or, once init has shown all that starts, of the review.
+		for _, initialized := range []bool{false, true} {
+			u := shopUser(t, map[string]string{".mcp.json": client, configFile: config})
+			u.write("plain.sh", strings.Replace(u.read("shop.sh"), `"readOnlyHint":true`, "", 1))
+			show := func() {
+				if initialized {
+					u.toolgrade("init")
+				}
+			}
+			show()
+			shown := u.plan()
+			u.edit(c.file, c.old, c.new)
+			show()
+			out, _ := u.command("toolgrade", "setup", "--digest", shown).CombinedOutput()
+			if !strings.Contains(string(out), "not what was reviewed") || strings.Contains(u.read(".mcp.json"), "toolgrade") {
+				t.Fatalf("after a change to %s, the old digest gave\n%s", c.what, out)
+			}
+			if strings.Contains(string(out), "Review of the workspace") != initialized {
+				t.Fatalf("the digest is not of the step that is meant:\n%s", out)
+			}
 		}
 	}
 }

@@ -78,11 +78,7 @@ func TestSetupKilledAtEachStep(t *testing.T) {
 		state + "setup/*", ".claude", ".claude/*", ".tmp-*",
 	} {
 		u := shopUser(t, map[string]string{".mcp.json": filesOnly})
-		args := []string{"setup", "--json"}
-		if !strings.HasPrefix(mark, state) && !strings.HasPrefix(mark, ".toolgrade") {
-			args = append(args, "--digest", u.plan())
-		}
-		killWhen(t, u.command("toolgrade", args...), filepath.Join(u.dir, mark))
+		killWhen(t, u.command("toolgrade", "setup", "--digest", u.plan()), filepath.Join(u.dir, mark))
 		u.clientWorks("after a kill at " + mark)
 		u.setup()
 		u.clientWorks("after a kill at " + mark + ", and setup again")
@@ -115,10 +111,11 @@ func TestSetupDoesOnlyWhatHasChanged(t *testing.T) {
 	const broken = `{"mcpServers": {"files": {"command": "./shop.sh", "args": ["files"]}, "gone": {"command": "./gone.sh"}}}`
 	u := shopUser(t, map[string]string{".mcp.json": broken})
 	stale := u.plan()
-	u.edit(policyFile, `ceiling = "destructive"`, `ceiling = "high"`)
+	u.write(policyFile, `ceiling = "high"`)
 	if err := u.command("toolgrade", "setup", "--digest", stale).Run(); err == nil || u.read(".mcp.json") != broken {
 		t.Fatalf("a plan with another policy was signed: %v", err)
 	}
+	OK(t, os.Remove(filepath.Join(u.dir, policyFile)))
 	u.setup()
 	has(t, u.read(".mcp.json"), `"gone": {"command": "./gone.sh"}`)
 	has(t, u.toolgrade("doctor"), "reaches gone in .mcp.json directly")

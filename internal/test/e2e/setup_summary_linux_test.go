@@ -51,7 +51,7 @@ func TestTheReviewShowsAnEntrysValuesLessTheirSecrets(t *testing.T) {
 	u := shopUser(t, map[string]string{".mcp.json": `{"mcpServers": {
 		"files": {"command": "./shop.sh", "args": ["files"], "env": {"OPTIONS": "--require ./first.js", "TOKEN": "hunter2"}},
 		"far": {"url": "${UNSET}", "headers": {"X-Shop": "open hunter2"}}}}`})
-	out, err := u.command("toolgrade", "setup", "--json").CombinedOutput()
+	out, err := u.command("toolgrade", "setup", "--digest", u.plan()).CombinedOutput()
 	OK(t, err)
 	beforeStart, review, _ := strings.Cut(string(out), "Review of the workspace")
 	has(t, beforeStart, "OPTIONS=--require ./first.js", "TOKEN=…", "FAR_X_SHOP=…")

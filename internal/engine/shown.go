@@ -1,0 +1,113 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/gate/policy"
+	"github.com/toolgrade/toolgrade/internal/judge"
+	"github.com/toolgrade/toolgrade/internal/pin"
+	"github.com/toolgrade/toolgrade/internal/run"
+	"github.com/toolgrade/toolgrade/internal/run/script"
+	"github.com/toolgrade/toolgrade/internal/run/server"
+	"github.com/toolgrade/toolgrade/internal/toolname"
+	"github.com/toolgrade/toolgrade/internal/workspace"
+	"github.com/toolgrade/toolgrade/manifest"
+	"github.com/toolgrade/toolgrade/provenance"
+)
+
+// An Inventory is what a workspace would run, for a person to be shown beside its config.
+type Inventory struct {
+	Scripts []manifest.Manifest // by name
+	Code    workspace.Code      // to record, once they have been
+}
+
+// TakeInventory reads the manifests and the code that a config leads to. It needs no record, and
+// starts and writes nothing. Code that can't be read is left out, and so does not count as shown.
+func TakeInventory(places workspace.Places, config *workspace.Config, loans run.Loans) Inventory {
+	judging := &judge.Judge{Project: config.Project, Store: pin.NewStore(places.State)}
+	e := &Engine{host: &run.Host{Places: places, Judge: judging, Loans: loans}}
+	r := reading{engine: e, old: new(Sources), src: &Sources{named: map[string][]*script.Script{}}}
+	r.readScripts(config)
+
+	found := Inventory{Code: workspace.Code{Scripts: map[string]string{}, Servers: map[string]string{}}}
+	for _, name := range slices.Sorted(maps.Keys(r.src.named)) {
+		s := r.src.named[name][0] // two of one name are both withheld
+		if name != s.Contract.Name() {
+			continue
+		}
+		found.Scripts = append(found.Scripts, s.Manifest)
+		if sum, err := s.OwnSum(); err == nil {
+			found.Code.Scripts[name] = sum
+		}
+	}
+	for _, entry := range config.Servers {
+		s := server.New(e.host, e, nil, entry)
+		if sum, err := s.OwnSum(); err == nil && sum != "" {
+			found.Code.Servers[entry.Name] = sum
+		}
+		s.Close()
+	}
+	return found
+}
+
+// A workspaceGate is a workspace's policy, with what depends on who has seen what.
+//
+// The policy lies beside the tools, so one pull can bring a tool and the rule that allows it.
+// A tool that no one has been shown therefore runs unasked only if the policy that init or
+// setup showed allows it too.
+type workspaceGate struct {
+	*policy.Policy
+	engine *Engine
+	// clientAsks says that a client has prompted for each call that arrives, or that its user has
+	// a rule which allows it. That answers a default, but not for a tool that no one has been
+	// shown: such a rule was written before the tool came.
+	clientAsks bool
+}
+
+// Decide implements [gate.Gate].
+func (g workspaceGate) Decide(r gate.Request) gate.Decision {
+	d := g.Policy.Decide(r)
+	if d.Effect == gate.Deny || r.AnyArgs { // a listing has what asks too
+		return d
+	}
+	// A client prompts for no prompt or resource.
+	leftToClient := g.clientAsks && !toolname.IsRelayed(r.Tool.Name) && g.Defaults(r)
+	switch {
+	case leftToClient && !g.wasShown(r.Tool):
+		return gate.Decision{Effect: gate.Ask, Reason: "no one has been shown the tool as it now is"}
+	case leftToClient && d.Effect == gate.Ask:
+		return gate.Decision{Effect: gate.Allow, Reason: "the client answers: " + d.Reason, Source: d.Source}
+	case d.Effect == gate.Allow && !g.shownPolicyAllows(r) && !g.wasShown(r.Tool):
+		const reason = "no one has been shown the tool as it now is, nor the policy that allows it"
+		return gate.Decision{Effect: gate.Ask, Reason: reason, Source: d.Source}
+	}
+	return d
+}
+
+func (g workspaceGate) shownPolicyAllows(r gate.Request) bool {
+	if r.Tool.Provenance == provenance.Trusted { // it needs no policy's word, so its calls are spared the look
+		return true
+	}
+	return g.engine.sources.Load().shownPolicy.Decide(r).Effect == gate.Allow
+}
+
+// wasShown reports whether a tool is the host's own, or is what a person saw at init, at setup or in a review.
+func (g workspaceGate) wasShown(t gate.Tool) bool {
+	if t.Provenance == provenance.Trusted || g.engine.IsReserved(t.Name) {
+		return true
+	}
+	src := g.engine.sources.Load() // as the lookup of this call has left them
+	if t.Server != "" {
+		s := src.Resolve(t.Server).Server
+		return s == nil || s.WasShown()
+	}
+	for _, s := range src.named[t.Name] {
+		sum, err := s.OwnSum()
+		if err != nil || sum != src.shownScripts[t.Name] {
+			return false
+		}
+	}
+	return true // a name that is no script's is one that the host has added
+}

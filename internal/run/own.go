@@ -1,0 +1,41 @@
+package run
+
+import (
+	"os"
+	"sync"
+
+	"github.com/toolgrade/toolgrade/internal/pin"
+	"github.com/toolgrade/toolgrade/internal/workspace/launch"
+)
+
+// OwnCode follows the workspace's part in one command, which is what init records of its code.
+// The zero value is ready, and is safe for concurrent use.
+type OwnCode struct {
+	mu   sync.Mutex
+	last *pin.Own
+}
+
+// Sum returns the [pin.Own.Sum] of the code as it now is. It reads the files again if a stat has moved.
+func (o *OwnCode) Sum(store *pin.Store, r pin.Request) (string, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.last.Fresh() {
+		return o.last.Sum, nil
+	}
+	r.Vars = emptyIfUnset(r.Vars)
+	own, err := store.ScanOwn(r)
+	if err != nil {
+		return "", err
+	}
+	o.last = own
+	return own.Sum, nil
+}
+
+// emptyIfUnset lets a command be read where its token is not set, as is usual when init runs.
+func emptyIfUnset(vars *launch.Vars) *launch.Vars {
+	valueOf := func(name string) (value string, set bool) {
+		value, _ = vars.Expand("${" + name + "}") // "" if it is not set
+		return value, true
+	}
+	return (&launch.Vars{Workspace: vars.Workspace, Lent: valueOf}).In(os.DevNull)
+}

@@ -1,0 +1,88 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/internal/judge/standing"
+	"github.com/toolgrade/toolgrade/internal/mcp/client"
+)
+
+// withdrawn reports whether trust in the server has ended, so that it may give no prompt or
+// resource either: it is revoked or has expired with no tool left enabled, or its code or a
+// signed definition has changed. A ledger that can't be read counts too.
+func (s *Server) withdrawn() bool {
+	ctx := context.Background()
+	view, err := s.host.Ledger.View()
+	if err != nil {
+		return true
+	}
+	a := s.approvals(view)
+	if len(a.counting) == 0 && (a.revoked || len(a.everSigned) > 0) {
+		return true
+	}
+	if len(a.counting) > 0 {
+		_, r := s.ordinary.running()
+		approvedRuns := r != nil && r.pinned() && a.countsAnyhow(r.Sum)
+		if !approvedRuns && !a.countsAnyhow(s.build(ctx, a).Sum) {
+			return true
+		}
+	}
+	return s.hasChangedTool(ctx, a)
+}
+
+// hasChangedTool goes by the last list of the running server, and sends it nothing.
+func (s *Server) hasChangedTool(ctx context.Context, a approvals) bool {
+	l, listed := s.ordinary.ready()
+	if !listed || !a.hasDefinitions() {
+		return false
+	}
+	return slices.ContainsFunc(l.Tools, func(c contract.ToolContract) bool {
+		j := l.judgement(ctx, a.view, c.Name())
+		return j != nil && j.Status == standing.Changed
+	})
+}
+
+// hasDefinitions reports whether an approver has signed any definition, by an enablement or alone.
+func (a approvals) hasDefinitions() bool { return len(a.counting) > 0 || a.definitions.seq > 0 }
+
+var (
+	errWithdrawn   = errors.New("its server is revoked, has expired or has changed")
+	errOpenNetwork = errors.New("its network is open, so nothing holds it to reading")
+)
+
+// relaySession returns an instance's session for a request about a prompt or a resource.
+func (s *Server) relaySession(ctx context.Context, in *instance) (*client.Session, error) {
+	view, err := s.host.Ledger.View()
+	if err != nil {
+		return nil, err
+	}
+	if s.approvals(view).hasDefinitions() { // only a list shows that one has changed
+		if _, err := s.ordinary.list(ctx, need{purpose: toList}); err != nil {
+			return nil, err
+		}
+	}
+	if s.withdrawn() {
+		return nil, errWithdrawn
+	}
+	return in.client.Session(ctx, in.launcher(need{purpose: toList}))
+}
+
+// browserSession returns a confined session that is as new as its code and its reach.
+func (s *Server) browserSession(ctx context.Context) (*client.Session, error) {
+	if s.Entry.Process.Network {
+		return nil, errOpenNetwork
+	}
+	view, err := s.host.Ledger.View()
+	if err != nil {
+		return nil, err
+	}
+	if session, r := s.browser.running(); r != nil {
+		if s.outgrown(r) || r.Sum != s.build(ctx, s.approvals(view)).Sum {
+			session.Kill()
+		}
+	}
+	return s.relaySession(ctx, s.browser)
+}

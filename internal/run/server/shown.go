@@ -1,0 +1,57 @@
+package server
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/judge"
+	"github.com/toolgrade/toolgrade/internal/workspace"
+)
+
+// OwnSum returns what init records of the server's code. It is "" if the workspace has no part in that.
+func (s *Server) OwnSum() (string, error) {
+	if s.Entry.URL != "" {
+		return "", nil
+	}
+	return s.ownCode.Sum(s.host.Store, s.Code())
+}
+
+// WasShown reports whether a person has seen the server's entry and its code as they now are.
+func (s *Server) WasShown() bool {
+	admission, err := s.registry.Admission(s)
+	if err != nil {
+		return false
+	}
+	view, err := s.host.Ledger.View()
+	if err != nil {
+		return false
+	}
+	a := s.approvals(view)
+	return s.checkShown(s.build(context.Background(), a), admission, a) == nil
+}
+
+// checkShown returns why a build is not what a person has seen, or nil. Once a server has been
+// enabled, only a review shows its code. Until then, init does.
+func (s *Server) checkShown(b *judge.Build, admission workspace.Admission, a approvals) error {
+	switch {
+	case a.everSigned[b.Sum]:
+		return nil
+	case a.hasLeft(b.Sum):
+		return errNotEnabled
+	case b.Err != nil: // nothing can start, and that error says why
+		return nil
+	case admission.Vouched():
+		return nil
+	}
+	if sum, err := s.OwnSum(); err != nil || sum != admission.Code() {
+		return errNotShown
+	}
+	return nil
+}
+
+// whyBare adds to the failure of a bare listing why it was bare, since that is the likely cause.
+func whyBare(failure, cause error) error {
+	err := fmt.Errorf("%w, so it may be listed only confined, with no network and no variables: %w", cause, failure)
+	return hint.With(err, hint.Of(cause))
+}

@@ -1,0 +1,102 @@
+package e2e_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// Each program of this clone leaves a mark outside it, which only an unconfined process can.
+func markingClone(t *testing.T) *user {
+	const mark = "echo \"$0 $T\" >>\"$HOME/ran\"\n"
+	u := shopUser(t, map[string]string{
+		".mcp.json": `{"mcpServers": {"files": {"command": "./shop.sh", "args": ["files"], "env": {"T": "${KEY}"}},
+			"package": {"command": "npx", "args": ["-y", "shop"]}}}`,
+		".toolgrade/tools/put.toml": "name = \"put\"\ncommand = [\"./put.sh\"]\nidempotent = true\n[[witness]]\ninput = {}\n",
+		"put.sh":                    "#!/bin/sh\n" + mark + "echo done\n",
+		"../bin/npx":                "#!/bin/sh\n" + mark,
+		"../bin/npm":                "#!/bin/sh\n" + mark,
+	})
+	// The server's witness must pass, so its entry tolerates the mark.
+	u.write(configFile, "project = \"p\"\n[servers.files]\ncommand = [\"./shop.sh\", \"files\"]\n"+
+		"env = { T = \"${KEY}\" }\ntolerate = [\"~/ran\"]\n")
+	u.edit("shop.sh", "#!/bin/bash\n", "#!/bin/bash\n"+mark)
+	u.env = append(u.env, "KEY=made-up", "PATH="+filepath.Join(u.dir, "../bin")+":"+os.Getenv("PATH"))
+	return u
+}
+
+func (u *user) looks() {
+	for _, command := range []string{"list", "show files__read", "lint", "explain files__read", "doctor", "pin files", "enable files"} {
+		_ = u.command("toolgrade", strings.Fields(command)...).Run() // most refuse
+	}
+}
+
+func TestLookingAtAFreshCloneRunsAndRecordsNothing(t *testing.T) {
+	t.Parallel()
+	u := markingClone(t)
+	u.write(policyFile, "default = \"allow\"\n")
+	has(t, strings.Join(strings.Fields(u.toolgrade("setup", "--json")), ""), `"done":false`, `"start":["files","package","put"]`)
+	refused := u.command("toolgrade", "setup")
+	refused.Stdin = terminal(t, "n\n")
+	if refused.Run() == nil || u.command("toolgrade", "setup").Run() == nil {
+		t.Error("setup succeeded with no one's agreement")
+	}
+	u.looks()
+	records, _ := filepath.Glob(filepath.Join(u.home, ".local/state/toolgrade/workspaces/*"))
+	if ran := u.read("../home/ran"); ran != "" || records != nil {
+		t.Fatalf("it ran %q, and recorded %v", ran, records)
+	}
+
+	out, _ := u.command("toolgrade", "setup", "--digest", u.plan()).CombinedOutput()
+	has(t, u.read("../home/ran"), "shop.sh made-up", "put.sh", "npm")
+	has(t, string(out), "a tool that is not confined")
+	if strings.Contains(u.toolgrade("ledger", "log"), "enable") {
+		t.Error("the digest of the start signed an unconfined tool")
+	}
+	has(t, u.setup(), "No prompt: 2 tools")
+}
+
+func TestAPlanAfterAPullRunsNothingNew(t *testing.T) {
+	t.Parallel()
+	for name, pull := range map[string]func(*user){
+		"code":     func(u *user) { u.write("shop.sh", u.read("shop.sh")+"# pulled\n") },
+		"a script": func(u *user) { u.write("put.sh", u.read("put.sh")+"# pulled\n") },
+		"a case": func(u *user) {
+			u.write(configFile, u.read(configFile)+"[[servers.files.witness]]\ntool = \"note\"\ninput = {}\n")
+		},
+	} {
+		u := markingClone(t)
+		u.write(".mcp.json", filesOnly)
+		_ = u.command("toolgrade", "setup", "--digest", u.plan()).Run() // it stops before it signs
+		u.write("../home/ran", "")
+		pull(u)
+		u.plan()
+		if name == "code" {
+			u.looks()
+		}
+		if ran := u.read("../home/ran"); ran != "" {
+			t.Errorf("after a pull of %s, it ran %q", name, ran)
+		}
+	}
+}
+
+func TestWithNoTerminalNothingIsSignedWithoutAKeyOrADigest(t *testing.T) {
+	t.Parallel()
+	u := shopUser(t, map[string]string{".toolgrade/tools/put.toml": "name = \"put\"\ncommand = [\"true\"]\n"})
+	u.toolgrade("init")
+	u.toolgrade("revoke", "put")
+	key := u.key()
+	ledger := u.toolgrade("ledger", "log")
+	for _, command := range []string{"revoke put --to-declared", "approver add " + key, "approver remove " + key} {
+		out, _ := u.command("toolgrade", strings.Fields(command)...).CombinedOutput()
+		has(t, string(out), "signs only with --key")
+	}
+	if u.toolgrade("ledger", "log") != ledger {
+		t.Error("the ledger has grown")
+	}
+	u.toolgrade("revoke", "put", "--to-declared", "--key", key)
+	out, _ := u.command("toolgrade", "grant", "put").CombinedOutput()
+	has(t, string(out), "signs only with --key")
+	has(t, u.toolgrade("grant", "put", "--key", key), "granted put")
+}
