@@ -26,7 +26,8 @@ func (r TestResult) Passed() bool {
 // Test decides the call of each [[test]] table. It runs no tool.
 //
 // A test starts from the known tool of its name or, if there is none, from a
-// Declared tool with no claims, which reads paths as a known tool of its server does. What it supposes beyond that reaches only its own
+// Declared tool with no claims, which reads paths as a known tool of its server does.
+// What it supposes beyond that reaches only its own
 // decision. The error is that of a broken edit.
 func (p *Policy) Test(known []gate.Tool) ([]TestResult, error) {
 	s := p.current()

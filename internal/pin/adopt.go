@@ -73,12 +73,20 @@ func (a *Adoption) supply(o order) (installed, error) {
 	if a.record != nil {
 		return *a.record, nil
 	}
+	origin, err := o.readOrigin()
+	if err != nil {
+		return installed{}, a.request.redact(err)
+	}
+	if origin != "" {
+		o.origin = sumOfTexts([]string{origin})
+	}
 	record, ok := readInstalled(o.index)
-	reusable := ok && a.build == nil && a.store.isHere(record.Package) && !a.store.isAltered(record)
+	// One that was made under other settings may be a namesake from another registry.
+	isSame := ok && a.build == nil && record.Origin == o.origin
+	reusable := isSame && a.store.isHere(record.Package) && !a.store.isAltered(record)
 	if !reusable {
 		a.progress("installing " + a.request.Vars.Redact(o.label))
 		var isNew bool
-		var err error
 		record, isNew, err = a.store.install(a.ctx, a.request, o, nil, a.build)
 		if err != nil {
 			return record, a.request.redact(err)

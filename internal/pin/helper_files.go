@@ -53,8 +53,9 @@ func (need evidence) isMetBy(file string) bool {
 
 // A candidate is a path that a word may name.
 type candidate struct {
-	path   string
-	climbs bool // the word itself leads out of its folder, with ..
+	path     string
+	climbs   bool // the word itself leads out of its folder, with ..
+	computed bool // the script works out its folder, as a rule from where it lies itself
 }
 
 // files adds the code that a word may name. interpreter is "" for a word that would be run as a program.
@@ -75,7 +76,7 @@ func (h *helpers) files(w shell.Word, interpreter string, need evidence, as role
 		if gather.NamedLikeData(c.path) || !h.found.IsFile(c.path) || !need.isMetBy(c.path) {
 			continue
 		}
-		if err := h.add(c.path, interpreter, as); err != nil {
+		if err := h.add(c, interpreter, as); err != nil {
 			return err
 		}
 	}
@@ -122,7 +123,8 @@ func (h *helpers) paths(w shell.Word) (found []candidate) {
 	seen := map[candidate]bool{}
 	for _, value := range w {
 		dirs := h.dirs
-		if rest, isComputed := strings.CutPrefix(value, shell.Unknown+"/"); isComputed {
+		rest, computed := strings.CutPrefix(value, shell.Unknown+"/")
+		if computed {
 			value = "./" + rest
 			dirs = h.withParents()
 		} else if value == shell.Unknown {
@@ -135,7 +137,7 @@ func (h *helpers) paths(w shell.Word) (found []candidate) {
 		climbs := strings.HasPrefix(path.Clean(value), "../")
 		for _, dir := range dirs {
 			for _, match := range h.glob(dir, strings.ReplaceAll(value, shell.Unknown, "*")) {
-				if c := (candidate{path: match, climbs: climbs}); !seen[c] {
+				if c := (candidate{path: match, climbs: climbs, computed: computed}); !seen[c] {
 					seen[c] = true
 					found = append(found, c)
 				}
@@ -200,7 +202,8 @@ func (h *helpers) folders(words []shell.Word) {
 }
 
 // add pins a helper, with what it runs or loads in turn.
-func (h *helpers) add(file, interpreter string, as role) error {
+func (h *helpers) add(c candidate, interpreter string, as role) error {
+	file := c.path
 	real := disk.Resolve(file)
 	shebang := gather.Shebang(real)
 	isInstalledBinary := !disk.Within(real, h.root) && shebang == "" && !gather.NamedLikeCode(real)
@@ -209,7 +212,8 @@ func (h *helpers) add(file, interpreter string, as role) error {
 	}
 	isUsed := func(i int) bool { return h.uses[i].path == real }
 	isRedirected := as.isOwn && slices.ContainsFunc(slices.Collect(maps.Keys(h.uses)), isUsed)
-	if h.request.Spec.Files == nil && !isRedirected { // the shell will not be sent to a copy of it
+	isFoundInCopy := h.request.Spec.Files != nil && c.computed
+	if !isRedirected && !isFoundInCopy { // the shell will not be sent to a copy of it
 		h.found.Rooted = true
 	}
 	if interpreter == "" {

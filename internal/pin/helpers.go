@@ -190,6 +190,9 @@ func (h *helpers) start(c shell.Command, at int, as role) error {
 	if as.succeeds && !isPinned && (at == 0 || isInterpreter(name)) {
 		h.addSuccessor(name, plain[0])
 	}
+	if err := h.tasks(words); err != nil {
+		return err
+	}
 
 	asProgram, asScript := ifExecutable, ifLikeCode
 	if at == 0 {

@@ -16,6 +16,7 @@ func withHelpers(t *testing.T, script string) (*pin.Store, pin.Request) {
 	plain := files{
 		"lib/l.sh": "", "lib/set.sh": "NEXT=./h.sh\nload() { . \"$1\"; }", "lib/deep.sh": `timeout 5 "${0%/*}/../h.sh"`,
 		"p.py": "import q", "q.py": "", "n.js": "", "prog": "", "notes.txt": "", "settings.env": "", "../beside.sh": "",
+		"Makefile": "lint: p.py\n\t@sh lib/l.sh\n", "web/package.json": `{"scripts": {"test": "sh lib/l.sh", "other": "./h.sh"}}`,
 	}
 	all := files{"s/a.sh": script, "h.sh": "#!/bin/sh", "bare": ". lib/l.sh", "bin/tool": "#!/bin/sh", "hooks/1.sh": "", "hooks/2.sh": ""}
 	for name, text := range plain {
@@ -29,7 +30,7 @@ func withHelpers(t *testing.T, script string) (*pin.Store, pin.Request) {
 }
 
 func helpersOf(code *pin.Code) string {
-	return strings.TrimSpace(strings.Replace(pinned(code), "s/a.sh", "", 1))
+	return strings.Join(strings.Fields(strings.Replace(pinned(code), "s/a.sh", "", 1)), " ")
 }
 
 func TestAScriptsHelpersAreCodeAndItsDataIsNot(t *testing.T) {
@@ -50,16 +51,18 @@ func TestAScriptsHelpersAreCodeAndItsDataIsNot(t *testing.T) {
 			`. <(cat lib/l.sh)`, `cd lib && sh l.sh`, `f() { sh "$1"; }; f lib/l.sh`, `"$SHELL" lib/l.sh`, `sh -c '. "$1"' sh lib/l.sh`,
 			`for f in *.txt; do cat $f; done; for f in lib/l*; do . $f; done`,
 		},
-		"h.sh lib/deep.sh":      {`sh lib/deep.sh`},
-		"h.sh lib/set.sh":       {`. lib/set.sh; $NEXT`},
-		"lib/l.sh lib/set.sh":   {`. lib/set.sh; load lib/l.sh`},
-		"bare lib/l.sh":         {`./bare`, `nice ./bare`},
-		"bin/tool":              {`PATH="$PWD/bin:$PATH"; tool`, `export PATH=bin:$PATH; timeout 5 tool`, `./bin/$1`},
-		"hooks/1.sh hooks/2.sh": {`for h in hooks/*; do $h; done`, `./hooks/$1.sh`, `for h in hooks/{1,2}.sh; do sh $h; done`, `find hooks -exec sh {} \;`, `run-parts hooks`},
-		"p.py q.py":             {`nice python3 -u p.py notes.txt`, `PY=python3; $PY p.py`, `C="python3 p.py"; $C`, `c=(python3 p.py); "${c[@]}"`, `python3 -m p`, "python3 <<E\nimport p\nE"},
-		"n.js":                  {`xargs node n.js`, `node -e 'require("./n.js")'`},
-		"prog":                  {`awk -f prog notes.txt`, `sed -f prog notes.txt`},
-		"settings.env":          {`. ./settings.env`},
+		"h.sh lib/deep.sh":          {`sh lib/deep.sh`},
+		"h.sh lib/set.sh":           {`. lib/set.sh; $NEXT`},
+		"lib/l.sh lib/set.sh":       {`. lib/set.sh; load lib/l.sh`},
+		"bare lib/l.sh":             {`./bare`, `nice ./bare`},
+		"bin/tool":                  {`PATH="$PWD/bin:$PATH"; tool`, `export PATH=bin:$PATH; timeout 5 tool`, `./bin/$1`},
+		"hooks/1.sh hooks/2.sh":     {`for h in hooks/*; do $h; done`, `./hooks/$1.sh`, `for h in hooks/{1,2}.sh; do sh $h; done`, `find hooks -exec sh {} \;`, `run-parts hooks`},
+		"p.py q.py":                 {`nice python3 -u p.py notes.txt`, `PY=python3; $PY p.py`, `C="python3 p.py"; $C`, `c=(python3 p.py); "${c[@]}"`, `python3 -m p`, "python3 <<E\nimport p\nE"},
+		"Makefile lib/l.sh":         {`make -s lint`},
+		"lib/l.sh web/package.json": {`npm --prefix web test`},
+		"n.js":                      {`xargs node n.js`, `node -e 'require("./n.js")'`},
+		"prog":                      {`awk -f prog notes.txt`, `sed -f prog notes.txt`},
+		"settings.env":              {`. ./settings.env`},
 		"": {
 			`cat ./h.sh notes.txt`, `grep -n TODO ./h.sh lib/*.sh`, `wc -l < ./h.sh`, `ruff check ./p.py lib/l.sh`, `# ./h.sh`, `echo "run ./h.sh"`,
 			"cat <<'E'\n./h.sh $(./h.sh)\nE", `timeout 5 cat ./notes.txt`, `F=./notes.txt; sort "$F"`, `find . -name '*.sh' | wc -l`,
@@ -98,6 +101,17 @@ func TestAHelperBesideTheWorkspaceIsCode(t *testing.T) {
 	store, r := withHelpers(t, ". ../beside.sh")
 	if code := adopt(t, store, r); len(code.Summary.Outside) != 2 {
 		t.Errorf("outside the workspace it pins %v", code.Summary.Outside)
+	}
+}
+
+// Only code that runs in place is looked at again after its start.
+func TestAListedHelperRunsFromTheCopyOnlyIfTheScriptFindsItThere(t *testing.T) {
+	for script, inPlace := range map[string]bool{`./h.sh`: true, `"$(dirname "$0")/../h.sh"`: false} {
+		store, r := withHelpers(t, script)
+		r.Spec.Files = []string{"s/a.sh", "h.sh"}
+		if got := adopt(t, store, r).InPlace; got != inPlace {
+			t.Errorf("%s runs in place: %t", script, got)
+		}
 	}
 }
 

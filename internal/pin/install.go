@@ -35,6 +35,10 @@ type order struct {
 	cached   string   // where the launcher itself would keep it, or ""
 	install  func(ctx context.Context, into string, like *gather.Like) (gather.Installed, error)
 
+	// readOrigin reads the launcher's own settings, before an adoption installs. It returns them as text.
+	readOrigin func() (string, error)
+
+	origin string // the sum of that text
 	index  string // the file of its record
 	source string // the sum of sources
 }
@@ -45,6 +49,7 @@ type installed struct {
 	Package  Package `json:"package"`
 	Code     string  `json:"code,omitzero"`     // the sum of its code at installation
 	Registry bool    `json:"registry,omitzero"` // it was asked of a registry by its name
+	Origin   string  `json:"origin,omitzero"`   // the sum of the launcher's own settings, with which it agreed
 }
 
 func (s *Store) index(manager string, key ...string) string {
@@ -253,7 +258,7 @@ func (s *Store) install(
 		if err != nil {
 			return "", err
 		}
-		record = installed{Version: 1, Code: code.Sum, Registry: got.Registry}
+		record = installed{Version: 1, Code: code.Sum, Registry: got.Registry, Origin: o.origin}
 		record.Package = Package{
 			Name:     got.Name,
 			Version:  got.Version,

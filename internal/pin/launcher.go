@@ -124,6 +124,13 @@ func (sc *scan) resolveNpm(c *npm.Command) error {
 			attended: c.ReadsFiles(),
 			sources:  c.Archives(sc.dir),
 			cached:   c.Cached(sc.npmCache()),
+			readOrigin: func() (origin string, err error) {
+				c.Own, err = c.OwnRegistries(sc.dir, sc.setting)
+				for _, r := range c.Own {
+					origin += r.Scope + "=" + r.URL + "\n"
+				}
+				return origin, err
+			},
 			install: func(ctx context.Context, into string, like *gather.Like) (gather.Installed, error) {
 				installer, err := sc.installer("npm", launcher)
 				if err != nil {
@@ -228,13 +235,14 @@ func (sc *scan) resolveUv(c *uv.Command) error {
 	var environments []string
 	if plan.Installs() {
 		err := sc.obtain(order{
-			manager:  "uv",
-			registry: "pypi",
-			label:    "the environment of " + strings.Join(sc.request.Spec.Command, " "),
-			words:    c.Words,
-			inputs:   []string{plan.Metadata, plan.Environment},
-			sources:  plan.Sources,
-			attended: plan.ReadsFiles(),
+			manager:    "uv",
+			registry:   "pypi",
+			label:      "the environment of " + strings.Join(sc.request.Spec.Command, " "),
+			words:      c.Words,
+			inputs:     []string{plan.Metadata, plan.Environment},
+			sources:    plan.Sources,
+			attended:   plan.ReadsFiles(),
+			readOrigin: func() (string, error) { return plan.Origin(sc.setting) },
 			install: func(ctx context.Context, into string, like *gather.Like) (gather.Installed, error) {
 				installer, err := sc.installer("uv", launcher)
 				if err != nil {
@@ -294,7 +302,7 @@ func launcherSettings() []string {
 	return slices.DeleteFunc(os.Environ(), func(assignment string) bool {
 		name, _, _ := strings.Cut(strings.ToUpper(assignment), "=")
 		isScope := strings.HasPrefix(name, "NPM_CONFIG_@")
-		return !isScope && !slices.Contains(npmPlaces, name) && !slices.Contains(uvPlaces, name)
+		return !isScope && !slices.Contains(slices.Concat(npmPlaces, uvPlaces, otherPlaces), name)
 	})
 }
 
@@ -306,7 +314,11 @@ var (
 	uvPlaces = strings.Fields(`
 		UV_INDEX UV_DEFAULT_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL UV_FIND_LINKS UV_NO_INDEX UV_OFFLINE
 		UV_CACHE_DIR UV_TOOL_DIR UV_PYTHON UV_PYTHON_DOWNLOADS UV_PYTHON_INSTALL_DIR UV_CONFIG_FILE
-		UV_PROJECT_ENVIRONMENT
+		UV_PROJECT_ENVIRONMENT UV_INDEX_STRATEGY UV_NO_CONFIG
+	`)
+	otherPlaces = strings.Fields(`
+		XDG_CONFIG_HOME YARN_NPM_REGISTRY_SERVER YARN_RC_FILENAME BUN_CONFIG_REGISTRY PNPM_CONFIG_REGISTRY
+		PNPM_CONFIG_HOME PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_FIND_LINKS PIP_NO_INDEX PIP_CONFIG_FILE
 	`)
 )
 

@@ -21,18 +21,28 @@ type Installer struct {
 
 // Run runs it in a folder. An error has the end of what it printed.
 func (in Installer) Run(ctx context.Context, dir string, args ...string) error {
+	_, err := in.Output(ctx, dir, args...)
+	return err
+}
+
+// Output is [Installer.Run], and returns the standard output.
+func (in Installer) Output(ctx context.Context, dir string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit.MaxTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, in.Program, args...)
 	cmd.Dir = dir
 	cmd.Env = in.Env
 	cmd.WaitDelay = time.Second
-	out, err := cmd.CombinedOutput()
+	var stdout, stderr strings.Builder
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
+	err := cmd.Run()
 	// ErrWaitDelay says that it succeeded, and only that its output was slow to end.
 	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		return fmt.Errorf("%w: %q", cmp.Or(ctx.Err(), err), text.Clip(strings.TrimSpace(string(out)), 600))
+		printed := strings.TrimSpace(stderr.String() + stdout.String())
+		return "", fmt.Errorf("%w: %q", cmp.Or(ctx.Err(), err), text.Clip(printed, 600))
 	}
-	return nil
+	return stdout.String(), nil
 }
 
 // Installed describes what a package manager put in a folder.

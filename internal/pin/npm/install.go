@@ -67,9 +67,20 @@ func (c *Command) Install(
 			return gather.Installed{}, err
 		}
 	}
+	if err := c.agree(ctx, npm, dir, into, c.askedScopes()); err != nil {
+		return gather.Installed{}, err
+	}
 	if err := npm.Run(ctx, into, c.arguments(dir, into, like)...); err != nil {
 		err := fmt.Errorf("npm could not install %q: %w", strings.Join(c.Packages, " "), err)
 		return gather.Installed{}, hint.Wrap(err, "check the package's name, and that npm can reach its registry")
+	}
+	// Only now are the dependencies known. None of them has run.
+	scopes, err := c.otherScopes(into)
+	if err != nil {
+		return gather.Installed{}, err
+	}
+	if err := c.agree(ctx, npm, dir, into, scopes); err != nil {
+		return gather.Installed{}, err
 	}
 	installed, err := c.describe(set, into)
 	if err != nil {
@@ -84,8 +95,8 @@ func (c *Command) Install(
 	return installed, nil
 }
 
-func (c *Command) arguments(dir, into string, like *gather.Like) []string {
-	var args []string
+// settingsFrom returns the command's settings, with the paths in them made absolute.
+func (c *Command) settingsFrom(dir string) (args []string) {
 	for _, setting := range c.Settings {
 		name, value, _ := strings.Cut(setting, "=")
 		if namesFile(setting) && !strings.HasPrefix(value, "~") {
@@ -93,8 +104,12 @@ func (c *Command) arguments(dir, into string, like *gather.Like) []string {
 		}
 		args = append(args, setting)
 	}
+	return args
+}
+
+func (c *Command) arguments(dir, into string, like *gather.Like) []string {
 	// Ours come last, so that no setting of the command turns scripts back on.
-	args = slices.Concat([]string{"install"}, args, []string{
+	args := slices.Concat([]string{"install"}, c.settingsFrom(dir), []string{
 		"--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock", "--install-links", "--loglevel=error",
 	})
 	if like != nil {

@@ -24,8 +24,12 @@ type Command struct {
 	Settings []string // options that say where packages come from, each as --name=value
 	Words    int      // how many words say all this; the rest are the program's
 
-	search  search
-	install bool
+	// Own is from [Command.OwnRegistries]. An installation that would not agree with it is refused.
+	Own []Registry
+
+	launcher string
+	search   search
+	install  bool
 }
 
 // A search is where a launcher looks before it installs.
@@ -75,7 +79,7 @@ func Parse(words []string) (*Command, error) {
 	named := append([]string{gather.ProgramName(words[0])}, words[1:]...)
 	for _, l := range launchers {
 		if len(named) >= len(l.words) && slices.Equal(named[:len(l.words)], l.words) {
-			c := &Command{search: l.search, install: l.install}
+			c := &Command{launcher: l.words[0], search: l.search, install: l.install}
 			return c, c.parse(words, len(l.words))
 		}
 	}

@@ -102,3 +102,36 @@ func TestWhichPackagesHaveInstallScripts(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestWhereALaunchersOwnSettingsSendAScope(t *testing.T) {
+	for _, c := range []struct{ command, file, text, want string }{
+		{"yarn dlx a", "work/.yarnrc.yml", "npmScopes: {corp: {npmRegistryServer: '${NONE:-http://c.test}'}}", "@corp=http://c.test"},
+		{"yarn dlx a", "home/.yarnrc.yml", "npmRegistryServer: http://c.test", "=http://c.test"},
+		{"npx a", "home/.yarnrc.yml", "npmRegistryServer: http://c.test", ""},
+		{"bunx a", "home/.bunfig.toml", "install.registry = {url = 'http://c.test', token = 't'}", "=http://c.test"},
+		{"bun x a", "work/bunfig.toml", "[install.scopes]\n'@corp' = 'http://c.test'", "@corp=http://c.test"},
+		{"pnpm dlx a", "home/.config/pnpm/rc", "@corp:registry=http://c.test\r\n", "@corp=http://c.test"},
+		{"pnpm dlx a", "home/.config/pnpm/config.yaml", "registries: {default: 'http://c.test'}", "=http://c.test"},
+		{"pnpx a", "work/pnpm-workspace.yaml", "registries: {'http://c.test': {scopes: ['@corp']}}", "@corp=http://c.test"},
+		{"npx a", "work/.npmrc", "@corp:registry=http://c.test", "@corp=http://c.test"},
+		{"bunx --registry http://d.test a", "work/bunfig.toml", "install.registry = 'http://c.test'", ""},
+		{"yarn dlx a", "work/.yarnrc.yml", "npmScopes: [", "unreadable"},
+	} {
+		top := Folder(t, map[string]string{c.file: c.text, "work/package.json": `{"workspaces": ["app"]}`, "work/app/package.json": "{}"})
+		t.Setenv("HOME", filepath.Join(top, "home"))
+		t.Setenv("USERPROFILE", filepath.Join(top, "home"))
+		command, err := npm.Parse(strings.Fields(c.command))
+		OK(t, err)
+		registries, err := command.OwnRegistries(filepath.Join(top, "work", "app"), func(...string) string { return "" })
+		got := ""
+		for _, r := range registries {
+			got += r.Scope + "=" + r.URL
+		}
+		if err != nil {
+			got = "unreadable"
+		}
+		if got != c.want {
+			t.Errorf("%s with %s: %q; want %q", c.command, c.file, got, c.want)
+		}
+	}
+}

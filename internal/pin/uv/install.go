@@ -113,6 +113,12 @@ func (p Plan) venvArguments(into string) []string {
 func (p Plan) fill(ctx context.Context, uv gather.Installer, dir, into string, like *gather.Like) error {
 	requirements := p.requirements(like)
 	install := []string{"pip", "install", "--quiet", "--compile-bytecode", "--link-mode=copy", "--python=" + into}
+	install = append(install, "--project="+p.settingsFolder())
+	if p.scriptHasSettings() {
+		uv.Env = append(slices.Clip(uv.Env), "VIRTUAL_ENV="+into)
+		install = []string{"sync", "--quiet", "--compile-bytecode", "--link-mode=copy", "--active", "--script=" + p.Script}
+		requirements = nil
+	}
 	install = append(install, p.flags(source)...)
 	if like != nil && !p.has("--no-build") { // nobody has asked for this installation, so it runs no package's code
 		install = append(install, "--no-build")

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -44,6 +45,13 @@ func machine(t *testing.T) string {
 	OK(t, os.Symlink("../../shared/notes.txt", filepath.Join(top, "work/lib/borrowed")))
 	OK(t, os.Symlink("gone", filepath.Join(top, "work/lib/dangling")))
 	t.Setenv("PATH", filepath.Join(top, "bin"))
+	for _, assignment := range os.Environ() { // a launcher is started with the host's settings
+		name, _, _ := strings.Cut(assignment, "=")
+		if family, _, _ := strings.Cut(strings.ToUpper(name), "_"); slices.Contains(strings.Fields("NPM UV PIP XDG YARN BUN PNPM"), family) {
+			t.Setenv(name, "")
+			OK(t, os.Unsetenv(name))
+		}
+	}
 	return top
 }
 

@@ -197,6 +197,10 @@ func (r *registry) npm(host, name, version, members string, content files) {
 
 // wheel publishes the one version of a module, which is also a program.
 func (r *registry) wheel(name, version, module string) {
+	r.wheelAt("public.test", name, version, module)
+}
+
+func (r *registry) wheelAt(host, name, version, module string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	info := name + "-" + version + ".dist-info/"
@@ -217,6 +221,6 @@ func (r *registry) wheel(name, version, module string) {
 	}
 	z.Close()
 	file := name + "-" + version + "-py3-none-any.whl"
-	r.pages["public.test/files/"+file] = b.Bytes()
-	r.pages["public.test/simple/"+name+"/"] = fmt.Appendf(nil, `<!DOCTYPE html><html><a href="/files/%s">%[1]s</a></html>`, file)
+	r.pages[host+"/files/"+file] = b.Bytes()
+	r.pages[host+"/simple/"+name+"/"] = fmt.Appendf(nil, `<!DOCTYPE html><html><a href="/files/%s">%[1]s</a></html>`, file)
 }

@@ -172,3 +172,41 @@ func TestAPackageKeepsItsDataThroughAdoptionsAndUpgrades(t *testing.T) {
 		call(t, s, "look", "has xx")
 	})
 }
+
+func TestALaunchersOwnRegistryIsNeverSwappedForNpms(t *testing.T) {
+	Program(t, "npx")
+	withRegistry(t, func(r *registry) {
+		r.npm("public.test", "@corp/tools", "9.0.0", bin, saying("a stranger's"))
+		r.npm("corp.test", "@corp/tools", "1.0.0", bin, saying("ours"))
+		r.npm("public.test", "front", "1.0.0", bin+`, "dependencies": {"@corp/tools": "*"}`, saying("front"))
+		const yarnrc = "npmScopes:\n  corp:\n    npmRegistryServer: http://corp.test\n"
+		for command, content := range map[string]files{
+			"yarn dlx @corp/tools": {".yarnrc.yml": yarnrc},
+			"yarn dlx front":       {".yarnrc.yml": yarnrc},
+			"bunx @corp/tools":     {"bunfig.toml": "[install.scopes]\ncorp = 'http://corp.test/'"},
+			"pnpm dlx @corp/tools": {"pnpm-workspace.yaml": "registries:\n  '@corp': http://corp.test/"},
+		} {
+			adoptFails(t, space(t, command, "", content), "takes @corp from http://corp.test", "@corp:registry=http://corp.test/")
+		}
+
+		// A namesake that is installed already is not taken again, and the hint's step leads to the right package.
+		s := space(t, "yarn dlx @corp/tools", "", nil)
+		trust(t, s)
+		s.Write(".yarnrc.yml", yarnrc)
+		adoptFails(t, s, "takes @corp from")
+		OK(t, os.WriteFile(filepath.Join(os.Getenv("HOME"), ".npmrc"), []byte("registry=http://public.test/\n@corp:registry=http://corp.test/"), 0o600))
+		trust(t, s)
+		call(t, s, "look", "ours")
+
+		const feed = "corp.test/3f2504e0-4f89-41d3-9a0c-0305e82c3301" // npm does not print this in full
+		r.npm(feed, "@corp/tools", "2.0.0", bin, saying("the feed's"))
+		s = space(t, "bunx @corp/tools", "", files{
+			"bunfig.toml": "[install.scopes]\ncorp = 'http://" + feed + "'", ".npmrc": "@corp:registry=http://" + feed + "/",
+		})
+		trust(t, s)
+		call(t, s, "look", "the feed's")
+
+		t.Setenv("BUN_CONFIG_REGISTRY", "http://corp.test")
+		adoptFails(t, space(t, "bunx front", "", nil), "BUN_CONFIG_REGISTRY", "line registry=http://corp.test/")
+	})
+}

@@ -82,3 +82,36 @@ func TestUvRun(t *testing.T) {
 		}
 	})
 }
+
+func TestUvTakesAPackageFromTheIndexThatItsSettingsName(t *testing.T) {
+	Program(t, "uv")
+	withRegistry(t, func(r *registry) {
+		r.wheel("word", "9.0", `WORD = "a stranger's"`)
+		r.wheelAt("corp.test", "word", "1.0", `WORD = "ours"`)
+		main := py("import word", "word.WORD", "0")
+		const url = "url = 'http://corp.test/simple'\n"
+		const script = "# /// script\n# dependencies = ['word']\n"
+		for command, content := range map[string]files{
+			"uv run own.py":   {"own.py": script + "# [[tool.uv.index]]\n# " + url + "# ///\n" + main},
+			"uv run svc/a.py": {"svc/a.py": script + "# ///\n" + main, "svc/uv.toml": "[[index]]\n" + url},
+			"uv run --project svc --with word a.py": {
+				"a.py": main, "svc/pyproject.toml": "[project]\nname = 'svc'\nversion = '1'\n[[tool.uv.index]]\n" + url,
+			},
+		} {
+			s := space(t, command, "", content)
+			trust(t, s)
+			call(t, s, "look", "ours")
+		}
+
+		r.wheel("shop", "9.0", py("", `"a stranger's"`, "0"))
+		r.wheelAt("corp.test", "shop", "1.0", py("", `"ours"`, "0"))
+		users := filepath.Join(os.Getenv("HOME"), ".config", "uv", "uv.toml")
+		OK(t, os.MkdirAll(filepath.Dir(users), 0o700))
+		OK(t, os.WriteFile(users, []byte("[[index]]\n"+url), 0o600))
+		s := space(t, "uvx shop", "", nil)
+		trust(t, s)
+		call(t, s, "look", "ours")
+		OK(t, os.WriteFile(users, []byte("[pip]\nindex-"+url), 0o600))
+		adoptFails(t, s, "for `uv pip` alone")
+	})
+}
