@@ -34,6 +34,9 @@ func helpersOf(code *pin.Code) string {
 }
 
 func TestAScriptsHelpersAreCodeAndItsDataIsNot(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it scans ninety scripts")
+	}
 	store, r := withHelpers(t, "")
 	for want, scripts := range map[string][]string{
 		"h.sh": {
@@ -145,4 +148,21 @@ func TestAHelperThatEarlierRulesOverlooked(t *testing.T) {
 			}
 		}
 	}
+}
+
+// A pull can put any text in a script, and listing its tool must not crash.
+func FuzzHelpers(f *testing.F) {
+	for _, seed := range []string{
+		`bash -c "$1" x; python3 -m; node -e; awk -f; make -C`, `X=(a "$@"); for f in {a,b}/*; do . $f; done | sh -`,
+		"find . -exec {} \\; ; cd; source; eval; perl -e x; sh <<E\n$(deno run a)\nE",
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, script string) {
+		store, r := request(t, "sh a.sh", files{"a.sh": script})
+		code, err := store.Scan(r, nil)
+		if err == nil && !strings.Contains(pinned(code), "a.sh") {
+			t.Errorf("it pins %q", pinned(code))
+		}
+	})
 }
