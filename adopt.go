@@ -23,7 +23,8 @@ type AdoptOptions struct {
 	// have it. One is added to a tool's reads once its witness was refused it, or something in
 	// it. A hidden file is added only if it is named exactly.
 	Reads []string
-	// AddFirst adds both before the witness instead, for a tool that a person has named with them.
+	// AddFirst adds both even if the tool does not ask, for one that a person has named with them.
+	// A host still gets only the secrets that a witness saw sent to it.
 	AddFirst bool
 
 	// Consent is for names that no person has chosen one by one, since a pull may have added any
@@ -65,6 +66,7 @@ type Adoption struct {
 	Hosts []string // that it asked for, and was not allowed
 	Reads []string // that it was refused, and may have failed for; none is hidden
 
+	wanted witness.Wanted   // the entries for Hosts
 	unread []witness.Unread // all that it was refused reading, in a witness that passed too
 }
 

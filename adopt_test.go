@@ -106,7 +106,7 @@ func TestAHostIsAddedOnlyToAToolThatAskedAndWasAllowed(t *testing.T) {
 	t.Setenv("SHOP_TOKEN", "made-up-0123456789")
 	h := testspace.New(t, join(
 		asks("named", "a.shop.test", ""),
-		asks("agreed", "b.shop.test", "env = { TOKEN = '${SHOP_TOKEN}' }"),
+		asks("agreed", "b.shop.test", "env = { TOKEN = '${SHOP_TOKEN}' }"), // which it never sends
 		asks("refused", "c.shop.test", ""),
 		testspace.Script("silent", "echo found", ""),
 	)).Open()
@@ -114,7 +114,7 @@ func TestAHostIsAddedOnlyToAToolThatAskedAndWasAllowed(t *testing.T) {
 	options := toolgrade.AdoptOptions{Consent: person, Hosts: []string{"a.shop.test"}}
 	adoptions, err := h.Workspace.Adopt(t.Context(), []string{"named", "agreed", "refused", "silent"}, options)
 	testenv.OK(t, err)
-	if diff := cmp.Diff([]string{"witness agreed ", "reach agreed b.shop.test TOKEN", "reach refused c.shop.test "}, person.asked); diff != "" {
+	if diff := cmp.Diff([]string{"witness agreed ", "reach agreed b.shop.test ", "reach refused c.shop.test "}, person.asked); diff != "" {
 		t.Error(diff)
 	}
 	for i, want := range []string{"a.shop.test", "b.shop.test", "", ""} {

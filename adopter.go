@@ -25,10 +25,13 @@ type adopter struct {
 }
 
 // maxRounds bounds how often one name is adopted. A tool may ask for a second host or path only once it has the first.
-const maxRounds = 5
+const maxRounds = 8
 
 // A reach is what is added to a tool before one round.
-type reach struct{ hosts, paths []string }
+type reach struct {
+	hosts []allow.Entry
+	paths []string
+}
 
 func (r reach) isEmpty() bool { return len(r.hosts) == 0 && len(r.paths) == 0 }
 
@@ -36,24 +39,30 @@ func (a adopter) adopt(ctx context.Context) Adoption {
 	if err := a.getConsent(ctx); err != nil {
 		return Adoption{Err: err}
 	}
-	var granted, asked reach
+	var granted reach
+	var askedHosts, askedPaths, named []string
 	if a.options.AddFirst {
-		granted = reach{hosts: a.options.Hosts, paths: a.options.Reads}
-		asked.paths = slices.Clone(a.options.Reads)
+		granted.paths = a.options.Reads
+		askedPaths = slices.Clone(a.options.Reads)
+		named = a.options.Hosts
+	}
+	if err := a.checkHosts(named); err != nil {
+		return Adoption{Err: err}
 	}
 	for round := 1; ; round++ {
 		adoption := a.adoptWith(ctx, granted)
-		if round == maxRounds {
+		if round == maxRounds || ctx.Err() != nil {
 			return adoption
 		}
-		granted = reach{}
-		for _, host := range adoption.Hosts {
-			if !slices.Contains(asked.hosts, host) && a.mayReach(ctx, host) {
-				granted.hosts = append(granted.hosts, host)
-			}
-			asked.hosts = append(asked.hosts, host)
+		granted = reach{
+			hosts: a.hostsToAdd(ctx, adoption, &askedHosts),
+			paths: a.pathsToAdd(ctx, adoption, &askedPaths),
 		}
-		granted.paths = a.pathsToAdd(ctx, adoption, &asked.paths)
+		// The named hosts that it has not asked for come last, when it is known that they need no secret.
+		if granted.isEmpty() {
+			granted.hosts = a.unlisted(named)
+			named = nil
+		}
 		if granted.isEmpty() {
 			return adoption
 		}
@@ -73,7 +82,7 @@ func (a adopter) adoptWith(ctx context.Context, more reach) Adoption {
 	}
 	// A server that asks for more as it starts has come further by what was added, so that stays.
 	if atStart, ok := errors.AsType[*adopt.NeedsHostsError](err); ok {
-		return Adoption{Err: err, Hosts: atStart.Hosts}
+		return Adoption{Err: err, Hosts: atStart.Wanted.Hosts(), wanted: atStart.Wanted}
 	}
 	if atStart, ok := errors.AsType[*adopt.NeedsPathsError](err); ok {
 		return Adoption{Err: err, Reads: notHidden(atStart.Unread), unread: atStart.Unread}
@@ -86,27 +95,70 @@ func (a adopter) adoptWith(ctx context.Context, more reach) Adoption {
 	}
 	adoption := Adoption{Review: review}
 	for _, t := range review.Tools {
-		adoption.Hosts = append(adoption.Hosts, t.Hosts...)
+		adoption.wanted = adoption.wanted.With(t.Wanted...)
 		adoption.Reads = append(adoption.Reads, notHidden(t.MayNeed())...)
 		adoption.unread = append(adoption.unread, t.Unread...)
 	}
-	adoption.Hosts = text.Distinct(adoption.Hosts)
+	adoption.Hosts = adoption.wanted.Hosts()
 	adoption.Reads = text.Distinct(adoption.Reads)
 	return adoption
 }
 
-// addHosts gives the name an egress entry for each host that it lacks one for.
-func (a adopter) addHosts(edits *workspace.Edits, hosts []string) error {
+// checkHosts refuses hosts that could not be added, before any witness has run for them.
+func (a adopter) checkHosts(hosts []string) error {
+	for _, entry := range a.unlisted(hosts) {
+		target, err := a.w.engine.Target(a.name)
+		if err != nil {
+			return err
+		}
+		if err := adopt.CheckAllow(a.w.engine, target, entry.Host); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// unlisted returns an entry with no secrets for each of the hosts that the name has none for.
+func (a adopter) unlisted(hosts []string) (entries []allow.Entry) {
+	target, err := a.w.engine.Target(a.name)
+	if err != nil { // the adoption reports it
+		return nil
+	}
+	written := hostsOf(target.Process())
 	for _, host := range hosts {
+		listed, _ := allow.ParseHosts(written) // they were checked as they were read
+		if !listed.Cover(host) {
+			entries = append(entries, allow.Entry{Host: strings.TrimSpace(host)})
+			written = append(written, host)
+		}
+	}
+	return entries
+}
+
+// hostsToAdd returns the entries that a witness asked for and that are allowed. asked has those
+// that were decided before, and gets the others. A host comes up again if it is sent another secret.
+func (a adopter) hostsToAdd(ctx context.Context, adoption Adoption, asked *[]string) (entries []allow.Entry) {
+	target, err := a.w.engine.Target(a.name)
+	if err != nil {
+		return nil
+	}
+	for _, entry := range adoption.wanted.For(target.Process()) {
+		question := strings.Join(workspace.DescribeEgress(entry), "; ")
+		if !slices.Contains(*asked, question) && a.mayReach(ctx, entry) {
+			entries = append(entries, entry)
+		}
+		*asked = append(*asked, question)
+	}
+	return entries
+}
+
+// addHosts adds entries to the name's egress.
+func (a adopter) addHosts(edits *workspace.Edits, entries []allow.Entry) error {
+	for _, entry := range entries {
 		target, err := a.w.engine.Target(a.name) // as the last edit has left it
 		if err != nil {
 			return err
 		}
-		listed, _ := allow.ParseHosts(hostsOf(target.Process())) // they were checked as they were read
-		if listed.Cover(host) {
-			continue
-		}
-		entry := workspace.EntryFor(target.Process(), strings.TrimSpace(host))
 		if err := adopt.Allow(a.w.engine, edits, target, entry); err != nil {
 			return err
 		}
@@ -166,13 +218,9 @@ func writingCases(t engine.Target) (cases []string) {
 	return cases
 }
 
-func (a adopter) mayReach(ctx context.Context, host string) bool {
-	if a.allowed.Cover(host) {
+func (a adopter) mayReach(ctx context.Context, entry allow.Entry) bool {
+	if a.allowed.Cover(entry.Host) {
 		return true
 	}
-	target, err := a.w.engine.Target(a.name)
-	if err != nil || a.options.Consent == nil {
-		return false
-	}
-	return a.options.Consent.MayReach(ctx, a.name, workspace.EntryFor(target.Process(), host))
+	return a.options.Consent != nil && a.options.Consent.MayReach(ctx, a.name, entry)
 }

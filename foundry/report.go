@@ -3,11 +3,14 @@ package foundry
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/foundry/ledger"
 	"github.com/toolgrade/toolgrade/internal/adopt"
+	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/judge"
+	"github.com/toolgrade/toolgrade/internal/run"
 	"github.com/toolgrade/toolgrade/internal/witness"
 )
 
@@ -32,7 +35,12 @@ type Report struct {
 	Reach    contract.Reach        `json:"reach"`              // what will hold it once it is enabled
 	Risk     contract.Risk         `json:"risk"`               // what Enable signs unless it is told otherwise
 	Warnings []string              `json:"warnings,omitempty"` // what else its writes put at stake
-	Next     string                `json:"next,omitempty"`     // for a witness that did not pass; see [Standing]
+
+	// For a confined tool, the keys of the secrets that it is given itself, and of those that it has placeholders for.
+	Holds        []string `json:"holds,omitempty"`
+	Placeholders []string `json:"placeholders,omitempty"`
+
+	Next string `json:"next,omitempty"` // for a witness that did not pass; see [Standing]
 
 	witness string // the hash of the saved report
 }
@@ -56,12 +64,11 @@ func (r Report) MarshalJSON() ([]byte, error) {
 
 func (f *Foundry) reportsOf(outcomes []adopt.Outcome) (reports []Report) {
 	// One step serves a whole server, so it names the hosts that any of its tools asked for.
-	var hosts []string
+	var hosts witness.Wanted
 	for _, o := range outcomes {
-		hosts = append(hosts, o.Seen.Hosts...)
+		hosts = hosts.With(o.Seen.Wanted...)
 	}
-	slices.Sort(hosts)
-	hosts = slices.Compact(hosts)
+	slices.SortFunc(hosts, func(a, b allow.Entry) int { return strings.Compare(a.Host, b.Host) })
 
 	reader := f.host().Audience
 	for _, o := range outcomes {
@@ -89,6 +96,7 @@ func (f *Foundry) report(s judge.Subject, adopted ledger.Item, seen Witness) Rep
 		return r
 	}
 	r.Reach = judge.ReachOf(s.Contract, s.Build.Process)
+	r.Holds, r.Placeholders = run.Secrets(s.Build, run.PowerFor(s.Contract, true), s.Vars)
 	r.Risk = adopt.OfferedRisk(s.Contract, r.Reach)
 	if r.Reach.Writes != contract.WritesListed {
 		return r

@@ -28,6 +28,7 @@ type file struct {
 	Tolerate         []string          `toml:"tolerate"`
 	Cwd              string            `toml:"cwd,omitempty"`
 	Hide             []string          `toml:"hide,omitempty"`
+	Holds            []string          `toml:"holds,omitempty"`
 	Writes           []string          `toml:"writes"`
 	Input            string            `toml:"input_schema,omitempty"`
 	Output           string            `toml:"output_schema,omitempty"`
@@ -60,7 +61,7 @@ func Encode(m Manifest) ([]byte, error) {
 		Destructive: claim(s.Claims.Destructive), OpenWorld: claim(s.Claims.OpenWorld),
 		Risk: s.Claims.Risk.String(), SpeculationSafe: s.Claims.SpeculationSafe, RequiresApproval: s.Claims.RequiresApproval,
 		Command: p.Command, Env: p.Env, Network: p.Network, Files: p.Files, Reads: p.Reads, Tolerate: p.Tolerate, Cwd: p.Cwd,
-		Hide: p.Hide, Writes: p.Writes, Limits: p.Limits, Egress: p.Egress,
+		Hide: p.Hide, Holds: p.Holds, Writes: p.Writes, Limits: p.Limits, Egress: p.Egress,
 		Input: string(s.Input), Output: string(s.Output), Extra: string(s.Extra), Foundry: string(m.Foundry),
 	}
 	for _, c := range m.Witness {

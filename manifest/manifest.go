@@ -32,7 +32,7 @@ type Manifest struct {
 }
 
 // A Process says how to start a tool. It has a field for each such key of a manifest: Command,
-// Cwd, Env, Files, Network, Reads, Writes, Hide, Tolerate, Limits and Egress. docs/files.md
+// Cwd, Env, Files, Network, Reads, Writes, Hide, Holds, Tolerate, Limits and Egress. docs/files.md
 // describes them. The values are as written, with ${…} unexpanded.
 type Process = launch.Process
 
@@ -40,7 +40,7 @@ type Process = launch.Process
 type Limits = launch.Limits
 
 // An Egress is one [[egress]] table. It has the fields Host, a string; Paths, ReadRequests,
-// GraphQL and Secrets, which are lists of strings; and PrivateNetwork, a bool.
+// GraphQL, Secrets and SecretsIn, which are lists of strings; and PrivateNetwork, a bool.
 // docs/reach.md describes them.
 type Egress = allow.Entry
 

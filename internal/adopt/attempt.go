@@ -104,6 +104,7 @@ func (a *adoption) find(r judge.Recipe) (*judge.Build, error) {
 		err := fmt.Errorf("%s stays Declared: %s, and a confined reader is a second process", a.label, code.Known.Session)
 		return nil, hint.Command(hint.Mark(err, ErrStaysDeclared), fmt.Sprintf(next, "unconfined"), next, "with --unconfined")
 	}
+	r.SecretsWatched = len(r.Process.Egress) > 0
 	return judge.NewBuild(r, code, nil), nil
 }
 

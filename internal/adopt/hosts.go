@@ -15,6 +15,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/run"
 	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/witness"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 	"github.com/toolgrade/toolgrade/manifest"
@@ -22,26 +23,26 @@ import (
 
 // A NeedsHostsError is the failure of a server that asked for unlisted hosts as it started.
 type NeedsHostsError struct {
-	Hosts []string
-	Err   error
+	Wanted witness.Wanted
+	Err    error
 }
 
 func (e *NeedsHostsError) Error() string {
-	return fmt.Sprintf("%v; it had asked for %s, and nothing was sent", e.Err, strings.Join(e.Hosts, ", "))
+	return fmt.Sprintf("%v; it had asked for %s, and nothing was sent", e.Err, strings.Join(e.Wanted.Hosts(), ", "))
 }
 
 func (e *NeedsHostsError) Unwrap() error { return e.Err }
 
 // HowToAllow returns the lines that let a script or a server reach some hosts, and the line
 // that has it do without. server is empty for a script.
-func HowToAllow(name, server, file string, p launch.Process, hosts []string) hint.Step {
+func HowToAllow(name, server, file string, p launch.Process, wanted witness.Wanted) hint.Step {
 	command := "toolgrade adopt " + text.Word(name)
 	lines := ""
-	for _, host := range hosts {
-		command += " --allow-host " + text.Word(host)
-		lines += workspace.EgressLines(server, workspace.EntryFor(p, host))
+	for _, entry := range wanted.For(p) {
+		command += " --allow-host " + text.Word(entry.Host)
+		lines += workspace.EgressLines(server, entry)
 	}
-	tolerate, _ := json.Marshal(slices.Concat(p.Tolerate, hosts)) // strings always encode
+	tolerate, _ := json.Marshal(slices.Concat(p.Tolerate, wanted.Hosts())) // strings always encode
 	rest := fmt.Sprintf(" to %s:\n%s\n"+
 		"if it works without, as it may for telemetry, give it this key, and it is still refused:\ntolerate = %s",
 		file, strings.TrimSpace(lines), tomlfile.Inline(tolerate))
@@ -51,8 +52,8 @@ func HowToAllow(name, server, file string, p launch.Process, hosts []string) hin
 	}
 }
 
-// Allow gives a target an egress entry, in its manifest or in the config.
-func Allow(e *engine.Engine, edits *workspace.Edits, t engine.Target, entry allow.Entry) error {
+// CheckAllow returns why a target can't be given an egress entry for a host, or nil.
+func CheckAllow(e *engine.Engine, t engine.Target, host string) error {
 	switch {
 	case t.Process().Network:
 		err := errors.New("it has network = true, which is every host")
@@ -62,8 +63,17 @@ func Allow(e *engine.Engine, edits *workspace.Edits, t engine.Target, entry allo
 		return hint.Command(err, "allow it no host", "leave out --allow-host")
 	case e.Places().Supplied != nil && (t.Server != nil || !filepath.IsAbs(t.Script.Path)):
 		err := errors.New("it is in the service's own files, which are not edited from here")
-		return hint.Wrap(err, "add an egress entry for %s there", entry.Host)
-	case t.Server != nil:
+		return hint.Wrap(err, "add an egress entry for %s there", host)
+	}
+	return nil
+}
+
+// Allow gives a target an egress entry, in its manifest or in the config.
+func Allow(e *engine.Engine, edits *workspace.Edits, t engine.Target, entry allow.Entry) error {
+	if err := CheckAllow(e, t, entry.Host); err != nil {
+		return err
+	}
+	if t.Server != nil {
 		return e.Places().AddEgress(edits, t.Server.Entry, entry)
 	}
 	return edits.AppendLines(t.Script.Path, workspace.EgressLines("", entry), func(data []byte) error {

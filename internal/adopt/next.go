@@ -14,7 +14,7 @@ import (
 )
 
 // NextStep returns what to do about a witness that did not pass. hosts are those to offer it.
-func (o Outcome) NextStep(hosts []string) hint.Step {
+func (o Outcome) NextStep(hosts witness.Wanted) hint.Step {
 	file := o.Subject.File
 	if o.Subject.Contract.Server() != "" {
 		file = workspace.File
@@ -27,7 +27,7 @@ func (o Outcome) NextStep(hosts []string) hint.Step {
 }
 
 // stepFor returns the step for the verdict. file is the one that has the tool's keys.
-func (o Outcome) stepFor(file string, hosts []string) hint.Step {
+func (o Outcome) stepFor(file string, hosts witness.Wanted) hint.Step {
 	c, process, seen := o.Subject.Contract, o.Subject.Build.Process, o.Seen
 	readOnly := c.Claims().ReadOnly == contract.Yes
 	switch {

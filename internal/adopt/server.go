@@ -154,12 +154,12 @@ func (w *serverWitness) list(p plan) (*trial, *client.Listing, error) {
 	if w.Unconfined || errors.Is(err, client.ErrNotAllowed) {
 		return nil, nil, err
 	}
-	var hosts []string
+	var hosts witness.Wanted
 	hosts, w.refused = witness.Hosts(t.early, t.stage.Process.Tolerate, t.stage.Vars)
 	entry := w.Server.Entry
 	if len(hosts) > 0 {
 		next := HowToAllow(entry.Name, entry.Name, workspace.File, entry.Process, hosts)
-		return nil, nil, hint.With(&NeedsHostsError{Hosts: hosts, Err: err}, next)
+		return nil, nil, hint.With(&NeedsHostsError{Wanted: hosts, Err: err}, next)
 	}
 	next, err := startFailure(err, t.stage.Refusals(w.refused), w.code.build)
 	if len(t.unread) > 0 {

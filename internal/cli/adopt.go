@@ -57,7 +57,7 @@ func (a *app) adoptCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "adopt each server, and each script that claims read-only or has a case")
 	cmd.Flags().StringArrayVar(&o.Hosts, "allow-host", nil,
-		"add an egress entry for `HOST` first; with several names, to those that ask for it")
+		"add an egress entry for `HOST`, with the secrets sent to it; with several names, to those that ask")
 	cmd.Flags().StringArrayVar(&o.Reads, "allow-read", nil,
 		"add `PATH` to its reads first; with several names, to those that are refused it")
 	cmd.Flags().StringVar(&input, "input", "", "witness one more case, with these arguments as `JSON`")

@@ -72,7 +72,7 @@ func (a *app) initialize(ctx context.Context, key, from string) error {
 	if err != nil {
 		return err
 	}
-	printConfig(draft.Config, inventory)
+	printConfig(places.Root, draft.Config, inventory)
 	if policyIsNew {
 		fmt.Println(workspace.PolicyFile)
 		printPolicy(policy)
@@ -83,13 +83,14 @@ func (a *app) initialize(ctx context.Context, key, from string) error {
 }
 
 // printConfig shows all that init records.
-func printConfig(c *workspace.Config, inventory engine.Inventory) {
+func printConfig(root string, c *workspace.Config, inventory engine.Inventory) {
 	fmt.Println("project", c.Project)
 	printWorkspaceKeys(c)
 	for _, s := range c.Servers {
 		fmt.Println("server", s.Name)
 		printLaunch(s.Process)
 		field("env_file", s.EnvFile)
+		field("", pairs(s.SteeringValues(root), "=")...)
 		if inventory.Code.Servers[s.Name] != "" {
 			field("code", "is in this workspace, and is accepted as it now is")
 		}

@@ -42,6 +42,7 @@ func printReview(r foundry.Review, terms foundry.Terms) {
 		field("claims", claims(t.Contract.Claims()))
 		field("confinement", confinementInWords(t))
 		field("network", networkInWords(t.Reach.Network))
+		field("secrets", secretsInWords(t)...)
 		field("warning", t.Warnings...)
 		field("witness", "passed, in "+count(len(t.Trials), "call"))
 		shown := 0
@@ -66,6 +67,19 @@ func printReview(r foundry.Review, terms foundry.Terms) {
 	if r.Digest != "" {
 		fmt.Printf("\ndigest %s\nexpires %s\n", r.Digest, until(terms.Expires))
 	}
+}
+
+// secretsInWords says which of its secrets a confined tool has.
+func secretsInWords(t foundry.Report) (lines []string) {
+	if len(t.Holds) > 0 {
+		lines = append(lines, "it holds "+strings.Join(t.Holds, ", ")+
+			": each is taken out of its output where it is repeated, but not once the tool has changed it")
+	}
+	if len(t.Placeholders) > 0 {
+		lines = append(lines, "it has only placeholders for "+strings.Join(t.Placeholders, ", ")+
+			"; list one in holds if it signs or decrypts with it, or if it is no secret")
+	}
+	return lines
 }
 
 func isConfinedRead(t foundry.Report) bool {
@@ -100,6 +114,7 @@ func egressInWords(p manifest.Process) (lines []string) {
 func printReach(p manifest.Process) {
 	field("egress", egressInWords(p)...)
 	field("hide", p.Hide...)
+	field("holds", p.Holds...)
 	if p.Writes != nil && len(p.Writes) == 0 {
 		field("writes", "no file")
 	}

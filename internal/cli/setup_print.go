@@ -15,7 +15,7 @@ import (
 // printImport shows all that is about to be recorded, and so may start.
 func printImport(im *setup.Import) {
 	fmt.Println("This is what will start, with your rights:")
-	printConfig(im.Config, im.Inventory)
+	printConfig(im.Places.Root, im.Config, im.Inventory)
 	for _, f := range im.Found {
 		if values := im.Values(f); values != nil {
 			fmt.Printf("%s gives %s\n", text.Line(disk.Short(im.Places.Root, f.Place.Path)), f.Server)

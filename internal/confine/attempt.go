@@ -21,6 +21,8 @@ type Attempt struct {
 	Host      string `json:"-"` // a name or an address, with no port
 	EntryHost string `json:"-"` // for a request that is no read: the host, as an entry writes it
 	Request   string `json:"-"` // for the same: its method and path, as read_requests writes them
+	Secret    string `json:"-"` // for a secret that its host is not given: its key, as secrets writes it
+	Place     string `json:"-"` // for the same: where it was, as secrets_in writes it; "" for a header for credentials
 }
 
 // IsRead reports whether it is a refused read, which is seen only under [Profile.WatchReads].

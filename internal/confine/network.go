@@ -33,7 +33,10 @@ func setEgress(rules *linux.Rules, cmd *exec.Cmd, p Profile, log *attemptLog) er
 		return errors.New("egress needs a scratch folder, for the proxy's certificate")
 	}
 	proxy, err := egress.New(p.Egress, func(r egress.Refusal) {
-		log.add(Attempt{Op: r.Op, Target: r.Target, Host: r.Host, EntryHost: r.EntryHost, Request: r.Request})
+		log.add(Attempt{
+			Op: r.Op, Target: r.Target, Host: r.Host,
+			EntryHost: r.EntryHost, Request: r.Request, Secret: r.Secret, Place: r.Place,
+		})
 	})
 	if err != nil {
 		return err

@@ -22,6 +22,7 @@ import (
 
 // A reading is one pass over a workspace's files.
 type reading struct {
+	whole  *workspace.Config // with what the engine has not selected
 	engine *Engine
 	old    *Sources // whose scripts and servers are kept where they have not changed
 	src    *Sources
@@ -71,6 +72,7 @@ func (r *reading) read() {
 	r.readShown(accepted)
 	r.readShell(accepted.Shells(config))
 	r.readScripts(config)
+	r.src.hidden = append(r.src.hidden, r.secretFiles(config)...)
 	r.readServers(config, accepted)
 }
 
@@ -90,6 +92,7 @@ func (r *reading) readConfig() (*workspace.Config, *workspace.Accepted, error) {
 		err := fmt.Errorf("project changed from %q while this process ran", host.Project)
 		return nil, nil, hint.Wrap(err, "start it again")
 	}
+	r.whole = config
 	config = r.engine.only.narrow(*config)
 	accepted, err := host.Accepted(config)
 	return config, accepted, err

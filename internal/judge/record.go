@@ -58,6 +58,10 @@ type Findings struct {
 type Private struct {
 	Home bool     `json:"private_home,omitzero"`  // it has an empty home folder
 	Logs []string `json:"private_logs,omitempty"` // the keys of env that name its log, or a folder for it
+
+	// SecretsWatched is set in each adoption of a recipe with egress: its witness saw where each secret
+	// was sent, so one that no entry names goes nowhere. A record without it lets such a secret go to each listed host.
+	SecretsWatched bool `json:"secrets_watched,omitzero"`
 }
 
 func encode[T Record | Recipe](v T) []byte {

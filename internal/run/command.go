@@ -1,10 +1,7 @@
 package run
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/confine"
@@ -79,32 +76,29 @@ func (h *Host) Command(p Placement) (proc.Cmd, error) {
 func (h *Host) command(p Placement, scratch string) (cmd proc.Cmd, err error) {
 	vars := p.Vars.In(scratch)
 	env := proc.Env(scratch, p.Power != Unconfined || p.ReadOnly)
-	var secrets masking
-	switch p.Power {
-	case Bare:
+	if p.Power == Bare {
 		vars = vars.WithoutSecrets(env)
-	case Confined, Writer:
-		secrets, err = maskSecrets(p.Process, vars)
-		if err != nil {
-			return cmd, err
-		}
-		vars = vars.Masked(secrets.texts())
 	}
-	words, err := vars.All(p.Process.Command)
+	values, err := expand(p.Process, vars)
 	if err != nil {
 		return cmd, err
+	}
+	var secrets masking
+	if p.Power != Unconfined {
+		secrets = p.mask(values, vars)
 	}
 	if p.Power == Unconfined {
 		env = append(env, launch.HostNetwork()...)
 	} else {
 		env = append(env, h.toolchainEnv(p)...)
 	}
-	for _, name := range slices.Sorted(maps.Keys(p.Process.Env)) {
-		value, err := vars.Expand(p.Process.Env[name])
-		if err != nil {
-			return cmd, err
+	var words []string
+	for _, v := range values {
+		if v.key == "" {
+			words = append(words, v.text)
+		} else {
+			env = append(env, v.key+"="+v.text)
 		}
-		env = append(env, name+"="+cmp.Or(secrets.literals[name], value))
 	}
 	mayWrite := p.Power == Writer || p.Power == Unconfined
 	if !mayWrite {
@@ -130,6 +124,7 @@ func (h *Host) command(p Placement, scratch string) (cmd proc.Cmd, err error) {
 		return cmd, err
 	}
 	p.setCode(cmd.Confine, start)
+	cmd.Scrub = secrets.scrubber
 	return cmd, HideScratches(cmd.Confine, scratch, vars.Workspace)
 }
 

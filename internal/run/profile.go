@@ -72,6 +72,7 @@ func (p Placement) setNetwork(profile *confine.Profile, secrets masking) {
 		if !p.approved() {
 			entry = allow.Unsigned(entry)
 		}
+		entry.Secrets = slices.Concat(entry.Secrets, secrets.forAnyHost)
 		profile.Egress.Entries = append(profile.Egress.Entries, entry)
 	}
 }

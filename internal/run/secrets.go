@@ -1,130 +1,341 @@
 package run
 
 import (
+	"encoding/json"
+	"maps"
+	"net/url"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/confine/egress"
+	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
-	"github.com/toolgrade/toolgrade/internal/workspace"
+	"github.com/toolgrade/toolgrade/internal/judge"
+	"github.com/toolgrade/toolgrade/internal/secret"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
-// A masking swaps the secrets that a recipe's egress names for placeholders. It goes by
-// variable, and not by key of env: a token that the command or another key also mentions
-// would otherwise reach the process that way.
-type masking struct {
-	byKey     map[string][]egress.Secret // for the proxy
-	variables map[string]masked          // of the host's environment
-	literals  map[string]string          // keys of env whose secret is written out, with what they get instead
+// A value is a word of a command, or a variable of env, as a process is given it.
+type value struct {
+	key        string // in env; "" for a word
+	before     string // for a word, the one before it
+	written    string
+	text       string
+	insertions []launch.Insertion // in text
 }
 
-// A masked is a value with placeholders in it.
-type masked struct {
-	text    string
-	secrets []egress.Secret
-}
-
-func maskSecrets(spec launch.Process, vars *launch.Vars) (masking, error) {
-	m := masking{
-		byKey:     map[string][]egress.Secret{},
-		variables: map[string]masked{},
-		literals:  map[string]string{},
+// expand returns the words of a recipe's command, and then its env in the order of the keys.
+func expand(spec launch.Process, vars *launch.Vars) (values []value, err error) {
+	before := ""
+	for _, word := range spec.Command {
+		values = append(values, value{before: before, written: word})
+		before = word
 	}
+	for _, key := range slices.Sorted(maps.Keys(spec.Env)) {
+		values = append(values, value{key: key, written: spec.Env[key]})
+	}
+	for i := range values {
+		values[i].text, values[i].insertions, err = vars.Insert(values[i].written)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
+// find returns the secrets in a text that stands in the value's place.
+func (v value) find(text string) []secret.Span {
+	if v.key == "" {
+		return secret.FindInWord(v.before, text)
+	}
+	return secret.Find(v.key, text)
+}
+
+// A given is one secret of a process. It goes by value, and not by key: a token that the
+// command or another key also mentions would otherwise reach the process that way.
+type given struct {
+	text   string   // as it is spelled where it was found
+	plain  string   // as a program sends it: with the escapes of a URL or of JSON undone
+	header string   // the header that a JSON object of headers has it for, or ""
+	keys   []string // by which secrets and holds can name it
+	places []place
+}
+
+// A place is where a secret stands in the text of one value.
+type place struct {
+	value int
+	secret.Span
+}
+
+// findSecrets returns the secrets in a process's values: what egress lists as one, and what looks like one.
+func findSecrets(spec launch.Process, values []value) (found []*given) {
+	listed := map[string]bool{} // keys, and the references in them
 	for _, entry := range spec.Egress {
 		for _, key := range entry.Secrets {
-			if err := m.add(key, spec.Env[key], vars); err != nil {
-				return masking{}, err
+			listed[key] = true
+			for _, r := range launch.References(spec.Env[key]) {
+				listed[r.Text] = true
 			}
 		}
 	}
-	return m, nil
-}
+	taken := make([][]secret.Span, len(values))
+	add := func(i int, s secret.Span) {
+		if slices.ContainsFunc(taken[i], s.Overlaps) {
+			return
+		}
+		taken[i] = append(taken[i], s)
+		v := values[i]
+		text := v.text[s.Start:s.End]
+		at := slices.IndexFunc(found, func(g *given) bool { return g.text == text })
+		if at < 0 {
+			at = len(found)
+			found = append(found, &given{text: text, plain: unescaped(v.text, s)})
+		}
+		g := found[at]
+		g.places = append(g.places, place{value: i, Span: s})
+		if key := keyOf(v, text); !slices.Contains(g.keys, key) {
+			g.keys = append(g.keys, key)
+		}
+		if isHeaders(v.key, v.text) {
+			g.header = s.Key
+		}
+	}
 
-func (m masking) add(key, written string, vars *launch.Vars) error {
-	if _, done := m.byKey[key]; done {
-		return nil
-	}
-	m.byKey[key] = nil
-	references := launch.References(written)
-	if len(references) == 0 {
-		value, err := mask(key, written, vars)
-		m.byKey[key], m.literals[key] = value.secrets, value.text
-		return err
-	}
-	for _, r := range references {
-		value, known := m.variables[r.Name]
-		if !known {
-			var err error
-			value, err = mask(r.Name, r.Text, vars)
-			if err != nil {
-				return err
+	for i, v := range values {
+		var identifiers []secret.Span
+		for _, inserted := range v.insertions {
+			text := v.text[inserted.Start:inserted.End]
+			spans := secret.Find(inserted.Name, text)
+			switch {
+			case listed[inserted.Text] || (v.key == "" && listed[inserted.Name]):
+				spans = findListed(v.key, text, spans)
+			case len(spans) == 0 && len(secret.Find("", text)) > 0:
+				identifiers = append(identifiers, secret.Span{Start: inserted.Start, End: inserted.End})
+			case !secret.Named(inserted.Name) && len(v.find(text)) == 0: // its key says that it is an identifier
+				spans = nil
 			}
-			m.variables[r.Name] = value
+			for _, s := range spans {
+				add(i, secret.Span{Start: inserted.Start + s.Start, End: inserted.Start + s.End, Key: s.Key})
+			}
 		}
-		m.byKey[key] = append(m.byKey[key], value.secrets...)
-	}
-	return nil
-}
-
-// texts returns what each masked variable expands to. One that is empty stays so.
-func (m masking) texts() map[string]string {
-	texts := map[string]string{}
-	for name, value := range m.variables {
-		if len(value.secrets) > 0 {
-			texts[name] = value.text
+		spans := v.find(v.text)
+		if listed[v.key] && len(launch.References(v.written)) == 0 {
+			spans = findListed(v.key, v.text, spans)
+		}
+		for _, s := range spans {
+			// What only looks random is no secret if it came from a variable such as PAGE_ID.
+			hasScheme := strings.HasSuffix(strings.ToLower(v.text[:s.Start]), "bearer ")
+			onlyLooks := s.Key == "" && !secret.Named(v.key) && !hasScheme
+			if !onlyLooks || !slices.ContainsFunc(identifiers, s.Overlaps) {
+				add(i, s)
+			}
 		}
 	}
-	return texts
+	for _, g := range slices.Clone(found) {
+		for i, v := range values {
+			for from := 0; secret.Distinct(g.text) && strings.Contains(v.text[from:], g.text); {
+				start := from + strings.Index(v.text[from:], g.text)
+				from = start + len(g.text)
+				add(i, secret.Span{Start: start, End: from})
+			}
+		}
+	}
+	return found
 }
 
-// files returns where a process could read the masked values. envFile may be "".
-func (m masking) files(envFile string) (written []string) {
-	if envFile != "" && len(m.variables) > 0 {
-		written = append(written, envFile)
+// findListed returns the secrets in a text that an entry's secrets says has one. seen are those
+// that show. It keeps what a program needs in order to use the text: the word Bearer, the rest of
+// a URL, and the shape of a JSON object of headers.
+func findListed(key, text string, seen []secret.Span) []secret.Span {
+	isObject := strings.HasPrefix(strings.TrimSpace(text), "{") && json.Valid([]byte(text))
+	switch {
+	case isObject && (len(seen) == 0 || isHeaders(key, text)):
+		return secret.FindInHeaders(text)
+	case len(seen) > 0:
+		return seen
 	}
-	if len(m.literals) > 0 {
-		written = append(written, workspace.File)
-	}
-	return written
+	return secret.Whole(text)
 }
 
-var (
-	authScheme  = regexp.MustCompile(`(?i)^(bearer|basic|token) +`)
-	plainHeader = regexp.MustCompile(`(?i)^(accept|content-type|user-agent|.*-version)$`)
-)
+func isHeaders(key, text string) bool {
+	return strings.Contains(strings.ToLower(key), "header") && strings.HasPrefix(strings.TrimSpace(text), "{")
+}
 
-// mask keeps of a value what a program needs in order to use it: the word Bearer, and the
-// shape of a JSON object of headers.
-func mask(name, written string, vars *launch.Vars) (m masked, err error) {
-	value, err := vars.Expand(written)
-	if err != nil || value == "" {
-		return m, err
+// keyOf returns the name by which secrets and holds know a secret in a value.
+func keyOf(v value, text string) string {
+	if v.key != "" {
+		return v.key
 	}
-	one := func(value string) (string, error) {
-		scheme := authScheme.FindString(value)
-		secret, err := egress.NewSecret(name, strings.TrimPrefix(value, scheme))
-		m.secrets = append(m.secrets, secret)
-		return scheme + secret.Placeholder, err
+	for _, inserted := range v.insertions {
+		if strings.Contains(v.text[inserted.Start:inserted.End], text) {
+			return inserted.Name
+		}
 	}
-	headers, notObject := rawjson.Split([]byte(value))
-	notText := func(h rawjson.Member) bool { return rawjson.Kind(h.Value) != '"' }
-	if notObject != nil || slices.ContainsFunc(headers, notText) {
-		m.text, err = one(value)
-		return m, err
+	return launch.CommandKey
+}
+
+var inURL = regexp.MustCompile(`://\S*$`)
+
+// unescaped returns a part of a text as a program that parses the text has it.
+func unescaped(text string, s secret.Span) string {
+	part := text[s.Start:s.End]
+	if strings.HasPrefix(strings.TrimSpace(text), "{") && json.Valid([]byte(`"`+part+`"`)) {
+		part = rawjson.Unquote([]byte(`"` + part + `"`))
 	}
-	for i, h := range headers {
-		if plainHeader.MatchString(h.Key) {
+	if plain, err := url.PathUnescape(part); err == nil && inURL.MatchString(text[:s.Start]) {
+		return plain
+	}
+	return part
+}
+
+func (g *given) isIn(keys []string) bool {
+	return slices.ContainsFunc(g.keys, func(key string) bool { return slices.Contains(keys, key) })
+}
+
+func (g *given) isForAHost(spec launch.Process) bool {
+	return slices.ContainsFunc(spec.Egress, func(e allow.Entry) bool { return g.isIn(e.Secrets) })
+}
+
+// holds reports whether a confined process is given a secret itself.
+//
+// With network = true no proxy could put it in. A writer holds what egress does not name, since
+// it may store a value or encrypt with it, and a placeholder there would be a loss; each of its
+// calls is decided on. A reader runs unasked, and holds only what an approver has agreed to.
+func (p Placement) holds(g *given) bool {
+	switch {
+	case p.Power == Bare || g.isForAHost(p.Process):
+		return false
+	case p.Process.Network || p.Power == Writer:
+		return true
+	}
+	return p.approved() && g.isIn(p.Process.Holds)
+}
+
+// A masking is what keeps its secrets from a confined process, or from those who read its output.
+type masking struct {
+	byKey    map[string][]egress.Secret // for the proxy
+	scrubber secret.Scrubber            // for those that it holds
+	// forAnyHost are the keys that go to each listed host, though no entry names them.
+	forAnyHost []string
+}
+
+// mask puts a placeholder into values for each secret that the process does not hold.
+func (p Placement) mask(values []value, vars *launch.Vars) masking {
+	m := masking{byKey: map[string][]egress.Secret{}}
+	// Such a recipe was signed to hold these secrets and to send them to its hosts. It still sends them.
+	unwatched := p.Signed && p.Witness == nil && !p.SecretsWatched
+	type swap struct {
+		secret.Span
+		placeholder string
+	}
+	swaps := make([][]swap, len(values))
+	for _, g := range findSecrets(p.Process, values) {
+		if p.Power == Bare && g.text == launch.Withheld {
 			continue
 		}
-		text, err := one(rawjson.Unquote(h.Value))
-		if err != nil {
-			return masked{}, err
+		name := g.keys[0]
+		if secret.Distinct(g.plain) {
+			vars.Remember(name, g.text)
+			vars.Remember(name, g.plain)
 		}
-		headers[i].Value = rawjson.Quote(text)
-		m.secrets[len(m.secrets)-1].Header = h.Key
+		s := egress.NewSecret(g.plain)
+		s.Header = g.header
+		if p.holds(g) {
+			s = egress.HeldSecret(g.plain)
+			m.scrubber = g.scrubbedBy(m.scrubber, values)
+		} else {
+			for _, at := range g.places {
+				swaps[at.value] = append(swaps[at.value], swap{Span: at.Span, placeholder: s.Placeholder})
+			}
+			vars.Remember(name, s.Placeholder) // so that a definition which repeats it is not taken for a lasting one
+		}
+		if unwatched && !g.isForAHost(p.Process) {
+			s.Anywhere = true
+			m.forAnyHost = append(m.forAnyHost, g.keys...)
+		}
+		// A witness would offer these to a host, which would take them from the process.
+		mustBeHeld := p.holds(g) && (g.isIn(p.Process.Holds) || !secret.Distinct(g.plain))
+		if mustBeHeld {
+			continue
+		}
+		for _, key := range g.keys {
+			m.byKey[key] = append(m.byKey[key], s)
+		}
 	}
-	m.text = string(headers.JSON())
-	return m, nil
+	for i, list := range swaps {
+		slices.SortFunc(list, func(a, b swap) int { return b.Start - a.Start })
+		for _, s := range list {
+			values[i].text = values[i].text[:s.Start] + s.placeholder + values[i].text[s.End:]
+		}
+		if from := values[i].insertions; len(from) == 1 && from[0].Text == values[i].written {
+			vars.Remember(from[0].Name, values[i].text) // the rest of a DSN is kept out of logs too
+		}
+	}
+	return m
+}
+
+// withheld stands in a process's output for a secret that it holds.
+const withheld = "[withheld]"
+
+// joints are what stands between a name and its value when a program prints its environment or its command.
+var joints = []string{"=", " ", "\x00", ": ", `":"`, `": "`, `","`, `", "`, `': '`, `', '`, `: '`}
+
+// scrubbedBy returns a scrubber that also takes the secret out. One that is an ordinary word, such
+// as "admin", is taken out only beside its name or inside its URL, so that other answers stay right.
+func (g *given) scrubbedBy(s secret.Scrubber, values []value) secret.Scrubber {
+	s = s.WithSecret(g.text, withheld).WithSecret(g.plain, withheld)
+	if secret.Distinct(g.text) {
+		return s
+	}
+	for _, at := range g.places {
+		v := values[at.value]
+		start := v.text[:at.Start]
+		if start != "" {
+			s = s.WithText(start+g.text, start+withheld)
+			continue
+		}
+		for _, joint := range joints {
+			label := v.key + v.before + joint
+			s = s.WithText(label+g.text, label+withheld)
+		}
+	}
+	return s
+}
+
+// files returns where a process could read its secrets, beside what the workspace hides. envFile may be "".
+func (m masking) files(envFile string) []string {
+	if envFile == "" || len(m.byKey) == 0 {
+		return nil
+	}
+	return []string{envFile}
+}
+
+// Secrets returns, for a review, the keys of the secrets that a signed process with a power holds,
+// and of those for which it has placeholders. They depend on the values that the variables now have.
+func Secrets(b *judge.Build, power Power, vars *launch.Vars) (held, masked []string) {
+	vars = vars.In(os.DevNull).Lenient()
+	values, err := expand(b.Process, vars)
+	if err != nil { // then it can't start either
+		return nil, nil
+	}
+	p := Placement{Build: b, Power: power, Signed: true}
+	for _, g := range findSecrets(b.Process, values) {
+		if p.holds(g) {
+			held = append(held, g.keys...)
+		} else {
+			masked = append(masked, g.keys...)
+		}
+	}
+	slices.Sort(held)
+	slices.Sort(masked)
+	return slices.Compact(held), slices.Compact(masked)
+}
+
+// WritesOutSecret reports whether the file that a recipe is written in has one of its secrets.
+func WritesOutSecret(spec launch.Process) bool {
+	vars := new(launch.Vars).In(os.DevNull).AsWritten()
+	values, _ := expand(spec, vars) // nothing is looked up, so nothing fails
+	return len(findSecrets(spec, values)) > 0
 }

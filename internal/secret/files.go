@@ -31,9 +31,13 @@ var comment = regexp.MustCompile(`(?m)(?:^|\s)(?://|#).*|(?s:\s/\*.*?\*/)`)
 
 // inComments finds an entry that was commented out with its token.
 func inComments(text string) bool {
-	return slices.ContainsFunc(comment.FindAllString(text, -1), func(comment string) bool {
-		return len(inside(spacedEquals.ReplaceAllString(comment, "="), false)) > 0
-	})
+	return slices.ContainsFunc(comment.FindAllString(text, -1), func(comment string) bool { return InText([]byte(comment)) })
+}
+
+// InText reports whether a text that need not parse has a sure sign of a secret: a token of a
+// known make, a password in a URL, or a value that is assigned to a secret's name.
+func InText(data []byte) bool {
+	return len(inside(spacedEquals.ReplaceAllString(string(data), "="), false)) > 0
 }
 
 var (

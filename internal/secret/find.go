@@ -15,12 +15,39 @@ type Span struct {
 	Key string
 }
 
+// Overlaps reports whether two spans of one value share a byte.
+func (s Span) Overlaps(other Span) bool { return s.Start < other.End && other.Start < s.End }
+
 var (
 	authScheme = regexp.MustCompile(`(?i)^(bearer|basic|token) +`)
 	urlStart   = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.:-]*://`)
 	// A reference is a variable's name, in the spelling of a config or of a shell.
 	reference = regexp.MustCompile(`\$\{[^}]*\}|\{(env|file):[^}]*\}|^\$[A-Za-z_]\w*$`)
 )
+
+// Whole returns all of a value as a secret, but for a leading word such as Bearer and the space around it.
+func Whole(value string) []Span {
+	trimmed := strings.TrimSpace(value)
+	if trimmed == "" {
+		return nil
+	}
+	start := strings.Index(value, trimmed)
+	return []Span{{Start: start + len(authScheme.FindString(trimmed)), End: start + len(trimmed)}}
+}
+
+// FindInHeaders returns each value in a JSON object of headers, but for those that never have a credential.
+func FindInHeaders(object string) (spans []Span) {
+	for _, m := range member.FindAllStringSubmatchIndex(object, -1) {
+		name := object[m[2]:m[3]]
+		if plainHeader.MatchString(name) {
+			continue
+		}
+		for _, s := range Whole(object[m[4]:m[5]]) {
+			spans = append(spans, Span{Start: m[4] + s.Start, End: m[4] + s.End, Key: name})
+		}
+	}
+	return spans
+}
 
 // Find returns the parts of a value that may be secrets, in order and apart. name is that of the
 // variable, the flag or the field that has the value, or "".
@@ -30,17 +57,27 @@ var (
 // assigned to a secret's name, a token of a known make, and what looks random.
 func Find(name, value string) []Span {
 	trimmed := strings.TrimSpace(value)
-	start := strings.Index(value, trimmed)
 	scheme := authScheme.FindString(trimmed)
 	rest := trimmed[len(scheme):]
-	whole := []Span{{Start: start + len(scheme), End: start + len(trimmed)}}
+	whole := Whole(value)
 	switch {
-	case reference.ReplaceAllString(rest, "") == "" || isSetting(rest) || isPath(trimmed):
+	case reference.ReplaceAllString(rest, "") == "" || isSetting(rest):
+		return nil
+	case isPath(trimmed) && (!Named(name) || !oneSegment.MatchString(trimmed)):
 		return nil
 	case scheme != "" && !strings.Contains(rest, " ") && (Named(name) || Distinct(rest)):
 		return whole
+	case strings.Contains(strings.ToLower(name), "header") && strings.HasPrefix(trimmed, "{"):
+		harmless := func(s Span) bool { return Harmless(s.Key, value[s.Start:s.End]) || namesAnIdentifier(s.Key) }
+		return slices.DeleteFunc(FindInHeaders(value), func(s Span) bool {
+			return harmless(s) || reference.MatchString(value[s.Start:s.End])
+		})
 	case !Named(name):
-		return inside(value, !namesAnIdentifier(name))
+		spans := inside(value, !namesAnIdentifier(name))
+		if len(spans) > 0 && oneToken.MatchString(trimmed) { // the rest of it is no less secret
+			return whole
+		}
+		return spans
 	}
 	// A program parses these, so they keep their shape if the secret in them can be told.
 	isObject := strings.HasPrefix(trimmed, "{") && json.Valid([]byte(trimmed))
@@ -57,6 +94,8 @@ func Find(name, value string) []Span {
 
 var (
 	relativeFile = regexp.MustCompile(`^[\w./-]+\.(json|pem|key|p12|txt|ya?ml|toml)$`)
+	oneSegment   = regexp.MustCompile(`^/[^/]+$`) // which may as well be a password
+	oneToken     = regexp.MustCompile(`^[\w.+~-]+=*$`)
 	flagAlone    = regexp.MustCompile(`^--?[A-Za-z][\w.-]*$`)
 	flagAndValue = regexp.MustCompile(`^(--?[A-Za-z][\w.-]*|[A-Za-z_]\w*)=`)
 	// The clients of MySQL take a password with no space after -p. Other programs' -print and -p8080 do not match.
@@ -123,7 +162,7 @@ var (
 	hexRun  = regexp.MustCompile(`^[0-9a-f]{32,}$`)
 	// A digest, a commit, a variable's name and a path look random, and are not secrets.
 	publicRun = regexp.MustCompile(`sha(?:1|256|512)[:=-][\w+/=]+|[@#][0-9a-f]{40}\b|\$\{[^}]*\}` +
-		`|(?:^|[\s=:,"'])(?:~|\.{1,2})?/[\w.@+-]+/[\w./@+-]*|file://\S*`)
+		`|(?:^|[\s=:,"'])(?:~|\.{1,2})?/[\w.@+-]+/[\w./@+-]*|file://\S*|^[\w./-]+\.[a-z]{2,5}$`)
 	base64Value = regexp.MustCompile(`^[A-Za-z0-9+/]{32,}={0,2}$`)
 )
 

@@ -5,8 +5,10 @@
 // given and needs: it returns the parts to withhold, so that a query, a list or the rest of a URL
 // arrives as it is.
 //
-// Both go by names and shapes. Find misses a secret that reads like ordinary text, under a name
-// that does not suggest one.
+// [Placeholder] makes what a process holds in a secret's place, and a [Scrubber] takes known secrets out of a text.
+//
+// Both questions are answered by names and shapes. Find misses a secret that reads like ordinary text,
+// under a name that does not suggest one.
 package secret
 
 import (
@@ -96,7 +98,7 @@ func mentionsSecret(words []string) bool {
 // Named reports whether the name of a variable, a flag, a header or a field suggests that its value is a secret.
 func Named(name string) bool {
 	words := wordsOf(name)
-	if !mentionsSecret(words) {
+	if !mentionsSecret(words) || name == "PWD" {
 		return false
 	}
 	return !slices.Contains(aboutEndings, words[len(words)-1]) && !slices.Contains(aboutBeginnings, words[0])
@@ -140,7 +142,7 @@ func changesOften(text string) bool {
 
 func isAlphanumeric(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
 
-var ordinaryText = regexp.MustCompile(`^(.{0,5}|[A-Z]?[a-z]{1,12}|[A-Z]{1,12}|[0-9]{1,9})$`)
+var ordinaryText = regexp.MustCompile(`^(.{0,5}|[A-Za-z][a-z]{1,7}|[A-Z]{1,8}|[0-9]{1,8})$`)
 
 // Distinct reports whether a secret can be told from other text wherever it occurs. A password
 // such as "admin" can't: to take it out of an answer would change other words too.

@@ -24,7 +24,7 @@ const theNetwork = "the network"
 
 func onTheNetwork(a confine.Attempt) bool {
 	switch a.Op {
-	case egress.OpLookUp, egress.OpContact, egress.OpSend, egress.OpRequest, egress.OpConnect:
+	case egress.OpLookUp, egress.OpContact, egress.OpSend, egress.OpRequest, egress.OpConnect, egress.OpOffer:
 		return true
 	}
 	return false
@@ -36,7 +36,7 @@ func toleratesHost(pattern string, a confine.Attempt) bool {
 		return onTheNetwork(a)
 	}
 	// Naming a host excuses reaching for it. It does not excuse a request that a rule of a listed host refused.
-	if a.Op != egress.OpLookUp && a.Op != egress.OpContact && a.Op != egress.OpConnect {
+	if a.Op == egress.OpSend || a.Op == egress.OpRequest || !onTheNetwork(a) {
 		return false
 	}
 	host, err := allow.ParseHost(pattern)
@@ -44,8 +44,58 @@ func toleratesHost(pattern string, a confine.Attempt) bool {
 	return err == nil && valid && host.HasName(name)
 }
 
-// Hosts splits attempts into the unlisted hosts that were asked for, less the tolerated ones, and the rest.
-func Hosts(attempts []confine.Attempt, tolerate []string, vars *launch.Vars) (hosts []string, rest []confine.Attempt) {
+// Wanted are the entries that a tool's egress lacks: one for each host that it asked for, with
+// just the secrets that it was seen to send there.
+type Wanted []allow.Entry
+
+// With returns w and more, with one entry for each host.
+func (w Wanted) With(more ...allow.Entry) Wanted {
+	w = slices.Clone(w)
+	for _, entry := range more {
+		i := slices.IndexFunc(w, func(known allow.Entry) bool { return known.Host == entry.Host })
+		if i < 0 {
+			i = len(w)
+			w = append(w, allow.Entry{Host: entry.Host})
+		}
+		w[i].Secrets = union(w[i].Secrets, entry.Secrets)
+		w[i].SecretsIn = union(w[i].SecretsIn, entry.SecretsIn)
+	}
+	return w
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}
+
+// Hosts returns the host of each.
+func (w Wanted) Hosts() (hosts []string) {
+	for _, entry := range w {
+		hosts = append(hosts, entry.Host)
+	}
+	return hosts
+}
+
+// For returns the entries to add to a process's egress. One for a host that is listed already adds
+// only its secrets, so it has the paths of the entries that are there.
+func (w Wanted) For(p launch.Process) (entries []allow.Entry) {
+	for _, entry := range w {
+		anyPath := false
+		for _, listed := range p.Egress {
+			if host, _ := allow.ParseHosts([]string{listed.Host}); host.Cover(entry.Host) {
+				entry.Paths = union(entry.Paths, listed.Paths)
+				anyPath = anyPath || len(listed.Paths) == 0
+			}
+		}
+		if anyPath {
+			entry.Paths = nil
+		}
+		entries = append(entries, entry)
+	}
+	return entries
+}
+
+// Hosts splits attempts into the entries that were asked for, less those of tolerated hosts, and the rest.
+func Hosts(attempts []confine.Attempt, tolerate []string, vars *launch.Vars) (wanted Wanted, rest []confine.Attempt) {
 	connected := map[string]bool{}
 	for _, a := range attempts {
 		if a.Host != "" && (a.Op == egress.OpContact || a.Op == egress.OpConnect) {
@@ -57,16 +107,27 @@ func Hosts(attempts []confine.Attempt, tolerate []string, vars *launch.Vars) (ho
 		case a.Op == egress.OpLookUp && connected[a.Host]: // it says less than the connection that followed it
 		case !asksForAHost(a) || Tolerates(tolerate, vars, a):
 			rest = append(rest, a)
-		case !slices.Contains(hosts, a.Target):
-			hosts = append(hosts, a.Target)
+		default:
+			wanted = wanted.With(entryFor(a))
 		}
 	}
-	return hosts, rest
+	return wanted, rest
+}
+
+func entryFor(a confine.Attempt) allow.Entry {
+	entry := allow.Entry{Host: a.Target}
+	if a.Secret != "" {
+		entry.Secrets = []string{a.Secret}
+	}
+	if a.Place != "" {
+		entry.SecretsIn = []string{a.Place}
+	}
+	return entry
 }
 
 // asksForAHost reports whether an egress entry for the attempt's target is what the tool lacks.
 func asksForAHost(a confine.Attempt) bool {
-	if a.Op != egress.OpLookUp && a.Op != egress.OpContact {
+	if a.Op != egress.OpLookUp && a.Op != egress.OpContact && a.Op != egress.OpOffer {
 		return false
 	}
 	// A tool can put anything in a lookup, and must not have a wildcard offered for it.
@@ -76,16 +137,36 @@ func asksForAHost(a confine.Attempt) bool {
 
 // learn notes the hosts that the tool asked for, and returns its other attempts.
 func (r *run) learn(attempts []confine.Attempt) []confine.Attempt {
-	hosts, rest := Hosts(attempts, r.Process.Tolerate, r.Vars)
-	for _, host := range hosts {
-		if !slices.Contains(r.Hosts, host) && len(r.Hosts) < maxHosts {
-			r.Hosts = append(r.Hosts, host)
-		}
-	}
+	wanted, rest := Hosts(attempts, r.Process.Tolerate, r.Vars)
+	r.Wanted = r.Wanted.With(wanted...)
+	r.Wanted = r.Wanted[:min(len(r.Wanted), maxHosts)]
+	r.Hosts = r.Wanted.Hosts()
 	return rest
 }
 
 const maxHosts = 20
+
+// needs says what a tool was refused, for the verdict [NeedsHost].
+func (w Wanted) needs(p launch.Process) string {
+	var written, unlisted, reasons []string
+	for _, entry := range p.Egress {
+		written = append(written, entry.Host)
+	}
+	listed, _ := allow.ParseHosts(written) // they were checked as they were read
+	for _, entry := range w {
+		if listed.Cover(entry.Host) && len(entry.Secrets) > 0 {
+			const form = "it tried to send %s to %s, which its egress does not allow"
+			reasons = append(reasons, fmt.Sprintf(form, strings.Join(entry.Secrets, ", "), entry.Host))
+		} else {
+			unlisted = append(unlisted, entry.Host)
+		}
+	}
+	if len(unlisted) > 0 {
+		const form = "it asked for %s, which its egress does not list; nothing was sent there"
+		reasons = append(reasons, fmt.Sprintf(form, strings.Join(unlisted, ", ")))
+	}
+	return strings.Join(reasons, "; ")
+}
 
 // advise notes the remedy for the first refused attempt that has one.
 func (r *run) advise(a confine.Attempt) {

@@ -80,6 +80,7 @@ type Report struct {
 
 	// Of a witness that did not pass, which is not stored:
 	Hosts  []string `json:"-"` // those that it asked for, and that its egress does not list
+	Wanted Wanted   `json:"-"` // the entries that would allow those
 	Advice string   `json:"-"` // the remedy for what it was refused, where one is known
 }
 
@@ -127,8 +128,7 @@ func Run(ctx context.Context, s Subject) (Report, error) {
 	switch {
 	case r.Verdict != Caught && len(r.Hosts) > 0:
 		r.Verdict = NeedsHost
-		r.Reason = "it asked for " + strings.Join(r.Hosts, ", ") +
-			", which its egress does not list; nothing was sent there"
+		r.Reason = r.Wanted.needs(r.Process)
 	case r.Verdict != "":
 	case r.shown:
 		r.Verdict = Passed

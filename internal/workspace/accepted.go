@@ -44,6 +44,8 @@ type Accepted struct {
 	Servers map[string]string `json:"servers"` // name to the digest of its entry
 	// Powers has, for each server, its other keys that give power.
 	Powers map[string]launch.Process `json:"powers,omitzero"`
+	// EnvFiles has, for each server that has one, the digest of its [Server.SteeringValues].
+	EnvFiles map[string]string `json:"env_files,omitempty"`
 	// Tools has the filter of each server that has one. An edit may narrow it, but not widen it.
 	Tools map[string]ToolFilter `json:"tools,omitempty"`
 
@@ -82,10 +84,14 @@ func (p Places) accepting(c *Config, code Code) *Accepted {
 	a := &Accepted{
 		Root: p.Root, Project: c.Project, Hide: c.Hide, Shell: c.Shell, Code: code, Cases: map[string]string{},
 		Servers: map[string]string{}, Powers: map[string]launch.Process{}, Tools: map[string]ToolFilter{},
+		EnvFiles: map[string]string{},
 	}
 	for _, s := range c.Servers {
 		a.Servers[s.Name] = s.entryDigest()
 		a.Powers[s.Name] = powers(s.Process, true)
+		if s.EnvFile != "" {
+			a.EnvFiles[s.Name] = s.steeringDigest(p.Root)
+		}
 		if !s.Tools.offersAll() {
 			a.Tools[s.Name] = s.Tools
 		}

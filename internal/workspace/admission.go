@@ -6,6 +6,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
@@ -23,6 +24,12 @@ func (a *Accepted) Admit(s Server) (Admission, error) {
 	const notStarted = "the server %s is not started: "
 	if a.Servers[s.Name] != s.entryDigest() {
 		return Admission{}, notAccepted(notStarted+"its entry is new or changed since init", s.Name)
+	}
+	// A record that has none was made before init showed these, and the next init adds it.
+	if recorded, has := a.EnvFiles[s.Name]; has && recorded != s.steeringDigest(a.Root) {
+		file := text.Line(s.EnvFile)
+		err := fmt.Errorf(notStarted+"what it takes from %s has changed since init", s.Name, file)
+		return Admission{}, runInit(hint.Mark(err, ErrNotAccepted), "read "+file)
 	}
 	if !s.Tools.within(a.Tools[s.Name]) {
 		const wider = "its include_tools or exclude_tools may offer more than init showed"
@@ -63,6 +70,7 @@ func powers(p launch.Process, confined bool) launch.Process {
 	p.Command, p.Env, p.Files, p.Tolerate = nil, nil, nil, nil
 	if !confined { // it has the network and every file anyway, and nothing would bind it
 		p.Network = false
+		p.Holds = nil
 		p.Reads, p.Hide, p.Egress = nil, nil, nil
 		p.Limits = launch.Limits{}
 	}

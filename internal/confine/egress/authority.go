@@ -18,7 +18,8 @@ import (
 
 // An authority signs the certificates with which the proxy answers a tool's TLS. It is
 // made for one process, its key never leaves memory, and it is valid only for the
-// listed hosts, so it is worth nothing to anyone who comes to trust it by mistake.
+// listed hosts, so it is worth nothing to anyone who comes to trust it by mistake. A witness's
+// is valid for any host, since it must read a request to learn which secrets are meant for that host.
 type authority struct {
 	key      *ecdsa.PrivateKey
 	template *x509.Certificate
@@ -31,7 +32,7 @@ type authority struct {
 // maxIssued bounds what a tool can make the host keep, under a wildcard.
 const maxIssued = 256
 
-func newAuthority(rs rules) (*authority, error) {
+func newAuthority(rs rules, anyHost bool) (*authority, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
@@ -43,11 +44,20 @@ func newAuthority(rs rules) (*authority, error) {
 		NotAfter:     time.Now().AddDate(10, 0, 0), // it ends with the process
 		KeyUsage:     x509.KeyUsageCertSign,
 
-		BasicConstraintsValid:       true,
-		IsCA:                        true,
-		MaxPathLenZero:              true,
-		PermittedDNSDomainsCritical: true,
+		BasicConstraintsValid: true,
+		IsCA:                  true,
+		MaxPathLenZero:        true,
 	}
+	if !anyHost {
+		constrain(template, rs)
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
+	return &authority{key: key, template: template, der: der, issued: map[string]*tls.Certificate{}}, err
+}
+
+// constrain makes an authority valid only for the listed hosts.
+func constrain(template *x509.Certificate, rs rules) {
+	template.PermittedDNSDomainsCritical = true
 	for _, r := range rs.list {
 		if address, ok := r.host.Address(); ok {
 			template.PermittedIPRanges = append(template.PermittedIPRanges, only(address))
@@ -62,8 +72,6 @@ func newAuthority(rs rules) (*authority, error) {
 	if template.PermittedIPRanges == nil {
 		template.PermittedIPRanges = []*net.IPNet{only(netip.IPv4Unspecified())}
 	}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
-	return &authority{key: key, template: template, der: der, issued: map[string]*tls.Certificate{}}, err
 }
 
 func only(address netip.Addr) *net.IPNet {

@@ -10,13 +10,11 @@ import (
 	"github.com/toolgrade/toolgrade/internal/confine/egress"
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/test/island"
-	"github.com/toolgrade/toolgrade/internal/test/testenv"
 )
 
 // newToolWithToken returns a reader of api.shop.test, and its placeholder for the token.
 func newToolWithToken(t *testing.T) (*tool, string) {
-	secret, err := egress.NewSecret("TOKEN", token)
-	testenv.OK(t, err)
+	secret := egress.NewSecret(token)
 	return newTool(t, egress.Config{
 		Secrets: map[string][]egress.Secret{"TOKEN": {secret}},
 		Entries: []allow.Entry{{Host: "api.shop.test", Secrets: []string{"TOKEN"}}},

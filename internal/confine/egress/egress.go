@@ -8,14 +8,10 @@
 package egress
 
 import (
-	"crypto/rand"
-	"fmt"
-	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
-	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/secret"
 )
 
 // A Config is what one process may do on the network. The zero value allows nothing.
@@ -25,11 +21,11 @@ type Config struct {
 	// AnyMethod is for a writer. Without it, only reads are sent.
 	AnyMethod bool
 
-	// Secrets has the secrets of each key that an entry's Secrets names.
+	// Secrets has all that the tool was given, by the keys that an entry's Secrets may name.
 	Secrets map[string][]Secret
 
 	// Learn is for a witness. Every lookup and connection then seems to succeed, so
-	// that the tool says which host and port it wants. No more is sent than without it.
+	// that the tool says which host it wants, and with which secrets. No more is sent than without it.
 	Learn bool
 
 	// Budget, if not nil, bounds the requests that are sent.
@@ -46,6 +42,9 @@ const (
 	OpSend = "send"
 	// OpRequest is a request that another rule refuses. The target is a method, a URL and the reason.
 	OpRequest = "request"
+	// OpOffer is a request with a secret that no entry gives to its host, or not in that place. The target
+	// is what an entry's host must say.
+	OpOffer = "send a secret to"
 	// OpConnect is traffic that is not HTTP, or a port that no entry lists.
 	OpConnect = "connect to"
 )
@@ -60,37 +59,29 @@ type Refusal struct {
 	// For OpSend, these are what an entry must say to count the request as a read.
 	EntryHost string // such as "api.example.com:8443"
 	Request   string // such as "POST /v1/search"
+
+	// For OpOffer, these are what an entry must have in its secrets, and in its secrets_in unless it is "".
+	Secret string
+	Place  string
 }
 
-// A Secret is a value that a tool must not hold, with what it holds in its place.
+// A Secret is a value that a tool was given, with what it holds in its place.
 type Secret struct {
 	Placeholder string
 	Header      string // one that it is meant for, beside those for credentials; or ""
+	Anywhere    bool   // it goes wherever the tool puts it, in a request to a host that gets it
 	value       string
 }
 
-// minSecret is the shortest value that can be taken out of responses without wrecking them.
-const minSecret = 4
-
-// tokenPrefixes are public, and some clients refuse a token that lacks its own.
-var tokenPrefixes = []string{
-	"ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-", "xoxb-", "xoxp-", "ntn_", "secret_", "lin_api_", "hf_",
-	"sk-ant-", "sk-", "sk_live_", "sk_test_", "rk_live_", "rk_test_",
+// NewSecret makes a placeholder for a value.
+func NewSecret(value string) Secret {
+	return Secret{Placeholder: secret.Placeholder(value), value: value}
 }
 
-// NewSecret makes a placeholder for a value. The name is for messages.
-func NewSecret(name, value string) (Secret, error) {
-	value = strings.TrimSpace(value) // as a header would lose it
-	if len(value) < minSecret {
-		err := fmt.Errorf("the secret %s is shorter than %d bytes, so it can't be found in a response", name, minSecret)
-		return Secret{}, hint.Wrap(err, "set it to the real value, or take it out of secrets")
-	}
-	placeholder := "placeholder" + rand.Text()
-	if i := slices.IndexFunc(tokenPrefixes, func(p string) bool { return strings.HasPrefix(value, p) }); i >= 0 {
-		placeholder = tokenPrefixes[i] + placeholder
-	}
-	return Secret{Placeholder: placeholder, value: value}, nil
-}
+// HeldSecret is a value that the tool holds itself. The proxy only tells a witness which unlisted hosts it is for.
+func HeldSecret(value string) Secret { return Secret{Placeholder: value, value: value} }
+
+func (s Secret) held() bool { return s.Placeholder == s.value }
 
 // A Budget is a number of requests that several proxies may share. The zero value has no limit.
 type Budget struct {

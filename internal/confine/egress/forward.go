@@ -24,6 +24,7 @@ type exchange struct {
 	port     uint16
 	target   url.URL // its scheme and host
 	scrubber scrubber
+	filled   *url.URL // the request's, with its secrets in it. No refusal may show it
 }
 
 // handle judges one request, and sends it on or answers it with the reason.
@@ -36,6 +37,9 @@ func (p *Proxy) handle(w http.ResponseWriter, req *http.Request) {
 		return
 	}
 	r, err := p.rules.decide(req, x.name, x.port)
+	if errors.Is(err, errUnlisted) && p.learn {
+		x.noteSecrets()
+	}
 	if err != nil {
 		x.refuse(err)
 		return
@@ -83,6 +87,7 @@ func (x *exchange) refuse(reason error) {
 	switch {
 	case errors.Is(reason, errUnlisted):
 		x.proxy.refuseHost(x.name, x.port)
+	case errors.Is(reason, errNotGiven): // each secret has its own record
 	case errors.Is(reason, errNotARead):
 		x.proxy.refused(Refusal{
 			Op:        OpSend,
@@ -100,7 +105,7 @@ func (x *exchange) refuse(reason error) {
 
 // answer replies in the proxy's own name. API clients show the message of a JSON error, and often no other text.
 func (x *exchange) answer(status int, message string) {
-	body, _ := json.Marshal(map[string]string{"message": x.scrubber.text(message)}) // strings always encode
+	body, _ := json.Marshal(map[string]string{"message": x.scrubber.Text(message)}) // strings always encode
 	x.w.Header().Set("Content-Type", "application/json")
 	x.w.WriteHeader(status)
 	_, _ = x.w.Write(append(body, '\n')) // the tool may have gone
@@ -113,15 +118,12 @@ func (x *exchange) send(r *rule) {
 	header.Del("Http2-Settings")
 	x.req.Trailer = nil // they come after the request was judged
 
-	within, hasSecret := r.scope(), false
-	if len(r.secrets) > 0 {
-		var err error
-		x.scrubber, hasSecret, err = x.scrubber.insert(header, r.secrets)
-		if err != nil {
-			x.refuse(err)
-			return
-		}
+	hasSecret, err := x.putSecrets()
+	if err != nil {
+		x.refuse(err)
+		return
 	}
+	within := r.scope()
 	cleartextSecret := hasSecret && x.target.Scheme == "http"
 	if cleartextSecret {
 		if within == publicOnly {
@@ -133,7 +135,7 @@ func (x *exchange) send(r *rule) {
 	if hasSecret {
 		header.Del("Range") // by which an echo of the secret could be fetched in pieces
 	}
-	if len(x.scrubber) > 0 {
+	if len(x.scrubber.Scrubber) > 0 {
 		header.Del("Accept-Encoding") // the transport then asks for gzip, and undoes it
 		x.w = scrubbedWriter{x.w, x.scrubber}
 		defer x.scrubber.header(x.w.Header()) // the trailers, which are sent after the handler returns
@@ -171,19 +173,21 @@ func (x *exchange) send(r *rule) {
 	relay.ServeHTTP(x.w, x.req)
 }
 
-// rewrite aims the request at the host that was judged, with the query that was judged.
+// rewrite aims the request at the host that was judged, with the path and query that were judged.
 func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 	r.Out.URL.Scheme = x.target.Scheme
 	r.Out.URL.Host = x.target.Host
 	r.Out.Host = x.target.Host
-	r.Out.URL.RawQuery = r.In.URL.RawQuery
+	r.Out.URL.RawQuery = x.filled.RawQuery
+	r.Out.URL.Path = x.filled.Path
+	r.Out.URL.RawPath = x.filled.RawPath
 }
 
 func (x *exchange) inspect(res *http.Response) error {
 	if res.StatusCode == http.StatusSwitchingProtocols {
 		return errors.New("it switched protocols unasked")
 	}
-	if len(x.scrubber) == 0 {
+	if len(x.scrubber.Scrubber) == 0 {
 		return nil
 	}
 	return x.scrubber.body(res)

@@ -43,7 +43,7 @@ func New(c Config, refused func(Refusal)) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	ca, err := newAuthority(rs)
+	ca, err := newAuthority(rs, c.Learn)
 	if err != nil {
 		return nil, err
 	}
@@ -173,6 +173,7 @@ func (p *Proxy) serve(raw net.Conn, to netip.AddrPort) {
 		}
 		return
 	}
+	_ = raw.SetReadDeadline(time.Time{}) // it has spoken
 	c := &connection{to: to, done: make(chan struct{})}
 	if first == tlsHandshake {
 		plain, c.tlsName, err = p.endTLS(plain, to)
@@ -191,13 +192,15 @@ func (p *Proxy) serve(raw net.Conn, to netip.AddrPort) {
 		}
 		<-c.done
 	}
-	if !c.spokeHTTP.Load() {
+	reported := c.tlsName != "" && !p.rules.hasHost(c.tlsName, to.Port()) // at its handshake
+	if !c.spokeHTTP.Load() && !reported {
 		notHTTP()
 	}
 }
 
-// endTLS answers the tool's handshake as the host that it asks for, if that is listed.
+// endTLS answers the tool's handshake as the host that it asks for, if that is listed or this is a witness.
 func (p *Proxy) endTLS(c net.Conn, to netip.AddrPort) (_ net.Conn, name string, err error) {
+	unlisted := false
 	server := tls.Server(c, &tls.Config{
 		NextProtos:             []string{"http/1.1"},
 		SessionTicketsDisabled: true,
@@ -206,8 +209,11 @@ func (p *Proxy) endTLS(c net.Conn, to netip.AddrPort) (_ net.Conn, name string, 
 			if !valid { // a client sends no name for an address
 				asked = p.names.nameOf(to.Addr())
 			}
-			if !p.rules.hasHost(asked, to.Port()) {
+			unlisted = !p.rules.hasHost(asked, to.Port())
+			if unlisted {
 				p.refuseHost(asked, to.Port())
+			}
+			if unlisted && !p.learn {
 				return nil, errUnlisted
 			}
 			name = asked
@@ -217,7 +223,7 @@ func (p *Proxy) endTLS(c net.Conn, to netip.AddrPort) (_ net.Conn, name string, 
 	err = server.Handshake()
 	alert, isAlert := errors.AsType[*net.OpError](err)
 	switch {
-	case err == nil || errors.Is(err, errUnlisted):
+	case err == nil || unlisted:
 	case name == "":
 		p.refuseConnection(to, "egress carries only HTTP/1.1, over TLS 1.2 or later")
 	case isAlert && alert.Op == "remote error":

@@ -187,8 +187,7 @@ func TestASecretGoesToItsHostAndNeverComesBack(t *testing.T) {
 			}
 			fmt.Fprint(w, got)
 		})
-		secret, err := egress.NewSecret("TOKEN", token)
-		testenv.OK(t, err)
+		secret := egress.NewSecret(token)
 		bearer := "Bearer " + secret.Placeholder
 		x := newTool(t, egress.Config{Secrets: map[string][]egress.Secret{"TOKEN": {secret}}, Entries: []allow.Entry{
 			{Host: "api.shop.test", Secrets: []string{"TOKEN"}}, {Host: "cdn.shop.test"}, {Host: "localhost", Secrets: []string{"TOKEN"}},
@@ -236,8 +235,7 @@ func TestStreamsPassAsTheyCome(t *testing.T) {
 				fmt.Fprintf(w, "data: %s\n", lines.Text())
 			}
 		})
-		secret, err := egress.NewSecret("TOKEN", token)
-		testenv.OK(t, err)
+		secret := egress.NewSecret(token)
 		x := newTool(t, egress.Config{
 			AnyMethod: true, Secrets: map[string][]egress.Secret{"TOKEN": {secret}}, Entries: []allow.Entry{{Host: "api.shop.test", Secrets: []string{"TOKEN"}}},
 		})

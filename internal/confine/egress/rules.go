@@ -30,10 +30,11 @@ type readRequest struct{ method, pattern string }
 type rules struct {
 	list      []*rule
 	anyMethod bool
+	secrets   map[string][]Secret
 }
 
 func parseRules(c Config) (rules, error) {
-	parsed := rules{anyMethod: c.AnyMethod}
+	parsed := rules{anyMethod: c.AnyMethod, secrets: c.Secrets}
 	for _, entry := range c.Entries {
 		host, err := allow.ParseHost(entry.Host)
 		if err != nil {

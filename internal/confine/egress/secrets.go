@@ -1,72 +1,99 @@
 package egress
 
 import (
-	"bytes"
-	"cmp"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
+	"maps"
 	"net/url"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 )
 
-// A swap is a form that a secret may take in a response, and what the tool sees in its place.
-type swap struct{ secret, placeholder []byte }
-
-// A scrubber takes secrets out of what comes back. It finds a secret that is repeated,
-// and not one that the service has transformed.
-type scrubber []swap
-
-func newScrubber(rs rules) scrubber {
-	var s scrubber
-	for _, r := range rs.list {
-		for _, secret := range r.secrets {
-			quoted, _ := json.Marshal(secret.value) // a string always encodes
-			inJSON := string(quoted[1 : len(quoted)-1])
-			forms := []string{
-				secret.value,
-				inJSON,
-				strings.ReplaceAll(inJSON, "/", `\/`),
-				url.QueryEscape(secret.value),
-				url.PathEscape(secret.value),
-				base64.RawStdEncoding.EncodeToString([]byte(secret.value)),
-			}
-			for _, form := range append(forms, insideBase64(secret.value)...) {
-				s = s.with(form, secret.Placeholder)
-			}
-		}
-	}
-	return s
+// A carrier is a part of a request in which a tool may have put a placeholder.
+type carrier struct {
+	kind   string // "header", "path", "query" or "body"
+	header string // its name, if it is one
+	text   string
+	encode func(string) string // how a value is spelled in text
+	set    func(text string)
 }
 
-// insideBase64 returns what base64 holds of a value whatever stands around it, as in Basic
-// credentials: one form for each place in a group of three bytes at which it can begin.
-func insideBase64(value string) (forms []string) {
-	const shortest = 8 // a shorter form would be found in other data by chance
-	for before := range 3 {
-		encoded := base64.StdEncoding.EncodeToString([]byte(strings.Repeat(" ", before) + value))
-		// A letter stands for six bits. Those at the ends also depend on the neighbours.
-		form := encoded[(before*8+5)/6 : (before+len(value))*8/6]
-		if len(form) >= shortest {
-			forms = append(forms, form)
-		}
-	}
-	return forms
+func asItIs(value string) string { return value }
+
+func inJSON(value string) string {
+	quoted := rawjson.Quote(value)
+	return string(quoted[1 : len(quoted)-1])
 }
 
-// with returns a copy that also swaps secret. The longest comes first, since one may begin with another.
-func (s scrubber) with(secret, placeholder string) scrubber {
-	if slices.ContainsFunc(s, func(known swap) bool { return string(known.secret) == secret }) {
-		return s
+// parts returns each text of the request that the proxy can put a secret into. Of bodies, that
+// is a form or JSON of a stated length. Any other streams, and keeps its placeholders.
+func (x *exchange) parts() ([]carrier, error) {
+	req := x.req
+	setPath := func(escaped string) {
+		x.filled.RawPath = escaped
+		x.filled.Path, _ = url.PathUnescape(escaped) // it was valid, and so is what was put in
 	}
-	more := append(slices.Clone(s), swap{[]byte(secret), []byte(placeholder)})
-	slices.SortStableFunc(more, func(a, b swap) int { return cmp.Compare(len(b.secret), len(a.secret)) })
-	return more
+	setQuery := func(query string) { x.filled.RawQuery = query }
+	parts := []carrier{
+		{kind: "path", text: req.URL.EscapedPath(), encode: url.PathEscape, set: setPath},
+		{kind: "query", text: req.URL.RawQuery, encode: url.QueryEscape, set: setQuery},
+	}
+	for name, values := range req.Header {
+		for i, written := range values {
+			p := carrier{kind: "header", header: name, text: written, encode: asItIs}
+			p.set = func(text string) {
+				values[i] = text
+				if strings.Contains(text, " ") { // with its scheme, even an ordinary word can be told in an echo
+					x.scrubber.Scrubber = x.scrubber.With(text, written)
+				}
+			}
+			scheme, encoded, _ := strings.Cut(written, " ")
+			plain, err := base64.StdEncoding.DecodeString(encoded)
+			if strings.EqualFold(scheme, "Basic") && err == nil && !x.proxy.rules.hasPlaceholder(written) {
+				p.text = string(plain)
+				p.set = func(text string) {
+					sent := base64.StdEncoding.EncodeToString([]byte(text))
+					values[i] = scheme + " " + sent
+					x.scrubber.Scrubber = x.scrubber.With(strings.TrimRight(sent, "="), strings.TrimRight(encoded, "="))
+				}
+			}
+			parts = append(parts, p)
+		}
+	}
+
+	body := carrier{kind: "body"}
+	switch kind := strings.ToLower(req.Header.Get("Content-Type")); {
+	case req.ContentLength <= 0 || req.ContentLength > maxJudged || len(req.Header["Content-Encoding"]) > 0:
+		return parts, nil
+	case strings.Contains(kind, "json"):
+		body.encode = inJSON
+	case strings.Contains(kind, "x-www-form-urlencoded"):
+		body.encode = url.QueryEscape
+	default:
+		return parts, nil
+	}
+	data, err := readBody(req)
+	body.text = string(data)
+	body.set = func(text string) {
+		req.Body = io.NopCloser(strings.NewReader(text))
+		req.ContentLength = int64(len(text))
+	}
+	return append(parts, body), err
+}
+
+func (rs rules) hasPlaceholder(text string) bool {
+	for _, secrets := range rs.secrets {
+		if slices.ContainsFunc(secrets, func(s Secret) bool { return strings.Contains(text, s.Placeholder) }) {
+			return true
+		}
+	}
+	return false
 }
 
 // credentialWords are those of which the name of a header for credentials has one.
@@ -84,181 +111,147 @@ func forCredentials(name string) bool {
 	return slices.ContainsFunc(credentialWords, func(word string) bool { return strings.Contains(name, word) })
 }
 
-// insert puts the secrets in place of their placeholders in the headers. It returns the scrubber
-// for the response, and whether the headers now hold a secret. After an error they must not be sent.
-func (s scrubber) insert(header http.Header, secrets []Secret) (_ scrubber, inserted bool, err error) {
-	fill := func(value string) string {
-		for _, secret := range secrets {
-			value = strings.ReplaceAll(value, secret.Placeholder, secret.value)
+// fieldBefore matches the end of a query, a form or JSON that is inside the value of a field.
+var fieldBefore = regexp.MustCompile(`(?:^|[&;])([\w.\[\]-]+)=[^&;]*$|"([\w.\[\]-]+)"\s*:\s*\[?\s*"(?:[^"\\]|\\.)*$`)
+
+// places returns each place in the part that has a secret's placeholder, as secrets_in names it.
+// A header for credentials needs no name there, and is "".
+func (p carrier) places(s Secret) (places []string) {
+	const longestField = 500
+	spelled := p.encode(s.Placeholder)
+	for from := 0; ; from += len(spelled) {
+		i := strings.Index(p.text[from:], spelled)
+		if i < 0 {
+			return places
 		}
-		return value
-	}
-	for name, values := range header {
-		for i, written := range values {
-			values[i] = fill(written)
-			if scheme, encoded, _ := strings.Cut(written, " "); strings.EqualFold(scheme, "Basic") {
-				plain, err := base64.StdEncoding.DecodeString(encoded)
-				if filled := fill(string(plain)); err == nil && filled != string(plain) {
-					sent := base64.StdEncoding.EncodeToString([]byte(filled))
-					values[i] = scheme + " " + sent
-					s = s.with(strings.TrimRight(sent, "="), strings.TrimRight(encoded, "="))
-				}
+		from += i
+		place := p.kind
+		switch p.kind {
+		case "header":
+			place += " " + p.header
+			isMeant := strings.EqualFold(s.Header, p.header) && p.text == s.Placeholder
+			if isMeant || forCredentials(p.header) {
+				place = ""
 			}
-			if values[i] == written {
+		case "query", "body":
+			if m := fieldBefore.FindStringSubmatch(p.text[max(0, from-longestField):from]); m != nil {
+				place += " " + m[1] + m[2]
+			}
+		}
+		if !slices.Contains(places, place) {
+			places = append(places, place)
+		}
+	}
+}
+
+// A use is one secret in one place of a request.
+type use struct {
+	Secret
+	key   string // the first of those that have the secret
+	part  *carrier
+	place string
+}
+
+// uses finds the secrets in the request.
+func (x *exchange) uses() (uses []use, err error) {
+	secrets := x.proxy.rules.secrets
+	x.filled = new(*x.req.URL)
+	if len(secrets) == 0 {
+		return nil, nil
+	}
+	parts, err := x.parts()
+	seen := map[string]bool{}
+	for _, key := range slices.Sorted(maps.Keys(secrets)) {
+		for _, s := range secrets[key] {
+			if seen[s.Placeholder] {
 				continue
 			}
-			meant := func(secret Secret) bool {
-				return strings.EqualFold(secret.Header, name) && written == secret.Placeholder
-			}
-			if !forCredentials(name) && !slices.ContainsFunc(secrets, meant) {
-				return s, false, fmt.Errorf("it has a secret in %.60s, which is no header for credentials; "+
-					"if it belongs there, take it out of `secrets`", name)
-			}
-			inserted = true
-		}
-	}
-	return s, inserted, nil
-}
-
-// scrub appends data to out with its secrets swapped. Unless data is the last of its
-// stream, it returns the end that may be the start of a secret, to be given again.
-func (s scrubber) scrub(out, data []byte, last bool) (scrubbed, held []byte) {
-	// next has where each secret occurs, so that no stretch of data is searched twice.
-	next := make([]int, len(s))
-	for i := range next {
-		next[i] = -1
-	}
-	done := 0
-	for {
-		first := -1
-		for i, candidate := range s {
-			if next[i] < done {
-				next[i] = candidate.find(data, done, last)
-			}
-			if next[i] < len(data) && (first < 0 || next[i] < next[first]) {
-				first = i
+			seen[s.Placeholder] = true
+			for i := range parts {
+				for _, place := range parts[i].places(s) {
+					uses = append(uses, use{Secret: s, key: key, part: &parts[i], place: place})
+				}
 			}
 		}
-		if first < 0 {
-			return append(out, data[done:]...), nil
-		}
-		at, found := next[first], s[first]
-		out = append(out, data[done:at]...)
-		if at+len(found.secret) > len(data) {
-			return out, data[at:]
-		}
-		out = append(out, found.placeholder...)
-		done = at + len(found.secret)
+	}
+	return uses, err
+}
+
+// note records that an entry would have to give a secret to the request's host. It reports
+// false, and records nothing, if no entry could name the place.
+func (x *exchange) note(u use) bool {
+	if u.place != "" && allow.CheckPlace(u.place) != nil {
+		return false
+	}
+	host := allow.HostFor(x.name, x.port)
+	x.proxy.refused(Refusal{Op: OpOffer, Target: host, Host: x.name, Secret: u.key, Place: u.place})
+	return true
+}
+
+// noteSecrets tells a witness which secrets are in a request to a host that is not listed.
+func (x *exchange) noteSecrets() {
+	uses, _ := x.uses() // a body that can't be read has none
+	for _, u := range uses {
+		x.note(u)
 	}
 }
 
-// find returns where the secret first occurs from an offset on, or else where data ends
-// in its beginning, or else len(data).
-func (w swap) find(data []byte, from int, last bool) int {
-	if at := bytes.Index(data[from:], w.secret); at >= 0 {
-		return from + at
-	}
-	for at := max(from, len(data)-len(w.secret)+1); at < len(data) && !last; at++ {
-		if bytes.HasPrefix(w.secret, data[at:]) {
-			return at
-		}
-	}
-	return len(data)
+func (r *rule) has(s Secret) bool {
+	return slices.ContainsFunc(r.secrets, func(given Secret) bool { return given.Placeholder == s.Placeholder })
 }
 
-func (s scrubber) text(value string) string {
-	if !slices.ContainsFunc(s, func(w swap) bool { return strings.Contains(value, string(w.secret)) }) {
-		return value
-	}
-	scrubbed, _ := s.scrub(nil, []byte(value), true)
-	return string(scrubbed)
-}
-
-func (s scrubber) header(header http.Header) {
-	for name, values := range header {
-		for i, value := range values {
-			values[i] = s.text(value)
+// gives reports whether an entry for the request's host and path has the secret, and whether for that place.
+func (x *exchange) gives(u use) (toHost, inPlace bool) {
+	for _, r := range x.proxy.rules.list {
+		hasPath := len(r.Paths) == 0 || (checkPath(x.req) == nil && matchesAny(r.Paths, x.req.URL.Path))
+		if !r.covers(x.name, x.port) || !hasPath || !r.has(u.Secret) {
+			continue
 		}
-		// A header's name has had its letter case changed.
-		lower := strings.ToLower(name)
-		if slices.ContainsFunc(s, func(w swap) bool {
-			return len(w.secret) <= len(name) && strings.Contains(lower, strings.ToLower(string(w.secret)))
-		}) {
-			delete(header, name)
+		toHost = true
+		isListed := slices.ContainsFunc(r.SecretsIn, func(place string) bool { return strings.EqualFold(place, u.place) })
+		if u.place == "" || u.Anywhere || isListed {
+			return true, true
 		}
 	}
+	return toHost, false
 }
 
-// maxWhole is the largest body that is scrubbed in one piece, and so keeps a stated length.
-const maxWhole = 32 << 10
+var errNotGiven = errors.New("`secrets` and `secrets_in` do not give it to this host in that place")
 
-// body makes a response's body pass through the scrubber.
-func (s scrubber) body(res *http.Response) error {
-	if res.Request.Method == http.MethodHead || res.ContentLength == 0 {
-		return nil
+// putSecrets puts the secrets in place of their placeholders, and reports whether there were any.
+// After an error the request must not be sent.
+//
+// A request with a secret that it may not have is refused, since a service may answer a
+// placeholder as it does a stranger, and that would pass for the answer. But once an approver has
+// given a secret to other hosts and not to this one, this one gets the placeholder.
+func (x *exchange) putSecrets() (inserted bool, err error) {
+	uses, err := x.uses()
+	if err != nil {
+		return false, err
 	}
-	// The transport has undone the one encoding that it asked for.
-	encoding := strings.Join(res.Header["Content-Encoding"], ",")
-	if encoding != "" && !strings.EqualFold(encoding, "identity") {
-		return errors.New("the response has an encoding that was not asked for, so secrets can't be taken out of it")
+	var given []use
+	for _, u := range uses {
+		toHost, inPlace := x.gives(u)
+		isForOthers := !toHost && slices.ContainsFunc(x.proxy.rules.list, func(r *rule) bool { return r.has(u.Secret) })
+		switch {
+		case u.held() || (isForOthers && !x.proxy.learn):
+		case inPlace:
+			given = append(given, u)
+		case toHost && !x.proxy.learn:
+			return false, fmt.Errorf("it has the secret %s in its %.70s, which `secrets_in` does not list", u.key, u.place)
+		case x.note(u):
+			err = fmt.Errorf("it has the secret %s, and %w", u.key, errNotGiven)
+		default:
+			return false, fmt.Errorf("it has the secret %s in a part of its %s that has no name; "+
+				"if it belongs there, list it in `holds`", u.key, u.part.kind)
+		}
 	}
-	if res.ContentLength < 0 || res.ContentLength > maxWhole {
-		res.Body = &scrubbedBody{ReadCloser: res.Body, scrubber: s}
-		res.ContentLength = -1
-		res.Header.Del("Content-Length")
-		return nil
+	if err != nil {
+		return false, err
 	}
-	whole := make([]byte, res.ContentLength)
-	if _, err := io.ReadFull(res.Body, whole); err != nil {
-		return err
+	for _, u := range given {
+		u.part.text = strings.ReplaceAll(u.part.text, u.part.encode(u.Placeholder), u.part.encode(u.value))
+		u.part.set(u.part.text)
 	}
-	res.Body.Close()
-	whole, _ = s.scrub(nil, whole, true)
-	res.Body = io.NopCloser(bytes.NewReader(whole))
-	res.ContentLength = int64(len(whole))
-	res.Header.Set("Content-Length", strconv.Itoa(len(whole)))
-	return nil
+	return len(given) > 0, nil
 }
-
-// A scrubbedBody passes each piece on as it comes, but for an end that may begin a secret.
-type scrubbedBody struct {
-	io.ReadCloser
-	scrubber scrubber
-
-	pending []byte // read, and not yet scrubbed
-	buffer  []byte // behind ready
-	ready   []byte
-	err     error
-}
-
-func (b *scrubbedBody) Read(p []byte) (int, error) {
-	for len(b.ready) == 0 && b.err == nil && len(p) > 0 {
-		var n int
-		n, b.err = b.ReadCloser.Read(p)
-		b.pending = append(b.pending, p[:n]...)
-		var held []byte
-		b.buffer, held = b.scrubber.scrub(b.buffer[:0], b.pending, errors.Is(b.err, io.EOF))
-		b.ready = b.buffer
-		b.pending = append(b.pending[:0], held...)
-	}
-	n := copy(p, b.ready)
-	b.ready = b.ready[n:]
-	if len(b.ready) > 0 {
-		return n, nil
-	}
-	return n, b.err
-}
-
-// A scrubbedWriter scrubs the headers of each response, those before the final one included.
-type scrubbedWriter struct {
-	http.ResponseWriter
-	scrubber scrubber
-}
-
-func (w scrubbedWriter) WriteHeader(status int) {
-	w.scrubber.header(w.Header())
-	w.ResponseWriter.WriteHeader(status)
-}
-
-// Unwrap lets [http.ResponseController] flush.
-func (w scrubbedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/secret"
 )
 
 // A Cmd is a program to start.
@@ -25,6 +26,7 @@ type Cmd struct {
 	Scratch string           // from [Runner.Scratch]; it is removed when the process ends or fails to start
 	Confine *confine.Profile // nil for an ordinary process
 	Linger  time.Duration    // how long its descendants are watched after it ends, before they are killed
+	Scrub   secret.Scrubber  // for all that it prints
 
 	// Recheck, if set, is asked when [Runner.Run] has had to wait, since trust may have been
 	// lost meanwhile. Its error is Run's, and nothing starts.
@@ -101,8 +103,8 @@ func (r *Runner) fork(c Cmd) (_ *Process, err error) {
 	ours[0], theirs[0] = theirs[0], ours[0]
 	p := &Process{
 		Stdin:  ours[0],
-		Stdout: newStream(ours[1]),
-		stderr: newStream(ours[2]),
+		Stdout: newStream(ours[1], c.Scrub),
+		stderr: newStream(ours[2], c.Scrub),
 		runner: r,
 		done:   make(chan struct{}),
 	}

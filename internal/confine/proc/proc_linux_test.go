@@ -124,7 +124,7 @@ func TestOutputWithNoEndIsAnError(t *testing.T) {
 	OK(t, err)
 	defer closeAll(r, w)
 	OK(t, r.SetReadDeadline(time.Now().Add(-time.Second)))
-	s, chunk := newStream(r), make([]byte, 4096)
+	s, chunk := newStream(r, nil), make([]byte, 4096)
 	for read := 0; err == nil && read <= 2*maxHeld; read += len(chunk) {
 		_, err = w.Write(chunk)
 		OK(t, err)

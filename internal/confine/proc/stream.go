@@ -6,11 +6,19 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/toolgrade/toolgrade/internal/secret"
 )
 
 // A Stream is a process's output. It yields all that the process wrote, however late it
 // is read. It also ends when a descendant that has left the process group keeps the pipe open.
 type Stream struct {
+	io.Reader // for one goroutine at a time
+	source    *pipeReader
+}
+
+// A pipeReader is a Stream before its secrets are taken out.
+type pipeReader struct {
 	pipe *os.File
 	left int // how much more is read once the time is up
 }
@@ -24,13 +32,15 @@ const (
 
 var errEndless = errors.New("a process that it left behind is still writing")
 
-func newStream(pipe *os.File) *Stream { return &Stream{pipe: pipe, left: maxHeld} }
+func newStream(pipe *os.File, scrub secret.Scrubber) *Stream {
+	source := &pipeReader{pipe: pipe, left: maxHeld}
+	return &Stream{Reader: scrub.Reader(source), source: source}
+}
 
 // finish says that the process group is dead. It fails where a pipe has no deadline.
-func (s *Stream) finish() error { return s.pipe.SetReadDeadline(time.Now().Add(drainTime)) }
+func (s *Stream) finish() error { return s.source.pipe.SetReadDeadline(time.Now().Add(drainTime)) }
 
-// Read is for one goroutine at a time.
-func (s *Stream) Read(buf []byte) (int, error) {
+func (s *pipeReader) Read(buf []byte) (int, error) {
 	n, err := s.pipe.Read(buf)
 	if !errors.Is(err, os.ErrDeadlineExceeded) {
 		return n, err
@@ -46,7 +56,7 @@ func (s *Stream) Read(buf []byte) (int, error) {
 }
 
 // Close interrupts a Read.
-func (s *Stream) Close() error { return s.pipe.Close() }
+func (s *Stream) Close() error { return s.source.pipe.Close() }
 
 // A tail keeps the last bytes of a stream.
 type tail struct {

@@ -148,7 +148,9 @@ func (l listing) judgement(ctx context.Context, view *ledger.View, name string) 
 	h, now := s.host.History(view, listed.Name())
 	known := h.Enabled() || h.Pending(now) != nil
 	approvedRuns := l.life.pinned() && a.countsAnyhow(b.Sum)
-	if known && !approvedRuns {
+	// A writer that has lost its signature is restarted, without what its adoption had added to its recipe.
+	restarts := l.life.Power == run.Writer && l.life.Signed
+	if (known || restarts) && !approvedRuns {
 		b = s.build(ctx, a)
 	} else if !approvedRuns && len(a.bases) > 0 && !a.bases.Has(b.Sum) {
 		// The server was adopted after this process began. Its writes must go where the reader will look.

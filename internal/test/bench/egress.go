@@ -122,7 +122,7 @@ func keptConnection(service *httptest.Server, host string) {
 	plain := httptest.NewTLSServer(reverse)
 	defer plain.Close()
 
-	secret := must(egress.NewSecret("TOKEN", "made-up-token-0123456789"))
+	secret := egress.NewSecret("made-up-token-0123456789")
 	proxy := must(egress.New(egress.Config{
 		Entries: []allow.Entry{{Host: host, Paths: []string{"/v1/*"}, Secrets: []string{"TOKEN"}}},
 		Secrets: map[string][]egress.Secret{"TOKEN": {secret}},

@@ -194,11 +194,11 @@ func TestALogThatTheEntryNamesGoesToScratch(t *testing.T) {
 func TestAnEntryGivesTheServerWhatTheClientDid(t *testing.T) {
 	Program(t, "node")
 	t.Setenv("HTTPS_PROXY", "http://me:hunter2@proxy.test")
-	const report = `[require("path").basename(process.cwd()), process.env.TOKEN, process.env.HTTPS_PROXY, process.env.LATER]`
+	const report = `[require("path").basename(process.cwd()), process.env.TOKEN.slice(0, 11), process.env.HTTPS_PROXY, process.env.LATER]`
 	s := space(t, "node main.js", "cwd = \"svc\"\nenv_file = \".env\"\nenv.TOKEN = \"${TOKEN}\"", files{"svc/main.js": js("", report, report), ".env": "TOKEN=one\nLATER=x\n"})
 	trust(t, s)
 	call(t, s, "put", "svc,one,http://me:hunter2@proxy.test,")
-	call(t, s, "look", "svc,one,,")
+	call(t, s, "look", "svc,placeholder,,")
 
 	s.Edit(testspace.Config, "cwd", "exclude_tools = [\"p*\"]\ncwd")
 	h := s.Open()

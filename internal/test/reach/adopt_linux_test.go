@@ -40,13 +40,13 @@ func TestFromNoEgressToAFact(t *testing.T) {
 	onAnIsland(t, func(i *island.Island) {
 		s := testspace.New(t, testspace.Script("items", `curl -sSf -H "Authorization: Bearer $API_KEY" -d q https://api.shop.test:8443/v1/search && env`,
 			`env = { API_KEY = "${SHOP_TOKEN}", COPY = "x${SHOP_TOKEN}", REGION = "north" }`))
-		says(t, toolgrade(t, s, 1, "adopt", "items"), "api.shop.test:8443", "--allow-host api.shop.test:8443", "[[egress]]", `secrets = ["API_KEY", "COPY"]`)
+		says(t, toolgrade(t, s, 1, "adopt", "items"), "api.shop.test:8443", "--allow-host api.shop.test:8443", "[[egress]]", `secrets = ["API_KEY"]`)
 		if arrived := i.Take(); len(arrived) > 0 {
 			t.Errorf("with no egress, there arrived %q", arrived)
 		}
 
 		says(t, toolgrade(t, s, 1, "adopt", "items", "--allow-host", "api.shop.test:8443"), "if this only reads, add it to `read_requests`", `["POST /v1/search"]`)
-		s.Edit(testspace.Manifest("items"), `, "COPY"]`, "]\nread_requests = [\"POST /v1/search\"]")
+		s.Edit(testspace.Manifest("items"), `["API_KEY"]`, "[\"API_KEY\"]\nread_requests = [\"POST /v1/search\"]")
 		h := s.Open()
 		if _, err := h.Try("items", ""); !errors.Is(err, contract.ErrWriteRefused) || i.Has("POST") {
 			t.Errorf("read_requests applied before it was signed: %v", err)
@@ -217,7 +217,7 @@ func TestAnObjectOfHeadersKeepsItsShape(t *testing.T) {
 		const body = `echo "$HEADERS"; curl -sS -H "Authorization: $(echo "$HEADERS" | cut -d '"' -f 4)" https://api.shop.test/`
 		answer := testspace.New(t, testspace.Script("items", body,
 			"env = { HEADERS = \"${HEADERS}\" }\negress = [{ host = \"api.shop.test\", secrets = [\"HEADERS\"] }]")).Open().Run("items", "")
-		says(t, answer, `{"Authorization":"Bearer placeholder`, `"Shop-Version":"2026"`)
+		says(t, answer, `{"Authorization": "Bearer placeholder`, `"Shop-Version": "2026"`)
 		lacks(t, answer, token)
 		says(t, fmt.Sprint(i.Take()), "got Bearer "+token)
 	})

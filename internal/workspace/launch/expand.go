@@ -33,18 +33,22 @@ type Vars struct {
 	// Lent stands before the host's environment, with the values that are one server's alone. It may be nil.
 	Lent func(name string) (value string, set bool)
 
-	scratch string            // empty where there is none
-	public  []string          // if not nil, the only variables that have their values, as NAME=VALUE
-	masks   map[string]string // what some variables expand to, in place of their values
-	parent  *Vars             // which remembers for it
-	mu      sync.Mutex
-	secrets map[string]string // value to name
+	scratch   string   // empty where there is none
+	public    []string // if not nil, the only variables that have their values, as NAME=VALUE
+	lenient   bool     // a variable that is not set is no error
+	asWritten bool     // no variable is looked up
+	parent    *Vars    // which remembers for it
+	mu        sync.Mutex
+	secrets   map[string]string // value to name
 }
 
 // In returns v with a value for ${scratch}.
 func (v *Vars) In(scratch string) *Vars {
 	return &Vars{Workspace: v.Workspace, File: v.File, Lent: v.Lent, scratch: scratch, parent: v}
 }
+
+// Withheld is what [Vars.WithoutSecrets] gives for a variable.
+const Withheld = "withheld"
 
 // WithoutSecrets returns v, which came from [Vars.In], with a placeholder for the value of
 // each variable that is not in env.
@@ -57,26 +61,51 @@ func (v *Vars) OfHost() *Vars {
 	return &Vars{Workspace: v.Workspace, Lent: v.Lent, scratch: v.scratch, parent: v.parent}
 }
 
-// Masked returns v, which came from [Vars.In], with other values for some variables.
-func (v *Vars) Masked(masks map[string]string) *Vars {
-	return &Vars{Workspace: v.Workspace, File: v.File, Lent: v.Lent, scratch: v.scratch, parent: v.parent, masks: masks}
+// Lenient returns v, which came from [Vars.In], with a word for each variable that is not set. It is
+// for describing a process that can't start yet.
+func (v *Vars) Lenient() *Vars {
+	return &Vars{Workspace: v.Workspace, File: v.File, Lent: v.Lent, scratch: v.scratch, parent: v.parent, lenient: true}
+}
+
+// AsWritten returns v, which came from [Vars.In], with each variable's default for its value, or else nothing.
+func (v *Vars) AsWritten() *Vars {
+	return &Vars{Workspace: v.Workspace, scratch: v.scratch, parent: v.parent, asWritten: true}
+}
+
+// An Insertion is where the value of a variable stands in an expanded text.
+type Insertion struct {
+	Reference
+	Start, End int
 }
 
 // Expand replaces ${workspace}, ${scratch}, ${VAR}, ${env:VAR} and ${VAR:-default}.
 // What it inserts is not expanded again.
 func (v *Vars) Expand(s string) (string, error) {
+	expanded, _, err := v.Insert(s)
+	return expanded, err
+}
+
+// Insert is [Vars.Expand], and also says where each variable's value went.
+func (v *Vars) Insert(s string) (expanded string, insertions []Insertion, err error) {
 	if !strings.Contains(s, "${") {
-		return s, nil
+		return s, nil, nil
 	}
-	var failure error
-	out := reference.ReplaceAllStringFunc(s, func(ref string) string {
-		value, err := v.valueOf(ref)
-		if err != nil {
-			failure = err
+	var out strings.Builder
+	done := 0
+	for _, at := range reference.FindAllStringIndex(s, -1) {
+		text := s[at[0]:at[1]]
+		value, failure := v.valueOf(text)
+		if failure != nil {
+			err = failure
 		}
-		return value
-	})
-	return out, failure
+		out.WriteString(s[done:at[0]])
+		for _, r := range References(text) {
+			insertions = append(insertions, Insertion{Reference: r, Start: out.Len(), End: out.Len() + len(value)})
+		}
+		out.WriteString(value)
+		done = at[1]
+	}
+	return out.String() + s[done:], insertions, err
 }
 
 // valueOf returns what one reference stands for.
@@ -94,12 +123,12 @@ func (v *Vars) valueOf(ref string) (string, error) {
 	case bare && name == "scratch":
 		return "", hint.Wrap(errors.New("${scratch} has no value here"), "use it in a command or env only")
 	}
-	if mask, masked := v.masks[name]; masked {
-		return mask, nil
+	if v.asWritten {
+		return fallback, nil
 	}
 	// This comes before any look-up, so that a withheld value is never read from the file or the lender.
 	if v.public != nil && !slices.Contains(v.public, name+"="+os.Getenv(name)) {
-		return cmp.Or(fallback, "withheld"), nil
+		return cmp.Or(fallback, Withheld), nil
 	}
 	value, set, err := v.lookUp(name, bare)
 	switch {
@@ -107,10 +136,12 @@ func (v *Vars) valueOf(ref string) (string, error) {
 		return "", err
 	case value == "" && hasDefault:
 		return fallback, nil
+	case !set && v.lenient:
+		return "unset", nil
 	case !set:
 		return "", unset(name)
 	}
-	v.remember(name, value)
+	v.Remember(name, value)
 	return value, nil
 }
 
@@ -134,7 +165,8 @@ func unset(name string) error {
 // minSecret keeps values such as "1" from being blanked wherever they occur.
 const minSecret = 4
 
-func (v *Vars) remember(name, value string) {
+// Remember has [Vars.Redact] put a reference to a name in place of a value.
+func (v *Vars) Remember(name, value string) {
 	if v.parent != nil {
 		v = v.parent
 	}

@@ -14,7 +14,7 @@ import (
 
 // Keys are the keys that [Read] reads.
 var Keys = []string{
-	"command", "env", "network", "files", "reads", "tolerate", "cwd", "hide", "writes", "limits", "egress",
+	"command", "env", "network", "files", "reads", "tolerate", "cwd", "hide", "writes", "limits", "egress", "holds",
 }
 
 // A Process is those keys as written, before any expansion. A digest covers its JSON, so a
@@ -42,6 +42,8 @@ type Process struct {
 	Limits Limits `json:"limits,omitzero"`
 	// Egress lists the hosts that a confined call may reach, in place of Network.
 	Egress []allow.Entry `json:"egress,omitempty"`
+	// Holds names the secrets that a reader is given itself, and not placeholders for.
+	Holds []string `json:"holds,omitempty"`
 }
 
 // Read returns the Process in t, and records its faults in t.

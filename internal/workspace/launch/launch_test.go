@@ -43,7 +43,7 @@ func TestEachViewOfTheVariables(t *testing.T) {
 	in := v.In("/s")
 	expand(t, in, "${TG_TOKEN}", "of-file")
 	expand(t, in.OfHost(), "${TG_TOKEN}", "of-host")
-	expand(t, in.Masked(map[string]string{"TG_TOKEN": "mask"}), "${TG_TOKEN}", "mask")
+	expand(t, in.AsWritten(), "${TG_TOKEN}${TG_TOKEN:-written}", "written")
 	expand(t, in.WithoutSecrets([]string{"TG_PLAIN=plain"}), "${TG_TOKEN} ${TG_PLAIN}", "withheld plain")
 	expand(t, in.WithoutSecrets(nil), "${TG_PLAIN}", "withheld")
 	if got := v.Redact("of-file, of-host"); got != "${TG_TOKEN}, ${TG_TOKEN}" {

@@ -71,6 +71,11 @@ var assignment = regexp.MustCompile(`(?m)^[ \t]*(?:export[ \t]+)?([A-Za-z_][A-Za
 
 var unescape = strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\"`, `"`, `\\`, `\`)
 
+// EnvFilePath returns where an env_file is, whose path is written as in a config. It leaves a link in its last name.
+func EnvFilePath(workspace, written string) (string, error) {
+	return (&Vars{Workspace: workspace}).Name(written)
+}
+
 // ReadEnvFile returns the variables in a file of NAME=VALUE lines, whose path is written as in a config.
 func ReadEnvFile(workspace, written string) (map[string]string, error) {
 	path, err := (&Vars{Workspace: workspace}).place(written)

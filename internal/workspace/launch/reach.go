@@ -76,13 +76,16 @@ func ReadReads(t tomlfile.Table) []string {
 	return reads
 }
 
-// ReachKeys returns those of hide, writes, limits and egress that s has.
+// ReachKeys returns those of egress, hide, holds, limits and writes that s has.
 func (s Process) ReachKeys() (keys []string) {
 	if len(s.Egress) > 0 {
 		keys = append(keys, "egress")
 	}
 	if len(s.Hide) > 0 {
 		keys = append(keys, "hide")
+	}
+	if len(s.Holds) > 0 {
+		keys = append(keys, "holds")
 	}
 	if s.Limits != (Limits{}) {
 		keys = append(keys, "limits")
@@ -97,10 +100,10 @@ func (s Process) ReachKeys() (keys []string) {
 func (s Process) Clone() Process {
 	s.Env = maps.Clone(s.Env)
 	s.Egress = slices.Clone(s.Egress)
-	lists := []*[]string{&s.Command, &s.Files, &s.Reads, &s.Tolerate, &s.Hide, &s.Writes}
+	lists := []*[]string{&s.Command, &s.Files, &s.Reads, &s.Tolerate, &s.Hide, &s.Writes, &s.Holds}
 	for i := range s.Egress {
 		e := &s.Egress[i]
-		lists = append(lists, &e.Paths, &e.ReadRequests, &e.GraphQL, &e.Secrets)
+		lists = append(lists, &e.Paths, &e.ReadRequests, &e.GraphQL, &e.Secrets, &e.SecretsIn)
 	}
 	for _, list := range lists {
 		*list = slices.Clone(*list)
@@ -113,7 +116,14 @@ func (s *Process) readReach(t tomlfile.Table) {
 	s.Writes = readPaths(t, "writes")
 	s.Limits = ReadLimits(t)
 	for _, entry := range t.Tables("egress") {
-		s.Egress = append(s.Egress, readEgress(entry, s.Env))
+		s.Egress = append(s.Egress, s.readEgress(entry))
+	}
+	s.Holds = s.readSecretKeys(t, "holds")
+	for _, key := range s.Holds {
+		if slices.ContainsFunc(s.Egress, func(e allow.Entry) bool { return slices.Contains(e.Secrets, key) }) {
+			err := fmt.Errorf("%s is in both holds and secrets", text.Clip(key, 80))
+			t.Fail("holds", hint.Wrap(err, "leave it in secrets if the tool only sends it, and in holds if it computes with it"))
+		}
 	}
 	if s.Network && len(s.Egress) > 0 {
 		err := errors.New("egress and network = true exclude each other")
@@ -181,15 +191,32 @@ func ReadLimits(t tomlfile.Table) Limits {
 	return Limits{MemoryMB: read("memory_mb"), Processes: read("processes"), ScratchMB: read("scratch_mb")}
 }
 
-func readEgress(t tomlfile.Table, env map[string]string) allow.Entry {
-	t.Only("host", "paths", "read_requests", "graphql", "secrets", "private_network")
+// CommandKey names, in secrets and holds, the secrets that are written out in the command.
+const CommandKey = "command"
+
+// readSecretKeys returns a list that names secrets: by a key of env, a variable in the command, or [CommandKey].
+func (s Process) readSecretKeys(t tomlfile.Table, list string) []string {
+	known := append(Process{Command: s.Command}.Variables(), CommandKey)
+	keys := t.Strings(list)
+	for _, key := range keys {
+		if _, inEnv := s.Env[key]; !inEnv && !slices.Contains(known, key) {
+			err := fmt.Errorf("%s names %q, which is not a key of env, nor a variable in command", list, text.Clip(key, 80))
+			t.Fail(list, hint.Wrap(err, `give it a value in env, as in TOKEN = "${TOKEN}"`))
+		}
+	}
+	return keys
+}
+
+func (s Process) readEgress(t tomlfile.Table) allow.Entry {
+	t.Only("host", "paths", "read_requests", "graphql", "secrets", "secrets_in", "private_network")
 	t.Need("host", `"api.example.com"`)
 	e := allow.Entry{
 		Host:           t.String("host"),
 		Paths:          t.Strings("paths"),
 		ReadRequests:   t.Strings("read_requests"),
 		GraphQL:        t.Strings("graphql"),
-		Secrets:        t.Strings("secrets"),
+		Secrets:        s.readSecretKeys(t, "secrets"),
+		SecretsIn:      t.Strings("secrets_in"),
 		PrivateNetwork: t.Bool("private_network"),
 	}
 	host, err := allow.ParseHost(e.Host)
@@ -206,11 +233,11 @@ func readEgress(t tomlfile.Table, env map[string]string) allow.Entry {
 		_, _, err := allow.ParseRequest(request)
 		t.Fail("read_requests", err)
 	}
-	for _, key := range e.Secrets {
-		if _, known := env[key]; !known {
-			err := fmt.Errorf("secrets names %q, which is not a key of env", text.Clip(key, 80))
-			t.Fail("secrets", hint.Wrap(err, `give it a value in env, as in TOKEN = "${TOKEN}"`))
-		}
+	for _, place := range e.SecretsIn {
+		t.Fail("secrets_in", allow.CheckPlace(place))
+	}
+	if len(e.SecretsIn) > 0 && len(e.Secrets) == 0 {
+		t.Fail("secrets_in", hint.Wrap(errors.New("secrets_in has no effect without secrets"), "add secrets, or remove it"))
 	}
 	if host.Wildcard && len(e.Secrets) > 0 {
 		err := fmt.Errorf("a secret can't be for %s: anyone may come to own a name there", e.Host)

@@ -21,6 +21,7 @@ type Entry struct {
 	ReadRequests   []string `json:"read_requests,omitempty" toml:"read_requests,omitempty"`
 	GraphQL        []string `json:"graphql,omitempty" toml:"graphql,omitempty"`
 	Secrets        []string `json:"secrets,omitempty" toml:"secrets,omitempty"`
+	SecretsIn      []string `json:"secrets_in,omitempty" toml:"secrets_in,omitempty"`
 	PrivateNetwork bool     `json:"private_network,omitzero" toml:"private_network,omitempty"`
 }
 
@@ -28,6 +29,17 @@ type Entry struct {
 // holds a tool that no one has enabled.
 func Unsigned(e Entry) Entry {
 	return Entry{Host: e.Host, Paths: e.Paths, Secrets: e.Secrets}
+}
+
+var place = regexp.MustCompile(`^(path|(query|body|header) [\w.\[\]-]{1,60})$`)
+
+// CheckPlace refuses an item of secrets_in that names no part of a request.
+func CheckPlace(written string) error {
+	if place.MatchString(written) {
+		return nil
+	}
+	err := fmt.Errorf("secrets_in can't have %q", text.Clip(written, 80))
+	return hint.Wrap(err, `write "path", or a part and a name, as in "query api_key", "body token" or "header X-Team"`)
 }
 
 // A Host is the parsed host of an entry.
