@@ -72,8 +72,14 @@ func (g workspaceGate) Decide(r gate.Request) gate.Decision {
 	if d.Effect == gate.Deny || r.AnyArgs { // a listing has what asks too
 		return d
 	}
-	// A client prompts for no prompt or resource.
-	leftToClient := g.clientAsks && !toolname.IsRelayed(r.Tool.Name) && g.Defaults(r)
+	if toolname.IsRelayed(r.Tool.Name) {
+		// No client prompts for a prompt or a resource, so a person's word on the policy is the only one.
+		if d.Effect == gate.Allow && !g.shownPolicyAllows(r) {
+			return gate.Decision{Effect: gate.Ask, Reason: "no one has been shown the policy that allows it", Source: d.Source}
+		}
+		return d
+	}
+	leftToClient := g.clientAsks && g.Defaults(r)
 	switch {
 	case leftToClient && !g.wasShown(r.Tool):
 		return gate.Decision{Effect: gate.Ask, Reason: "no one has been shown the tool as it now is"}

@@ -121,7 +121,13 @@ func TestAListingRunsAnEditOnlyConfined(t *testing.T) {
 	if startsIn(look) != 1 {
 		t.Fatal("code that init has shown was not listed as it is written")
 	}
+	underClient := func(c *engine.Config) { c.ClientAsks = true }
+	running := s.Open(underClient)
+	running.Run("s__put", "{}")
 	s.Write("s.sh", marks+"# pulled\n")
+	running.Run("s__put", "{}") // its process is still the one that was shown
+	_, err := s.Open(underClient).Try("s__put", "{}")
+	testenv.Says(t, err, "no one has been shown")
 	if startsIn(look) != 0 {
 		t.Error("looking ran the edit unconfined")
 	}

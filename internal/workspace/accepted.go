@@ -53,7 +53,7 @@ type Accepted struct {
 	Hide  []string `json:"hide,omitempty"`
 	Shell *Shell   `json:"shell,omitzero"`
 
-	Code Code `json:"code,omitzero"`
+	Code Code `json:"code,omitempty"`
 	// Cases has a digest of the witness cases of each server that has some, since a witness runs them.
 	Cases map[string]string `json:"cases,omitempty"`
 	// Policy is the text of the workspace's. Only it can allow a tool that no one has been shown.

@@ -45,10 +45,13 @@ func accepted(t *testing.T, keys string) (workspace.Places, *workspace.Config) {
 	testenv.OK(t, os.WriteFile(filepath.Join(places.Root, workspace.File), []byte(oneServer+keys), 0o644))
 	draft, err := places.Draft()
 	testenv.OK(t, err)
-	_, err = draft.Save(workspace.Code{}, "")
+	_, err = draft.Save(noCode, "")
 	testenv.OK(t, err)
 	return places, draft.Config
 }
+
+// noCode is as an inventory has it, and not as a stored record gives it back.
+var noCode = workspace.Code{Scripts: map[string]string{}, Servers: map[string]string{}}
 
 const oneServer = "project = 'p'\n[servers.a]\ncommand = ['x']\n"
 
@@ -59,7 +62,7 @@ func TestAnAddedHostIsRecordedAsInitWould(t *testing.T) {
 	testenv.OK(t, err)
 	record, err := places.Accepted(config)
 	testenv.OK(t, err)
-	if record.Version != 3 || !places.Recorded(config, workspace.Code{}) {
+	if record.Version != 3 || !places.Recorded(config, noCode) {
 		t.Errorf("the record is %+v", record)
 	}
 }

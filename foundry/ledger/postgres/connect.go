@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,7 +68,8 @@ func parseURL(raw string) (*pgx.ConnConfig, string, error) {
 
 // explain gives a failed read its place and its next step.
 func explain(name string, err error) error {
-	next := hint.Terminal.Next(err)
+	next := ""
+	own := hint.Of(err)
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		// The server's own words say more than a list of connection attempts.
 		err = refusal
@@ -82,10 +84,11 @@ func explain(name string, err error) error {
 	} else if dial, ok := errors.AsType[*net.OpError](err); ok {
 		err = dial
 	}
-	if next == "" {
-		next = checkDatabase
+	err = fmt.Errorf("cannot read the ledger %s: %w", name, err)
+	if next == "" && own != (hint.Step{}) { // which keeps its form for each audience
+		return hint.With(err, own)
 	}
-	return hint.Wrap(fmt.Errorf("cannot read the ledger %s: %w", name, err), "%s", next)
+	return hint.Wrap(err, "%s", cmp.Or(next, checkDatabase))
 }
 
 func closeConn(conn *pgx.Conn) {

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/mcp/wire"
@@ -57,7 +58,7 @@ func filesSpace(t *testing.T) (s *testspace.Space, key string) {
 	OK(t, os.WriteFile(key, []byte(madeUp), 0o600))
 	return testspace.New(t, testspace.Files{
 		testspace.Policy: workspace.StarterPolicy,
-		testspace.Config: "hide = [\"@secrets\"]\n[servers.files]\ncommand = [\"./files.sh\"]\nenv = { TOKEN = \"${FILES_TOKEN}\" }\n",
+		testspace.Config: "[servers.files]\ncommand = [\"./files.sh\"]\nenv = { TOKEN = \"${FILES_TOKEN}\" }\n",
 		"files.sh":       filesServer, ".env": madeUp, "README.md": "hello",
 	}), key
 }
@@ -81,6 +82,7 @@ func TestAResourceReadsNoMoreThanAFactCould(t *testing.T) {
 		}
 		environment := p.request("resources/read", `"uri":"env://"`)
 		has(t, environment, "token ")
+		lacks(t, environment, madeUp)
 	}
 }
 
@@ -103,6 +105,8 @@ func TestAPersonOrARuleLetsTheOrdinaryServerGiveAResource(t *testing.T) {
 	s.Write(testspace.Policy, "[[rule]]\neffect = \"allow\"\ntools = [\"files__resources/read\"]\n")
 	p = proxyOf(t, s, "files")
 	p.connect(wire.Legacy, "{}")
+	lacks(t, p.read(key), madeUp) // a pull may have brought the rule
+	OK(t, toolgrade.Init(s.Dir, s.Home, s.Key.PublicKey()))
 	has(t, p.read(key), madeUp)
 	has(t, p.request("resources/read", `"uri":"env://"`), madeUp)
 }

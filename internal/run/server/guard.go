@@ -90,6 +90,7 @@ func (in *instance) guard(ctx context.Context, n need) (*life, error) {
 	if err := s.allow(n, r.Placement, admission, a); err != nil {
 		return nil, err
 	}
+	r.shown = in == s.ordinary && s.checkShown(r.Build, admission, a) == nil
 	if r.Power != run.Unconfined {
 		if err := confine.Available(); err != nil {
 			return nil, err

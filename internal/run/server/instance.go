@@ -32,6 +32,7 @@ type instance struct {
 // server has one life, with no process.
 type life struct {
 	run.Placement
+	shown    bool // a person had seen its code when it started
 	checked  bool // the guard found its code unaltered
 	loaded   sync.Once
 	edited   atomic.Bool

@@ -17,11 +17,15 @@ func (s *Server) OwnSum() (string, error) {
 	return s.ownCode.Sum(s.host.Store, s.Code())
 }
 
-// WasShown reports whether a person has seen the server's entry and its code as they now are.
+// WasShown reports whether a person has seen the server's entry and the code that would take a call:
+// that of its running process, or else the files as they now are.
 func (s *Server) WasShown() bool {
 	admission, err := s.registry.Admission(s)
 	if err != nil {
 		return false
+	}
+	if _, r := s.ordinary.running(); r != nil && r.shown {
+		return true
 	}
 	view, err := s.host.Ledger.View()
 	if err != nil {

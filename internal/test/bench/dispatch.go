@@ -14,7 +14,6 @@ import (
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/dispatch"
 	"github.com/toolgrade/toolgrade/gate/policy"
-	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
 const searchSchema = `{"type":"object","required":["path","pattern"],"additionalProperties":false,"properties":{
@@ -34,8 +33,8 @@ func answer(context.Context, json.RawMessage) (contract.Result, error) {
 }
 
 func dispatcher(tools ...contract.Tool) *dispatch.Dispatcher {
-	starter := must(policy.Parse(".", "policy.toml", []byte(workspace.StarterPolicy)))
-	return must(dispatch.New(dispatch.Config{Gate: starter, Tools: tools}))
+	allowAll := must(policy.Parse(".", "policy.toml", []byte(`default = "allow"`))) // Declared tools are timed too
+	return must(dispatch.New(dispatch.Config{Gate: allowAll, Tools: tools}))
 }
 
 func calling(d *dispatch.Dispatcher, call dispatch.Call) func() {

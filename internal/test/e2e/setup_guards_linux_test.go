@@ -14,7 +14,7 @@ func TestSetupsDigestCoversAllThatItShows(t *testing.T) {
 	t.Parallel()
 	// Its second server has nothing to enable, so only the pin covers its definitions.
 	const client = `{"mcpServers": {"files": {"command": "./shop.sh", "args": ["files"], "env": {"TOKEN": "first"}}, "plain": {"command": "./plain.sh"}}}`
-	const config = "project = \"p\"\nhide = [\"@secrets\"]\n" + clients.ShellTable +
+	const config = "project = \"p\"\n" + clients.ShellTable +
 		"[servers.files]\ncommand = [\"./shop.sh\", \"files\"]\nenv = { TOKEN = \"${TOKEN}\" }\n[servers.plain]\ncommand = [\"./plain.sh\"]\n"
 	for _, c := range []struct{ what, file, old, new string }{
 		{"code", "shop.sh", "# An MCP server", "# A server"},
