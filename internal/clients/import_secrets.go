@@ -4,12 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
-	"unicode"
+
+	"github.com/toolgrade/toolgrade/internal/secret"
 )
 
 // secrets replaces what may be secret. In env and headers that is all but what is
@@ -43,36 +41,18 @@ func (s *secrets) begin(server string) {
 	s.searches = map[string]*search{}
 }
 
-var secretName = regexp.MustCompile(`(?i)token|secret|passw|passphrase|pwd|credential|cookie|bearer|authorization` +
-	`|signature|apikey|(^|[^a-z])(key|pass|auth|pat|sig|dsn|pin)s?($|[^a-z])`)
-
-var plainValue = regexp.MustCompile(`^(` + strings.Join([]string{
-	``,
-	`[0-9]{1,6}`,
-	`[a-z]{1,12}|[A-Z]{1,8}|True|False`,     // a word
-	`[a-z]+-[a-z]+-[0-9]`,                   // a cloud's region
-	`localhost(:[0-9]+)?|[0-9.]+(:[0-9]+)?`, // an address
-	`[a-z][a-z0-9.+-]{0,30}@[a-z0-9.-]+\.[a-z]+`, // an email address
-	`(~|\.{1,2}|[A-Z]:)?[/\\][\w ./\\-]*`,        // a path
-}, "|") + `)$`)
-
-var knownToken = regexp.MustCompile(
-	`\b(gh[pousr]_|github_pat_|glpat-|xox[a-z]-|[spr]k[-_]|AKIA|AIza|eyJ|npm_|hf_)[\w.-]{8,}`)
-
-// assignment matches a key, what joins it to its value, and the first character of that value.
-var assignment = regexp.MustCompile(`([\w.-]+)("?\s*[=:]\s*"?(?:Bearer |Basic |token )?|\s+)([^` + endsValue + `])`)
-
-const endsValue = "\t\n\f\r \"'&;,"
-
 var (
 	defaulted  = regexp.MustCompile(`\$\{(\w+):-`)
-	publicRun  = regexp.MustCompile(`(?:sha256:|\$\{)(` + longRun.String() + `)`) // a digest, or a variable's name
 	references = regexp.MustCompile(`\$\{[^}]*\}`)
 	notInVar   = regexp.MustCompile(`[^A-Z0-9]+`)
-	longRun    = regexp.MustCompile(`[A-Za-z0-9_+=-]{24,}`)
-	password   = regexp.MustCompile(`(://[^/:@\s]*:)([^\s/]+)(@)|(://)([^/:@\s]{16,})(@)`)
 	scheme     = regexp.MustCompile(`(?i)^(bearer|basic|token) +`)
+	email      = regexp.MustCompile(`^[a-z][a-z0-9.+-]{0,30}@[a-z0-9.-]+\.[a-z]+$`)
 )
+
+// isPlain reports whether a value may be written out in a file that is committed.
+func isPlain(name, value string) bool {
+	return secret.Harmless(name, value) || (email.MatchString(value) && !secret.Named(name))
+}
 
 func variable(name string) string {
 	name = strings.Trim(notInVar.ReplaceAllString(strings.ToUpper(name), "_"), "_")
@@ -142,7 +122,7 @@ func (s *secrets) translate(value string) string {
 			return s.stand(id, ref)
 		}
 		if name, fallback, _ := strings.Cut(name, ":-"); fallback != "" {
-			if secretName.MatchString(name) || s.scrub(name, fallback) != fallback {
+			if len(secret.Find(name, fallback)) > 0 {
 				return s.stand(strings.TrimPrefix(name, "env:"), fallback)
 			}
 		}
@@ -169,8 +149,8 @@ func (s *secrets) env(name, value string) string {
 	switch {
 	case scheme.ReplaceAllString(rest, "") == "":
 		return value
-	case secretName.MatchString(name):
-	case plainValue.MatchString(rest) && s.scrub(name, value) == value:
+	case secret.Named(name):
+	case isPlain(name, rest):
 		return value
 	case strings.HasPrefix(value, "http") && !strings.ContainsAny(value, "@?"):
 		return s.scrub(name, value)
@@ -181,8 +161,7 @@ func (s *secrets) env(name, value string) string {
 func (s *secrets) header(name, value string) string {
 	value = s.translate(value)
 	prefix := scheme.FindString(value)
-	isHarmless := slices.Contains([]string{"accept", "content-type", "user-agent"}, strings.ToLower(name))
-	if isHarmless || literal(value) == prefix {
+	if secret.PlainHeader(name) || literal(value) == prefix {
 		return value
 	}
 	return prefix + s.stand(s.server+"_"+name, value[len(prefix):])
@@ -192,87 +171,22 @@ func (s *secrets) url(name, value string) string { return s.scrub(s.server+"_"+n
 
 // word protects one word of a command, given the word before.
 func (s *secrets) word(before, word string) string {
-	afterFlag := strings.HasPrefix(before, "-") && !strings.Contains(before, "=")
-	isValue := !strings.HasPrefix(word, "-") && literal(word) != ""
-	if afterFlag && isValue && secretName.MatchString(before) {
-		return s.stand(s.server+"_"+before, word)
-	}
-	flag, value, _ := strings.Cut(word, "=")
-	isAssignment := !strings.ContainsAny(flag, " /") && literal(value) != ""
-	if isAssignment && secretName.MatchString(flag) {
-		return flag + "=" + s.stand(s.server+"_"+flag, value)
-	}
-	if _, err := os.Stat(word); err == nil && filepath.IsAbs(word) { // a real path, however random it looks
-		return word
-	}
-	return s.scrub(s.server+"_SECRET", word)
+	return s.replace(s.server+"_SECRET", word, secret.FindInWord(before, word))
 }
 
 // scrub replaces the secrets inside a longer text.
 func (s *secrets) scrub(name, value string) string {
-	value = password.ReplaceAllStringFunc(value, func(match string) string {
-		m := password.FindStringSubmatch(match)
-		if literal(m[2]+m[5]) == "" {
-			return match
-		}
-		return m[1] + m[4] + s.stand(s.server+"_PASSWORD", m[2]+m[5]) + "@"
-	})
-	value = s.scrubAssignments(value)
-	value = knownToken.ReplaceAllStringFunc(value, func(token string) string { return s.stand(name, token) })
-	isPublic := map[string]bool{}
-	for _, m := range publicRun.FindAllStringSubmatch(value, -1) {
-		isPublic[m[1]] = true
-	}
-	return longRun.ReplaceAllStringFunc(value, func(run string) string {
-		if isPublic[run] || !looksRandom(run) {
-			return run
-		}
-		return s.stand(name, run)
-	})
+	return s.replace(name, value, secret.Find("", value))
 }
 
-// scrubAssignments replaces each value that is given to a key with a secret's name, unless it holds a reference.
-func (s *secrets) scrubAssignments(text string) string {
-	var out strings.Builder
-	copied := 0 // how much of text out has
-	stop := 0   // where the last value ended or came to a reference; values inside that one stop there too
-	for from := 0; ; {
-		m := assignment.FindStringSubmatchIndex(text[from:])
-		if m == nil {
-			return out.String() + text[copied:]
+// replace puts a reference in place of each span. name is for one that the text has no name for.
+func (s *secrets) replace(name, value string, spans []secret.Span) string {
+	return secret.Replace(value, spans, func(span secret.Span) string {
+		if span.Key != "" {
+			return s.stand(s.server+"_"+span.Key, value[span.Start:span.End])
 		}
-		key := text[from+m[2] : from+m[3]]
-		between := text[from+m[4] : from+m[5]]
-		from += m[6]
-		isAssigned := strings.TrimSpace(between) != "" || strings.HasPrefix(key, "-")
-		if !isAssigned || !secretName.MatchString(key) {
-			continue
-		}
-		if stop <= from {
-			stop = len(text)
-			if i := strings.IndexAny(text[from:], endsValue+"${}"); i >= 0 {
-				stop = from + i
-			}
-		}
-		if stop < len(text) && strings.IndexByte("${}", text[stop]) >= 0 {
-			continue
-		}
-		out.WriteString(text[copied:from])
-		out.WriteString(s.stand(s.server+"_"+key, text[from:stop]))
-		copied = stop
-		from = stop
-	}
-}
-
-// looksRandom reports whether a long run of characters has several digits, and is not a number.
-func looksRandom(run string) bool {
-	digits := 0
-	for _, r := range run {
-		if unicode.IsDigit(r) {
-			digits++
-		}
-	}
-	return digits >= 4 && digits < len(run)
+		return s.stand(name, value[span.Start:span.End])
+	})
 }
 
 // Masked returns a variable's value for a person to review, with … for what may be secret.
@@ -280,18 +194,12 @@ func looksRandom(run string) bool {
 func Masked(name, value string) string {
 	const mask = "…"
 	rest := literal(value)
-	isOpaque := !plainValue.MatchString(rest) && !strings.ContainsAny(rest, " /") && !strings.HasPrefix(rest, "-")
+	isOpaque := !isPlain(name, rest) && !strings.ContainsAny(rest, " /") && !strings.HasPrefix(rest, "-")
 	switch {
 	case rest == "" && !strings.Contains(value, ":-"):
 		return value
-	case rest == "" || secretName.MatchString(name) || isOpaque || scheme.MatchString(value):
+	case rest == "" || secret.Named(name) || isOpaque || scheme.MatchString(value):
 		return mask
 	}
-	s := newSecrets()
-	value = s.scrub(name, value)
-	var pairs []string
-	for _, standIn := range s.needed {
-		pairs = append(pairs, "${"+standIn+"}", mask)
-	}
-	return strings.NewReplacer(pairs...).Replace(value)
+	return secret.Replace(value, secret.Find(name, value), func(secret.Span) string { return mask })
 }

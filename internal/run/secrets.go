@@ -251,7 +251,7 @@ func (p Placement) mask(values []value, vars *launch.Vars) masking {
 			}
 			vars.Remember(name, s.Placeholder) // so that a definition which repeats it is not taken for a lasting one
 		}
-		if unwatched && !g.isForAHost(p.Process) {
+		if unwatched && !p.holds(g) && !g.isForAHost(p.Process) {
 			s.Anywhere = true
 			m.forAnyHost = append(m.forAnyHost, g.keys...)
 		}
@@ -269,7 +269,9 @@ func (p Placement) mask(values []value, vars *launch.Vars) masking {
 		for _, s := range list {
 			values[i].text = values[i].text[:s.Start] + s.placeholder + values[i].text[s.End:]
 		}
-		if from := values[i].insertions; len(from) == 1 && from[0].Text == values[i].written {
+		from := values[i].insertions
+		isOneVariable := len(from) == 1 && from[0].Text == values[i].written
+		if isOneVariable && len(list) > 0 {
 			vars.Remember(from[0].Name, values[i].text) // the rest of a DSN is kept out of logs too
 		}
 	}

@@ -80,6 +80,9 @@ func (im *Import) Digest(hosts, reads []string) string {
 	code, _ := json.Marshal(im.Inventory.Code, json.Deterministic(true)) // names and sums always encode
 	parts := []string{im.Places.Root, im.TextLessProject(), im.policy, string(code)}
 	parts = append(parts, string(rawjson.QuoteAll(hosts)), string(rawjson.QuoteAll(reads)))
+	for _, s := range im.Config.Servers {
+		parts = append(parts, s.SteeringDigest(im.Places.Root))
+	}
 	for _, c := range im.Clients {
 		parts = append(parts, c.Name)
 	}

@@ -90,7 +90,7 @@ func (p Places) accepting(c *Config, code Code) *Accepted {
 		a.Servers[s.Name] = s.entryDigest()
 		a.Powers[s.Name] = powers(s.Process, true)
 		if s.EnvFile != "" {
-			a.EnvFiles[s.Name] = s.steeringDigest(p.Root)
+			a.EnvFiles[s.Name] = s.SteeringDigest(p.Root)
 		}
 		if !s.Tools.offersAll() {
 			a.Tools[s.Name] = s.Tools

@@ -25,8 +25,7 @@ func (a *Accepted) Admit(s Server) (Admission, error) {
 	if a.Servers[s.Name] != s.entryDigest() {
 		return Admission{}, notAccepted(notStarted+"its entry is new or changed since init", s.Name)
 	}
-	// A record that has none was made before init showed these, and the next init adds it.
-	if recorded, has := a.EnvFiles[s.Name]; has && recorded != s.steeringDigest(a.Root) {
+	if s.EnvFile != "" && a.EnvFiles[s.Name] != s.SteeringDigest(a.Root) {
 		file := text.Line(s.EnvFile)
 		err := fmt.Errorf(notStarted+"what it takes from %s has changed since init", s.Name, file)
 		return Admission{}, runInit(hint.Mark(err, ErrNotAccepted), "read "+file)

@@ -79,8 +79,8 @@ func withoutSecrets(value string) string {
 
 var inHostName = regexp.MustCompile(`(^|://)[^/?]*$`)
 
-// steeringDigest is what init records of a server's env_file.
-func (s Server) steeringDigest(root string) string {
+// SteeringDigest is what init records of a server's env_file.
+func (s Server) SteeringDigest(root string) string {
 	data, _ := json.Marshal(s.SteeringValues(root), json.Deterministic(true)) // the file was decoded as text
 	return rawjson.Digest("toolgrade env file v1", data)
 }

@@ -12,6 +12,7 @@ import (
 // One with no policy gets the present one, which was in force with no record. Where it has no powers
 // for a server, what an approver has signed of that server counts as shown, and otherwise it has no
 // power until init shows it. signed returns each such entry. It gets no code: none was shown.
+// What each env_file now gives is recorded, so that a later edit of it shows.
 func (p Places) MigrateRecord(signed func(server string) ([]launch.Process, error)) error {
 	if p.Supplied != nil {
 		return nil
@@ -44,6 +45,9 @@ func (p Places) MigrateRecord(signed func(server string) ([]launch.Process, erro
 			return err
 		}
 		all[name] = powers(fitting(versions, config.Server(name).Process), true)
+	}
+	if record.EnvFiles == nil {
+		record.EnvFiles = p.accepting(config, Code{}).EnvFiles
 	}
 	maps.Copy(all, record.Powers)
 	record.Powers = all

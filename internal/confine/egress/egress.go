@@ -69,7 +69,7 @@ type Refusal struct {
 type Secret struct {
 	Placeholder string
 	Header      string // one that it is meant for, beside those for credentials; or ""
-	Anywhere    bool   // it goes wherever the tool puts it, in a request to a host that gets it
+	Anywhere    bool   // the tool was signed to hold it, so a request to a host that gets it is sent as it was made
 	value       string
 }
 

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/text"
@@ -118,13 +119,13 @@ func (x *exchange) send(r *rule) {
 	header.Del("Http2-Settings")
 	x.req.Trailer = nil // they come after the request was judged
 
-	hasSecret, err := x.putSecrets()
+	sent, err := x.putSecrets()
 	if err != nil {
 		x.refuse(err)
 		return
 	}
 	within := r.scope()
-	cleartextSecret := hasSecret && x.target.Scheme == "http"
+	cleartextSecret := len(sent) > 0 && x.target.Scheme == "http"
 	if cleartextSecret {
 		if within == publicOnly {
 			x.refuse(errCleartext)
@@ -132,7 +133,7 @@ func (x *exchange) send(r *rule) {
 		}
 		within = loopbackOnly
 	}
-	if hasSecret {
+	if slices.ContainsFunc(sent, func(u use) bool { return !u.Anywhere }) {
 		header.Del("Range") // by which an echo of the secret could be fetched in pieces
 	}
 	if len(x.scrubber.Scrubber) > 0 {

@@ -218,18 +218,17 @@ func (x *exchange) gives(u use) (toHost, inPlace bool) {
 
 var errNotGiven = errors.New("`secrets` and `secrets_in` do not give it to this host in that place")
 
-// putSecrets puts the secrets in place of their placeholders, and reports whether there were any.
+// putSecrets puts the secrets in place of their placeholders, and returns where it did.
 // After an error the request must not be sent.
 //
 // A request with a secret that it may not have is refused, since a service may answer a
 // placeholder as it does a stranger, and that would pass for the answer. But once an approver has
 // given a secret to other hosts and not to this one, this one gets the placeholder.
-func (x *exchange) putSecrets() (inserted bool, err error) {
+func (x *exchange) putSecrets() (given []use, err error) {
 	uses, err := x.uses()
 	if err != nil {
-		return false, err
+		return nil, err
 	}
-	var given []use
 	for _, u := range uses {
 		toHost, inPlace := x.gives(u)
 		isForOthers := !toHost && slices.ContainsFunc(x.proxy.rules.list, func(r *rule) bool { return r.has(u.Secret) })
@@ -238,20 +237,20 @@ func (x *exchange) putSecrets() (inserted bool, err error) {
 		case inPlace:
 			given = append(given, u)
 		case toHost && !x.proxy.learn:
-			return false, fmt.Errorf("it has the secret %s in its %.70s, which `secrets_in` does not list", u.key, u.place)
+			return nil, fmt.Errorf("it has the secret %s in its %.70s, which `secrets_in` does not list", u.key, u.place)
 		case x.note(u):
 			err = fmt.Errorf("it has the secret %s, and %w", u.key, errNotGiven)
 		default:
-			return false, fmt.Errorf("it has the secret %s in a part of its %s that has no name; "+
+			return nil, fmt.Errorf("it has the secret %s in a part of its %s that has no name; "+
 				"if it belongs there, list it in `holds`", u.key, u.part.kind)
 		}
 	}
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	for _, u := range given {
 		u.part.text = strings.ReplaceAll(u.part.text, u.part.encode(u.Placeholder), u.part.encode(u.value))
 		u.part.set(u.part.text)
 	}
-	return len(given) > 0, nil
+	return given, nil
 }
