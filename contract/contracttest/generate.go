@@ -129,6 +129,7 @@ func Tools(named ...string) *rapid.Generator[gate.Tool] {
 		tool := gate.Tool{Name: name.Draw(t, "name"), Claims: Claims().Draw(t, "claims")}
 		if server, _ := toolname.Split(tool.Name); server != "" {
 			tool.Server = server
+			tool.Starts = []string{"."} // otherwise no relative path is surely anywhere, and rules on paths go untried
 		}
 		tool.Confined = tool.Claims.ReadOnly == contract.Yes && rapid.Bool().Draw(t, "confined")
 		if !rapid.Bool().Draw(t, "trusted") {
