@@ -20,6 +20,10 @@ func checkoutOf(dir string) string {
 	return ""
 }
 
+// inherited are the files that git and the version managers look for in each folder above their own.
+var inherited = strings.Fields(`.gitignore .gitattributes .gitmodules .mailmap
+	.python-version .nvmrc .node-version .ruby-version .tool-versions rust-toolchain rust-toolchain.toml`)
+
 // gitPaths returns what git needs outside a workspace, to work in it. A repository of the
 // whole home folder is not the workspace's own, and is left out.
 func gitPaths(root, home string) (paths []string) {
@@ -29,7 +33,7 @@ func gitPaths(root, home string) (paths []string) {
 	}
 	for dir := root; dir != top; {
 		dir = filepath.Dir(dir)
-		for _, name := range []string{".gitignore", ".gitattributes", ".gitmodules", ".mailmap"} {
+		for _, name := range inherited {
 			if file := filepath.Join(dir, name); isRegular(file) {
 				paths = append(paths, file)
 			}

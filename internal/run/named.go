@@ -127,7 +127,9 @@ func (h *Host) mentions(spec launch.Process, vars *launch.Vars) (all []mention) 
 			fromWorkspace := !filepath.IsAbs(value) && !filepath.IsAbs(spec.Cwd) && !strings.HasPrefix(spec.Cwd, "~")
 			m.relative = fromWorkspace || strings.HasPrefix(value, vars.Workspace+"/..")
 		}
-		if h.isWorthGiving(m.path, home) {
+		// Any word is a path from the working folder, a token too, and must not reach the ledger as one.
+		isAPath := exists(m.path) || (spelledAsAPath.MatchString(value) && mayBeMade(m.path))
+		if isAPath && h.isWorthGiving(m.path, home) {
 			all = append(all, m)
 		}
 	}
@@ -162,7 +164,8 @@ func (h *Host) mentions(spec launch.Process, vars *launch.Vars) (all []mention) 
 
 var (
 	// beforeAPath is an option or a scheme, as in --root=/srv, -I/srv and sqlite:////srv/app.db.
-	beforeAPath = regexp.MustCompile(`^(--?[\w.-]+=)?(file://|sqlite:///)?|^-[A-Za-z]\b`)
+	beforeAPath    = regexp.MustCompile(`^(--?[\w.-]+=)?(file://|sqlite:///)?|^-[A-Za-z]\b`)
+	spelledAsAPath = regexp.MustCompile(`^(~|\.\.?)?/`)
 	// innerPath is a path in a list, or in the text of a script. A URL's is not one.
 	innerPath = regexp.MustCompile(`(?:^|^-[A-Za-z]|[\s"'=:,;(<\[])((?:~|\.\.)?/[^/\s"':,;()<>|&\]][^\s"':,;()<>|&\]]*)`)
 )
@@ -181,7 +184,7 @@ func pathsIn(word string) (paths []string) {
 	return paths
 }
 
-// isWorthGiving reports whether a text is a path indeed, and one that naming it may open.
+// isWorthGiving reports whether naming a path opens it, and it is not open already.
 func (h *Host) isWorthGiving(path, home string) bool {
 	real := disk.Resolve(path)
 	switch {
@@ -190,13 +193,18 @@ func (h *Host) isWorthGiving(path, home string) bool {
 	case isTooWide(real, home) || disk.Within(real, "/dev") || disk.Within(real, "/proc") || disk.Within(path, "/proc"):
 		return false
 	}
-	if _, err := os.Stat(real); err == nil {
-		return true
-	}
-	// A server's writer may make its file later. A word such as /v1/items has no folder to be in.
-	dir := filepath.Dir(real)
-	info, err := os.Stat(dir)
-	return err == nil && info.IsDir() && dir != filepath.Dir(dir) && !strings.ContainsAny(filepath.Base(real), " :,;*")
+	return true
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// mayBeMade is for a file that a server's writer makes later. A word such as /v1/items has no folder to be in.
+func mayBeMade(path string) bool {
+	dir := filepath.Dir(path)
+	return dir != filepath.Dir(dir) && exists(dir+"/.") && !strings.ContainsAny(filepath.Base(path), " :,;*")
 }
 
 // isTooWide reports whether a folder is the home folder, or is above it. Only reads can give one such.

@@ -411,3 +411,22 @@ func TestAnOldEnablementReadsAllButSecretsUntilItIsSignedAgain(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyPathsAreSignedAsPaths(t *testing.T) {
+	t.Setenv("SHOP_TOKEN", "hush-token")
+	h := atHome(t, testspace.Files{testspace.Manifest("tool"): `name = "tool"
+command = ["echo", "word", "/v1/items", "https://shop.test/tmp/a", "--db=sqlite:///${workspace}/../other/later.db"]
+read_only = true
+cwd = "../data"
+env = { SHOP_TOKEN = "${SHOP_TOKEN}" }
+`}).Open()
+	var named []string
+	for _, line := range h.Adopt("tool").Reads {
+		if path, _, ok := strings.Cut(line, ", to which"); ok {
+			named = append(named, path)
+		}
+	}
+	if got := strings.Join(named, " "); got != "../data ../other/later.db" {
+		t.Errorf("it would be given %s", got)
+	}
+}
