@@ -114,19 +114,25 @@ func (h *Host) mentions(spec launch.Process, vars *launch.Vars) (all []mention) 
 	if !spec.ReadsDefault() {
 		return nil
 	}
-	dir, err := spec.Dir(vars)
+	dir, err := vars.Name(spec.Cwd) // with its links, which a pull may have made
 	if err != nil {
 		return nil // it can't start
 	}
+	cwd, _ := vars.Expand(spec.Cwd) // as Name has just done
+	movesWithWorkspace := func(path string) bool {
+		isRelative := !filepath.IsAbs(path) && !strings.HasPrefix(path, "~")
+		return isRelative || strings.HasPrefix(path+"/", vars.Workspace+"/")
+	}
 	home := homeFolder()
 	add := func(written, value string) {
-		m := mention{path: disk.From(dir, value), literal: filepath.IsAbs(value) && strings.Contains(written, value)}
-		if rest, ok := strings.CutPrefix(value, "~/"); ok {
-			m.path = filepath.Join(home, rest)
-		} else {
-			fromWorkspace := !filepath.IsAbs(value) && !filepath.IsAbs(spec.Cwd) && !strings.HasPrefix(spec.Cwd, "~")
-			m.relative = fromWorkspace || strings.HasPrefix(value, vars.Workspace+"/..")
+		m := mention{path: disk.From(dir, value), literal: filepath.IsAbs(spec.Cwd)}
+		if filepath.IsAbs(value) {
+			m.literal = strings.Contains(written, value)
 		}
+		if rest, ok := strings.CutPrefix(value, "~/"); ok {
+			m = mention{path: filepath.Join(home, rest)}
+		}
+		m.relative = movesWithWorkspace(value) && (filepath.IsAbs(value) || movesWithWorkspace(cwd))
 		// Any word is a path from the working folder, a token too, and must not reach the ledger as one.
 		isAPath := exists(m.path) || (spelledAsAPath.MatchString(value) && mayBeMade(m.path))
 		if isAPath && h.isWorthGiving(m.path, home) {
@@ -149,7 +155,7 @@ func (h *Host) mentions(spec launch.Process, vars *launch.Vars) (all []mention) 
 		}
 	}
 	if spec.Cwd != "" {
-		add(spec.Cwd, dir)
+		add(spec.Cwd, ".")
 	}
 	own, _ := vars.Expand(spec.Env["PATH"])
 	for _, folder := range filepath.SplitList(own) {

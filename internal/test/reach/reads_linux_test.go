@@ -189,6 +189,11 @@ func TestAServerReadsWhatItsShownEntryNames(t *testing.T) {
 	printed := s.Open().Run("shop__change", shell(catAll))
 	says(t, printed, "in-docs", "in-data")
 	lacks(t, printed, "hush", "in-notes")
+
+	s.Configure(shopEntry + "writes = []\ncwd = \"shared\"\n")
+	printed = s.Open().Run("shop__change", shell("cat a; echo done"))
+	says(t, printed, "done")
+	lacks(t, printed, "hush")
 }
 
 // telling is a server whose one tool has, as its description, what the server could read.
