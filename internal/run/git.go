@@ -64,17 +64,18 @@ func linkedGitFolder(top string) string {
 	if disk.Within(folder, top) {
 		return ""
 	}
-	leadsTo := func(written, path string) bool {
-		return written != "" && disk.Resolve(disk.From(folder, written)) == path
-	}
 
-	repository := ""
-	if filepath.Base(filepath.Dir(folder)) == "worktrees" && leadsTo(textOf(filepath.Join(folder, "gitdir")), dotGit) {
+	repository := folder
+	back := ""      // how the folder names its checkout
+	checkout := top // what that must come to
+	if filepath.Base(filepath.Dir(folder)) == "worktrees" {
 		repository = filepath.Dir(filepath.Dir(folder))
-	} else if m := worktreeKey.FindStringSubmatch(textOf(filepath.Join(folder, "config"))); m != nil && leadsTo(m[1], top) {
-		repository = folder
+		back = textOf(filepath.Join(folder, "gitdir"))
+		checkout = dotGit
+	} else if m := worktreeKey.FindStringSubmatch(textOf(filepath.Join(folder, "config"))); m != nil {
+		back = m[1]
 	}
-	if repository == "" || !isRegular(filepath.Join(repository, "HEAD")) {
+	if back == "" || disk.Resolve(disk.From(folder, back)) != checkout || !isRegular(filepath.Join(repository, "HEAD")) {
 		return ""
 	}
 	return repository

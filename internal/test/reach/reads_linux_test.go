@@ -262,6 +262,13 @@ func TestGitWorksInAWorktreeAndASubfolder(t *testing.T) {
 		testenv.OK(t, os.CopyFS(s.Dir, os.DirFS(s.Dir+"-files")))
 		check(t, s)
 	})
+	t.Run("submodule", func(t *testing.T) {
+		s := atHome(t, files)
+		git(t, s.Dir, "init", "--separate-git-dir", s.Path("../other/module"))
+		git(t, s.Dir, "config", "core.worktree", "../../work") // as git submodule does
+		git(t, s.Dir, "commit", "--allow-empty", "-m", "the first commit")
+		check(t, s)
+	})
 	t.Run("subfolder", func(t *testing.T) {
 		s := atHome(t, files)
 		home := t.TempDir()
