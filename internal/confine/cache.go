@@ -36,19 +36,39 @@ func (c *viewCache) get(p Profile) (*view, error) {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if v := c.views[key]; v != nil && v.current() {
-		return v, nil
+	if v := c.views[key]; v != nil {
+		if v.current() {
+			return v, nil
+		}
+		v.spare.Close()
+		delete(c.views, key)
 	}
-	delete(c.views, key)
 	v, err := c.build(p)
 	if err != nil {
 		return nil, err
 	}
 	if c.views == nil || len(c.views) >= maxKept {
-		c.views = map[string]*view{}
+		c.dropViews()
 	}
 	c.views[key] = v
 	return v, nil
+}
+
+func (c *viewCache) dropViews() {
+	for _, v := range c.views {
+		v.spare.Close()
+	}
+	c.views = map[string]*view{}
+}
+
+func (c *viewCache) close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.dropViews()
+	for _, f := range c.findings {
+		f.sightings.Close()
+	}
+	c.findings = nil
 }
 
 // find returns the secrets in some regions of a profile's workspaces, as they are now.
@@ -59,6 +79,7 @@ func (c *viewCache) find(p Profile, regions []string) (*finding, error) {
 		if kept.sightings.Hold() {
 			return kept, nil
 		}
+		kept.sightings.Close()
 		earlier = kept.search
 	}
 	s := newSearch(p, leadingTo(regions), earlier)

@@ -267,3 +267,25 @@ func TestOtherProcessesScratchAndEnvironmentAreUnreadable(t *testing.T) {
 		}
 	})
 }
+
+// A ruleset is kept between starts, with a rule for each scratch folder that it has served.
+func TestAKeptRulesetGrantsNoOtherScratchFolder(t *testing.T) {
+	m, w := here(t), newWorld(t, "../first/file", "../second/file", "../third/file")
+	p := Profile{Reads: w.paths("."), State: w.path("../state")}
+	reads := func(scratch string) string {
+		cmd, output := w.command("for f in first second third; do if { read -r _ < ../$f/file; } 2>/dev/null; then echo $f; fi; done")
+		p.Scratch = w.path("../" + scratch)
+		Eventually(t, "a view that holds", func() bool { return must(w.starter.views.get(p)).current() })
+		s := must(w.starter.startOn(m, cmd, p))
+		defer s.Close()
+		OK(t, cmd.Wait())
+		return output()
+	}
+	// Nothing here changes the view: its stamps are of the workspace and the state folder.
+	got := []string{reads("first"), reads("second")}
+	OK(t, os.RemoveAll(w.path("../second")))
+	got = append(got, reads("third"))
+	if !slices.Equal(got, []string{"first", "second", "third"}) {
+		t.Errorf("they read %q", got)
+	}
+}

@@ -58,6 +58,9 @@ type Starter struct {
 	views viewCache
 }
 
+// Close frees what is kept between starts.
+func (s *Starter) Close() { s.views.close() }
+
 // Start starts cmd confined, as the leader of a new process group. Its standard
 // streams must be files. Close the supervisor once cmd has been waited for.
 func (s *Starter) Start(cmd *exec.Cmd, p Profile) (*Supervisor, error) {
@@ -83,7 +86,8 @@ func (s *Starter) startOn(machine Machine, cmd *exec.Cmd, p Profile) (*Superviso
 	}
 	supervisor := &Supervisor{views: &s.views, profile: p, outline: v.outline}
 	rules := linux.Rules{
-		View:    v.withScratch(p.Scratch),
+		View:    v.View,
+		Spare:   &v.spare,
 		Scratch: p.Scratch,
 		Writes:  p.Writes,
 		Record:  supervisor.record,

@@ -30,6 +30,9 @@ type Supervisor struct{}
 // A Starter starts nothing here.
 type Starter struct{}
 
+// Close does nothing.
+func (*Starter) Close() {}
+
 // Start fails with [ErrUnavailable].
 func (*Starter) Start(*exec.Cmd, Profile) (*Supervisor, error) { return nil, Available() }
 

@@ -21,6 +21,7 @@ type view struct {
 	linux.View
 	survey
 	found   *finding
+	spare   linux.Spare
 	expires time.Time // since a new mount moves no stamp
 
 	hidden  map[string][]hiding // by target
@@ -242,15 +243,4 @@ func (v *view) current() bool {
 		}
 	}
 	return time.Now().Before(v.expires) && v.found.sightings.Hold()
-}
-
-// withScratch returns the view for one process, which can also read its scratch folder.
-func (v *view) withScratch(scratch string) linux.View {
-	covers := func(g linux.Grant) bool { return !g.NamesOnly && disk.Within(scratch, g.Path) }
-	if scratch == "" || slices.ContainsFunc(v.Grants, covers) {
-		return v.View
-	}
-	own := v.View
-	own.Grants = append(slices.Clip(v.Grants), linux.Grant{Path: scratch})
-	return own
 }

@@ -99,6 +99,7 @@ func newWorld(t *testing.T, files ...string) *world {
 	OK(t, err)
 	w := &world{t: t, root: disk.Resolve(root)}
 	t.Cleanup(func() { os.RemoveAll(root) })
+	t.Cleanup(w.starter.Close)
 	w.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + w.path("../home"), "TMPDIR=" + w.path("../scratch"), "CALL=" + self + " call", "PYTHONDONTWRITEBYTECODE=1"}
 	for _, name := range append(files, "data/victim", "../state/ledger", "../home/notes") {
 		w.write(name)

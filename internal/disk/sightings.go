@@ -39,6 +39,17 @@ func NewSightings(all []Sighting) *Sightings { return &Sightings{all: all} }
 // Hold reports whether every stamp holds.
 func (s *Sightings) Hold() bool { return !slices.ContainsFunc(s.inDoubt(), Sighting.isStale) }
 
+// Close ends any watch now, and not when the set is collected. Hold then takes every stat.
+func (s *Sightings) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.watch != nil {
+		s.watch.close()
+		s.watch = nil
+	}
+	s.unwatchable = true
+}
+
 // inDoubt returns those whose stamps may have moved.
 func (s *Sightings) inDoubt() []Sighting {
 	if len(s.all) < minWatched {

@@ -142,7 +142,7 @@ type Grant struct {
 	NamesOnly bool // folders may be listed, but no file read
 }
 
-// A View is all that a process may read.
+// A View is all that a process may read, beside its scratch folder.
 type View struct {
 	Grants     []Grant
 	HidesNames bool // a folder can be listed only if it is granted
@@ -152,8 +152,29 @@ type View struct {
 	StandIns map[string]string
 }
 
-// layer returns a descriptor of the view's layer, for the caller to close.
-func (v View) layer() (int, error) {
+// A readingLayer is the ruleset of a view, and of a scratch folder.
+type readingLayer struct {
+	*ruleset
+	scratch string // of the last process that it served
+	served  int
+}
+
+// newReadingLayer returns a process's layer, for the caller to put in the rules' Spare.
+func newReadingLayer(rules Rules) (*readingLayer, error) {
+	layer := rules.Spare.take()
+	if layer == nil {
+		layer = &readingLayer{ruleset: rules.View.ruleset()}
+	}
+	layer.scratch = rules.Scratch
+	layer.served++
+	if rules.Scratch != "" {
+		layer.grant(rules.Scratch, readFile|readDir)
+	}
+	_, err := layer.finish()
+	return layer, err
+}
+
+func (v View) ruleset() *ruleset {
 	handled := uint64(readFile | refer)
 	if v.HidesNames {
 		handled |= readDir
@@ -167,5 +188,5 @@ func (v View) layer() (int, error) {
 			r.grant(g.Path, readFile|readDir)
 		}
 	}
-	return r.finish()
+	return r
 }

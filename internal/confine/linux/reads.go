@@ -56,7 +56,7 @@ func newReads(rules Rules) reads {
 	if r.refused == nil {
 		return r
 	}
-	r.files = map[string]bool{}
+	r.files = map[string]bool{rules.Scratch: true}
 	r.folders = map[string]bool{"/": !rules.View.HidesNames}
 	for _, g := range rules.View.Grants {
 		r.folders[g.Path] = true

@@ -16,6 +16,7 @@ import (
 type Rules struct {
 	Network Network
 	View    View
+	Spare   *Spare   // of that view, or nil
 	Scratch string   // its private folder
 	Writes  []string // the other files and folders that it may change
 	Limits  Limits
@@ -39,11 +40,11 @@ func (r Rules) writable() []string {
 // it shares the child's Landlock domain and the host's memory, so the child runs
 // nothing of its own until the thread is gone.
 func Start(k Kernel, cmd *exec.Cmd, rules Rules) (*Supervisor, error) {
-	reading, err := rules.View.layer()
+	reading, err := newReadingLayer(rules)
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(reading)
+	defer rules.Spare.put(reading)
 	writing, err := writingLayer(k, rules)
 	if err != nil {
 		return nil, err
@@ -61,7 +62,7 @@ func Start(k Kernel, cmd *exec.Cmd, rules Rules) (*Supervisor, error) {
 	}
 
 	kind := filterKind{Kernel: k, network: rules.Network.Mode, watchReads: k.Listener && rules.watchesReads()}
-	t, err := forkOnNewThread(kind, cmd, writing, reading)
+	t, err := forkOnNewThread(kind, cmd, writing, reading.fd)
 	if err != nil {
 		t.end()
 		t.closeListener()

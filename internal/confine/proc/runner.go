@@ -144,6 +144,7 @@ func (r *Runner) Close() {
 	for _, p := range running {
 		<-p.done
 	}
+	r.sandbox.Close()
 	if first && r.root != "" {
 		Remove(r.root)
 		r.watchdog.stop()

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -126,7 +127,20 @@ func besideRelease() {
 			}
 		})
 	}
-	t := measure(calls...)
-	more := (t[1] - t[0]).Round(10 * time.Microsecond)
-	report("a call among 990 files / the release's", t[1], t[0], fmt.Sprint(more, " more; at most 1ms"))
+	// The difference is small beside a busy machine's noise, so the two take turns call by call.
+	times := make([][]time.Duration, len(calls))
+	for range 500 {
+		for i, call := range calls {
+			start := time.Now()
+			call()
+			times[i] = append(times[i], time.Since(start))
+		}
+	}
+	compare := func(what string, pick func([]time.Duration) time.Duration) {
+		before := pick(times[0])
+		now := pick(times[1])
+		report(what, now, before, fmt.Sprint((now-before).Round(10*time.Microsecond), " more; at most 1ms"))
+	}
+	compare("a call among 990 files / the release's", median)
+	compare("  the fastest of each", slices.Min)
 }
