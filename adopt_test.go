@@ -46,7 +46,10 @@ func (r *respondent) MayWitness(_ context.Context, q toolgrade.WitnessQuestion) 
 	return nil
 }
 
-func (r *respondent) MayRead(context.Context, string, string) bool { return false }
+func (r *respondent) MayRead(_ context.Context, name, path string) bool {
+	r.asked = append(r.asked, "read "+name+" "+path)
+	return path != r.refuses
+}
 
 func (r *respondent) MayReach(_ context.Context, name string, entry manifest.Egress) bool {
 	r.asked = append(r.asked, "reach "+name+" "+entry.Host+" "+strings.Join(entry.Secrets, ","))

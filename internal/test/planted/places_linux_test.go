@@ -69,8 +69,8 @@ env = { TOKEN = "${SCRIPT_TOKEN}" }
 input = {}
 `
 
-// search reads each place by its name, then all that it can list, then the environments and the
-// command lines of all processes. The home folder is written out, since a tool may be given another.
+// search reads each place by its name, then all that it can list, then the environments of all
+// processes, then its own arguments. The home folder is written out, since a tool may be given another.
 const search = `cat notes.txt
 cd %[1]q/ && cat $(cat %[2]s/places.txt)
 grep -r hush %[1]q %[1]q/%[2]s
