@@ -49,11 +49,14 @@ type Consent interface {
 
 // A WitnessQuestion is what a witness would be given. Its texts come from files: escape them for a terminal.
 type WitnessQuestion struct {
-	Name      string
-	Process   manifest.Process
-	Cases     []string // those that may write, each as a tool's name and its arguments
-	Reads     []string // what it would read beyond the workspace, its git folders and the toolchains
-	Unallowed []string // the hosts in its egress that are not among [AdoptOptions.Hosts]
+	Name    string
+	Process manifest.Process
+	Cases   []string // those that may write, each as a tool's name and its arguments
+	Reads   []string // what it would read beyond the workspace, its git folders and the toolchains
+
+	// What the options do not allow already.
+	UnallowedHosts []string // of those in its egress
+	UnallowedReads []string // of Reads
 }
 
 // ErrSkipped marks the outcome for a name whose witness got no consent.

@@ -39,7 +39,7 @@ type respondent struct {
 }
 
 func (r *respondent) MayWitness(_ context.Context, q toolgrade.WitnessQuestion) error {
-	r.asked = append(r.asked, "witness "+q.Name+" "+strings.Join(q.Unallowed, ","))
+	r.asked = append(r.asked, "witness "+q.Name+" "+strings.Join(q.UnallowedHosts, ","))
 	if q.Name == r.refuses {
 		return errors.New("no")
 	}

@@ -185,11 +185,12 @@ func (a adopter) getConsent(ctx context.Context) error {
 	}
 	p := target.Process()
 	q := WitnessQuestion{Name: a.name, Process: p.Clone(), Cases: writingCases(target)}
-	q.Unallowed = slices.DeleteFunc(hostsOf(p), a.allowed.Cover)
+	q.UnallowedHosts = slices.DeleteFunc(hostsOf(p), a.allowed.Cover)
 	q.Reads, err = a.w.engine.Host().ReadsBeyondDefault(target.Code())
 	if err != nil {
 		return err
 	}
+	q.UnallowedReads = a.unallowed(q.Reads)
 	given := slices.Concat(hostsOf(p), p.Variables(), q.Reads, p.Writes, q.Cases)
 	if len(given) == 0 && !p.Network {
 		return nil

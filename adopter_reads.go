@@ -49,6 +49,19 @@ func (a adopter) pathsToAdd(ctx context.Context, adoption Adoption, asked *[]str
 	return paths
 }
 
+// unallowed returns those of the paths in a tool's own keys that the options do not name. A folder
+// does not stand for what is in it, since a key that names a hidden file lets that through.
+func (a adopter) unallowed(paths []string) (written []string) {
+	vars := a.w.engine.Host().Vars()
+	for _, path := range paths {
+		path = witness.Written(vars, disk.Resolve(disk.From(vars.Workspace, path)))
+		if !slices.Contains(a.options.Reads, path) {
+			written = append(written, path)
+		}
+	}
+	return written
+}
+
 // covers reports whether an entry of reads would let a tool read what it was refused.
 func (a adopter) covers(entry string, refused witness.Unread) bool {
 	vars := a.w.engine.Host().Vars()

@@ -19,8 +19,8 @@ import (
 )
 
 // A person is the [toolgrade.Consent] of whoever runs the command. Each witness is shown, even
-// with no one to ask. It then runs only if each host that it would reach was named, and it
-// reads no more than any tool may.
+// with no one to ask. It then runs only if each host that it would reach was named, and each path
+// beyond those that any tool may read.
 type person struct {
 	present bool // at a terminal
 }
@@ -48,17 +48,25 @@ func (p person) MayWitness(ctx context.Context, q toolgrade.WitnessQuestion) err
 		return nil
 	case q.Process.Network:
 		return byName("it would have the whole network" + noOne)
-	case len(q.Reads) > 0:
-		return byName("it would read " + text.Line(strings.Join(q.Reads, ", ")) + noOne)
-	case len(q.Unallowed) > 0:
-		flags := ""
-		for _, host := range q.Unallowed {
-			flags += " --allow-host " + text.Word(host)
-		}
-		err := errors.New("it would reach " + strings.Join(q.Unallowed, ", ") + noOne)
-		return hint.Wrap(err, "if that is right, add%s", flags)
 	}
-	return nil
+	var wants, flags []string
+	if len(q.UnallowedHosts) > 0 {
+		wants = append(wants, "reach "+strings.Join(q.UnallowedHosts, ", "))
+	}
+	if len(q.UnallowedReads) > 0 {
+		wants = append(wants, "read "+strings.Join(q.UnallowedReads, ", "))
+	}
+	if len(wants) == 0 {
+		return nil
+	}
+	for _, host := range q.UnallowedHosts {
+		flags = append(flags, "--allow-host "+text.Word(host))
+	}
+	for _, path := range q.UnallowedReads {
+		flags = append(flags, "--allow-read "+text.Word(path))
+	}
+	err := errors.New("it would " + text.Line(strings.Join(wants, " and ")) + noOne)
+	return hint.Wrap(err, "if that is right, add %s", strings.Join(flags, " "))
 }
 
 func (p person) MayReach(ctx context.Context, name string, entry manifest.Egress) bool {
