@@ -161,7 +161,7 @@ type readingLayer struct {
 
 // newReadingLayer returns a process's layer, for the caller to put in the rules' Spare.
 func newReadingLayer(rules Rules) (*readingLayer, error) {
-	layer := rules.Spare.take()
+	layer := rules.Spare.take(rules.Scratch)
 	if layer == nil {
 		layer = &readingLayer{ruleset: rules.View.ruleset()}
 	}

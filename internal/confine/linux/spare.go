@@ -16,7 +16,7 @@ import (
 // cost. The zero value is ready, and a nil Spare keeps nothing.
 //
 // A rule can't be taken out, so a ruleset still grants the scratch folder of each process that it
-// has served. It serves another only once that folder is removed, when the rule grants nothing.
+// has served. It serves one with another folder only once the last is removed, when its rule grants nothing.
 type Spare struct {
 	mu     sync.Mutex
 	layer  *readingLayer
@@ -29,8 +29,8 @@ const (
 	maxIdle   = 2 * time.Second // a rule keeps a deleted file on the disk, so an idle host holds none
 )
 
-// take returns the kept layer, which is then the caller's alone, or nil.
-func (s *Spare) take() *readingLayer {
+// take returns the kept layer for a process with this scratch folder, or nil. It is then the caller's alone.
+func (s *Spare) take(scratch string) *readingLayer {
 	if s == nil {
 		return nil
 	}
@@ -39,7 +39,8 @@ func (s *Spare) take() *readingLayer {
 	if s.layer == nil {
 		return nil
 	}
-	if _, err := os.Lstat(s.layer.scratch); !errors.Is(err, fs.ErrNotExist) {
+	_, err := os.Lstat(s.layer.scratch)
+	if s.layer.scratch != scratch && !errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	layer := s.layer

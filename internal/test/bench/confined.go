@@ -28,6 +28,7 @@ read_only = true
 		return cmd
 	}
 	var starter confine.Starter
+	defer starter.Close()
 	rules := confine.Profile{State: s.home, Scratch: must(os.MkdirTemp(tmp, ""))}
 	output := func(name string, args ...string) func() {
 		return func() {
@@ -54,7 +55,7 @@ read_only = true
 	}
 	t := measure(contenders...)
 	report("a confined start / a bare one", t[1], t[0], "at most 1.5")
-	report("the whole governed call, with hide / bare", t[3], t[2], "at most 2")
+	report("the whole governed call / bare", t[3], t[2], "at most 2")
 	if len(t) > 4 {
 		report("the whole governed call / bubblewrap", t[3], t[4], "under 1")
 	}
