@@ -3,11 +3,15 @@ package adopt
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/confine/proc"
+	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/judge"
 	"github.com/toolgrade/toolgrade/internal/run"
 	"github.com/toolgrade/toolgrade/internal/text"
@@ -41,11 +45,33 @@ func (a *adoption) stage(code pinned, p plan, readOnly bool) (stage, error) {
 	}
 	s.Vars.Workspace = dir
 	s.workspace, err = witness.NewCopy(a.ctx, a.host.Root, dir)
+	if err == nil && p.sealed {
+		err = a.removeHidden(s)
+	}
 	if err != nil {
 		proc.Remove(dir)
 		return stage{}, err
 	}
 	return s, nil
+}
+
+// removeHidden takes the hidden files out of a stage's copy of the workspace. A process reads
+// all that it can write, and policy would never let this tool run, so its witness gets no secret.
+func (a *adoption) removeHidden(s stage) error {
+	dir := s.Vars.Workspace
+	profile := confine.Profile{State: a.host.State.Dir(), Writes: []string{dir}}
+	if err := a.host.Hide(&profile, s.Process.Hide, s.Vars.OfHost()); err != nil {
+		return err
+	}
+	hidden, err := profile.Exposed()
+	for _, path := range hidden {
+		// The folder is resolved so that nothing is removed through a link that leads out of the copy.
+		if disk.Within(disk.Resolve(filepath.Dir(path)), dir) {
+			err = errors.Join(err, os.RemoveAll(path))
+		}
+	}
+	s.workspace.Changes(false) // which are not the tool's
+	return err
 }
 
 // clear removes the copy of the workspace.

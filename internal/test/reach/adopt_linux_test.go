@@ -157,6 +157,25 @@ func TestTheWitnessOfADeniedToolIsSealed(t *testing.T) {
 	})
 }
 
+func TestASealedWitnessReadsNoSecretInItsCopy(t *testing.T) {
+	testspace.Sandbox(t)
+	files := writer("tidy", "cat notes .env deep/er/prod.env private/key; echo looked", "")
+	files[testspace.Policy] = "default = \"deny\"\n"
+	files[testspace.Config] = "hide = [\"private\"]\n"
+	files["notes"] = "plain"
+	secrets := []string{".env", "deep/er/prod.env", "private/key"}
+	for _, name := range secrets {
+		files[name] = "hush"
+	}
+	h := testspace.New(t, files).Open()
+	printed := h.Adopt("tidy").Tools[0].Trials[0].Output
+	says(t, printed, "plain", "looked")
+	lacks(t, printed, "hush")
+	for _, name := range secrets {
+		says(t, h.Read(name), "hush")
+	}
+}
+
 func TestAConfinedWriter(t *testing.T) {
 	testspace.Sandbox(t)
 	t.Setenv("HOME", t.TempDir())
