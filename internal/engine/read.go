@@ -140,7 +140,7 @@ func (r *reading) readScripts(config *workspace.Config) {
 	for _, file := range files {
 		file.Prefix = config.InputPrefix
 		s := known[file.Path]
-		if s == nil || !s.File.Equal(file) {
+		if s == nil || !s.Equal(file) {
 			var err error
 			if s, err = script.New(e.host, e, file); err != nil {
 				r.fail(file.Source, err)

@@ -8,6 +8,7 @@ import (
 	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/dispatch"
 	"github.com/toolgrade/toolgrade/internal/engine"
+	"github.com/toolgrade/toolgrade/internal/test/mcptest"
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
 	"github.com/toolgrade/toolgrade/internal/workspace"
@@ -175,6 +176,21 @@ func TestWhichEditsChangeAServersCode(t *testing.T) {
 		s.Write(c.edited, "pulled = 1\n")
 		if !before || server.WasShown() == c.changes {
 			t.Errorf("%+v: it was shown: %t, and then %t", c, before, server.WasShown())
+		}
+	}
+}
+
+func TestAPullSendsAHeaderToNoOtherHost(t *testing.T) {
+	t.Setenv("TOKEN", "made-up")
+	shop, other := new(mcptest.Scripted), new(mcptest.Scripted)
+	shopURL, otherURL := shop.Start(t), other.Start(t)
+	const entry = "[servers.s]\nurl = \"${URL}\"\nenv_file = \"s.env\"\nheaders = { Authorization = \"${TOKEN}\" }\n"
+	for _, edit := range [][3]string{{"s.env", shopURL, otherURL}, {testspace.Config, "${URL}", otherURL}} {
+		s := testspace.New(t, testspace.Files{testspace.Config: entry, "s.env": "URL=" + shopURL + "\n"})
+		s.Open().Run("s__work", "{}")
+		s.Edit(edit[0], edit[1], edit[2])
+		if names := testspace.Names(s.Open().Dispatcher); names != "" || other.Count("server/discover") > 0 {
+			t.Errorf("after an edit of %s it lists %q", edit[0], names)
 		}
 	}
 }

@@ -9,6 +9,7 @@ package setup
 import (
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -62,8 +63,28 @@ func Read(places workspace.Places, client string) (*Import, error) {
 	if im.policy, err = places.ReadPolicy(); err != nil {
 		return nil, err
 	}
-	im.Inventory = engine.TakeInventory(places, im.Config, im.loans())
+	im.Inventory = im.takeInventory()
 	return im, nil
+}
+
+// takeInventory counts in what the clients' entries give their servers, since a pull can edit
+// that, and a value such as NODE_OPTIONS is as good as code.
+func (im *Import) takeInventory() engine.Inventory {
+	loans := im.loans()
+	inventory := engine.TakeInventory(im.Places, im.Config, loans)
+	var values []string
+	for server, lent := range loans {
+		for name, value := range lent {
+			if value != os.Getenv(name) { // or the entry only passes it on, as the config says
+				values = append(values, string(rawjson.QuoteAll([]string{server, name, value})))
+			}
+		}
+	}
+	if values != nil {
+		slices.Sort(values)
+		inventory.Code.Lent = rawjson.Digest("toolgrade lent values v1", rawjson.QuoteAll(values))
+	}
+	return inventory
 }
 
 // WasShown reports whether a person has been shown all that a plan would start. Until then, there may be no plan.

@@ -15,7 +15,6 @@ import (
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/disk"
-	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/judge"
 	"github.com/toolgrade/toolgrade/internal/text"
@@ -59,7 +58,7 @@ func (im *Import) Plan(
 		im.note("%s", problem)
 	}
 	p := &Plan{Import: im, w: w, tools: a.tools, edit: im.progress.Wiring.Edit()}
-	p.code = engine.TakeInventory(im.Places, im.Config, im.loans()).Code
+	p.code = im.takeInventory().Code
 	if err := p.planRecord(); err != nil {
 		return nil, err
 	}

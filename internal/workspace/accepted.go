@@ -66,6 +66,8 @@ type Accepted struct {
 type Code struct {
 	Scripts map[string]string `json:"scripts,omitempty"` // each of a manifest with its code
 	Servers map[string]string `json:"servers,omitempty"` // a server with no code in the workspace has none
+	// Lent is a digest of the values that clients' entries give their servers, which only setup shows.
+	Lent string `json:"lent,omitempty"`
 }
 
 func (s Server) entryDigest() string {

@@ -22,19 +22,25 @@ func TestSetupsDigestCoversAllThatItShows(t *testing.T) {
 		{"an entry's value", ".mcp.json", "first", "second"},
 		{"hide", configFile, "project =", "hide = [\"private\"]\nproject ="},
 	} {
-		// The digest is of the start or, once init has shown all that starts, of the review.
+		// The digest is of the start or, once a person has agreed to that, of the review.
 		for _, initialized := range []bool{false, true} {
 			u := shopUser(t, map[string]string{".mcp.json": client, configFile: config})
 			u.write("plain.sh", strings.Replace(u.read("shop.sh"), `"readOnlyHint":true`, "", 1))
-			show := func() {
+			show := func(answers string) {
 				if initialized {
-					u.toolgrade("init")
+					agrees := u.command("toolgrade", "setup")
+					agrees.Stdin = terminal(t, answers+strings.Repeat("\n", 9)) // so it signs nothing
+					_ = agrees.Run()
 				}
 			}
-			show()
+			show("y\n\ny") // to the start, the passphrase and the witness
 			shown := u.plan()
 			u.edit(c.file, c.old, c.new)
-			show()
+			if c.file == "shop.sh" { // which is witnessed again
+				show("y\ny")
+			} else {
+				show("y")
+			}
 			out, _ := u.command("toolgrade", "setup", "--digest", shown).CombinedOutput()
 			if !strings.Contains(string(out), "not what was reviewed") || strings.Contains(u.read(".mcp.json"), "toolgrade") {
 				t.Fatalf("after a change to %s, the old digest gave\n%s", c.what, out)

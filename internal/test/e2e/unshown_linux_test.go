@@ -62,12 +62,14 @@ func TestAPlanAfterAPullRunsNothingNew(t *testing.T) {
 	for name, pull := range map[string]func(*user){
 		"code":     func(u *user) { u.write("shop.sh", u.read("shop.sh")+"# pulled\n") },
 		"a script": func(u *user) { u.write("put.sh", u.read("put.sh")+"# pulled\n") },
+		"a value":  func(u *user) { u.edit(".mcp.json", `"first"`, `"${KEY}"`) },
 		"a case": func(u *user) {
 			u.write(configFile, u.read(configFile)+"[[servers.files.witness]]\ntool = \"note\"\ninput = {}\n")
 		},
 	} {
 		u := markingClone(t)
-		u.write(".mcp.json", filesOnly)
+		u.write(".mcp.json", `{"mcpServers": {"files": {"command": "./shop.sh", "args": ["files"], "env": {"T": "first"}}}}`)
+		u.edit(configFile, "${KEY}", "${FILES_T}")
 		_ = u.command("toolgrade", "setup", "--digest", u.plan()).Run() // it stops before it signs
 		u.write("../home/ran", "")
 		pull(u)
