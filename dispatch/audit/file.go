@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	"github.com/gofrs/flock"
+
+	"github.com/toolgrade/toolgrade/internal/disk"
 )
 
 // kept is how many rotated files stay, as path.1 (the newest) to path.4.
@@ -96,7 +98,7 @@ func (f *logFile) rotate() {
 	// Only the files before the first gap move, so that a rotation that keeps failing
 	// at its last step does not push the older files out.
 	gap := 1
-	for gap < kept && exists(rotated(f.path, gap)) {
+	for gap < kept && disk.Exists(rotated(f.path, gap)) {
 		gap++
 	}
 	for n := gap; n > 0; n-- {
@@ -105,11 +107,6 @@ func (f *logFile) rotate() {
 		}
 	}
 	_ = f.open() // the next line reports a failure
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
 
 func rotated(path string, n int) string {

@@ -30,7 +30,7 @@ func (p Profile) Hides(path string) (bool, error) {
 	if err := cmp.Or(found.err, s.err); err != nil {
 		return false, err
 	}
-	if !exists(real) && p.wouldBeSecret(real) {
+	if !disk.Exists(real) && p.wouldBeSecret(real) {
 		return true, nil
 	}
 	return slices.ContainsFunc(hidings, holding(path, real)), nil
@@ -68,8 +68,4 @@ func (p Profile) wouldBeSecret(path string) bool {
 		}
 		return dir == root
 	})
-}
-
-func withinAny(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return disk.Within(path, dir) })
 }

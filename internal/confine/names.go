@@ -1,10 +1,11 @@
 package confine
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/toolgrade/toolgrade/internal/disk"
 )
 
 // This file says which names in a workspace are those of secrets. docs/confinement.md repeats
@@ -103,7 +104,7 @@ func (p pattern) matches(dir, name string) bool {
 // kindOf judges the name of a file in a folder.
 func kindOf(dir, name string) kind {
 	name = strings.ToLower(name)
-	if name == "auth.json" && exists(filepath.Join(dir, "composer.json")) { // elsewhere it is often a translation
+	if name == "auth.json" && disk.Exists(filepath.Join(dir, "composer.json")) { // elsewhere it is often a translation
 		return secretFile
 	}
 	extension := filepath.Ext(name)
@@ -135,7 +136,7 @@ func isTemplate(name string) bool {
 
 func holdsDependencies(dir string) bool {
 	if filepath.Base(dir) == "vendor" { // Go's, Composer's or Bundler's. Any other may be the user's own code
-		isThere := func(mark string) bool { return exists(filepath.Join(dir, mark)) }
+		isThere := func(mark string) bool { return disk.Exists(filepath.Join(dir, mark)) }
 		return slices.ContainsFunc([]string{"modules.txt", "autoload.php", "bundle"}, isThere)
 	}
 	dir = filepath.ToSlash(dir)
@@ -143,9 +144,4 @@ func holdsDependencies(dir string) bool {
 		above, found := strings.CutSuffix(dir, name)
 		return found && strings.HasSuffix(above, "/")
 	})
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

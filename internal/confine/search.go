@@ -126,7 +126,7 @@ func (s *search) judge(root, dir string, file suspect) (path string, isSecret bo
 			return "", false
 		}
 		// A link such as .env -> /dev/null must not take from every program what it needs.
-		if info.Mode()&fs.ModeDevice != 0 || (withinAny(path, system) && !disk.Within(path, root)) {
+		if info.Mode()&fs.ModeDevice != 0 || (disk.WithinAny(path, system) && !disk.Within(path, root)) {
 			return "", false
 		}
 	}
@@ -209,7 +209,7 @@ func (p Profile) regionsOf(paths []string) []string {
 	slices.Sort(touched)
 	var regions []string
 	for _, path := range touched {
-		if !withinAny(path, regions) {
+		if !disk.WithinAny(path, regions) {
 			regions = append(regions, path)
 		}
 	}

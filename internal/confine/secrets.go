@@ -106,7 +106,7 @@ func (s *survey) fixedHidings(p Profile, lift []string) []hiding {
 		s.stamp(filepath.Dir(name)) // it may become a link
 		hidings = append(hidings, hiding{name: name, target: s.resolve(name)})
 		for _, link := range s.linksToFiles(name) {
-			if !withinAny(link, lift) {
+			if !disk.WithinAny(link, lift) {
 				hidings = append(hidings, hiding{name: link, target: s.resolve(link)})
 			}
 		}
@@ -132,7 +132,7 @@ func (s *survey) ownSecrets(secrets Secrets) (names []string) {
 	}
 	for _, pattern := range rootSecrets {
 		for _, name := range s.expand(place{dir: "/", pattern: pattern}) {
-			if exists(name) {
+			if disk.Exists(name) {
 				names = append(names, name)
 			}
 		}
@@ -156,7 +156,7 @@ func (s *survey) expand(at place) (paths []string) {
 		}
 		path := filepath.Join(dir, entry.Name(), below)
 		s.stamp(filepath.Dir(path))
-		if exists(path) {
+		if disk.Exists(path) {
 			paths = append(paths, path)
 		}
 	}
@@ -175,7 +175,7 @@ func (s *survey) linksToFiles(dir string) (links []string) {
 		}
 		link := filepath.Join(dir, entry.Name())
 		target := s.resolve(link)
-		if info, err := os.Stat(target); err == nil && info.Mode().IsRegular() && !withinAny(target, system) {
+		if info, err := os.Stat(target); err == nil && info.Mode().IsRegular() && !disk.WithinAny(target, system) {
 			links = append(links, link)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/toolgrade/toolgrade/internal/disk"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 )
 
@@ -73,7 +74,7 @@ func TestWhatGitHasCommittedIsNoSecret(t *testing.T) {
 	p := Profile{Reads: w.paths("."), Secrets: w.secrets()}
 	w.check(p, []string{"edited.env", "staged.env", "inner/.env", ".cursor/mcp.json", ".vscode/mcp.json"},
 		[]string{".env.development", "test/fixture.key", ".mcp.json", "inner/.env.test"})
-	if exists(w.path("../home/ran")) {
+	if disk.Exists(w.path("../home/ran")) {
 		t.Error("a program that the repository names was run")
 	}
 
@@ -230,7 +231,7 @@ func TestAVariableMovesASecretOfTheHomeFolder(t *testing.T) {
 
 // It asks only the view, so that no real secret is opened.
 func TestRootsOwnSecretsAreHidden(t *testing.T) {
-	if os.Geteuid() != 0 || !exists("/etc/shadow") {
+	if os.Geteuid() != 0 || !disk.Exists("/etc/shadow") {
 		t.Skip("only root can read them")
 	}
 	w := newWorld(t)
@@ -241,7 +242,7 @@ func TestRootsOwnSecretsAreHidden(t *testing.T) {
 			granted = append(granted, g.Path)
 		}
 	}
-	if withinAny("/etc/shadow", granted) || !withinAny("/etc/passwd", granted) {
+	if disk.WithinAny("/etc/shadow", granted) || !disk.WithinAny("/etc/passwd", granted) {
 		t.Errorf("granted: %q", granted)
 	}
 }

@@ -98,7 +98,7 @@ func (c *viewCache) build(p Profile) (*view, error) {
 	}
 	for path := range v.StandIns {
 		// The real file is readable here, and a writer that saved the stand-in would lose the credential.
-		if v.visited[path] || withinAny(path, p.Writes) {
+		if v.visited[path] || disk.WithinAny(path, p.Writes) {
 			delete(v.StandIns, path)
 		}
 	}

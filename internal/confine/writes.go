@@ -98,7 +98,7 @@ func (p Profile) Exposed() ([]string, error) {
 		reached := slices.ContainsFunc(p.Writes, func(path string) bool {
 			return disk.Within(h.target, path) || disk.Within(path, h.target) || disk.Within(h.name, path)
 		})
-		if reached && !h.state && exists(h.target) {
+		if reached && !h.state && disk.Exists(h.target) {
 			exposed = append(exposed, h.name)
 		}
 	}

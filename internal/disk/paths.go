@@ -5,6 +5,7 @@ package disk
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -66,4 +67,15 @@ func LinksIn(path string) (links []string) {
 		}
 	}
 	return links
+}
+
+// WithinAny reports whether path is, or lies inside, one of dirs.
+func WithinAny(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return Within(path, dir) })
+}
+
+// Exists reports whether there is anything of that name. A link counts, wherever it leads.
+func Exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }

@@ -93,7 +93,7 @@ func (h *Host) ReadsBeyondDefault(code pin.Request) (beyond []string, err error)
 	}
 	given := h.DefaultReads()
 	for _, path := range paths {
-		if real := disk.Resolve(path); !withinAny(real, given) && !confine.OfTheSystem(real) {
+		if real := disk.Resolve(path); !disk.WithinAny(real, given) && !confine.OfTheSystem(real) {
 			beyond = append(beyond, real)
 		}
 	}

@@ -120,7 +120,7 @@ func (h *Host) setReads(profile *confine.Profile, p Placement, vars *launch.Vars
 		}
 	}
 	for _, name := range moved {
-		if target := disk.Resolve(name); !withinAny(target, reads) && !confine.OfTheSystem(target) {
+		if target := disk.Resolve(name); !disk.WithinAny(target, reads) && !confine.OfTheSystem(target) {
 			err := fmt.Errorf("reads names %s, which now leads by a link to %s, and that was not signed",
 				disk.Short(h.Root, name), disk.Short(h.Root, target))
 			return hint.Wrap(hint.Mark(err, contract.ErrWithheld), "if it should read that, adopt and enable it again")
@@ -273,7 +273,7 @@ func (h *Host) codeReads(p Placement, backing backing) (paths []string) {
 		}
 	}
 	for _, file := range slices.Concat(needed, p.Code.Files()) {
-		isOwn := withinAny(file, places) && !isInstalledPackage(file)
+		isOwn := disk.WithinAny(file, places) && !isInstalledPackage(file)
 		if isOwn && isRegular(file) && isCode(file) && disk.Resolve(file) == file {
 			paths = append(paths, file)
 		}
@@ -306,7 +306,7 @@ func projectOf(file string) string {
 func Intersect(a, b []string) []string {
 	both := []string{}
 	for _, x := range a {
-		if withinAny(x, b) {
+		if disk.WithinAny(x, b) {
 			both = append(both, x)
 			continue
 		}
@@ -317,8 +317,4 @@ func Intersect(a, b []string) []string {
 		}
 	}
 	return both
-}
-
-func withinAny(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return disk.Within(path, dir) })
 }

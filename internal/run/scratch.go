@@ -18,7 +18,7 @@ import (
 // workspace is the one that the process runs in. If that is a copy, it stays readable.
 func HideScratches(profile *confine.Profile, scratch, workspace string) error {
 	own := filepath.Dir(scratch)
-	if !withinAny(own, profile.Reads) {
+	if !disk.WithinAny(own, profile.Reads) {
 		return nil
 	}
 	temporary := filepath.Dir(own)

@@ -145,7 +145,7 @@ func TestAToleratedHostIsToleratedHoweverItIsTried(t *testing.T) {
 		{Op: egress.OpLookUp, Host: "stats.shop.test", Target: "stats.shop.test"}:                                        true,
 		{Op: egress.OpContact, Host: "stats.shop.test", Target: "stats.shop.test:8443"}:                                  true,
 		{Op: egress.OpConnect, Host: "stats.shop.test", Target: "stats.shop.test, port 4317 (egress carries only HTTP)"}: true,
-		{Op: egress.OpConnect, Host: "db.shop.test", Target: "db.shop.test, port 5432 (egress carries only HTTP)"}:    false,
+		{Op: egress.OpConnect, Host: "db.shop.test", Target: "db.shop.test, port 5432 (egress carries only HTTP)"}:       false,
 		{Op: egress.OpSend, Host: "stats.shop.test", Target: "POST https://stats.shop.test/"}:                            false,
 	} {
 		if got := witness.Tolerates([]string{"stats.shop.test"}, &launch.Vars{Workspace: t.TempDir()}, attempt); got != want {

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/toolgrade/toolgrade/internal/disk"
 )
 
 // This file has what honest programs need beyond their scratch folder.
@@ -62,10 +64,10 @@ func sqliteOpen(path string, flags int) (why string, harmless bool) {
 	}
 	if besideADatabase(path) {
 		return "a SQLite database in WAL mode can be read only while a program that may write has it open; " +
-			"else open it as file:NAME?mode=ro&immutable=1, or set its journal_mode to DELETE", exists(path)
+			"else open it as file:NAME?mode=ro&immutable=1, or set its journal_mode to DELETE", disk.Exists(path)
 	}
 	named := slices.Contains([]string{".db", ".db3", ".sqlite", ".sqlite3"}, filepath.Ext(path))
-	if exists(path) && (named || exists(path+"-wal")) {
+	if disk.Exists(path) && (named || disk.Exists(path+"-wal")) {
 		return "SQLite opens a database for writing even to read it; " +
 			"open it as file:NAME?mode=ro, or name it in tolerate", false
 	}
@@ -86,11 +88,6 @@ func opensADatabase(path string, flags int) bool {
 func besideADatabase(path string) bool {
 	return slices.ContainsFunc([]string{"-wal", "-shm"}, func(suffix string) bool {
 		database, found := strings.CutSuffix(path, suffix)
-		return found && exists(database)
+		return found && disk.Exists(database)
 	})
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

@@ -119,7 +119,7 @@ when = 'args.command.contains("push")'
 		for _, c := range []struct{ tool, args, want string }{
 			{"Read", `{"file_path":"README.md"}`, ""}, {"Read", `{"file_path":".env"}`, "deny"}, {"Read", `{"file_path":"link"}`, "deny"},
 			{"Read", `{"file_path":"private/a"}`, "deny"},
-{"Edit", `{"file_path":"sub/../.env"}`, "deny"}, {"Grep", `{"path":"~/.ssh"}`, "deny"},
+			{"Edit", `{"file_path":"sub/../.env"}`, "deny"}, {"Grep", `{"path":"~/.ssh"}`, "deny"},
 			{"Read", `{"file_path":"~/.local/state/toolgrade/approver_key"}`, "deny"},
 			{"Read", `{"file_path":"~/dotfiles/key"}`, "deny"}, {"Read", `{"file_path":"~/dotfiles/netrc"}`, "deny"}, {"Read", `{"file_path":"~/dotfiles/vimrc"}`, ""},
 			{"Bash", `{"command":"ls"}`, ""}, {"Bash", `{"command":"git push"}`, "deny"}, {"Bash", `{}`, "deny"}, {"WebFetch", `{}`, "ask"},
