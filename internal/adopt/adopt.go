@@ -201,9 +201,6 @@ func (a *adoption) siblings() (*judge.Build, error) {
 	case build.ByEarlierRules():
 		err := fmt.Errorf("%s: its other tools were pinned by earlier rules, under which nothing new is signed", a.label)
 		return nil, refuse(err, "adopt the whole server")
-	case build.ReadsAll:
-		err := fmt.Errorf("%s: its other tools were enabled to read everything, as no new one is", a.label)
-		return nil, refuse(err, "adopt the whole server")
 	}
 	return build, nil
 }

@@ -107,6 +107,20 @@ func TestANewGrantCoversWhatThePresentRulesFind(t *testing.T) {
 	}
 }
 
+func TestAPresentSignatureCoversNoBuildThatReadsAll(t *testing.T) {
+	s := subject(t, testspace.New(t, needsHelper).Open(), "run")
+	signed := s.Item(true)
+	if !s.Matches(signed) {
+		t.Fatal("it does not match its own item")
+	}
+	recipe := s.Build.Recipe
+	recipe.ReadsAll = true
+	s.Build = judge.NewBuild(recipe, s.Build.Code, nil)
+	if s.Matches(signed) {
+		t.Error("it matches, though it would read more than was shown")
+	}
+}
+
 func TestAPlainScriptIsAdoptedByThePresentRules(t *testing.T) {
 	h := testspace.New(t, testspace.Script("scan", "echo found", "")).Open()
 	h.Trust("scan")
