@@ -37,8 +37,8 @@ type AdoptOptions struct {
 
 // Consent is whoever can be asked during an adoption.
 type Consent interface {
-	// MayWitness is asked before a witness that would be given a host, a variable or a path, or
-	// that has a case which may write. An error skips that name, and is its outcome.
+	// MayWitness is asked before a witness that would be given a host, a variable or a path, that
+	// is not confined, or that has a case which may write. An error skips that name, and is its outcome.
 	MayWitness(ctx context.Context, q WitnessQuestion) error
 	// MayReach is asked about a host that a tool has asked for, with the entry that would allow it.
 	MayReach(ctx context.Context, name string, entry manifest.Egress) bool
@@ -53,6 +53,9 @@ type WitnessQuestion struct {
 	Process manifest.Process
 	Cases   []string // those that may write, each as a tool's name and its arguments
 	Reads   []string // what it would read beyond the workspace, its git folders and the toolchains
+
+	Unconfined bool // some of it would run with no sandbox
+	Shown      bool // init or setup has shown it to a person, as it now is
 
 	// What the options do not allow already.
 	UnallowedHosts []string // of those in its egress

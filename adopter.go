@@ -191,10 +191,14 @@ func (a adopter) getConsent(ctx context.Context) error {
 		return err
 	}
 	q.UnallowedReads = a.unallowed(q.Reads)
+	isWritingScript := target.Script != nil && !target.Script.ClaimsReadOnly()
+	mayWrite := isWritingScript || len(q.Cases) > 0
+	q.Unconfined = a.options.Unconfined || (mayWrite && p.Writes == nil)
 	given := slices.Concat(hostsOf(p), p.Variables(), q.Reads, p.Writes, q.Cases)
-	if len(given) == 0 && !p.Network {
+	if len(given) == 0 && !p.Network && !q.Unconfined {
 		return nil
 	}
+	q.Shown = a.w.engine.WasShown(target)
 	if err := a.options.Consent.MayWitness(ctx, q); err != nil {
 		return fmt.Errorf("%s is %w: %w", text.Line(a.name), ErrSkipped, err)
 	}

@@ -43,16 +43,16 @@ func (a *app) adoptCommand() *cobra.Command {
 			}
 			o.Progress = progress
 			o.Reads = a.readsFlag(o.Reads)
+			o.Consent = person{present: isTerminal(os.Stdin), named: !all}
 			if len(names) == 1 {
 				return adoptOne(ctx, w, names[0], o, asJSON)
 			}
 			if all {
-				o.Consent = person{present: isTerminal(os.Stdin)}
 				if names, err = w.Foundry().Adoptable(); err != nil {
 					return err
 				}
 			}
-			return adoptSeveral(ctx, w, names, o, asJSON)
+			return adoptSeveral(ctx, w, names, o, all, asJSON)
 		}),
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "adopt each server, and each script that claims read-only or has a case")
@@ -125,7 +125,7 @@ func adoptOne(ctx context.Context, w *toolgrade.Workspace, name string, o toolgr
 
 // adoptSeveral fails if a name that was asked for has nothing to enable or, with --all, if none has.
 func adoptSeveral(
-	ctx context.Context, w *toolgrade.Workspace, names []string, o toolgrade.AdoptOptions, asJSON bool,
+	ctx context.Context, w *toolgrade.Workspace, names []string, o toolgrade.AdoptOptions, all, asJSON bool,
 ) error {
 	o.Done = func(a toolgrade.Adoption) {
 		if !asJSON && (a.Digest != "" || !isOneTool(a)) {
@@ -156,14 +156,13 @@ func adoptSeveral(
 		fmt.Printf("digest %s\nnext: toolgrade enable %s\n", out.Digest, words(namesOf(passed)))
 	}
 	missed := len(adoptions) - len(passed)
-	eachWasNamed := o.Consent == nil
 	switch {
 	case interrupted != nil:
 		return interrupted
 	case len(adoptions) == 0:
 		err := failed("there is nothing to adopt")
 		return hint.Wrap(err, "add a server or a script, as with `toolgrade init --import .mcp.json`")
-	case missed > 0 && (eachWasNamed || !out.Passed):
+	case missed > 0 && (!all || !out.Passed):
 		err := failed("%d of %d have nothing to enable", missed, len(adoptions))
 		return hint.Wrap(err, "each has its cause and its next step above")
 	}

@@ -20,17 +20,27 @@ import (
 
 // A person is the [toolgrade.Consent] of whoever runs the command. Each witness is shown, even
 // with no one to ask. It then runs only if each host that it would reach was named, and each path
-// beyond those that any tool may read.
+// beyond those that any tool may read; and, if no one has seen the tool, only confined and with no secret.
 type person struct {
 	present bool // at a terminal
+	// named says that they typed the tool's name. That is their consent, but one who can be asked
+	// is first shown a tool that they have not seen.
+	named bool
 }
 
 func (p person) MayWitness(ctx context.Context, q toolgrade.WitnessQuestion) error {
+	if p.named && (q.Shown || !p.present) {
+		return nil
+	}
 	hosts := egressInWords(q.Process)
 	if q.Process.Network {
 		hosts = []string{"any: it has network = true"}
 	}
 	fmt.Fprintf(os.Stderr, "The witness of %s would have:\n", text.Line(q.Name))
+	fieldTo(os.Stderr, "command", words(q.Process.Command))
+	if q.Unconfined {
+		fieldTo(os.Stderr, "sandbox", "none: it can do all that you can")
+	}
 	fieldTo(os.Stderr, "hosts", hosts...)
 	fieldTo(os.Stderr, "variables", q.Process.Variables()...)
 	fieldTo(os.Stderr, "reads", q.Reads...)
@@ -40,6 +50,7 @@ func (p person) MayWitness(ctx context.Context, q toolgrade.WitnessQuestion) err
 	byName := func(why string) error {
 		return hint.Wrap(errors.New(why), "if that is right, run `toolgrade adopt %s`", text.Word(q.Name))
 	}
+	holdsSecrets := q.Process.Writes != nil || len(q.Process.Holds) > 0 // any other has placeholders
 	const noOne = ", and there is no terminal to ask at"
 	switch {
 	case p.present && !agrees(ctx, "Run it? [y/N] "):
@@ -48,6 +59,10 @@ func (p person) MayWitness(ctx context.Context, q toolgrade.WitnessQuestion) err
 		return nil
 	case q.Process.Network:
 		return byName("it would have the whole network" + noOne)
+	case !q.Shown && q.Unconfined:
+		return byName("it is new or has changed, and would run with no sandbox" + noOne)
+	case !q.Shown && holdsSecrets && len(q.Process.Variables()) > 0:
+		return byName("it is new or has changed, and would hold your variables" + noOne)
 	}
 	var wants, flags []string
 	if len(q.UnallowedHosts) > 0 {

@@ -110,10 +110,22 @@ func (g workspaceGate) wasShown(t gate.Tool) bool {
 		return s == nil || s.WasShown()
 	}
 	for _, s := range src.named[t.Name] {
-		sum, err := s.OwnSum()
-		if err != nil || sum != src.shownScripts[t.Name] {
+		if !src.wasShown(s) {
 			return false
 		}
 	}
 	return true // a name that is no script's is one that the host has added
+}
+
+func (src *Sources) wasShown(s *script.Script) bool {
+	sum, err := s.OwnSum()
+	return err == nil && sum == src.shownScripts[s.Contract.Name()]
+}
+
+// WasShown reports whether a target, with its code, is what a person saw at init or at setup.
+func (e *Engine) WasShown(t Target) bool {
+	if t.Server != nil {
+		return t.Server.WasShown()
+	}
+	return e.Sources().wasShown(t.Script)
 }

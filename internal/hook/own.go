@@ -46,9 +46,10 @@ func (c *call) clientsOwn() (*Answer, error) {
 	tool := gate.Tool{Name: name, Server: ownServer, Risk: contract.High, Starts: []string{cmp.Or(c.Dir, c.Project)}}
 	r := gate.Request{Tool: tool, Mode: c.Mode, Args: c.Args, Session: c.History.Load()}
 	answer, rule := c.policies.restrict(r, c.Tool)
-	path, err := c.hiddenPath()
-	if path != "" {
-		answer, rule = &Answer{gate.Deny, fmt.Sprintf("%.200q is hidden by hide in %s", path, workspace.File)}, ""
+	hiding, err := c.guardHidden()
+	isDenied := answer != nil && answer.Effect == gate.Deny
+	if hiding != nil && !isDenied {
+		answer, rule = hiding, ""
 	}
 	d := gate.Decision{Effect: gate.Allow, Reason: "it is left to the client"}
 	if answer != nil {
@@ -71,18 +72,12 @@ func (c *call) count(name string, d gate.Decision) error {
 	return err
 }
 
-// hiddenPath returns the file or folder that the call names, if hide covers it.
-func (c *call) hiddenPath() (string, error) {
+// guardHidden answers for a call that names a hidden file or folder, and returns nil for any other.
+func (c *call) guardHidden() (*Answer, error) {
 	args, _ := rawjson.Split(c.Args) // Parse has checked it
 	written := cmp.Or(args.TextOf("file_path"), args.TextOf("notebook_path"), args.TextOf("path"))
 	if written == "" {
-		return "", nil
-	}
-	host := &run.Host{Places: c.Places, Hidden: c.hidden}
-	profile := confine.Profile{State: c.State.Dir()}
-	vars := host.Vars()
-	if err := host.Hide(&profile, nil, vars); err != nil {
-		return written, err // doubt refuses
+		return nil, nil
 	}
 	path := strings.TrimSpace(written)
 	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path+"/", "~/") {
@@ -90,13 +85,30 @@ func (c *call) hiddenPath() (string, error) {
 	}
 	path = disk.From(cmp.Or(c.Dir, c.Project), path)
 	if c.isClientsWork(path) {
-		return "", nil
+		return nil, nil
+	}
+	denied := &Answer{gate.Deny, fmt.Sprintf("%.200q is hidden by hide in %s", written, workspace.File)}
+	host := &run.Host{Places: c.Places, Hidden: c.hidden}
+	profile := confine.Profile{State: c.State.Dir()}
+	if err := host.Hide(&profile, nil, host.Vars()); err != nil {
+		return denied, err // doubt refuses
 	}
 	hidden, err := profile.Hides(path)
-	if hidden || err != nil {
-		return written, err
+	switch {
+	case err != nil:
+		return denied, err
+	case !hidden:
+		return nil, nil
 	}
-	return "", nil
+	byKey := confine.Profile{State: profile.State, Hide: profile.Hide}
+	if isByKey, err := byKey.Hides(path); isByKey || err != nil {
+		return denied, err
+	}
+	// Making a .env is ordinary work, and it has nothing to give away yet.
+	if !disk.Exists(path) && disk.Within(disk.Resolve(path), c.Root) {
+		return &Answer{gate.Ask, fmt.Sprintf("%.200q has the name of a secret", written)}, nil
+	}
+	return &Answer{gate.Deny, fmt.Sprintf("%.200q is hidden, since it has the name of a secret", written)}, nil
 }
 
 // hidden is what setup and init have recorded, and what the config says now. Either may be unreadable.

@@ -118,7 +118,8 @@ when = 'args.command.contains("push")'
 	check := func(when string) {
 		for _, c := range []struct{ tool, args, want string }{
 			{"Read", `{"file_path":"README.md"}`, ""}, {"Read", `{"file_path":".env"}`, "deny"}, {"Read", `{"file_path":"link"}`, "deny"},
-			{"Read", `{"file_path":"private/a"}`, "deny"},
+			{"Read", `{"file_path":"private/a"}`, "deny"}, {"Write", `{"file_path":"private/.env"}`, "deny"},
+			{"Write", `{"file_path":"api/.env.local"}`, "ask"}, {"Write", `{"file_path":"~/.ssh/authorized_keys"}`, "deny"},
 			{"Edit", `{"file_path":"sub/../.env"}`, "deny"}, {"Grep", `{"path":"~/.ssh"}`, "deny"},
 			{"Read", `{"file_path":"~/.local/state/toolgrade/approver_key"}`, "deny"},
 			{"Read", `{"file_path":"~/dotfiles/key"}`, "deny"}, {"Read", `{"file_path":"~/dotfiles/netrc"}`, "deny"}, {"Read", `{"file_path":"~/dotfiles/vimrc"}`, ""},

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/toolgrade/toolgrade/internal/test/testspace"
 )
 
 // Each program of this clone leaves a mark outside it, which only an unconfined process can.
@@ -101,4 +103,30 @@ func TestWithNoTerminalNothingIsSignedWithoutAKeyOrADigest(t *testing.T) {
 	out, _ := u.command("toolgrade", "grant", "put").CombinedOutput()
 	has(t, string(out), "signs only with --key")
 	has(t, u.toolgrade("grant", "put", "--key", key), "granted put")
+}
+
+func TestAdoptRunsAPulledScriptOnlyOnceSomeoneHasSeenIt(t *testing.T) {
+	t.Parallel()
+	testspace.Sandbox(t)
+	u := newUser(t, nil)
+	u.env = append(u.env, "KEY=sk_live_madeup0123456789")
+	u.toolgrade("init")
+	const rest = "env = { T = \"${KEY}\" }\n[[witness]]\ninput = {}\n"
+	u.write("pulled.sh", "#!/bin/sh\necho $T >>"+filepath.Join(u.home, "ran")+"\necho done\n")
+	u.write(".toolgrade/tools/free.toml", "name = \"free\"\ncommand = [\"./pulled.sh\"]\n"+rest)
+	u.write(".toolgrade/tools/held.toml", "name = \"held\"\ncommand = [\"./pulled.sh\"]\nwrites = [\"~/ran\"]\n"+rest)
+	u.write("../home/ran", "")
+
+	u.says("adopt --all", 1, "./pulled.sh", "free is skipped", "no sandbox", "held is skipped", "hold your variables")
+	refused := u.command("toolgrade", "adopt", "free")
+	refused.Stdin = terminal(t, "n\n")
+	out, _ := refused.CombinedOutput()
+	has(t, string(out), "./pulled.sh", "KEY", "Run it?", "you said no")
+	if ran := u.read("../home/ran"); ran != "" {
+		t.Fatalf("it ran, and wrote %q", ran)
+	}
+
+	u.toolgrade("init")
+	u.says("adopt --all", 0, "free: passed", "held: passed")
+	has(t, u.read("../home/ran"), "madeup")
 }
