@@ -42,8 +42,8 @@ type Consent interface {
 	MayWitness(ctx context.Context, q WitnessQuestion) error
 	// MayReach is asked about a host that a tool has asked for, with the entry that would allow it.
 	MayReach(ctx context.Context, name string, entry manifest.Egress) bool
-	// MayRead is asked about a path that a tool was refused, in a witness that failed. It is never
-	// asked about a hidden one.
+	// MayRead is asked about a path that a tool was refused, even if it passed without: it may have
+	// taken that for an empty folder. It is never asked about a hidden one.
 	MayRead(ctx context.Context, name, path string) bool
 }
 
@@ -70,10 +70,10 @@ type Adoption struct {
 	foundry.Review
 	Err   error    // why there was no witness, or nil
 	Hosts []string // that it asked for, and was not allowed
-	Reads []string // that it was refused, and may have failed for; none is hidden
+	Reads []string // that it was refused, less the hidden ones
 
 	wanted witness.Wanted   // the entries for Hosts
-	unread []witness.Unread // all that it was refused reading, in a witness that passed too
+	unread []witness.Unread // the same with those
 }
 
 // Adopt is [foundry.Foundry.Adopt] for several names, such as those of [foundry.Foundry.Adoptable],

@@ -99,9 +99,9 @@ func TestAReviewNamesWhatAPassedWitnessCouldNotRead(t *testing.T) {
 	testspace.Sandbox(t)
 	home := homeWith(t, ".config/shop/settings")
 	h := testspace.New(t, testspace.Script("lenient", "cat "+home+"/.config/shop/settings || echo defaults", "")).Open()
-	person := new(respondent)
-	if a := adoptAll(t, h, toolgrade.AdoptOptions{Consent: person}, "lenient")[0]; a.Digest == "" || person.asked != nil {
-		t.Fatalf("it did not pass, or a person was asked %q: %+v", person.asked, a)
+	person := &respondent{refuses: "~/.config/shop/settings"}
+	if a := adoptAll(t, h, toolgrade.AdoptOptions{Consent: person}, "lenient")[0]; a.Digest == "" || len(person.asked) != 1 {
+		t.Fatalf("it did not pass, or the questions were %q: %+v", person.asked, a)
 	}
 	review, err := h.Foundry().Review(t.Context(), "lenient")
 	testenv.OK(t, err)
@@ -115,6 +115,7 @@ func TestASearchSucceedsPastHiddenFilesAndNamesThem(t *testing.T) {
 		testspace.Script("scan", "grep -r 'TO''DO' src", ""),
 		testspace.Script("nothing", "cat src/.env", ""),
 		testspace.Script("other", "cat src/main.go src/.env "+home+"/diary", ""),
+		testspace.Script("halted", "set -e; grep -r 'TO''DO' src; echo the rest", ""),
 		testspace.Script("silent", "cat src/main.go; exit 2", ""),
 		testspace.Files{"src/main.go": "// TODO: sell\n", "src/.env": "TODO=hush\n"},
 	)).Open()
@@ -122,7 +123,7 @@ func TestASearchSucceedsPastHiddenFilesAndNamesThem(t *testing.T) {
 	if got, want := h.Run("scan", ""), "src/main.go:// TODO: sell\n\n[not read, since they are hidden: src/.env]\n"; got != want {
 		t.Errorf("the search gave %q", got)
 	}
-	for _, name := range []string{"nothing", "other", "silent"} {
+	for _, name := range []string{"nothing", "other", "halted", "silent"} {
 		_, err := h.Try(name, "")
 		testenv.Says(t, err, "exit status")
 	}

@@ -96,7 +96,7 @@ func (a adopter) adoptWith(ctx context.Context, more reach) Adoption {
 	adoption := Adoption{Review: review}
 	for _, t := range review.Tools {
 		adoption.wanted = adoption.wanted.With(t.Wanted...)
-		adoption.Reads = append(adoption.Reads, notHidden(t.MayNeed())...)
+		adoption.Reads = append(adoption.Reads, notHidden(t.Unread)...)
 		adoption.unread = append(adoption.unread, t.Unread...)
 	}
 	adoption.Hosts = adoption.wanted.Hosts()

@@ -49,14 +49,14 @@ func (a adopter) pathsToAdd(ctx context.Context, adoption Adoption, asked *[]str
 	return paths
 }
 
-// unallowed returns those of the paths in a tool's own keys that the options do not name. A folder
-// does not stand for what is in it, since a key that names a hidden file lets that through.
+// unallowed returns those of the paths in a tool's own keys that the options do not cover.
 func (a adopter) unallowed(paths []string) (written []string) {
-	vars := a.w.engine.Host().Vars()
+	host := a.w.engine.Host()
 	for _, path := range paths {
-		path = witness.Written(vars, disk.Resolve(disk.From(vars.Workspace, path)))
-		if !slices.Contains(a.options.Reads, path) {
-			written = append(written, path)
+		path = disk.From(host.Root, path)
+		wanted := witness.Unread{Path: witness.Written(host.Vars(), disk.Resolve(path)), Hidden: host.MayHide(path)}
+		if !slices.ContainsFunc(a.options.Reads, func(allowed string) bool { return a.covers(allowed, wanted) }) {
+			written = append(written, wanted.Path)
 		}
 	}
 	return written

@@ -96,7 +96,7 @@ func (p person) MayRead(ctx context.Context, name, path string) bool {
 	case "~":
 		path = "~, which is your whole home folder"
 	}
-	question := fmt.Sprintf("%s failed, and was refused reading %s. Allow it? [y/N] ", name, path)
+	question := fmt.Sprintf("%s was refused reading %s, which it may need. Allow it? [y/N] ", name, path)
 	return p.present && agrees(ctx, text.Line(question))
 }
 

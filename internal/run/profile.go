@@ -142,6 +142,16 @@ func (h *Host) Hide(profile *confine.Profile, own []string, vars *launch.Vars) e
 	return nil
 }
 
+// MayHide reports whether the workspace hides a path from every confined process, or that is in doubt.
+func (h *Host) MayHide(path string) bool {
+	profile := confine.Profile{State: h.State.Dir()}
+	if err := h.Hide(&profile, nil, h.Vars()); err != nil {
+		return true
+	}
+	hidden, err := profile.Hides(path)
+	return hidden || err != nil
+}
+
 // homeFolder returns where the user's secrets would be, or "" for a user with no such place.
 // A service often runs with no HOME, though its account has a folder that still holds keys.
 func homeFolder() string {

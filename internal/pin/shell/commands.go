@@ -2,6 +2,7 @@ package shell
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -33,8 +34,13 @@ func Commands(text string, scope *Scope) ([]Command, error) {
 	return r.commands, err
 }
 
+// foreign is an expansion of zsh or ksh with no command in it, such as ${(%):-%x} or ${.sh.file}. A
+// script for several shells has both, in branches of their own, and no one dialect reads that.
+var foreign = regexp.MustCompile("\\$\\{[(.][^{}$`\"'\n]*\\}")
+
 // parse returns the statements of the dialect that gets furthest, and the first one's error if none gets through.
 func parse(text string) (most []*syntax.Stmt, first error) {
+	text = foreign.ReplaceAllLiteralString(text, "${unknown_}")
 	for _, dialect := range dialects {
 		var statements []*syntax.Stmt
 		var fault error

@@ -16,6 +16,7 @@ func TestTheCommandsOfAText(t *testing.T) {
 		`"$(dirname "$0")"/a ${Y:-b}`:     "[[dirname] [?]] [[?/a] [? b]]",
 		"cat a | sh <<E\n./b\nE":          "[[cat] [a]] [[sh]]<[[cat] [a] [./b\n]]",
 		"./a \\\r\n b\r\n":                "[[./a] [b]]",
+		`./a "${(%):-%x}" "${.sh.file}"`:  "[[./a] [?] [?]]",
 		"./a\nif":                         "[[./a]] fault",
 	} {
 		commands, err := shell.Commands(text, shell.NewScope())
@@ -35,6 +36,24 @@ func TestTheCommandsOfAText(t *testing.T) {
 		}
 		if got := strings.ReplaceAll(strings.Join(parts, " "), shell.Unknown, "?"); got != want {
 			t.Errorf("%q is read as %q; want %q", text, got, want)
+		}
+	}
+}
+
+func TestWhetherAProgramRunsOnlyLast(t *testing.T) {
+	for text, want := range map[string]bool{
+		"set -e; cd src\ngrep -r a .\n":        true,
+		"exec /usr/bin/grep -r a .":            true,
+		"set -o pipefail; grep -r a . | sort":  true,
+		"set -e; grep -r a web; grep -r a src": false,
+		"set -e; grep -r a web; echo done":     false,
+		"grep -r a web && echo found":          false,
+		"for d in a b; do grep -r a $d; done":  false,
+		"echo $(grep -r a web)":                false,
+		"echo a":                               false,
+	} {
+		if got := shell.RunsOnlyLast(text, "grep"); got != want {
+			t.Errorf("%q: %t", text, got)
 		}
 	}
 }

@@ -1,19 +1,22 @@
 package script
 
 import (
+	"path/filepath"
 	"regexp"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/confine/proc"
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/limit"
+	"github.com/toolgrade/toolgrade/internal/pin/shell"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
 // complaint is the form in which grep, rg, cat, wc and their like name a file that they could not open.
-var complaint = regexp.MustCompile(`^[\w./-]+: (.+): [^:]+$`)
+var complaint = regexp.MustCompile(`^([\w./-]+): (.+): [^:]+$`)
 
-// passedOver returns the hidden files that a script complained of, if it gave an answer and
-// complained of nothing else. A search goes on past such a file, and then exits with a failure.
+// passedOver returns the hidden files that a script complained of, if it came to its end with an
+// answer and complained of nothing else. A search goes on past such a file, and then exits with a failure.
 // Without toolgrade it would have succeeded, so a workspace's .env must not fail each search.
 func passedOver(cmd proc.Cmd, out proc.Output) (files []string) {
 	if cmd.Confine == nil || len(out.Stdout) == 0 || out.Exit == nil || wasKilled(out.Exit) {
@@ -21,15 +24,34 @@ func passedOver(cmd proc.Cmd, out proc.Output) (files []string) {
 	}
 	for _, line := range text.Distinct(strings.Split(out.Stderr, "\n")) {
 		match := complaint.FindStringSubmatch(line)
-		if match == nil {
+		if match == nil || !endsWith(cmd, filepath.Base(match[1])) {
 			return nil
 		}
-		if hidden, _ := cmd.Confine.Hides(disk.From(cmd.Dir, match[1])); !hidden { // in doubt, it stays a failure
+		if hidden, _ := cmd.Confine.Hides(disk.From(cmd.Dir, match[2])); !hidden { // in doubt, it stays a failure
 			return nil
 		}
-		files = append(files, match[1])
+		files = append(files, match[2])
 	}
 	return files
+}
+
+// endsWith reports whether a command is a program, or a shell's script whose last step is that. A
+// failure at any earlier step may have cut the script short, as under set -e.
+func endsWith(cmd proc.Cmd, program string) bool {
+	name := filepath.Base(cmd.Args[0])
+	if name == program {
+		return true
+	}
+	file := cmd.Path
+	if shell.IsShell(name) {
+		arguments := shell.Parse(cmd.Args)
+		if arguments.Entry == 0 {
+			return shell.RunsOnlyLast(arguments.Inline, program)
+		}
+		file = cmd.Args[arguments.Entry]
+	}
+	script, err := limit.ReadFile(disk.From(cmd.Dir, file), limit.File)
+	return err == nil && shell.RunsOnlyLast(string(script), program)
 }
 
 // passedOverNote ends the answer, so that no one takes it for one about those files too.
