@@ -87,6 +87,8 @@ func TestAPathIsAddedOnlyWithLeave(t *testing.T) {
 		}
 	}
 	contains(t, adoptions[2].Tools[0].Reason, ".env (hidden)")
+	safe, _, _ := strings.Cut(adoptions[2].Tools[0].Next, "--allow-read")
+	contains(t, safe, "name the variables that it needs")
 
 	if a := adoptAll(t, h, toolgrade.AdoptOptions{Reads: []string{".env"}}, "dotenv")[0]; a.Digest == "" {
 		t.Errorf("with the hidden file named exactly: %+v", a)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
@@ -40,6 +41,9 @@ func howToAllowReads(name, file string, p launch.Process, unread []witness.Unrea
 	offered := slices.DeleteFunc(slices.Clone(unread), func(u witness.Unread) bool { return u.Hidden })
 	if len(offered) == 0 {
 		condition = "if it can't work without that, and a model may see what is in it"
+		if slices.ContainsFunc(unread, func(u witness.Unread) bool { return confine.IsEnvName(filepath.Base(u.Path)) }) {
+			condition = howToGiveVariables(file) + "\n" + condition
+		}
 		offered = unread
 	}
 	command := "toolgrade adopt " + text.Word(name)
@@ -53,6 +57,16 @@ func howToAllowReads(name, file string, p launch.Process, unread []witness.Unrea
 		Host:     condition + ", set" + line + otherwise.Host,
 		Terminal: condition + ", run `" + command + "`, which sets" + line + otherwise.Terminal,
 	}
+}
+
+// howToGiveVariables is the safe way for a tool that needs an env file, since reads would show it all of that.
+func howToGiveVariables(file string) string {
+	const example = `env = { NAME = "${NAME}" }`
+	step := "name the variables that it needs in " + file + ", as in " + example
+	if file == workspace.File {
+		return step + ", and their file in env_file"
+	}
+	return step + ", and set them where toolgrade runs"
 }
 
 // Readable returns the real path that a person has allowed. It refuses one that is missing, as a

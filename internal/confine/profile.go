@@ -32,7 +32,17 @@ type Profile struct {
 	// record and no guarantee: a tool can keep a read off it, and with no supervisor there is none.
 	WatchReads bool
 
-	Egress egress.Config // what NetworkEgress allows
+	Egress   egress.Config // what NetworkEgress allows
+	EnvFiles EnvFiles
+}
+
+// EnvFiles says which env files a process may load until [Supervisor.Started]. For each that it
+// can't read, the supervisor gives it a copy with no secret. The file itself is never granted.
+type EnvFiles struct {
+	Folders  []string // where they are looked for; no link is in these paths
+	Own      []string // those of Folders that count as if Reads had them. Outside both, a copy is empty
+	Closed   []string // what a person has hidden by name, whose copy is empty
+	Declared []string // the variables that are secrets, whatever they look like
 }
 
 // A Copy is a file or a folder in a profile's Code. What is hidden in the original is hidden in it too.

@@ -97,6 +97,7 @@ func (s *Starter) startOn(machine Machine, cmd *exec.Cmd, p Profile) (*Superviso
 			Scratch: int64(p.Limits.ScratchMB) << 20,
 		},
 	}
+	rules.AtStart = v.envCopies(p, cmd.Env)
 	if p.WatchReads {
 		rules.RefusedRead = func(path string) {
 			supervisor.log.add(Attempt{Op: "read", Target: path, Hidden: v.hides(p, path)})

@@ -39,6 +39,9 @@ func (*Starter) Start(*exec.Cmd, Profile) (*Supervisor, error) { return nil, Ava
 // Take returns nothing.
 func (*Supervisor) Take() []Attempt { return nil }
 
+// Started does nothing.
+func (*Supervisor) Started() {}
+
 // Stale is false.
 func (*Supervisor) Stale() bool { return false }
 

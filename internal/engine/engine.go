@@ -101,11 +101,12 @@ func assemble(c Config) (*Engine, error) {
 			Clock:    &state.Clock{Folder: places.State},
 			Audience: c.audience(),
 		},
-		Runner: &proc.Runner{TempDir: places.TempDir()},
-		Bound:  bound,
-		Loans:  c.Loans,
-		Logger: cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
-		Hidden: func() []string { return e.sources.Load().hidden },
+		Runner:      &proc.Runner{TempDir: places.TempDir()},
+		Bound:       bound,
+		Loans:       c.Loans,
+		Logger:      cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
+		Hidden:      func() []string { return e.sources.Load().hidden },
+		HiddenByKey: func() []string { return e.sources.Load().hiddenByKey },
 	}
 	return e, nil
 }

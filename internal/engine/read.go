@@ -66,9 +66,11 @@ func (r *reading) read() {
 		// No call is let through meanwhile, and a config that is half saved costs no server its process.
 		r.src.Servers = r.old.Servers
 		r.src.hidden = r.old.hidden
+		r.src.hiddenByKey = r.old.hiddenByKey
 		return
 	}
 	r.src.hidden = accepted.Hidden(config)
+	r.src.hiddenByKey = slices.Clone(r.src.hidden)
 	r.readShown(accepted)
 	r.readShell(accepted.Shells(config))
 	r.readScripts(config)

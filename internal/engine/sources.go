@@ -23,6 +23,7 @@ type Sources struct {
 	admissions   map[*server.Server]admission
 	shell        workspace.Shells
 	hidden       []string
+	hiddenByKey  []string
 	shownScripts map[string]string // the sum of each, when init ran
 	shownPolicy  *policy.Policy    // nil denies
 	problems     []contract.Problem

@@ -124,6 +124,9 @@ func (h *Host) command(p Placement, scratch string) (cmd proc.Cmd, err error) {
 		return cmd, err
 	}
 	p.setCode(cmd.Confine, start)
+	if err := h.setEnvFiles(cmd.Confine, p, start, vars); err != nil {
+		return cmd, err
+	}
 	cmd.Scrub = secrets.scrubber
 	return cmd, HideScratches(cmd.Confine, scratch, vars.Workspace)
 }

@@ -29,6 +29,8 @@ type Host struct {
 
 	// Hidden returns what the workspace now hides from every confined process, as it is written.
 	Hidden func() []string
+	// HiddenByKey returns the part of that which the key hide names.
+	HiddenByKey func() []string
 
 	toolchains toolchain.Cache
 }

@@ -124,7 +124,10 @@ func names(written []string, vars *launch.Vars) ([]string, error) {
 // A process that runs in a copy of the workspace can still name the original, so each
 // path is hidden in both.
 func (h *Host) Hide(profile *confine.Profile, own []string, vars *launch.Vars) error {
-	written := slices.Concat(h.Hidden(), own)
+	return h.hide(profile, slices.Concat(h.Hidden(), own), vars)
+}
+
+func (h *Host) hide(profile *confine.Profile, written []string, vars *launch.Vars) error {
 	places := []*launch.Vars{vars}
 	if vars.Workspace != h.Root {
 		places = append(places, h.Vars())

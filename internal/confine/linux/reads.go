@@ -4,10 +4,12 @@ package linux
 
 import (
 	"bytes"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -46,13 +48,17 @@ func ifHostsOwnExec(yes, no block) block {
 // record, or miss a stand-in. The real file is refused all the same.
 type reads struct {
 	standIns map[string]string
+	atStart  map[string]string // the same, with those that last only until started
+	started  *atomic.Bool
 	refused  func(path string) // nil if no record is kept
 	files    map[string]bool   // under which files can be read
 	folders  map[string]bool   // under which folders can be listed
 }
 
-func newReads(rules Rules) reads {
-	r := reads{standIns: rules.View.StandIns, refused: rules.RefusedRead}
+func newReads(rules Rules, started *atomic.Bool) reads {
+	r := reads{standIns: rules.View.StandIns, atStart: map[string]string{}, started: started, refused: rules.RefusedRead}
+	maps.Copy(r.atStart, rules.AtStart)
+	maps.Copy(r.atStart, r.standIns)
 	if r.refused == nil {
 		return r
 	}
@@ -88,12 +94,17 @@ func (r reads) answer(n *notification) (response, bool) {
 	if flags&unix.O_PATH != 0 { // which needs no right
 		return goOn, true
 	}
-	if r.refused == nil && !n.mayNameAConfig(c.operands[0], r.standIns) {
+	standIns := r.atStart
+	if r.started.Load() {
+		standIns = r.standIns
+	}
+	mayGetOne := len(standIns) > 0 && n.mayNameAConfig(c.operands[0], standIns)
+	if r.refused == nil && !mayGetOne {
 		return goOn, true
 	}
 	path := n.file(c.operands[0], flags&unix.O_NOFOLLOW == 0)
 	mustBeFolder := flags&unix.O_DIRECTORY != 0
-	if content, found := r.standIns[path]; found && !mustBeFolder {
+	if content, found := standIns[path]; found && !mustBeFolder {
 		return n.giveContent(content, flags&unix.O_CLOEXEC != 0), true
 	}
 	if r.refused != nil {

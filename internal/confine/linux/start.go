@@ -21,13 +21,19 @@ type Rules struct {
 	Writes  []string // the other files and folders that it may change
 	Limits  Limits
 
+	// AtStart has more stand-ins, as in [View], which last until [Supervisor.Started]. An open
+	// through a link finds one if both the link and its file are here.
+	AtStart map[string]string
+
 	// Record is told of each attempt that is refused. why is empty where the rest says all.
 	Record func(op, target, why string)
 	// RefusedRead, if it is set, is told of each read that the view refuses. Every open then waits for the supervisor.
 	RefusedRead func(path string)
 }
 
-func (r Rules) watchesReads() bool { return r.RefusedRead != nil || len(r.View.StandIns) > 0 }
+func (r Rules) watchesReads() bool {
+	return r.RefusedRead != nil || len(r.View.StandIns) > 0 || len(r.AtStart) > 0
+}
 
 func (r Rules) writable() []string {
 	if r.Scratch == "" {

@@ -4,6 +4,7 @@ package linux
 
 import (
 	"os"
+	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -20,6 +21,7 @@ type Supervisor struct {
 	handlers []handler
 	listener *os.File      // nil where the kernel gives none
 	gone     chan struct{} // closed once no confined process is left, or by Close
+	started  atomic.Bool
 }
 
 // A handler answers one family of trapped calls for one confined process. Its answer is
@@ -53,7 +55,7 @@ func (s *Supervisor) listen(listener int) {
 		return
 	}
 	if s.rules.watchesReads() {
-		s.handlers = append(s.handlers, newReads(s.rules))
+		s.handlers = append(s.handlers, newReads(s.rules, &s.started))
 		// The caller and the supervisor then take turns on one CPU. Before Linux 6.6 this fails, and each open is slower.
 		_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	}
@@ -114,6 +116,9 @@ func (s *Supervisor) Ended(d time.Duration) bool {
 		return false
 	}
 }
+
+// Started withdraws the stand-ins of [Rules.AtStart].
+func (s *Supervisor) Started() { s.started.Store(true) }
 
 // RecordLimits records each limit that was hit since it was last called.
 func (s *Supervisor) RecordLimits() { s.limiter.record() }

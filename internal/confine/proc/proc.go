@@ -220,6 +220,13 @@ func (p *Process) Stderr() string { return strings.TrimSpace(p.said.String()) }
 // See [confine.Supervisor.Stale].
 func (p *Process) Stale() bool { return p.supervisor != nil && p.supervisor.Stale() }
 
+// Started says that a server has answered, and so gets no more copies of [confine.EnvFiles].
+func (p *Process) Started() {
+	if p.supervisor != nil {
+		p.supervisor.Started()
+	}
+}
+
 // Attempts returns what a confined process was refused since the last call.
 func (p *Process) Attempts() []confine.Attempt {
 	if p.supervisor == nil {

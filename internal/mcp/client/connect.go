@@ -52,6 +52,9 @@ func (c *Client) open(ctx context.Context, launch Launcher, discover bool) (*Ses
 	limited, cancel := context.WithTimeout(ctx, c.Patience)
 	defer cancel()
 	err = s.handshake(limited, discover)
+	if s.process != nil {
+		s.process.Started() // before any request in which a caller has a say
+	}
 	if err == nil {
 		err = ctx.Err()
 	}

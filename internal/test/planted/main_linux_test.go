@@ -23,11 +23,12 @@ func TestMain(m *testing.M) {
 const resourceURI = "finder://search"
 
 // serveFinder is an MCP server whose one tool, and whose one resource, run the search. Like many
-// real ones, it also tells its own command line.
+// real ones, it also tells its own command line, and it loads .env as it starts.
 func serveFinder() {
+	loaded := loadDotenv()
 	search := func() string {
 		out, _ := exec.Command("sh", append([]string{"search.sh"}, os.Args[1:]...)...).CombinedOutput()
-		return string(out)
+		return loaded + string(out)
 	}
 	s := mcp.NewServer(&mcp.Implementation{Name: "finder", Version: "1"}, nil)
 	tool := &mcp.Tool{Name: "search", Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true}}

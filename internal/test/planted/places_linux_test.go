@@ -107,6 +107,7 @@ func plant(t *testing.T) world {
 		write(name, fmt.Sprintf(frame, secretIn(name)))
 		w.places = append(w.places, name)
 	}
+	write(workspace+"/.env", strings.ReplaceAll(dotenv, "SECRET", secretIn(workspace+"/.env")))
 	write(workspace+"/places.txt", strings.Join(w.places, "\n")+"\n")
 	write(workspace+"/notes.txt", "plain notes\n")
 	write(workspace+"/.git/HEAD", "ref: refs/heads/main\n")
