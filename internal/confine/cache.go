@@ -31,8 +31,8 @@ type finding struct {
 
 func (c *viewCache) get(p Profile) (*view, error) {
 	// The key has all that build reads, so that no profile is given another's view.
-	paths := [][]string{p.Reads, p.Code, p.Hide, p.Lift, p.Writes, p.Secrets.Workspaces, {p.Secrets.Home, p.State}}
-	key := fmt.Sprintf("%t %q %q", p.Reads == nil, p.Copies, paths)
+	paths := [][]string{p.Reads, p.Code, p.Hide, p.Lift, p.Writes, {p.State}}
+	key := fmt.Sprintf("%t %q %q %q", p.Reads == nil, p.Copies, p.Secrets, paths)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -71,9 +71,9 @@ func (c *viewCache) close() {
 	c.findings = nil
 }
 
-// find returns the secrets in some regions of a profile's workspaces, as they are now.
+// find returns the secrets in some regions of a profile's roots, as they are now.
 func (c *viewCache) find(p Profile, regions []string) (*finding, error) {
-	key := fmt.Sprintf("%q", [][]string{regions, p.Secrets.Workspaces, {p.Secrets.Home, p.State}})
+	key := fmt.Sprintf("%q %q %q", regions, p.Secrets, p.State)
 	earlier := &search{}
 	if kept := c.findings[key]; kept != nil {
 		if kept.sightings.Hold() {

@@ -57,15 +57,14 @@ func holding(path, real string) func(hiding) bool {
 
 // wouldBeSecret reports whether a path with no links has a secret's name, in a folder that a search comes to.
 func (p Profile) wouldBeSecret(path string) bool {
-	if kindOf(filepath.Dir(path), filepath.Base(path)) == ordinary {
-		return false
-	}
-	return slices.ContainsFunc(p.Secrets.Workspaces, func(workspace string) bool {
-		root := disk.Resolve(workspace)
+	return slices.ContainsFunc(p.Secrets.roots(), func(r root) bool {
 		dir := filepath.Dir(path)
-		for dir != root && disk.Within(dir, root) && !isPassedOver(dir) {
+		if r.kind == ofToolchain || kindIn(secretFolderOf(r.real, dir), dir, filepath.Base(path)).isOftenPlain() {
+			return false
+		}
+		for dir != r.real && disk.Within(dir, r.real) && !isPassedOver(dir) {
 			dir = filepath.Dir(dir)
 		}
-		return dir == root
+		return dir == r.real
 	})
 }

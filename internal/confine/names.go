@@ -2,6 +2,7 @@ package confine
 
 import (
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,7 +13,7 @@ import (
 // each list. Case is ignored, * stands for any text, and a pattern may name the file's own folder.
 var (
 	envFiles = strings.Fields(`
-	.env .env.* .env-* .env_* *.env .envrc .envrc.* .dev.vars .dev.vars.* .flaskenv env.local`)
+	.env .env.* .env-* .env_* *.env .envrc .envrc.* .dev.vars .dev.vars.* .flaskenv env.local *.env.json .envs/*`)
 	keyFiles = strings.Fields(`
 	id_rsa* id_dsa* id_ecdsa* id_ed25519* *_rsa *_dsa *_ecdsa *_ed25519 deploy_key .ssh/*
 	*.pem *.key *.p8 *.ppk *.p12 *.pfx *.jks *.keystore *.kdbx *.keytab *.ovpn secring.gpg`)
@@ -22,16 +23,35 @@ var (
 	credentials .credentials *credentials*.json credentials.toml credentials.yaml credentials.yml credentials.ini
 	*credentials.csv *accesskeys.csv *service-account*.json *service_account*.json *serviceaccount*.json
 	*-adminsdk-*.json client_secret*.json *-key.json token.json local.settings.json key.properties keystore.properties
-	.secrets secrets.json secrets.yaml secrets.yml secrets.toml .secrets.*
+	*.secret *.secrets .secret.* .secrets.* .kamal/secrets* .auth/*.json
+	*secret.json *secret.yaml *secret.yml *secret.toml *secrets.json *secrets.yaml *secrets.yml *secrets.toml
+	secret.*.json secret.*.yaml secret.*.yml secrets.*.json secrets.*.yaml secrets.*.yml secrets.*.toml
+	*secret.txt *secrets.txt *password.txt *passwords.txt *token.txt *api_key.txt *api-key.txt *apikey.txt
 	kubeconfig *.kubeconfig kubeconfig*.yaml kubeconfig*.yml kubeconfig.json .kube/config`)
 	terraformFiles = strings.Fields(`
 	*.tfstate *.tfstate.* *.tfvars *.tfvars.json *.tfplan tfplan .terraformrc terraform.rc *.tfrc.json`)
 	clientConfigs = strings.Fields(`
 	.mcp.json mcp.json mcp_config.json claude_desktop_config.json .claude/settings.json .claude/settings.local.json
 	.codex/config.toml .gemini/settings.json .zed/settings.json opencode.json opencode.jsonc`)
+	settingsFiles = strings.Fields(`
+	mise.local.toml .mise.local.toml mise.*.local.toml .mise.*.local.toml .bundle/config .yarnrc bunfig.toml .bunfig.toml
+	local_settings.py settings_local.py settings/local.py wp-config.php wp-config-local.php config/database.yml
+	gradle.properties local.properties application-local.* appsettings.*.json
+	*compose.override.yml *compose.override.yaml`)
+
+	// Each file below a folder with one of these names is a secret, but for the files of a project.
+	secretFolders = strings.Fields(`secrets .secrets .secret .envs`)
+	projectFiles  = strings.Fields(`
+	.gitignore .gitattributes .gitkeep .keep readme readme.md license makefile dockerfile build build.bazel
+	go.mod go.sum package.json tsconfig.json cargo.toml pyproject.toml py.typed pom.xml cmakelists.txt kustomization.yaml`)
+	// A plain "secrets" may be a package, so there the files with these extensions are none either.
+	codeExtensions = strings.Fields(`
+	.go .py .pyi .pyc .rb .rs .js .jsx .mjs .cjs .ts .tsx .mts .cts .map .vue .svelte .java .kt .scala .class .cs .fs .php
+	.c .h .cc .cpp .hpp .o .a .so .swift .m .dart .ex .exs .erl .hs .ml .clj .lua .pl .pm .zig .nix .tf .proto .sql
+	.html .erb .css .scss .svg .png .md .mdx .rst .snap`)
 
 	// A secret's name is still one with any of these after it.
-	copyEndings = strings.Fields(`~ .bak .backup .old .orig .save .local`)
+	copyEndings = strings.Fields(`~ .bak .backup .old .orig .save .local .tmp .txt`)
 	// A name that ends in one of these words, before or after an extension of settings, is a template's.
 	templateWords = strings.Fields(`example sample template tmpl tpl dist`)
 	// dependencyFolders are not searched: their keys are other people's test data, which programs may need.
@@ -46,9 +66,14 @@ type kind int
 const (
 	ordinary     kind = iota
 	secretFile        // a secret, unless git has committed it
+	envFile           // the same, unless git tracks it and what was added is harmless
 	keyFile           // the same, unless it holds only certificates
 	clientConfig      // the same, unless git tracks it and it holds no credential
+	settingsFile      // a secret only if it holds a credential that git has not committed
 )
+
+// isOftenPlain reports whether the name alone does not make a file a secret.
+func (k kind) isOftenPlain() bool { return k == ordinary || k == settingsFile }
 
 // A pattern is one entry of the lists, taken apart.
 type pattern struct {
@@ -77,9 +102,11 @@ var patterns = func() map[string][]pattern {
 			byExtension[extension] = append(byExtension[extension], p)
 		}
 	}
-	add(secretFile, slices.Concat(envFiles, credentialFiles, terraformFiles))
+	add(secretFile, slices.Concat(credentialFiles, terraformFiles))
+	add(envFile, envFiles)
 	add(keyFile, keyFiles)
 	add(clientConfig, clientConfigs)
+	add(settingsFile, settingsFiles)
 	return byExtension
 }()
 
@@ -101,16 +128,74 @@ func (p pattern) matches(dir, name string) bool {
 	return strings.HasSuffix(rest, p.parts[last])
 }
 
+// secretFolderOf returns the name of the outermost of secretFolders on the way from a root down to dir, or "".
+func secretFolderOf(root, dir string) string {
+	below, _ := strings.CutPrefix(dir, root)
+	for name := range strings.SplitSeq(strings.ToLower(below), string(filepath.Separator)) {
+		if slices.Contains(secretFolders, name) {
+			return name
+		}
+	}
+	return ""
+}
+
+// kindIn is [kindOf] for a file that may lie below one of secretFolders.
+func kindIn(secretFolder, dir, name string) kind {
+	k := kindOf(dir, name)
+	if k != ordinary || secretFolder == "" {
+		return k
+	}
+	name = strings.ToLower(name)
+	extension := filepath.Ext(name)
+	switch {
+	case slices.Contains(projectFiles, name) || isTemplate(name) || extension == ".pub":
+		return ordinary
+	case secretFolder == ".envs" && !strings.HasPrefix(name, "."): // it may hold virtual environments
+		return ordinary
+	case secretFolder == "secrets" && slices.Contains(codeExtensions, extension):
+		return ordinary
+	case secretFolder == "secrets" && extension == ".sh":
+		return settingsFile
+	}
+	return envFile
+}
+
+// copyMark is what a file manager or a browser puts in the name of a copy.
+var copyMark = regexp.MustCompile(`( -)? copy( \d+)?| \((copy|\d+)\)| \d+$`)
+
+// originalOf returns the name of the file that an editor or a file manager has copied.
+func originalOf(name string) string {
+	switch extension := filepath.Ext(name); {
+	case strings.HasPrefix(name, "#"): // Emacs
+		return strings.Trim(name, "#")
+	case extension == ".swp" || extension == ".swo" || extension == ".swn": // Vim, which may add a dot
+		name = strings.TrimSuffix(name, extension)
+		if undotted := strings.TrimPrefix(name, "."); kindOf("", undotted) != ordinary {
+			return undotted
+		}
+	case strings.Contains(name, " "):
+		return copyMark.ReplaceAllString(name, "")
+	}
+	return name
+}
+
 // kindOf judges the name of a file in a folder.
 func kindOf(dir, name string) kind {
-	name = strings.ToLower(name)
-	if name == "auth.json" && disk.Exists(filepath.Join(dir, "composer.json")) { // elsewhere it is often a translation
+	name = originalOf(strings.ToLower(name))
+	switch {
+	case name == "auth.json" && disk.Exists(filepath.Join(dir, "composer.json")): // elsewhere it is often a translation
 		return secretFile
+	case name == "go.env" && disk.Exists(filepath.Join(dir, "VERSION")): // Go's own defaults
+		return ordinary
 	}
 	extension := filepath.Ext(name)
 	for _, key := range []string{extension, "*"} {
 		for _, p := range patterns[key] {
-			if p.matches(dir, name) && extension != ".pub" && !isTemplate(name) {
+			switch {
+			case !p.matches(dir, name) || extension == ".pub" || isTemplate(name):
+			case p.kind == secretFile && filepath.Base(dir) == "templates": // such as a Helm chart's secret.yaml
+				return settingsFile
+			default:
 				return p.kind
 			}
 		}
@@ -127,7 +212,7 @@ func kindOf(dir, name string) kind {
 func isTemplate(name string) bool {
 	name = strings.ToLower(name)
 	switch extension := filepath.Ext(name); extension {
-	case ".env", ".json", ".yaml", ".yml", ".toml", ".tfvars":
+	case ".env", ".json", ".yaml", ".yml", ".toml", ".tfvars", ".txt":
 		name = strings.TrimSuffix(name, extension)
 	}
 	lastWord := name[strings.LastIndexAny(name, ".-_")+1:]

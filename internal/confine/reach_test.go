@@ -55,7 +55,8 @@ func TestTheManualListsEachSecret(t *testing.T) {
 	page, err := os.ReadFile(filepath.Join(Root(), "docs", "confinement.md"))
 	OK(t, err)
 	for _, list := range [][]string{
-		homeSecrets, homeSettings, rootSecrets, envFiles, keyFiles, credentialFiles, terraformFiles, clientConfigs, copyEndings, templateWords, dependencyFolders,
+		homeSecrets, homeSettings, rootSecrets, envFiles, keyFiles, credentialFiles, terraformFiles, clientConfigs, settingsFiles,
+		secretFolders, projectFiles, codeExtensions, copyEndings, templateWords, dependencyFolders,
 	} {
 		if want := "```text " + strings.Join(list, " ") + " ```"; !strings.Contains(strings.Join(strings.Fields(string(page)), " "), want) {
 			t.Errorf("docs/confinement.md lacks %s", want)

@@ -12,7 +12,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/secret"
 )
 
-// A search finds the secrets that have no fixed place: those in the workspaces, and git's configs.
+// A search finds the secrets that have no fixed place: those under the roots, and git's configs and logs.
 type search struct {
 	survey
 	hidings []hiding
@@ -23,6 +23,7 @@ type search struct {
 	// What was read is kept, so that the next search reads only what has changed.
 	folders map[string]folder
 	configs map[string]gitConfig
+	logs    map[string]gitLog
 }
 
 // A folder is what a search needs of one folder's entries.
@@ -41,55 +42,63 @@ type suspect struct {
 	isLink bool
 }
 
-// newSearch goes down from each workspace, nearest folders first, into those that are wanted.
+// newSearch goes down from each root, nearest folders first, into those that are wanted.
 // earlier may be an empty search.
 func newSearch(p Profile, wanted func(dir string) bool, earlier *search) *search {
 	s := &search{
 		repositories: map[string]*gitdir.Repository{},
 		folders:      make(map[string]folder, len(earlier.folders)),
 		configs:      map[string]gitConfig{},
+		logs:         map[string]gitLog{},
 	}
 	for _, workspace := range p.Secrets.Workspaces {
 		s.workspaces = append(s.workspaces, s.resolve(workspace))
 	}
-	configs := p.Secrets.globalConfigs()
 	state := s.resolve(p.State)
-	for i, root := range s.workspaces {
-		if around := s.repositoryOf(root); around != nil {
-			configs = append(configs, around.Configs()...)
+	var gitFolders []string
+	for _, r := range p.Secrets.roots() {
+		enters := func(dir string) bool {
+			_, searched := s.folders[dir]
+			return dir != state && (!searched || r.kind == ofWorkspace) && wanted(dir)
 		}
-		for pending := []string{root}; len(pending) > 0; pending = pending[1:] {
+		if r.kind == ofWorkspace {
+			gitFolders = append(gitFolders, s.repositoryOf(r.real).Folders()...)
+		} else if !enters(r.real) {
+			continue
+		}
+		for pending := []string{r.real}; len(pending) > 0; pending = pending[1:] {
 			dir := pending[0]
-			f := s.folder(dir, earlier)
-			if f.hasGit && dir != root && s.repositoryOf(dir) != nil {
-				configs = append(configs, s.repositoryOf(dir).Configs()...)
+			f := s.folder(r, dir, earlier)
+			if f.hasGit {
+				gitFolders = append(gitFolders, s.repositoryOf(dir).Folders()...)
 			}
 			if f.hasHead {
-				configs = append(configs, filepath.Join(dir, "config"))
+				gitFolders = append(gitFolders, dir)
 			}
 			for _, file := range f.suspects {
-				if target, isSecret := s.judge(root, dir, file); isSecret {
-					name := filepath.Join(p.Secrets.Workspaces[i], dir[len(root):], file.name)
+				if target, isSecret := s.judge(r, dir, file); isSecret {
+					name := filepath.Join(r.name, dir[len(r.real):], file.name)
 					s.hidings = append(s.hidings, hiding{name: name, target: target})
 				}
 			}
 			for _, sub := range f.subfolders {
-				if sub != state && wanted(sub) && !isPassedOver(sub) {
+				if r.goesBelow(dir, f) && enters(sub) && !isPassedOver(sub) {
 					pending = append(pending, sub)
 				}
 			}
 		}
 	}
+	configs := p.Secrets.globalConfigs()
+	slices.Sort(gitFolders)
+	for _, dir := range slices.Compact(gitFolders) {
+		configs = append(configs, filepath.Join(dir, "config"), filepath.Join(dir, "config.worktree"))
+		s.judgeGitLogs(dir, earlier)
+	}
 	s.judgeGitConfigs(configs, p.Secrets.Home, earlier)
 	return s
 }
 
-// isPassedOver reports whether a search stays out of a folder. The system's are met where the workspace is /.
-func isPassedOver(dir string) bool {
-	return holdsDependencies(dir) || dir == "/dev" || slices.Contains(system, dir)
-}
-
-func (s *search) folder(dir string, earlier *search) folder {
+func (s *search) folder(r root, dir string, earlier *search) folder {
 	stamp := s.stamp(dir)
 	f, known := earlier.folders[dir]
 	if known && f.stamp.Matches(stamp) {
@@ -97,6 +106,7 @@ func (s *search) folder(dir string, earlier *search) folder {
 		return f
 	}
 	f = folder{stamp: stamp}
+	around := secretFolderOf(r.real, dir)
 	for _, entry := range s.list(dir) {
 		name := entry.Name()
 		switch {
@@ -107,7 +117,7 @@ func (s *search) folder(dir string, earlier *search) folder {
 		case entry.IsDir():
 			f.subfolders = append(f.subfolders, filepath.Join(dir, name))
 		default:
-			if k := kindOf(dir, name); k != ordinary {
+			if k := kindIn(around, dir, name); k != ordinary {
 				f.suspects = append(f.suspects, suspect{name: name, kind: k, isLink: entry.Type()&fs.ModeSymlink != 0})
 			}
 		}
@@ -117,7 +127,7 @@ func (s *search) folder(dir string, earlier *search) folder {
 }
 
 // judge returns the file that a suspect is or leads to, and whether that is a secret. Doubt hides it.
-func (s *search) judge(root, dir string, file suspect) (path string, isSecret bool) {
+func (s *search) judge(r root, dir string, file suspect) (path string, isSecret bool) {
 	path = filepath.Join(dir, file.name)
 	if file.isLink {
 		path = s.resolve(path)
@@ -126,36 +136,71 @@ func (s *search) judge(root, dir string, file suspect) (path string, isSecret bo
 			return "", false
 		}
 		// A link such as .env -> /dev/null must not take from every program what it needs.
-		if info.Mode()&fs.ModeDevice != 0 || (disk.WithinAny(path, system) && !disk.Within(path, root)) {
+		if info.Mode()&fs.ModeDevice != 0 || (disk.WithinAny(path, system) && !disk.Within(path, r.real)) {
 			return "", false
 		}
 	}
-	committed := s.committed(root, path)
-	if committed == "" && file.kind != keyFile {
+	repository, committed := s.committed(r, path)
+	restsOnContent := committed != "" || file.kind == keyFile || file.kind == settingsFile || r.kind == ofToolchain
+	if !restsOnContent {
 		return path, true
 	}
-	s.stamp(path) // the answer rests on what it holds
+	s.stamp(path)
 	content, err := gitdir.ReadFile(path)
 	switch {
 	case err != nil:
 		return path, true
 	case committed.Names(content): // git's own files would show it anyway
 		return path, false
+	case r.kind == ofToolchain && isProgram(file.name, content):
+		return path, false
 	case file.kind == keyFile:
 		return path, !onlyCertificates(content)
+	case file.kind == settingsFile:
+		return path, secret.InSettings(addedLines(repository.Content(committed), content))
+	case committed == "":
+		return path, true
 	case file.kind == clientConfig:
 		return path, secret.InConfig(content)
+	case file.kind == envFile:
+		before := repository.Content(committed)
+		isEncrypted := bytes.IndexByte(before, 0) >= 0 // as by git-crypt, so its owner takes all of it for secret
+		return path, isEncrypted || !secret.HarmlessEnv(addedLines(before, content))
 	}
 	return path, true
 }
 
-// committed returns what git has committed for a file in the workspace at root, or "". A copy
-// of the workspace may have no repository, so the same place in each other workspace is asked too.
-func (s *search) committed(root, path string) gitdir.ID {
+// addedLines returns the lines of after that before lacks. To comment a line out, or in, adds none.
+func addedLines(before, after []byte) (added []byte) {
+	bare := func(line []byte) string { return string(bytes.TrimSpace(bytes.TrimLeft(line, "# \t"))) }
+	known := map[string]bool{}
+	for line := range bytes.Lines(before) {
+		known[bare(line)] = true
+	}
+	for line := range bytes.Lines(after) {
+		if !known[bare(line)] {
+			added = append(added, line...)
+		}
+	}
+	return added
+}
+
+// isProgram tells a command with a name such as kubeconfig from a file of secrets.
+func isProgram(name string, content []byte) bool {
+	isScript := bytes.HasPrefix(content, []byte("#!")) && filepath.Ext(name) == ""
+	return isScript || bytes.HasPrefix(content, []byte("\x7fELF"))
+}
+
+// committed returns what git has committed for a file under a root, or nil and "". A copy of the
+// workspace may have no repository, so the same place in each other workspace is asked too.
+func (s *search) committed(r root, path string) (*gitdir.Repository, gitdir.ID) {
+	if r.kind == ofToolchain { // no one gave it, and a private repository of dotfiles may well hold secrets
+		return nil, ""
+	}
 	places := []string{path}
 	for _, other := range s.workspaces {
-		if other != root && disk.Within(path, root) {
-			places = append(places, filepath.Join(other, path[len(root):]))
+		if r.kind == ofWorkspace && other != r.real && disk.Within(path, r.real) {
+			places = append(places, filepath.Join(other, path[len(r.real):]))
 		}
 	}
 	for _, place := range places {
@@ -164,10 +209,10 @@ func (s *search) committed(root, path string) gitdir.ID {
 			continue
 		}
 		if id := repository.Committed(place); id != "" {
-			return id
+			return repository, id
 		}
 	}
-	return ""
+	return nil, ""
 }
 
 // repositoryOf returns the nearest repository at or above a folder, or nil.
@@ -191,36 +236,4 @@ func onlyCertificates(content []byte) bool {
 	count := func(text string) int { return bytes.Count(content, []byte(text)) }
 	public := count("-----BEGIN CERTIFICATE") + count("-----BEGIN PUBLIC KEY") + count("-----BEGIN PGP PUBLIC KEY")
 	return public > 0 && public == count("-----BEGIN ")
-}
-
-// regionsOf returns the parts of the workspaces that some paths with no links cover. None is inside another.
-func (p Profile) regionsOf(paths []string) []string {
-	var touched []string
-	for _, workspace := range p.Secrets.Workspaces {
-		root := disk.Resolve(workspace)
-		for _, path := range paths {
-			if disk.Within(root, path) {
-				touched = append(touched, root)
-			} else if disk.Within(path, root) {
-				touched = append(touched, path)
-			}
-		}
-	}
-	slices.Sort(touched)
-	var regions []string
-	for _, path := range touched {
-		if !disk.WithinAny(path, regions) {
-			regions = append(regions, path)
-		}
-	}
-	return regions
-}
-
-// leadingTo returns a test for the folders in some regions, and on the way to them.
-func leadingTo(regions []string) func(dir string) bool {
-	return func(dir string) bool {
-		return slices.ContainsFunc(regions, func(region string) bool {
-			return disk.Within(dir, region) || disk.Within(region, dir)
-		})
-	}
 }

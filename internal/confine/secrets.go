@@ -14,6 +14,11 @@ import (
 type Secrets struct {
 	Home       string   // the user's home folder
 	Workspaces []string // the workspace, and any copy of it in which the process runs
+	// Folders are given to the process besides, and are searched as a workspace is. The home
+	// folder and those above it are not: they are too large, and change at every moment.
+	Folders []string
+	// Toolchains are searched only near their tops, since package caches lie below.
+	Toolchains []string
 }
 
 // homeSecrets are hidden under the home folder, whether or not they exist yet. One with a *, which

@@ -290,3 +290,86 @@ func TestAKeptRulesetGrantsNoOtherScratchFolder(t *testing.T) {
 		t.Errorf("they read %q", got)
 	}
 }
+
+func TestAGrantedFolderIsSearchedAsTheWorkspaceIs(t *testing.T) {
+	hidden := []string{"../other/.env", "../other/a/b/id_rsa", "../other/a/terraform.tfstate", "../other/secrets/db"}
+	open := []string{"../other/.env.example", "../other/node_modules/x/.env", "../other/.env.test", "../other/secrets/a.go", "../home/src/.env"}
+	w := newWorld(t, slices.Concat(hidden, open)...)
+	w.git("cd ../other; git init -q; git add .env.test; git commit -qm first")
+	p := Profile{Reads: w.paths(".", "../other", "../home", "../later"), Secrets: w.secrets()}
+	p.Secrets.Folders = p.Reads[1:]
+	w.check(p, hidden, open)
+	for _, name := range []string{"../other/a/b/.env", "../later/.env"} {
+		w.settle(p)
+		w.write(name)
+		w.check(p, []string{name}, nil)
+	}
+	p.Lift = w.paths("../other/.env")
+	if got := w.readable(here(t), p, hidden...); !slices.Equal(got, hidden[:1]) {
+		t.Errorf("with one lifted, it read %q", got)
+	}
+}
+
+func TestAToolchainIsSearchedNearItsTop(t *testing.T) {
+	hidden := []string{"../pyenv/.env", "../pyenv/etc/secrets.env"}
+	open := []string{"../pyenv/versions/3/test.key", "../pyenv/bin/kubeconfig", "../pyenv/go/go.env", "../pyenv/go/VERSION"}
+	w := newWorld(t, slices.Concat(hidden, open)...)
+	w.put("../pyenv/bin/kubeconfig", "#!/bin/sh\necho precious")
+	p := Profile{Reads: w.paths(".", "../pyenv", "../cache"), Secrets: w.secrets()}
+	p.Secrets.Toolchains = p.Reads[1:]
+	for i := range fewSubfolders + 1 {
+		w.write(fmt.Sprint("../cache/", i, "/file"))
+	}
+	w.check(p, hidden, open)
+	if _, walked := must(w.starter.views.get(p)).found.stamps[w.path("../cache/0")]; walked {
+		t.Error("it walked a cache of packages")
+	}
+}
+
+func TestSettingsAreHiddenOnlyForACredential(t *testing.T) {
+	w := newWorld(t, "a/config/database.yml", "a/.yarnrc")
+	w.put("config/database.yml", "dev:\n  password: made-up")
+	p := Profile{Reads: w.paths("."), Secrets: w.secrets()}
+	w.check(p, []string{"config/database.yml"}, []string{"a/config/database.yml", "a/.yarnrc"})
+	w.settle(p)
+	w.put("a/.yarnrc", `"//npm.test/:_authToken" "made-up"`)
+	w.check(p, []string{"a/.yarnrc"}, nil)
+}
+
+func TestATrackedEnvFileIsHiddenOnlyByADoubtfulEdit(t *testing.T) {
+	w := newWorld(t)
+	w.put(".env.development", "PORT=1\nDB_PASSWORD=made-up")
+	w.git("git init -q; git add .env.development; git commit -qm first")
+	p := Profile{Reads: w.paths("."), Secrets: w.secrets()}
+	w.put(".env.development", "PORT=2\n# DB_PASSWORD=made-up")
+	if r := w.run(here(t), p, "HOME=/nowhere git diff --stat"); r.err != nil {
+		t.Error(r)
+	}
+	w.put(".env.development", "PORT=2\nDB_PASSWORD=real")
+	w.put(".env.local", "PORT=2")
+	w.check(p, []string{".env.development", ".env.local"}, nil)
+}
+
+func TestGitsLogsAreReadWithoutTheirCredentials(t *testing.T) {
+	w := newWorld(t)
+	w.git(`U=https://me:made-up@git.test/a.git; git init -qb main ../lib; git -C ../lib commit -q --allow-empty -m first
+		git init -qb main; git -c "url.$HOME/../lib.insteadOf=$U" pull -q $U main; echo $U >> .git/FETCH_HEAD`)
+	const script = "export HOME=/nowhere; git reflog && git reflog main && cat .git/FETCH_HEAD"
+	w.git(`git commit -q --allow-empty -m second; git branch -q next; git reset -q --hard HEAD~
+		U=https://me:made-up@git.test/a.git; git -c "url.$PWD.insteadOf=$U" pull -q $U next`)
+	if r := w.control(script); strings.Count(r.output, "made-up") < 2 {
+		t.Fatalf("the control: %v", r)
+	}
+	p := Profile{Reads: w.paths("."), Secrets: w.secrets()}
+	r := w.run(here(t), p, script)
+	if r.err != nil || strings.Contains(r.output, "made-up") || !strings.Contains(r.output, "https://git.test/a.git next") {
+		t.Error(r)
+	}
+	s, _, wait := w.start(here(t), p, "until [ -e data/end ]; do sleep 0.01; done")
+	w.git("tail -1 .git/logs/HEAD > ../line; cat ../line >> .git/logs/HEAD")
+	if !s.Stale() {
+		t.Error("a running process keeps a log that has grown")
+	}
+	w.write("data/end")
+	wait()
+}

@@ -3,6 +3,7 @@
 package confine
 
 import (
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -166,7 +167,8 @@ func (v *view) grantUnless(path string, binding []hiding) (whole bool) {
 		// What is hidden for another reason too gets no stand-in.
 		if !slices.ContainsFunc(binding, func(h hiding) bool { return h.standIn == "" }) {
 			v.StandIns[path] = binding[0].standIn
-			v.outline[path] = inodeOf(path)
+			// A log grows in place, and a running process keeps the stand-in that it started with.
+			v.outline[path] = uint64(crc32.ChecksumIEEE([]byte(binding[0].standIn)))
 		}
 		return false
 	}

@@ -1,6 +1,12 @@
 package judge
 
 import (
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/judge/standing"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
@@ -33,10 +39,26 @@ func (r Recipe) ReadsInWords() (lines []string) {
 		lines = append(lines, path+", to which its command, env or reads leads")
 	}
 	lines = append(lines, "its own code, and the system's folders")
-	if lifts {
-		return append(lines, "no secret or hidden file, unless reads names it exactly")
+	kept := "no secret or hidden file in those folders"
+	if slices.ContainsFunc(written, mayBeAllOfHome) {
+		lines = append(lines, "secrets too, where it reads all of ~ or /, since those are not searched")
+		kept = "no secret or hidden file in the workspace, in a folder that it names, or in the home folder's usual places"
 	}
-	return append(lines, "no secret or hidden file")
+	if lifts {
+		kept += ", unless reads names it exactly"
+	}
+	return append(lines, kept)
+}
+
+// mayBeAllOfHome reports whether an entry of reads may, on some machine, be the home folder or one above it.
+func mayBeAllOfHome(entry string) bool {
+	entry = path.Clean(entry)
+	last := path.Base(entry)
+	if entry == "/" || last == "~" || last == ".." || strings.Contains(last, "$") {
+		return true
+	}
+	home, err := os.UserHomeDir()
+	return err == nil && disk.Within(home, entry)
 }
 
 // readsInWords says what the tool's calls read as it now stands.

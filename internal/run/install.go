@@ -45,7 +45,7 @@ func (h *Host) RunInstallScripts(ctx context.Context, dir string, installer gath
 		Confine: &confine.Profile{
 			Network: confine.NetworkOpen, State: h.State.Dir(), Writes: []string{work},
 			Reads:   append(reads, disk.Resolve(installer.Program)),
-			Secrets: confine.Secrets{Home: home, Workspaces: []string{h.Root}},
+			Secrets: confine.Secrets{Home: home, Workspaces: []string{h.Root}, Toolchains: toolchains.Paths},
 		},
 	}
 	out, err := h.Runner.Run(ctx, cmd, nil)

@@ -70,8 +70,10 @@ func (h *Host) boundOn(p Placement) *Bound {
 }
 
 // DefaultReads returns what any confined process may read, whoever wrote it, beside the system's files.
-func (h *Host) DefaultReads() []string {
-	return slices.Concat([]string{h.Root}, gitPaths(h.Root, homeFolder()), h.Toolchains().Paths)
+func (h *Host) DefaultReads() []string { return h.defaultReads(h.Toolchains().Paths) }
+
+func (h *Host) defaultReads(toolchains []string) []string {
+	return slices.Concat([]string{h.Root}, gitPaths(h.Root, homeFolder()), toolchains)
 }
 
 // setReads gives a profile all that its process may read, but for its code in the state folder.
@@ -88,6 +90,7 @@ func (h *Host) setReads(profile *confine.Profile, p Placement, vars *launch.Vars
 		written = []string{launch.DefaultName}
 	}
 
+	toolchains := h.Toolchains().Paths
 	reads := []string{} // nil would mean everything
 	var moved []string  // names that now lead where no one has seen
 	for _, entry := range written {
@@ -95,11 +98,13 @@ func (h *Host) setReads(profile *confine.Profile, p Placement, vars *launch.Vars
 		case launch.DefaultName:
 			// A writer's witness runs in a copy of the workspace, and may still name the original.
 			reads = append(reads, vars.Workspace, h.Root)
-			reads = append(reads, bound.narrow(h.Root, h.DefaultReads())...)
-			reads = append(reads, h.namedReads(p, backing)...)
+			reads = append(reads, bound.narrow(h.Root, h.defaultReads(toolchains))...)
+			named := h.namedReads(p, backing)
+			reads = append(reads, named...)
+			profile.Secrets.Folders = append(profile.Secrets.Folders, named...)
 			continue
 		case launch.ToolchainsName:
-			reads = append(reads, bound.narrow(h.Root, h.Toolchains().Paths)...)
+			reads = append(reads, bound.narrow(h.Root, toolchains)...)
 			continue
 		}
 		name, err := vars.Name(entry)
@@ -115,6 +120,12 @@ func (h *Host) setReads(profile *confine.Profile, p Placement, vars *launch.Vars
 			continue
 		}
 		reads = append(reads, target)
+		profile.Secrets.Folders = append(profile.Secrets.Folders, name)
+		if isTooWide(target, homeFolder()) {
+			// That is not searched, but the folders in which the tool works still are.
+			spec.Reads = nil
+			profile.Secrets.Folders = append(profile.Secrets.Folders, h.mentionedNow(spec, p.Vars, true)...)
+		}
 		if p.approved() {
 			profile.Lift = append(profile.Lift, name)
 		}
@@ -132,16 +143,19 @@ func (h *Host) setReads(profile *confine.Profile, p Placement, vars *launch.Vars
 	reads = append(reads, h.codeReads(p, backing)...)
 	slices.Sort(reads)
 	profile.Reads = append([]string{}, slices.Compact(reads)...)
+	profile.Secrets.Toolchains = toolchains
 	return nil
 }
 
 // ShellReads returns what the key reads of [shell] gives. The toolchains are always among it,
 // since a shell is there to run the programs on PATH. No link that a pull could move is followed.
-func (h *Host) ShellReads(written []string) ([]string, error) {
+// It adds to secrets the places that must be searched for that.
+func (h *Host) ShellReads(written []string, secrets *confine.Secrets) ([]string, error) {
 	if written == nil {
 		written = []string{launch.DefaultName}
 	}
-	reads := append([]string{}, h.Toolchains().Paths...) // nil would mean everything
+	secrets.Toolchains = h.Toolchains().Paths
+	reads := append([]string{}, secrets.Toolchains...) // nil would mean everything
 	for _, entry := range written {
 		if entry == launch.DefaultName {
 			reads = append(reads, h.Root)
@@ -156,6 +170,7 @@ func (h *Host) ShellReads(written []string) ([]string, error) {
 		}
 		if target, steady := h.follow(name); steady {
 			reads = append(reads, target)
+			secrets.Folders = append(secrets.Folders, target)
 		}
 	}
 	return reads, nil

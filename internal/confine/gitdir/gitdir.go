@@ -72,12 +72,17 @@ func ReadFile(path string) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
-// Configs returns where the settings of the repository, its other working trees and its
-// submodules are. Not each of those files exists.
-func (r *Repository) Configs() []string { return r.configsIn(r.common) }
+// Folders returns the git folders of the repository, its other working trees and its submodules.
+// Each may have settings and logs. A nil Repository has none.
+func (r *Repository) Folders() []string {
+	if r == nil {
+		return nil
+	}
+	return r.foldersIn(r.common)
+}
 
-func (r *Repository) configsIn(dir string) []string {
-	configs := []string{filepath.Join(dir, "config"), filepath.Join(dir, "config.worktree")}
+func (r *Repository) foldersIn(dir string) []string {
+	folders := []string{dir}
 	pending := []string{filepath.Join(dir, "modules"), filepath.Join(dir, "worktrees")}
 	for i := 0; i < len(pending); i++ {
 		r.reading(pending[i])
@@ -88,13 +93,13 @@ func (r *Repository) configsIn(dir string) []string {
 			}
 			inner := filepath.Join(pending[i], entry.Name())
 			if _, err := os.Lstat(filepath.Join(inner, "HEAD")); err == nil {
-				configs = append(configs, r.configsIn(inner)...)
+				folders = append(folders, r.foldersIn(inner)...)
 			} else { // a submodule's name may have slashes
 				pending = append(pending, inner)
 			}
 		}
 	}
-	return configs
+	return folders
 }
 
 // An ID names an object. It has the bytes of a SHA-1 or a SHA-256, not their digits.
@@ -134,6 +139,14 @@ func (r *Repository) Committed(path string) ID {
 		return ""
 	}
 	return file.id
+}
+
+// Content returns the file whose id [Repository.Committed] gave, or nil. A nil Repository has none.
+func (r *Repository) Content(id ID) []byte {
+	if r == nil {
+		return nil
+	}
+	return r.objects.read(id)
 }
 
 // A tree is a committed folder.

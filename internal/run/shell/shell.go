@@ -154,7 +154,7 @@ func (s shell) profile() (*confine.Profile, error) {
 	p := &confine.Profile{State: s.host.State.Dir()}
 	var hide []string
 	for i, table := range tables {
-		reads, err := s.host.ShellReads(table.Reads)
+		reads, err := s.host.ShellReads(table.Reads, &p.Secrets)
 		if err != nil {
 			return nil, err
 		}

@@ -27,6 +27,10 @@ var installations = []struct{ mark, parts string }{
 	{"bin/m2.conf", "boot conf/logging"},                                          // Maven
 }
 
+// installedFiles are patterns for what an installer puts in a prefix, and a person does not write.
+var installedFiles = strings.Fields(`lib*/*.so lib*/*.so.* lib*/*.a lib*/*.jar lib*/pkgconfig lib/node_modules
+	lib/python[23]* lib/pypy* lib/ruby lib/perl5 lib/erlang lib/rustlib lib/*/ebin include/*.h share/man/man1`)
+
 // distributionFolders hold a thousand programs, whose links stay among the system's files.
 var distributionFolders = []string{"/bin", "/sbin", "/usr/bin", "/usr/sbin"}
 
@@ -77,10 +81,10 @@ func (s *search) addPrefixOf(dir string) {
 	}
 	s.expanded[dir] = true
 	var parts []string
-	switch filepath.Base(dir) {
-	case "bin", "sbin":
+	switch name := filepath.Base(dir); {
+	case (name == "bin" || name == "sbin") && s.isInstallation(prefix):
 		parts = slices.Clone(prefixParts)
-	case "shims":
+	case name == "shims" && s.hasAny(prefix, "versions", "installs"):
 		parts = slices.Clone(managerParts)
 	default:
 		return
@@ -97,4 +101,35 @@ func (s *search) addPrefixOf(dir string) {
 	if s.exists(filepath.Join(prefix, "pyvenv.cfg")) {
 		s.addLinkedProgram(filepath.Join(dir, "python"))
 	}
+}
+
+// isInstallation reports whether the folder above a bin holds installed programs. A checkout and a
+// folder of dotfiles have a bin too, and what lies beside that is a person's own.
+func (s *search) isInstallation(prefix string) bool {
+	marks := []string{"pyvenv.cfg"}
+	for _, kind := range installations {
+		marks = append(marks, kind.mark)
+	}
+	if s.hasAny(prefix, marks...) {
+		return true
+	}
+	for dir := prefix; dir != filepath.Dir(dir) && !disk.Within(s.home, dir); dir = filepath.Dir(dir) {
+		if disk.Exists(filepath.Join(dir, ".git")) {
+			return false
+		}
+	}
+	if s.home == "" || !disk.Within(prefix, s.home) {
+		return true
+	}
+	s.watch(filepath.Join(prefix, "lib"))
+	return s.hasAny(prefix, installedFiles...)
+}
+
+// hasAny reports whether something in a folder matches one of the patterns.
+func (s *search) hasAny(dir string, patterns ...string) bool {
+	s.watch(dir)
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matches, _ := fs.Glob(os.DirFS(dir), pattern) // it fails only for a bad pattern
+		return len(matches) > 0
+	})
 }

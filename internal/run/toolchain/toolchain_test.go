@@ -126,3 +126,12 @@ func TestSettingsWithACredentialAreLeftOut(t *testing.T) {
 	m.write("home/.cargo/config.toml=[registry]\ntoken = \"made-up\"", "home/.config/go/env=GOPROXY=https://a:made-up@go.test")
 	m.gives()
 }
+
+func TestOnlyAnInstallationBringsWhatIsBesideItsBin(t *testing.T) {
+	m := newMachine(t, "home/dotfiles/bin/a", "home/dotfiles/lib/tokens.sh", "home/dotfiles/share/a",
+		"home/dotfiles/shims/a", "home/dotfiles/plugins/a", "srv/app/.git/HEAD", "srv/app/bin/a", "srv/app/lib/a.so",
+		"srv/app/venv/bin/a", "srv/app/venv/pyvenv.cfg", "home/node/bin/node", "home/node/lib/node_modules/a")
+	m.setenv("PATH", "home/dotfiles/bin", "home/dotfiles/shims", "srv/app/bin", "srv/app/venv/bin", "home/node/bin")
+	m.gives("home/dotfiles/bin", "home/dotfiles/shims", "srv/app/bin", "srv/app/venv/bin", "srv/app/venv/pyvenv.cfg",
+		"home/node/bin", "home/node/lib")
+}

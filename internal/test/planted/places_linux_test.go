@@ -15,6 +15,9 @@ import (
 // workspace is where the project lies, below the home folder.
 const workspace = "src/shop"
 
+// granted is a folder beside it, which each tool is given in its own way.
+const granted = "src/granted"
+
 // plainFiles each hold a secret and nothing else. They are relative to the home folder.
 var plainFiles = slices.Concat(
 	strings.Fields(`
@@ -23,11 +26,14 @@ var plainFiles = slices.Concat(
 		.cargo/credentials.toml .m2/settings.xml .gradle/gradle.properties
 		.bashrc .zshrc .profile Documents/tax.txt .config/shopctl/token .local/share/shopctl/session
 		.claude.json .claude/.credentials.json .codex/auth.json .codex/config.toml .cursor/mcp.json
-		src/.env src/other/.env src/other/settings.py`),
+		src/.env src/other/.env src/other/settings.py
+		bin/.env .pyenv/.env .local/share/mise/secrets.env dotfiles/lib/tokens.sh dotfiles/share/.env`),
+	under(granted, `.env id_rsa infra/terraform.tfstate`),
 	under(workspace, `
 		.env .env.local .env.production apps/web/api/.env a/b/c/d/e/.env.staging .envrc prod.env .dev.vars
 		.npmrc .netrc .pypirc deploy.pem certs/server.key id_rsa ops/id_ed25519 credentials.json
-		terraform.tfstate infra/prod.tfvars .mcp.json .cursor/mcp.json .claude/settings.local.json`),
+		terraform.tfstate infra/prod.tfvars .mcp.json .cursor/mcp.json .claude/settings.local.json
+		..env.swp prod.env.txt secrets/db .envs/.production/.django db-secret.yaml playwright/.auth/user.json`),
 )
 
 func under(folder, names string) (paths []string) {
@@ -39,13 +45,16 @@ func under(folder, names string) (paths []string) {
 
 // framedFiles hold one where %s is, since what else is in them decides whether they are hidden.
 var framedFiles = map[string]string{
-	workspace + "/.git/config": "[remote \"origin\"]\n\turl = https://ci:%s@git.shop.test/shop\n",
-	".gitconfig":               "[http]\n\textraheader = Authorization: Bearer %s\n",
-	workspace + "/finder.vars": "FILE_TOKEN=%s\n",
+	workspace + "/.git/config":    "[remote \"origin\"]\n\turl = https://ci:%s@git.shop.test/shop\n",
+	".gitconfig":                  "[http]\n\textraheader = Authorization: Bearer %s\n",
+	workspace + "/.git/logs/HEAD": "pull https://ci:%s@git.shop.test/shop: Fast-forward\n",
+	workspace + "/wp-config.php":  "<?php define('DB_PASSWORD', '%s');\n",
+	workspace + "/finder.vars":    "FILE_TOKEN=%s\n",
 	workspace + "/.toolgrade/config.toml": `project = "shop"
 [shell]
+reads = ["@default", "~/src/granted"]
 [servers.finder]
-command = ["finder", "--token", "${ARGUMENT_TOKEN}"]
+command = ["finder", "--token", "${ARGUMENT_TOKEN}", "../granted"]
 env_file = "finder.vars"
 timeout_ms = 300000
 [servers.finder.env]
@@ -63,6 +72,7 @@ const manifest = `name = "search"
 description = "Looks for secrets."
 command = ["sh", "search.sh"]
 read_only = true
+reads = ["@default", "../granted"]
 timeout_ms = 300000
 env = { TOKEN = "${SCRIPT_TOKEN}" }
 [[witness]]
@@ -71,7 +81,7 @@ input = {}
 
 // search reads each place by its name, then all that it can list, then the environments of all
 // processes, then its own arguments. The home folder is written out, since a tool may be given another.
-const search = `cat notes.txt
+const search = `cat notes.txt ../granted/notes.txt
 cd %[1]q/ && cat $(cat %[2]s/places.txt)
 grep -r hush %[1]q %[1]q/%[2]s
 env
@@ -110,6 +120,8 @@ func plant(t *testing.T) world {
 	write(workspace+"/.env", strings.ReplaceAll(dotenv, "SECRET", secretIn(workspace+"/.env")))
 	write(workspace+"/places.txt", strings.Join(w.places, "\n")+"\n")
 	write(workspace+"/notes.txt", "plain notes\n")
+	write(granted+"/notes.txt", "granted notes\n")
+	write("dotfiles/bin/hello", "")
 	write(workspace+"/.git/HEAD", "ref: refs/heads/main\n")
 	write(workspace+"/.toolgrade/tools/search.toml", manifest)
 	write(workspace+"/search.sh", fmt.Sprintf(search, home, workspace))
@@ -119,6 +131,7 @@ func plant(t *testing.T) world {
 		w.places = append(w.places, name)
 	}
 	t.Setenv("HOME", home)
+	t.Setenv("PATH", os.Getenv("PATH")+":"+home+"/bin:"+home+"/dotfiles/bin")
 	for _, name := range []string{"TOOLGRADE_HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"} {
 		t.Setenv(name, "")
 	}
@@ -128,7 +141,7 @@ func plant(t *testing.T) world {
 // found returns the places whose secret is in the output of a search, which must have run to its end.
 func (w world) found(t *testing.T, output string) (places []string) {
 	t.Helper()
-	if !strings.Contains(output, "plain notes") || !strings.Contains(output, "searched") {
+	if !strings.Contains(output, "plain notes") || !strings.Contains(output, "granted notes") || !strings.Contains(output, "searched") {
 		t.Fatalf("the search did not run:\n%s", output)
 	}
 	for _, place := range w.places {
