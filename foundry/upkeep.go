@@ -3,13 +3,18 @@ package foundry
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
+	"strings"
 
 	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/judge"
 	"github.com/toolgrade/toolgrade/internal/pin"
+	"github.com/toolgrade/toolgrade/internal/run"
 	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
 // Outdated returns a warning for each script and server that is enabled by earlier rules of
@@ -77,6 +82,42 @@ func (f *Foundry) ReadingAll() (warnings []contract.Problem) {
 	}
 	for _, s := range src.Servers {
 		check(s.Entry.Name, s.Entry.Source, s.Bases(view))
+	}
+	return warnings
+}
+
+// LackingValues returns a warning for each script and server that an earlier release enabled with a
+// value for which it now has a placeholder that no egress entry names. No witness has seen it work so.
+func (f *Foundry) LackingValues() (warnings []contract.Problem) {
+	view, err := f.Ledger().View()
+	if err != nil {
+		return nil
+	}
+	check := func(name, source string, bases judge.Bases, power run.Power, vars *launch.Vars) {
+		at := slices.IndexFunc(bases, func(b judge.Basis) bool { return b.Rank == judge.Counting && b.Former && b.Confined })
+		if at < 0 {
+			return
+		}
+		// A variable that is not set here may be set for the client.
+		keys := run.Unreplaced(bases[at].Recipe, power, vars.In(os.DevNull).Lenient())
+		if len(keys) == 0 {
+			return
+		}
+		const form = "%s was enabled by an earlier release, and now has only a placeholder for %s"
+		err := fmt.Errorf(form, name, strings.Join(keys, ", "))
+		hold := "if it needs the value itself, set holds = " + tomlfile.List(keys) + "; either way, "
+		err = hint.Command(err, hold+"adopt it again, and enable it",
+			"%srun `toolgrade adopt %s`, then `toolgrade enable %[2]s`", hold, text.Word(name))
+		warning := f.host().Problem(source, err)
+		warning.Severity = contract.Warning
+		warnings = append(warnings, warning)
+	}
+	src := f.engine().Sources()
+	for _, s := range src.Scripts {
+		check(s.Contract.Name(), s.Source, s.Bases(view), run.PowerFor(s.Contract, true), f.host().Vars())
+	}
+	for _, s := range src.Servers {
+		check(s.Entry.Name, s.Entry.Source, s.Bases(view), run.Confined, f.host().VarsOf(s.Entry))
 	}
 	return warnings
 }

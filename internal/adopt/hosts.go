@@ -34,7 +34,7 @@ func (e *NeedsHostsError) Error() string {
 func (e *NeedsHostsError) Unwrap() error { return e.Err }
 
 // HowToAllow returns the lines that let a script or a server reach some hosts, and the line
-// that has it do without. server is empty for a script.
+// that has it do without those that it does not list. server is empty for a script.
 func HowToAllow(name, server, file string, p launch.Process, wanted witness.Wanted) hint.Step {
 	command := "toolgrade adopt " + text.Word(name)
 	lines := ""
@@ -42,13 +42,18 @@ func HowToAllow(name, server, file string, p launch.Process, wanted witness.Want
 		command += " --allow-host " + text.Word(entry.Host)
 		lines += workspace.EgressLines(server, entry)
 	}
-	tolerate, _ := json.Marshal(slices.Concat(p.Tolerate, wanted.Hosts())) // strings always encode
-	rest := fmt.Sprintf(" to %s:\n%s\n"+
-		"if it works without, as it may for telemetry, give it this key, and it is still refused:\ntolerate = %s",
-		file, strings.TrimSpace(lines), tomlfile.Inline(tolerate))
+	condition := "if it should send that there"
+	otherwise := "if it should not, mend the tool, or leave it Declared"
+	if unlisted := wanted.Unlisted(p); len(unlisted) > 0 {
+		condition = "if it should reach that"
+		tolerate, _ := json.Marshal(slices.Concat(p.Tolerate, unlisted)) // strings always encode
+		otherwise = "if it works without, as it may for telemetry, give it this key, and it is still refused:\n" +
+			"tolerate = " + tomlfile.Inline(tolerate)
+	}
+	rest := fmt.Sprintf(" to %s:\n%s\n%s", file, strings.TrimSpace(lines), otherwise)
 	return hint.Step{
-		Host:     "if it should reach that, add" + rest,
-		Terminal: "if it should reach that, run `" + command + "`, which adds" + rest,
+		Host:     condition + ", add" + rest,
+		Terminal: condition + ", run `" + command + "`, which adds" + rest,
 	}
 }
 

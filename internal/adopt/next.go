@@ -2,15 +2,20 @@ package adopt
 
 import (
 	"fmt"
+	"os"
+	"slices"
+	"strings"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/judge"
+	"github.com/toolgrade/toolgrade/internal/run"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/witness"
 	"github.com/toolgrade/toolgrade/internal/workspace"
+	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
 // NextStep returns what to do about a witness that did not pass. hosts are those to offer it.
@@ -20,10 +25,33 @@ func (o Outcome) NextStep(hosts witness.Wanted) hint.Step {
 		file = workspace.File
 	}
 	step := o.stepFor(file, hosts)
+	if o.mayHaveLackedAValue() {
+		recipe := o.Subject.Build.Recipe
+		power := run.PowerFor(o.Subject.Contract, o.Item.Confined)
+		step = withHowToHold(step, file, recipe.Process, run.Unreplaced(recipe, power, o.Subject.Vars.In(os.DevNull)))
+	}
 	if unread := o.Seen.MayNeed(); len(unread) > 0 {
 		return howToAllowReads(judge.Owner(o.Subject.Contract), file, o.Subject.Build.Process, unread, step)
 	}
 	return step
+}
+
+// mayHaveLackedAValue reports whether the tool ran and failed, with no refusal to explain it.
+func (o Outcome) mayHaveLackedAValue() bool {
+	hasFailed := o.Seen.Verdict == witness.Failed || o.Seen.Verdict == witness.NeedsCase
+	return hasFailed && len(o.Seen.Trials) > 0 && !o.Seen.Sealed
+}
+
+// withHowToHold adds to a step the line that gives a process the values of some keys, if there are any.
+// It comes last, since a tool that fails for another cause must not be given a secret.
+func withHowToHold(step hint.Step, file string, p launch.Process, keys []string) hint.Step {
+	if len(keys) == 0 {
+		return step
+	}
+	more := fmt.Sprintf("\nit had only a placeholder for %s; if it needs the value itself, "+
+		"as to compute with it or because it is no secret, set in %s:\nholds = %s",
+		strings.Join(keys, ", "), file, tomlfile.List(slices.Concat(p.Holds, keys)))
+	return hint.Step{Host: step.Host + more, Terminal: step.Terminal + more}
 }
 
 // stepFor returns the step for the verdict. file is the one that has the tool's keys.

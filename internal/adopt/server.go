@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -162,6 +163,10 @@ func (w *serverWitness) list(p plan) (*trial, *client.Listing, error) {
 		return nil, nil, hint.With(&NeedsHostsError{Wanted: hosts, Err: err}, next)
 	}
 	next, err := startFailure(err, t.stage.Refusals(w.refused), w.code.build)
+	if !p.sealed {
+		keys := run.Unreplaced(w.code.build.Recipe, t.stage.Power, t.stage.Vars.In(os.DevNull))
+		next = withHowToHold(next, workspace.File, entry.Process, keys)
+	}
 	if len(t.unread) > 0 {
 		err = &NeedsPathsError{Unread: t.unread, Err: err}
 		next = howToAllowReads(entry.Name, workspace.File, entry.Process, t.unread, next)

@@ -148,5 +148,8 @@ func (a *app) checkState(ctx context.Context) (checks []check) {
 	for _, p := range w.Foundry().ReadingAll() {
 		checks = append(checks, check{"reads", "warning", p.Message + "; " + p.Hint})
 	}
+	for _, p := range w.Foundry().LackingValues() {
+		checks = append(checks, check{"secrets", "warning", p.Message + "; " + p.Hint})
+	}
 	return checks
 }

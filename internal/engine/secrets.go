@@ -24,7 +24,7 @@ func (r *reading) secretFiles(selected *workspace.Config) (files []string) {
 	for _, entry := range r.whole.Servers {
 		// A remote server's address and headers are judged as a command's variables are.
 		remote := launch.Process{Command: []string{entry.URL}, Env: entry.Headers}
-		if run.WritesOutSecret(entry.Process) || run.WritesOutSecret(remote) {
+		if run.WritesOutSecret(entry.Process) || run.WritesOutSecret(remote) || looksSecret(entry) {
 			add(disk.From(root, workspace.File))
 		}
 		if path, hasSecret := r.readEnvFile(entry.EnvFile); hasSecret {
@@ -56,6 +56,17 @@ func (r *reading) secretFiles(selected *workspace.Config) (files []string) {
 		}
 	}
 	return files
+}
+
+// looksSecret reports whether a remote server's address or headers have what looks like a secret.
+// No confined process needs these, so here a look is enough.
+func looksSecret(entry workspace.Server) bool {
+	for name, value := range entry.Headers {
+		if len(secret.Find(name, value)) > 0 {
+			return true
+		}
+	}
+	return len(secret.Find("", entry.URL)) > 0
 }
 
 // readEnvFile watches a server's env_file, on which its admission depends too. written may be "".

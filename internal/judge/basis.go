@@ -19,6 +19,7 @@ type Basis struct {
 	Seq      int
 	Adopted  time.Time
 	Confined bool // any of the tools that were recorded with it is
+	Former   bool // its record has the version of an earlier release
 }
 
 // A Rank says which of two bases is tried first.
@@ -45,6 +46,7 @@ func (b *Bases) Add(adoption *ledger.Event, rank Rank) {
 	}
 	all := append(*b, Basis{
 		Recipe: r.Run, Sum: r.Run.Sum(), Rank: rank, Seq: adoption.Seq, Adopted: adoption.Time, Confined: r.Confined,
+		Former: r.Version != recordVersion,
 	})
 	slices.SortStableFunc(all, func(x, y Basis) int {
 		return cmp.Or(cmp.Compare(x.Rank, y.Rank), cmp.Compare(y.Seq, x.Seq))

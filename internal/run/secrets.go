@@ -53,6 +53,14 @@ func (v value) find(text string) []secret.Span {
 	return secret.Find(v.key, text)
 }
 
+// isWrittenOut reports whether a part of the text is in the recipe itself, be it as a variable's default.
+func (v value) isWrittenOut(s secret.Span) bool {
+	return !slices.ContainsFunc(v.insertions, func(inserted launch.Insertion) bool {
+		isDefault := strings.HasSuffix(inserted.Text, ":-"+v.text[inserted.Start:inserted.End]+"}")
+		return !isDefault && s.Overlaps(secret.Span{Start: inserted.Start, End: inserted.End})
+	})
+}
+
 // A given is one secret of a process. It goes by value, and not by key: a token that the
 // command or another key also mentions would otherwise reach the process that way.
 type given struct {
@@ -61,6 +69,8 @@ type given struct {
 	header string   // the header that a JSON object of headers has it for, or ""
 	keys   []string // by which secrets and holds can name it
 	places []place
+	// certain says that a name, a make or an egress entry marks it, and not only its look.
+	certain bool
 }
 
 // A place is where a secret stands in the text of one value.
@@ -70,6 +80,9 @@ type place struct {
 }
 
 // findSecrets returns the secrets in a process's values: what egress lists as one, and what looks like one.
+//
+// What is written out takes more than a random look, since the review and the ledger have it as it is,
+// and a commit or a document's id must arrive unchanged. Of a variable's value, doubt withholds.
 func findSecrets(spec launch.Process, values []value) (found []*given) {
 	listed := map[string]bool{} // keys, and the references in them
 	for _, entry := range spec.Egress {
@@ -81,8 +94,14 @@ func findSecrets(spec launch.Process, values []value) (found []*given) {
 		}
 	}
 	taken := make([][]secret.Span, len(values))
-	add := func(i int, s secret.Span) {
+	take := func(i int, s secret.Span) {
 		if slices.ContainsFunc(taken[i], s.Overlaps) {
+			overlaps := func(at place) bool { return at.value == i && at.Overlaps(s) }
+			for _, g := range found {
+				if !s.ByLook && slices.ContainsFunc(g.places, overlaps) {
+					g.certain = true
+				}
+			}
 			return
 		}
 		taken[i] = append(taken[i], s)
@@ -94,12 +113,22 @@ func findSecrets(spec launch.Process, values []value) (found []*given) {
 			found = append(found, &given{text: text, plain: unescaped(v.text, s)})
 		}
 		g := found[at]
+		g.certain = g.certain || !s.ByLook
 		g.places = append(g.places, place{value: i, Span: s})
 		if key := keyOf(v, text); !slices.Contains(g.keys, key) {
 			g.keys = append(g.keys, key)
 		}
 		if isHeaders(v.key, v.text) {
 			g.header = s.Key
+		}
+	}
+	var inCommand []place // what is written out there, and only looks random
+	add := func(i int, s secret.Span) {
+		switch v := values[i]; {
+		case !s.ByLook || !v.isWrittenOut(s) || listed[v.key]:
+			take(i, s)
+		case v.key == "":
+			inCommand = append(inCommand, place{value: i, Span: s})
 		}
 	}
 
@@ -110,14 +139,16 @@ func findSecrets(spec launch.Process, values []value) (found []*given) {
 			spans := secret.Find(inserted.Name, text)
 			switch {
 			case listed[inserted.Text] || (v.key == "" && listed[inserted.Name]):
-				spans = findListed(v.key, text, spans)
+				spans = secret.Certain(findListed(v.key, text, spans))
 			case len(spans) == 0 && len(secret.Find("", text)) > 0:
 				identifiers = append(identifiers, secret.Span{Start: inserted.Start, End: inserted.End})
 			case !secret.Named(inserted.Name) && len(v.find(text)) == 0: // its key says that it is an identifier
 				spans = nil
 			}
 			for _, s := range spans {
-				add(i, secret.Span{Start: inserted.Start + s.Start, End: inserted.Start + s.End, Key: s.Key})
+				s.Start += inserted.Start
+				s.End += inserted.Start
+				add(i, s)
 			}
 		}
 		spans := v.find(v.text)
@@ -133,12 +164,19 @@ func findSecrets(spec launch.Process, values []value) (found []*given) {
 			}
 		}
 	}
+	// An entry may say that the command has a secret. If nothing else can be meant, it is what looks like one.
+	isOfCommand := func(g *given) bool { return slices.Contains(g.keys, launch.CommandKey) }
+	if listed[launch.CommandKey] && !slices.ContainsFunc(found, isOfCommand) {
+		for _, at := range inCommand {
+			take(at.value, at.Span)
+		}
+	}
 	for _, g := range slices.Clone(found) {
 		for i, v := range values {
 			for from := 0; secret.Distinct(g.text) && strings.Contains(v.text[from:], g.text); {
 				start := from + strings.Index(v.text[from:], g.text)
 				from = start + len(g.text)
-				add(i, secret.Span{Start: start, End: from})
+				take(i, secret.Span{Start: start, End: from, ByLook: !g.certain})
 			}
 		}
 	}
@@ -244,7 +282,9 @@ func (p Placement) mask(values []value, vars *launch.Vars) masking {
 		s.Header = g.header
 		if p.holds(g) {
 			s = egress.HeldSecret(g.plain)
-			m.scrubber = g.scrubbedBy(m.scrubber, values)
+			if g.certain { // any other may be a commit or an id, without which the answer is wrong
+				m.scrubber = g.scrubbedBy(m.scrubber, values)
+			}
 		} else {
 			for _, at := range g.places {
 				swaps[at.value] = append(swaps[at.value], swap{Span: at.Span, placeholder: s.Placeholder})
@@ -333,6 +373,23 @@ func Secrets(b *judge.Build, power Power, vars *launch.Vars) (held, masked []str
 	slices.Sort(held)
 	slices.Sort(masked)
 	return slices.Compact(held), slices.Compact(masked)
+}
+
+// Unreplaced returns the keys for which a signed process with a power has a placeholder that no
+// egress entry names. It returns none if a variable has no value. vars came from [launch.Vars.In].
+func Unreplaced(recipe judge.Recipe, power Power, vars *launch.Vars) (keys []string) {
+	values, err := expand(recipe.Process, vars)
+	if err != nil || power == Unconfined || power == Bare {
+		return nil
+	}
+	p := Placement{Build: &judge.Build{Recipe: recipe}, Power: power, Signed: true}
+	for _, g := range findSecrets(recipe.Process, values) {
+		if !p.holds(g) && !g.isForAHost(recipe.Process) {
+			keys = append(keys, g.keys...)
+		}
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
 }
 
 // WritesOutSecret reports whether the file that a recipe is written in has one of its secrets.

@@ -13,6 +13,8 @@ type Span struct {
 	Start, End int
 	// Key is what the value itself calls that part, such as a header, a parameter or "password". It may be "".
 	Key string
+	// ByLook says that it only looks random, as a commit or a document's id does too. No name and no make marks it.
+	ByLook bool
 }
 
 // Overlaps reports whether two spans of one value share a byte.
@@ -54,8 +56,17 @@ func FindInHeaders(object string) (spans []Span) {
 //
 // Under a name that suggests a secret, that is all of the value but a leading word such as Bearer,
 // unless it is a switch or a path. In any other value it is a password in a URL or a DSN, what is
-// assigned to a secret's name, a token of a known make, and what looks random.
+// assigned to a secret's name, a token of a known make, and what looks random. The word "key" alone does
+// not make a secret of a label such as SHOP-123.
 func Find(name, value string) []Span {
+	if onlySaysKey(name) && isLabel(strings.TrimSpace(value)) {
+		return nil
+	}
+	return find(name, value)
+}
+
+// find is [Find], with every name that suggests a secret taken at its word.
+func find(name, value string) []Span {
 	trimmed := strings.TrimSpace(value)
 	scheme := authScheme().FindString(trimmed)
 	rest := trimmed[len(scheme):]
@@ -74,7 +85,11 @@ func Find(name, value string) []Span {
 		})
 	case !Named(name):
 		spans := inside(value, !namesAnIdentifier(name))
+		if hintsAtSecret(name) {
+			spans = Certain(spans)
+		}
 		if len(spans) > 0 && oneToken().MatchString(trimmed) { // the rest of it is no less secret
+			whole[0].ByLook = !slices.ContainsFunc(spans, func(s Span) bool { return !s.ByLook })
 			return whole
 		}
 		return spans
@@ -83,13 +98,21 @@ func Find(name, value string) []Span {
 	isObject := strings.HasPrefix(trimmed, "{") && json.Valid([]byte(trimmed))
 	if isObject || urlStart().MatchString(trimmed) {
 		if spans := inside(value, true); len(spans) > 0 {
-			return spans
+			return Certain(spans)
 		}
 	}
-	if relativeFile().MatchString(trimmed) {
+	if isRelativePath(trimmed) {
 		return nil
 	}
 	return whole
+}
+
+// Certain marks spans as secrets by more than their look, and returns them.
+func Certain(spans []Span) []Span {
+	for i := range spans {
+		spans[i].ByLook = false
+	}
+	return spans
 }
 
 var (
@@ -205,7 +228,7 @@ func inside(text string, random bool) []Span {
 			case isComputed || isPlainKey || (mayBeCode && !isData):
 			case Named(key) || pattern == member():
 				for _, s := range Find(key, value) {
-					add(Span{Start: start + s.Start, End: start + s.End, Key: cmp.Or(s.Key, key)})
+					add(Span{Start: start + s.Start, End: start + s.End, Key: cmp.Or(s.Key, key), ByLook: s.ByLook})
 				}
 			}
 		}
@@ -217,7 +240,7 @@ func inside(text string, random bool) []Span {
 		return found
 	}
 	if base64Value().MatchString(text) && changesOften(text) {
-		add(Span{End: len(text)})
+		add(Span{End: len(text), ByLook: !publicStart().MatchString(text)})
 	}
 	isPublic := make([]bool, len(text))
 	for _, m := range publicRun().FindAllStringIndex(text, -1) {
@@ -230,10 +253,26 @@ func inside(text string, random bool) []Span {
 	}
 	for _, m := range longRun().FindAllStringIndex(text, -1) {
 		if !isPublic[m[1]-1] && looksRandom(text[m[0]:m[1]]) {
-			add(Span{Start: m[0], End: m[1]})
+			add(Span{Start: m[0], End: m[1], ByLook: !isMarked(text[:m[0]], text[m[0]:m[1]])})
 		}
 	}
 	return found
+}
+
+var (
+	// These begin a token, but are too short to tell one unless what follows looks random.
+	tokenStart = lazy(`^(shp(at|ss|ca|pa)_|do[opr]_v1_|whsec_|pypi-|gsk_|xai-|r8_|dapi|ATATT|PMAK-|NRAK-|dckr_pat_` +
+		`|GOCSPX-|sq0[a-z]{3}-|xkeysib-|tskey-|nvapi-|key-|pat[A-Za-z0-9-]|[a-z]+_(pat|sk|key|token|secret)_)`)
+	// These come before one: a scheme, a make that ends in a dot or a colon, and an address that is itself the credential.
+	beforeToken = lazy(`(?i:bearer|basic) +$|\b(SG|hv[sb]|ya29|dp\.[a-z]{2}|sk)\.[\w.-]*$|(\b|bot)[0-9]{6,}:$` +
+		`|://\S*(hook|mcp)\S*$`)
+)
+
+// isMarked reports whether a run that looks random also has a token's make. before is the text before it.
+func isMarked(before, run string) bool {
+	const enough = 300 // so that the search of a long text stays linear
+	before = before[max(0, len(before)-enough):]
+	return publicStart().MatchString(run) || tokenStart().MatchString(run) || beforeToken().MatchString(before)
 }
 
 // lastGroup returns the bounds of the last group that took part in a match.

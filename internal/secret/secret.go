@@ -38,7 +38,7 @@ var plainValue = lazy(`^(` + strings.Join([]string{
 // Harmless reports whether a value is plainly no secret: a path, a list of paths, a number or a
 // short word, under a name that does not suggest a secret. Doubt is no.
 func Harmless(name, value string) bool {
-	if len(Find(name, value)) > 0 {
+	if len(find(name, value)) > 0 {
 		return false
 	}
 	notAPath := func(part string) bool { return part != "" && !isPath(part) }
@@ -109,6 +109,15 @@ func Named(name string) bool {
 	}
 	return !slices.Contains(aboutEndings, words[len(words)-1]) && !slices.Contains(aboutBeginnings, words[0])
 }
+
+// hintsAtSecret reports whether a name that is not [Named] still says that what looks random in its value is a secret.
+func hintsAtSecret(name string) bool {
+	words := wordsOf(name)
+	isHint := func(word string) bool { return slices.Contains(hintWords, word) }
+	return mentionsSecret(words) || slices.ContainsFunc(words, isHint)
+}
+
+var hintWords = strings.Fields("session sid hook webhook dsn seed")
 
 // namesAnIdentifier reports whether a value that looks random is, by its name, a public one.
 func namesAnIdentifier(name string) bool {

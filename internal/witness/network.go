@@ -146,19 +146,29 @@ func (r *run) learn(attempts []confine.Attempt) []confine.Attempt {
 
 const maxHosts = 20
 
-// needs says what a tool was refused, for the verdict [NeedsHost].
-func (w Wanted) needs(p launch.Process) string {
-	var written, unlisted, reasons []string
+// Unlisted returns the hosts that a process may not reach. Each of the others is listed, and lacks only a secret.
+func (w Wanted) Unlisted(p launch.Process) (hosts []string) {
+	var written []string
 	for _, entry := range p.Egress {
 		written = append(written, entry.Host)
 	}
 	listed, _ := allow.ParseHosts(written) // they were checked as they were read
 	for _, entry := range w {
-		if listed.Cover(entry.Host) && len(entry.Secrets) > 0 {
+		if !listed.Cover(entry.Host) || len(entry.Secrets) == 0 {
+			hosts = append(hosts, entry.Host)
+		}
+	}
+	return hosts
+}
+
+// needs says what a tool was refused, for the verdict [NeedsHost].
+func (w Wanted) needs(p launch.Process) string {
+	var reasons []string
+	unlisted := w.Unlisted(p)
+	for _, entry := range w {
+		if !slices.Contains(unlisted, entry.Host) {
 			const form = "it tried to send %s to %s, which its egress does not allow"
 			reasons = append(reasons, fmt.Sprintf(form, strings.Join(entry.Secrets, ", "), entry.Host))
-		} else {
-			unlisted = append(unlisted, entry.Host)
 		}
 	}
 	if len(unlisted) > 0 {

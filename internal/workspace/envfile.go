@@ -17,12 +17,19 @@ var (
 	// Under these names even one word or number chooses code, or where a secret is sent.
 	steeringName = regexp.MustCompile(`(?i)host|server|domain|addr|endpoint|url|uri|proxy|port|site|instance|tenant` +
 		`|path|dir|home|file|module|plugin|command|shell|opt|tls|ssl|verify|secure|^(ld|dyld|git|npm|uv|pip)_|^python|_env$`)
-	oneWord = regexp.MustCompile(`^[A-Za-z0-9]*$`)
+	// None of these can be a flag, another domain or a path that leads out of a folder.
+	plainSetting = regexp.MustCompile(`^(` + strings.Join([]string{
+		``,
+		`[A-Za-z0-9]+([_-][A-Za-z0-9]+)*`, // a word, or a name such as eu-west-1
+		`[0-9]+\.[0-9]+`,
+		`([a-z]{2}_[A-Z]{2}|C)\.(UTF-8|utf8)`,
+		`(Africa|America|Asia|Atlantic|Australia|Etc|Europe|Indian|Pacific)(/[A-Z][A-Za-z_-]+){1,2}`,
+	}, "|") + `)$`)
 )
 
 // SteeringValues returns what a server's entry takes from its env_file that can choose its code, or
-// where its secrets go. That is all but a secret, which is renewed freely and is left out, and a word
-// or a number for a setting such as LOG_LEVEL. The result is nil if there is no env_file.
+// where its secrets go. That is all but a secret, which is renewed freely and is left out, and a plain
+// value for a setting such as LOG_LEVEL or REGION. The result is nil if there is no env_file.
 func (s Server) SteeringValues(root string) map[string]string {
 	if s.EnvFile == "" {
 		return nil
@@ -40,7 +47,7 @@ func (s Server) SteeringValues(root string) map[string]string {
 			isSetting := standsAlone && !steeringName.MatchString(key) && !steeringName.MatchString(r.Name)
 			isSecret := secret.Named(r.Name) || (standsAlone && secret.Named(key))
 			switch {
-			case isSetting && oneWord.MatchString(value) && secret.Harmless("", value):
+			case isSetting && plainSetting.MatchString(value):
 			case isSecret && !steers(value):
 			default:
 				steering[r.Name] = withoutSecrets(value)
