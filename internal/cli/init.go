@@ -91,9 +91,7 @@ func printConfig(root string, c *workspace.Config, inventory engine.Inventory) {
 		printLaunch(s.Process)
 		field("env_file", s.EnvFile)
 		field("", pairs(s.SteeringValues(root), "=")...)
-		if inventory.Code.Servers[s.Name] != "" {
-			field("code", "is in this workspace, and is accepted as it now is")
-		}
+		field("code", serverCodeNews(inventory, s.Name))
 		field("url", s.URL)
 		field("headers", pairs(s.Headers, ": ")...)
 		field("only tools", s.Tools.Include...)
@@ -105,6 +103,7 @@ func printConfig(root string, c *workspace.Config, inventory engine.Inventory) {
 	for _, m := range inventory.Scripts {
 		fmt.Println("script", text.Line(m.Contract.Name()))
 		printLaunch(m.Process)
+		field("code", scriptNews(inventory, m.Contract.Name()))
 		if m.Contract.Claims().ReadOnly == contract.Yes {
 			continue
 		}
@@ -115,6 +114,37 @@ func printConfig(root string, c *workspace.Config, inventory engine.Inventory) {
 			field("case", string(c.Input))
 		}
 	}
+}
+
+// serverCodeNews says whether a server's code in the workspace is what was last shown. It is "" if there is none.
+func serverCodeNews(inventory engine.Inventory, name string) string {
+	now, before := inventory.Code, inventory.Before
+	exposed := slices.Contains(inventory.Exposed, name)
+	switch {
+	case now.Servers[name] == "" && !exposed:
+		return ""
+	case before == nil:
+		return "is in this workspace, and is accepted as it now is"
+	case before.Servers[name] == "" && now.Servers[name] != "":
+		return "is in this workspace, and is NEW: it is accepted as it now is"
+	case before.Servers[name] != now.Servers[name]:
+		return "has CHANGED since it was last shown, and is accepted as it now is"
+	case exposed && before.Source != now.Source:
+		return "may load other source of this workspace, which has CHANGED, and is accepted as it now is"
+	}
+	return "is in this workspace, and is as it was last shown"
+}
+
+// scriptNews is "" for a script that is as it was last shown, and the first time, when all are new.
+func scriptNews(inventory engine.Inventory, name string) string {
+	before := inventory.Before
+	switch {
+	case before == nil || before.Scripts[name] == inventory.Code.Scripts[name]:
+		return ""
+	case before.Scripts[name] == "":
+		return "is NEW, and is accepted as it now is"
+	}
+	return "or its manifest has CHANGED since it was last shown, and is accepted as it now is"
 }
 
 func printLaunch(p manifest.Process) {

@@ -21,6 +21,8 @@ import (
 type Inventory struct {
 	Scripts []manifest.Manifest // by name
 	Code    workspace.Code      // to record, once they have been
+	Before  *workspace.Code     // what they were last shown; nil if nothing
+	Exposed []string            // the servers that can load code from the workspace
 }
 
 // TakeInventory reads the manifests and the code that a config leads to. It needs no record, and
@@ -47,7 +49,16 @@ func TakeInventory(places workspace.Places, config *workspace.Config, loans run.
 		if sum, err := s.OwnSum(); err == nil && sum != "" {
 			found.Code.Servers[entry.Name] = sum
 		}
+		if s.Exposed() {
+			found.Exposed = append(found.Exposed, entry.Name)
+		}
 		s.Close()
+	}
+	if found.Exposed != nil {
+		found.Code.Source = judging.Store.SourceSum(places.Root)
+	}
+	if before, ok := places.ShownCode(); ok {
+		found.Before = &before
 	}
 	return found
 }

@@ -18,6 +18,8 @@ import (
 // an adoption moves it.
 type Own struct {
 	Sum string // "" if the workspace has no part in it
+	// Exposed says that it can load code from the workspace, and so perhaps more than Sum covers.
+	Exposed bool
 
 	scans   []*Code
 	sources *Tree // nil if the code was found without them
@@ -65,6 +67,8 @@ func (s *Store) ScanOwn(r Request) (*Own, error) {
 			sums = append(sums, own.sources.Sum)
 		}
 	}
+	hasCodeHere := strings.Join(sums, "") != ""
+	own.Exposed = hasCodeHere || sc.searchesWorkspace() || (unfound == nil && sc.looksInWorkspace())
 	if isLauncher(words) {
 		for dir := sc.dir; disk.Within(dir, sc.root) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 			for _, name := range launcherFiles {

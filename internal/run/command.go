@@ -53,6 +53,7 @@ type Placement struct {
 	Signed   bool           // an approver has signed this recipe, with its reach
 	Witness  *Witnessing    // nil but in a witness
 	Admitted bool           // it is a server's, whose entry init has shown to a person
+	Unshown  bool           // it may load code that no one has been shown, so it has no open network and holds no secret
 	Shown    launch.Process // its hide, reads and limits bind the process, whatever the recipe says
 	Trace    *pin.Trace     // for a witness: it learns which code is loaded
 }

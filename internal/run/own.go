@@ -17,18 +17,32 @@ type OwnCode struct {
 
 // Sum returns the [pin.Own.Sum] of the code as it now is. It reads the files again if a stat has moved.
 func (o *OwnCode) Sum(store *pin.Store, r pin.Request) (string, error) {
+	own, err := o.read(store, r)
+	if err != nil {
+		return "", err
+	}
+	return own.Sum, nil
+}
+
+// Exposed returns [pin.Own.Exposed], and true for code that can't be read.
+func (o *OwnCode) Exposed(store *pin.Store, r pin.Request) bool {
+	own, err := o.read(store, r)
+	return err != nil || own.Exposed
+}
+
+func (o *OwnCode) read(store *pin.Store, r pin.Request) (*pin.Own, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.last.Fresh() {
-		return o.last.Sum, nil
+		return o.last, nil
 	}
 	r.Vars = emptyIfUnset(r.Vars)
 	own, err := store.ScanOwn(r)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	o.last = own
-	return own.Sum, nil
+	return own, nil
 }
 
 // emptyIfUnset lets a command be read where its token is not set, as is usual when init runs.

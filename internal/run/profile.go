@@ -56,6 +56,8 @@ func (p Placement) setNetwork(profile *confine.Profile, secrets masking) {
 	switch {
 	case p.Power == Bare || p.sealed():
 		return
+	case p.Process.Network && p.Unshown:
+		return
 	case p.Process.Network:
 		profile.Network = confine.NetworkOpen
 		return

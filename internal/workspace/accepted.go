@@ -66,6 +66,8 @@ type Accepted struct {
 type Code struct {
 	Scripts map[string]string `json:"scripts,omitempty"` // each of a manifest with its code
 	Servers map[string]string `json:"servers,omitempty"` // a server with no code in the workspace has none
+	// Source is a sum of all the workspace's source, if some server can load code from there.
+	Source string `json:"source,omitempty"`
 	// Lent is a digest of the values that clients' entries give their servers, which only setup shows.
 	Lent string `json:"lent,omitempty"`
 }
@@ -113,6 +115,15 @@ func (p Places) Recorded(c *Config, code Code) bool {
 	}
 	stored.Policy = nil
 	return bytes.Equal(stored.encode(), p.accepting(c, code).encode())
+}
+
+// ShownCode returns the code as it was last shown. ok is false if nothing ever was.
+func (p Places) ShownCode() (code Code, ok bool) {
+	record, err := p.readRecord()
+	if err != nil {
+		return code, false
+	}
+	return record.Code, true
 }
 
 // RecordReview adds to the record a policy and the code, as a person has been shown them.

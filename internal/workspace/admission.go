@@ -15,6 +15,7 @@ type Admission struct {
 	name    string
 	powers  launch.Process
 	code    string
+	source  string
 	vouched bool
 }
 
@@ -34,11 +35,16 @@ func (a *Accepted) Admit(s Server) (Admission, error) {
 		const wider = "its include_tools or exclude_tools may offer more than init showed"
 		return Admission{}, notAccepted(notStarted+wider, s.Name)
 	}
-	return Admission{name: s.Name, powers: a.Powers[s.Name], code: a.Code.Servers[s.Name], vouched: a.vouched}, nil
+	return Admission{
+		name: s.Name, powers: a.Powers[s.Name], code: a.Code.Servers[s.Name], source: a.Code.Source, vouched: a.vouched,
+	}, nil
 }
 
 // Code returns the sum of the server's code in the workspace when init ran, or "" if it had none.
 func (a Admission) Code() string { return a.code }
+
+// Source returns [Code.Source] as init recorded it.
+func (a Admission) Source() string { return a.source }
 
 // Vouched reports whether the server is a service's, whose code is the host's word and needs no showing.
 func (a Admission) Vouched() bool { return a.vouched }

@@ -34,6 +34,9 @@ type Upstream interface {
 	// Session returns the session that has its prompts and resources. Like any other,
 	// that session starts only if the server's guard allows it.
 	Session(ctx context.Context) (*Session, error)
+	// AllowedSession is Session for a request that the gate or a person has allowed, for
+	// which a confined process never stands in.
+	AllowedSession(ctx context.Context) (*Session, error)
 	// ConfinedSession is Session with a second process, which can do no more than a trusted read.
 	ConfinedSession(ctx context.Context) (*Session, error)
 	// Remote reports whether it has no process on this machine.

@@ -44,7 +44,7 @@ func (x *exchange) content(
 	args := params.Without("_meta").JSON()
 	decision := x.dispatcher.Suppose(ctx, tool, args)
 	if server.Remote() || decision.Effect == gate.Allow || x.isApproved(tool.Name, decision) {
-		return request(ctx, server.Session, method, params)
+		return request(ctx, server.AllowedSession, method, params)
 	}
 	result, failure := request(ctx, server.ConfinedSession, method, params)
 	if failure == nil || decision.Effect != gate.Ask || ctx.Err() != nil {
@@ -63,7 +63,7 @@ func (x *exchange) content(
 		x.approved[tool.Name] = true
 		x.mu.Unlock()
 	}
-	return request(ctx, server.Session, method, params)
+	return request(ctx, server.AllowedSession, method, params)
 }
 
 // isApproved reports whether a person has answered a question for the rest of the session.

@@ -91,6 +91,9 @@ func (s *Server) Definitions(ctx context.Context, view *ledger.View) ([]Definiti
 		if err != nil {
 			return nil, fmt.Errorf("the tool %q: %w", listed.Name(), err)
 		}
+		if l.instance == s.browser && s.holdsValue(spec) { // the ordinary instance would not list a placeholder
+			return nil, errSourceEdited
+		}
 		// The digest is of the real definition. The record is only to show a change by.
 		record := []byte(s.vars.Redact(string(spec)))
 		if rawjson.Check(record) != nil {

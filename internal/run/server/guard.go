@@ -19,6 +19,7 @@ type purpose uint8
 const (
 	toList    purpose = iota // its tools, prompts or resources, which no gate decides on
 	toCall                   // a tool, in a call that the gate has allowed
+	toAnswer                 // a request for a prompt or a resource, which the gate or a person has allowed
 	toWitness                // its tools, because a person has asked to adopt them
 )
 
@@ -90,6 +91,12 @@ func (in *instance) guard(ctx context.Context, n need) (*life, error) {
 	if err := s.allow(n, r.Placement, admission, a); err != nil {
 		return nil, err
 	}
+	if n.purpose == toList && r.Err == nil && isEntrusted(r.Placement) && s.mayLoadUnshown(admission) {
+		if in != s.browser {
+			return nil, errSourceEdited
+		}
+		r.Unshown = true
+	}
 	r.shown = in == s.ordinary && s.checkShown(r.Build, admission, a) == nil
 	if r.Power != run.Unconfined {
 		if err := confine.Available(); err != nil {
@@ -125,7 +132,7 @@ func (s *Server) allow(n need, p run.Placement, admission workspace.Admission, a
 			return errNotEnabled
 		}
 		return nil
-	case n.purpose == toList:
+	case n.purpose == toList || n.purpose == toAnswer:
 		// Looking is decided by no one, so it must not be what first runs an edit.
 		if err := s.checkShown(p.Build, admission, a); err != nil {
 			return err

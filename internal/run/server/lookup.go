@@ -41,6 +41,9 @@ func (s *Server) Find(ctx context.Context, view *ledger.View, name string, fence
 		switch {
 		case err == nil:
 			return s.judgeInBoth(ctx, view, l, name), nil
+		case errors.Is(err, errSourceEdited):
+			last, _ := s.lastListed(ctx, a)
+			return findAmong(last, name, err)
 		case !errors.Is(err, client.ErrNotAllowed):
 			return nil, err
 		case fenced:
@@ -52,12 +55,21 @@ func (s *Server) Find(ctx context.Context, view *ledger.View, name string, fence
 	if err == nil {
 		return l.judgement(ctx, view, name), nil
 	}
-	for _, j := range s.recalled(ctx, a) {
+	if errors.Is(err, errSourceEdited) {
+		last, _ := s.lastListed(ctx, a)
+		return findAmong(last, name, err)
+	}
+	return findAmong(s.recalled(ctx, a), name, err)
+}
+
+// findAmong looks among the tools that stand in for a listing, and else returns that listing's failure.
+func findAmong(judgements []*judge.Judgement, name string, failure error) (*judge.Judgement, error) {
+	for _, j := range judgements {
 		if slices.Contains(judge.Names(j.Contract), name) {
 			return j, nil
 		}
 	}
-	return nil, err
+	return nil, failure
 }
 
 // Survey returns the judgement of each tool. When fenced, it starts only what was enabled.
@@ -86,6 +98,15 @@ func (s *Server) surveyLive(
 	switch {
 	case errors.Is(err, errNoReads):
 		return nil, nil
+	case errors.Is(err, errSourceEdited):
+		last, all := s.lastListed(ctx, a)
+		switch {
+		case all:
+			return last, nil
+		case last != nil:
+			return last, []contract.Problem{s.problem(fmt.Errorf("only its enabled tools are offered: %w", err))}
+		}
+		return nil, s.unlisted(err)
 	case fenced && errors.Is(err, client.ErrNotAllowed):
 		return nil, s.unlisted(hint.Command(err, adoptAgain, "see why with `toolgrade list`"))
 	case err != nil:
@@ -103,7 +124,7 @@ func (s *Server) surveyLive(
 // listAll lists the server for anyone who looks. Code that the guard will not start
 // unconfined for that is listed by the inspector.
 func (s *Server) listAll(ctx context.Context, a approvals) (listing, error) {
-	l, err := s.ordinary.list(ctx, need{purpose: toList})
+	l, err := s.look(ctx, s.ordinary, need{purpose: toList}, a)
 	unshown := errors.Is(err, errNotShown)
 	changed := unshown || errors.Is(err, errNotEnabled)
 	if session, r := s.inspector.running(); r != nil && (!changed || r.Sum != s.build(ctx, a).Sum) {
@@ -124,7 +145,7 @@ func (s *Server) listEnabled(ctx context.Context, power run.Power, a approvals) 
 	if session, r := s.reader.running(); r != nil && !a.counting[version{r.Sum, r.Power}] {
 		session.Kill() // what it runs is enabled no longer
 	}
-	return s.instanceWith(power).list(ctx, need{purpose: toList, enabledOnly: true})
+	return s.look(ctx, s.instanceWith(power), need{purpose: toList, enabledOnly: true}, a)
 }
 
 var errNoReads = hint.Mark(errors.New("it has no enabled read-only tool"), client.ErrNotAllowed)
@@ -202,6 +223,9 @@ func (s *Server) problemsIn(l *client.Listing) (problems []contract.Problem) {
 // Known returns the tools that the server last listed. It starts nothing.
 func (s *Server) Known() []contract.ToolContract {
 	l := s.ordinary.client.Known()
+	if l == nil {
+		l = s.browser.client.Known()
+	}
 	if l == nil {
 		return nil
 	}

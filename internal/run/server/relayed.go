@@ -36,6 +36,9 @@ func (s *Server) withdrawn() bool {
 // hasChangedTool goes by the last list of the running server, and sends it nothing.
 func (s *Server) hasChangedTool(ctx context.Context, a approvals) bool {
 	l, listed := s.ordinary.ready()
+	if !listed {
+		l, listed = s.browser.ready()
+	}
 	if !listed || !a.hasDefinitions() {
 		return false
 	}
@@ -54,20 +57,27 @@ var (
 )
 
 // relaySession returns an instance's session for a request about a prompt or a resource.
-func (s *Server) relaySession(ctx context.Context, in *instance) (*client.Session, error) {
+func (s *Server) relaySession(ctx context.Context, in *instance, why purpose) (*client.Session, error) {
 	view, err := s.host.Ledger.View()
 	if err != nil {
 		return nil, err
 	}
-	if s.approvals(view).hasDefinitions() { // only a list shows that one has changed
-		if _, err := s.ordinary.list(ctx, need{purpose: toList}); err != nil {
+	a := s.approvals(view)
+	if a.hasDefinitions() { // only a list shows that one has changed
+		n := need{purpose: why}
+		if _, err := s.look(ctx, s.ordinary, n, a); err != nil {
 			return nil, err
 		}
 	}
 	if s.withdrawn() {
 		return nil, errWithdrawn
 	}
-	return in.client.Session(ctx, in.launcher(need{purpose: toList}))
+	session, err := in.client.Session(ctx, in.launcher(need{purpose: why}))
+	if !errors.Is(err, errSourceEdited) {
+		return session, err
+	}
+	s.renewBrowser(ctx, a)
+	return s.browser.client.Session(ctx, s.browser.launcher(need{purpose: why}))
 }
 
 // browserSession returns a confined session that is as new as its code and its reach.
@@ -79,10 +89,15 @@ func (s *Server) browserSession(ctx context.Context) (*client.Session, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.renewBrowser(ctx, s.approvals(view))
+	return s.relaySession(ctx, s.browser, toList)
+}
+
+// renewBrowser ends a browser whose code or reach is not what a new one would have.
+func (s *Server) renewBrowser(ctx context.Context, a approvals) {
 	if session, r := s.browser.running(); r != nil {
-		if s.outgrown(r) || r.Sum != s.build(ctx, s.approvals(view)).Sum {
+		if s.outgrown(r) || r.Sum != s.build(ctx, a).Sum {
 			session.Kill()
 		}
 	}
-	return s.relaySession(ctx, s.browser)
 }

@@ -6,7 +6,8 @@
 //   - for enabled tools, as behind the fence: only code and keys that were signed, from the
 //     pinned copy, with the power that was signed;
 //   - to list tools, prompts or resources: what init recorded. Code that no person has been shown,
-//     at init or in a review, runs confined, with no network and no secret;
+//     at init or in a review, runs confined, with no network and no secret. So does a
+//     server that could load such code, as look.go says;
 //   - to call a Declared tool: what init recorded, and only the code that the call was decided on;
 //   - to witness: what init recorded.
 package server
@@ -49,10 +50,11 @@ type Server struct {
 	ordinary  *instance // for every tool but the confined reads; unconfined, unless the entry has writes
 	reader    *instance // confined: for the tools that were enabled as confined reads
 	inspector *instance // bare: it lists code that no one has been shown, and takes no call
-	browser   *instance // confined: for the prompts and resources that no one has allowed
+	browser   *instance // confined: for the prompts and resources that no one has allowed, and for [Server.look]
 
 	builds  builds
 	ownCode run.OwnCode
+	lookout lookout
 	warmer  warmer
 	prompt  *promptSurveys
 	first   firstStart

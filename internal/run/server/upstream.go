@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 
 	"github.com/toolgrade/toolgrade/internal/mcp/client"
 )
@@ -18,17 +19,21 @@ func (u upstream) Relayable(ctx context.Context) bool {
 	if u.Withdrawn() {
 		return false
 	}
-	if u.Running() != nil || u.s.Entry.URL != "" {
+	if u.s.ordinary.client.Running() != nil || u.s.Entry.URL != "" {
 		return u.s.Admitted() == nil
 	}
 	_, err := u.s.ordinary.guard(ctx, need{purpose: toList})
-	return err == nil
+	return err == nil || errors.Is(err, errSourceEdited)
 }
 
 func (u upstream) Withdrawn() bool { return u.s.withdrawn() }
 
 func (u upstream) Session(ctx context.Context) (*client.Session, error) {
-	return u.s.relaySession(ctx, u.s.ordinary)
+	return u.s.relaySession(ctx, u.s.ordinary, toList)
+}
+
+func (u upstream) AllowedSession(ctx context.Context) (*client.Session, error) {
+	return u.s.relaySession(ctx, u.s.ordinary, toAnswer)
 }
 
 func (u upstream) ConfinedSession(ctx context.Context) (*client.Session, error) {
@@ -37,7 +42,12 @@ func (u upstream) ConfinedSession(ctx context.Context) (*client.Session, error) 
 
 func (u upstream) Remote() bool { return u.s.Entry.URL != "" }
 
-func (u upstream) Running() *client.Session { return u.s.ordinary.client.Running() }
+func (u upstream) Running() *client.Session {
+	if session := u.s.ordinary.client.Running(); session != nil {
+		return session
+	}
+	return u.s.browser.client.Running()
+}
 
 func (u upstream) StartAhead(ctx context.Context) {
 	if view, err := u.s.host.Ledger.View(); err == nil { // Session reports a failure
