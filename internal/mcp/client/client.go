@@ -34,6 +34,7 @@ type Config struct {
 	Redact    func(string) string // applied to all that a server says in an error or a log
 	Relay     Relay               // nil if no one relays for the server
 	Logger    *slog.Logger
+	StandIn   *Client // nil, or the client whose subscriptions a new session takes over
 }
 
 // A Launcher starts a server's process. A client has none of its own: whoever wants a

@@ -73,10 +73,24 @@ func (s *Session) followModern(ctx context.Context, uri string, on bool) {
 	}
 }
 
+// handOver returns a client's subscriptions, which its later sessions then do not have. c may be nil.
+func (c *Client) handOver() map[string]bool {
+	if c == nil {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	followed := c.followed
+	c.followed = map[string]bool{}
+	return followed
+}
+
 // followAgain gives a new session the subscriptions of the last, which its clients still count on.
 func (s *Session) followAgain(ctx context.Context) {
 	c := s.client
+	inherited := c.StandIn.handOver()
 	c.mu.Lock()
+	maps.Copy(c.followed, inherited)
 	uris := slices.Collect(maps.Keys(c.followed))
 	c.mu.Unlock()
 	for _, uri := range uris {

@@ -111,6 +111,22 @@ func TestAPersonOrARuleLetsTheOrdinaryServerGiveAResource(t *testing.T) {
 	has(t, p.request("resources/read", `"uri":"env://"`), madeUp)
 }
 
+func TestResourcesOutlastAnUnrelatedEdit(t *testing.T) {
+	s, key := filesSpace(t)
+	s.Write(testspace.Policy, "[[rule]]\neffect = \"allow\"\ntools = [\"files__resources/read\"]\n")
+	OK(t, toolgrade.Init(s.Dir, s.Home, s.Key.PublicKey()))
+	s.Write("other.py", "")
+	p := proxyOf(t, s, "files")
+	has(t, p.connect(wire.Legacy, "{}"), `"resources"`)
+	has(t, p.request("resources/list", ""), "listed")
+	has(t, p.request("prompts/get", `"name":"listed"`), `"result"`)
+	lister := p.Engine().Upstreams()[0].Running()
+	has(t, p.read(key), madeUp)
+	if lister == nil || lister == p.Engine().Upstreams()[0].Running() {
+		t.Error("the process that may read everything was started by a listing")
+	}
+}
+
 func TestNothingIsRelayedOnceTrustHasEnded(t *testing.T) {
 	for name, end := range map[string]func(*testing.T, *proxy){
 		"revoked": func(t *testing.T, p *proxy) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	jsonv2 "github.com/go-json-experiment/json"
 
@@ -30,6 +31,8 @@ var errSourceEdited = hint.Command(
 
 // A lookout is what a server remembers for its listings.
 type lookout struct {
+	standsIn atomic.Bool // the last listing that wanted the ordinary instance started got the browser
+
 	mu         sync.Mutex
 	editedFrom string          // the recorded sum that the source was found to have left
 	kept       *client.Listing // the last that was offered to keepListing
@@ -67,6 +70,7 @@ func isEntrusted(p run.Placement) bool {
 // look lists an instance or, if it is not running and an edit keeps a listing from starting it, the browser.
 func (s *Server) look(ctx context.Context, in *instance, n need, a approvals) (listing, error) {
 	l, err := in.list(ctx, n)
+	s.noteStandIn(in, err)
 	if err == nil && in == s.ordinary {
 		s.keepListing(l)
 	}
@@ -82,8 +86,15 @@ func (s *Server) look(ctx context.Context, in *instance, n need, a approvals) (l
 	return l, err
 }
 
+// noteStandIn takes the outcome of wanting an instance's session.
+func (s *Server) noteStandIn(in *instance, err error) {
+	if in == s.ordinary {
+		s.lookout.standsIn.Store(errors.Is(err, errSourceEdited))
+	}
+}
+
 func (s *Server) keptFile() string {
-	return s.host.State.Listing(s.host.Root, s.Entry.Name, "ordinary")
+	return s.host.State.LastTools(s.host.Root, s.Entry.Name)
 }
 
 // keepListing saves the ordinary instance's tools, for when no process may be started to list them.

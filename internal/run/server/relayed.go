@@ -36,7 +36,7 @@ func (s *Server) withdrawn() bool {
 // hasChangedTool goes by the last list of the running server, and sends it nothing.
 func (s *Server) hasChangedTool(ctx context.Context, a approvals) bool {
 	l, listed := s.ordinary.ready()
-	if !listed {
+	if !listed && s.lookout.standsIn.Load() {
 		l, listed = s.browser.ready()
 	}
 	if !listed || !a.hasDefinitions() {
@@ -73,6 +73,7 @@ func (s *Server) relaySession(ctx context.Context, in *instance, why purpose) (*
 		return nil, errWithdrawn
 	}
 	session, err := in.client.Session(ctx, in.launcher(need{purpose: why}))
+	s.noteStandIn(in, err)
 	if !errors.Is(err, errSourceEdited) {
 		return session, err
 	}

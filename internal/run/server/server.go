@@ -71,6 +71,7 @@ func New(host *run.Host, registry Registry, relay client.Relay, entry workspace.
 	s.ordinary = s.newInstance(ordinaryPower(entry.Process), relay, s.vars)
 	s.reader = s.newInstance(run.Confined, relay, s.vars)
 	s.browser = s.newInstance(run.Confined, relay, s.vars)
+	s.ordinary.client.StandIn = s.browser.client
 	s.inspector = s.newInstance(run.Bare, nil, s.vars)
 	return s
 }

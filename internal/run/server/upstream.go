@@ -43,10 +43,11 @@ func (u upstream) ConfinedSession(ctx context.Context) (*client.Session, error) 
 func (u upstream) Remote() bool { return u.s.Entry.URL != "" }
 
 func (u upstream) Running() *client.Session {
-	if session := u.s.ordinary.client.Running(); session != nil {
-		return session
+	session := u.s.ordinary.client.Running()
+	if session == nil && u.s.lookout.standsIn.Load() {
+		return u.s.browser.client.Running()
 	}
-	return u.s.browser.client.Running()
+	return session
 }
 
 func (u upstream) StartAhead(ctx context.Context) {
