@@ -3,7 +3,8 @@
 package confine
 
 import (
-	"fmt"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -31,8 +32,11 @@ type finding struct {
 
 func (c *viewCache) get(p Profile) (*view, error) {
 	// The key has all that build reads, so that no profile is given another's view.
-	paths := [][]string{p.Reads, p.Code, p.Hide, p.Lift, p.Writes, {p.State}}
-	key := fmt.Sprintf("%t %q %q %q", p.Reads == nil, p.Copies, p.Secrets, paths)
+	lists := [][]string{{strconv.FormatBool(p.Reads == nil)}, p.Reads, p.Code, p.Hide, p.Lift, p.Writes}
+	for _, copied := range p.Copies {
+		lists = append(lists, []string{copied.Path, copied.Of})
+	}
+	key := keyOf(p, lists...)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -54,6 +58,21 @@ func (c *viewCache) get(p Profile) (*view, error) {
 	return v, nil
 }
 
+// keyOf names all that a search reads of a profile, and some more lists. Each call makes a key, so it
+// does not quote: no path has a zero byte, and each list begins with its length.
+func keyOf(p Profile, more ...[]string) string {
+	s := p.Secrets
+	var key strings.Builder
+	for _, list := range append(more, s.Workspaces, s.Folders, s.Toolchains, []string{s.Home, p.State}) {
+		key.WriteString(strconv.Itoa(len(list)) + "\x00")
+		for _, path := range list {
+			key.WriteString(path)
+			key.WriteByte(0)
+		}
+	}
+	return key.String()
+}
+
 func (c *viewCache) dropViews() {
 	for _, v := range c.views {
 		v.spare.Close()
@@ -73,7 +92,7 @@ func (c *viewCache) close() {
 
 // find returns the secrets in some regions of a profile's roots, as they are now.
 func (c *viewCache) find(p Profile, regions []string) (*finding, error) {
-	key := fmt.Sprintf("%q %q %q", regions, p.Secrets, p.State)
+	key := keyOf(p, regions)
 	earlier := &search{}
 	if kept := c.findings[key]; kept != nil {
 		if kept.sightings.Hold() {

@@ -315,6 +315,7 @@ func TestAToolchainIsSearchedNearItsTop(t *testing.T) {
 	open := []string{"../pyenv/versions/3/test.key", "../pyenv/bin/kubeconfig", "../pyenv/go/go.env", "../pyenv/go/VERSION"}
 	w := newWorld(t, slices.Concat(hidden, open)...)
 	w.put("../pyenv/bin/kubeconfig", "#!/bin/sh\necho precious")
+	w.git("cd ../pyenv; git init -q; git add .env; git commit -qm first")
 	p := Profile{Reads: w.paths(".", "../pyenv", "../cache"), Secrets: w.secrets()}
 	p.Secrets.Toolchains = p.Reads[1:]
 	for i := range fewSubfolders + 1 {
