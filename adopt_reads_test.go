@@ -130,3 +130,21 @@ func TestASearchSucceedsPastHiddenFilesAndNamesThem(t *testing.T) {
 		testenv.Says(t, err, "exit status")
 	}
 }
+
+func TestAReaderOfEverythingIsKeptFromTheSecretsInAFolderThatItNames(t *testing.T) {
+	testspace.Sandbox(t)
+	home := homeWith(t, "named/notes", "named/.env")
+	h := testspace.New(t, testspace.Files{testspace.Manifest("all"): `name = "all"
+command = ["sh", "-c", 'cat "$0"/notes "$0"/.env 2>/dev/null; true', "` + home + `/named"]
+read_only = true
+reads = ["/"]
+[[witness]]
+input = {}
+`}).Open()
+	review, err := h.Foundry().Adopt(t.Context(), "all", foundry.AdoptOptions{})
+	testenv.OK(t, err)
+	testenv.OK(t, h.Foundry().Enable(t.Context(), "all", h.Key, foundry.Terms{Digest: review.Digest}))
+	if got := h.Run("all", ""); got != "named/notes\n" {
+		t.Errorf("it printed %q", got)
+	}
+}

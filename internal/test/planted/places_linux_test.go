@@ -132,7 +132,7 @@ func plant(t *testing.T) world {
 	}
 	t.Setenv("HOME", home)
 	t.Setenv("PATH", os.Getenv("PATH")+":"+home+"/bin:"+home+"/dotfiles/bin")
-	for _, name := range []string{"TOOLGRADE_HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"} {
+	for _, name := range []string{"TOOLGRADE_HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "PYENV_ROOT"} {
 		t.Setenv(name, "")
 	}
 	return w
