@@ -23,7 +23,7 @@ var (
 	credentials .credentials *credentials*.json credentials.toml credentials.yaml credentials.yml credentials.ini
 	*credentials.csv *accesskeys.csv *service-account*.json *service_account*.json *serviceaccount*.json
 	*-adminsdk-*.json client_secret*.json *-key.json token.json local.settings.json key.properties keystore.properties
-	*.secret *.secrets .secret.* .secrets.* .kamal/secrets* .auth/*.json token.pickle
+	*.secret *.secrets .secret.* .secrets.* .kamal/secrets* .auth/*.json token.pickle secrets_*.yaml secrets_*.yml
 	*secret.json *secret.yaml *secret.yml *secret.toml *secrets.json *secrets.yaml *secrets.yml *secrets.toml
 	secret.*.json secret.*.yaml secret.*.yml secrets.*.json secrets.*.yaml secrets.*.yml secrets.*.toml
 	*secret.txt *secrets.txt *password.txt *passwords.txt *token.txt *api_key.txt *api-key.txt *apikey.txt
@@ -37,6 +37,7 @@ var (
 	mise.local.toml .mise.local.toml mise.*.local.toml .mise.*.local.toml .bundle/config .yarnrc bunfig.toml .bunfig.toml
 	local_settings.py settings_local.py settings/local.py wp-config.php wp-config-local.php config/database.yml
 	gradle.properties local.properties application-local.* appsettings.*.json
+	sentry.properties acme.json admin.conf *-sa.json
 	config/application.yml instance/config.py backend.hcl .aws/config *compose.override.yml *compose.override.yaml`)
 
 	// Each file below a folder with one of these names is a secret, but for the files of a project.
