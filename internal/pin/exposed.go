@@ -33,6 +33,16 @@ func (c *Code) searchesWorkspace() bool {
 	return false
 }
 
+// IsOutsidePackage reports whether the code is a node package of which nothing lies in the workspace
+// or leads there. It is then not [Own.Exposed], which spares a second walk through its dependencies.
+func (c *Code) IsOutsidePackage() bool {
+	resolved := c.Rules == presentRules && !c.AsWritten && c.Unpinned == nil && c.head == nil
+	if !resolved || c.Tree != nil || node.PackageOf(c.program) == "" {
+		return false
+	}
+	return !isInterpreter(gather.ProgramName(c.argv0)) && !c.inWorkspace(c.argv0) && !c.searchesWorkspace()
+}
+
 // looksInWorkspace reports whether a program that has been resolved can come to load code from
 // the workspace, even if none was found there. It goes by where the program looks, and doubt counts.
 func (sc *scan) looksInWorkspace() bool {

@@ -91,7 +91,7 @@ func (in *instance) guard(ctx context.Context, n need) (*life, error) {
 	if err := s.allow(n, r.Placement, admission, a); err != nil {
 		return nil, err
 	}
-	if n.purpose == toList && r.Err == nil && isEntrusted(r.Placement) && s.mayLoadUnshown(admission) {
+	if n.purpose == toList && r.Err == nil && isEntrusted(r.Placement) && s.mayLoadUnshown(r.Build, admission) {
 		if in != s.browser {
 			return nil, errSourceEdited
 		}

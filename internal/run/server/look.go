@@ -40,8 +40,8 @@ type lookout struct {
 
 // mayLoadUnshown reports whether a start could load source that no one has been shown. A yes
 // stands until init runs again, so that a day of edits costs one look at the files.
-func (s *Server) mayLoadUnshown(admission workspace.Admission) bool {
-	if admission.Vouched() || !s.Exposed() {
+func (s *Server) mayLoadUnshown(b *judge.Build, admission workspace.Admission) bool {
+	if admission.Vouched() || b.Code.IsOutsidePackage() || !s.Exposed() {
 		return false
 	}
 	s.lookout.mu.Lock()
@@ -109,7 +109,7 @@ func (s *Server) keepListing(l listing) {
 	if admission, err := s.registry.Admission(s); err != nil || admission.Vouched() || admission.Source() == "" {
 		return
 	}
-	if !s.Exposed() {
+	if l.life.Code.IsOutsidePackage() || !s.Exposed() {
 		return
 	}
 	saved := savedListing{Version: 1, Recipe: l.life.Sum}
