@@ -39,6 +39,9 @@ func bounded(t *testing.T, manifest string) *testspace.Space {
 }
 
 func TestAManifestBeyondTheBoundNeverRuns(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	for _, c := range []struct{ manifest, says string }{
 		{show, "would run unconfined"},
 		{show + "read_only = true", "it reads ."},

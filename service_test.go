@@ -223,6 +223,9 @@ func TestAServiceWithNoApproverCanStillWitness(t *testing.T) {
 }
 
 func TestAServicesUserIsToldOfNoCommand(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	testspace.Sandbox(t)
 	files := join(
 		testspace.Script("scan", "echo found", ""),

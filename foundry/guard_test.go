@@ -47,6 +47,9 @@ func TestChangedCodeIsListedWithNoNetworkAndNoSecret(t *testing.T) {
 }
 
 func TestAnEditDoesNotRestartUnconfinedDuringAListing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	l := newLife(t)
 	l.Trust("s")
 	l.Write("edit-and-exit", "")
@@ -57,6 +60,9 @@ func TestAnEditDoesNotRestartUnconfinedDuringAListing(t *testing.T) {
 }
 
 func TestACallStartsOnlyTheCodeThatItWasDecidedOn(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	l := newLife(t)
 	l.Trust("s")
 	l.onDisk.version = 2
@@ -72,6 +78,9 @@ func TestACallStartsOnlyTheCodeThatItWasDecidedOn(t *testing.T) {
 }
 
 func TestAnOldRecordOfInitGivesOnlyThePowersThatWereSigned(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	l := newLife(t)
 	adoptUnderOldRecord := func() error {
 		var record map[string]json.RawMessage
@@ -214,6 +223,9 @@ func TestADeniedCallStartsNoServer(t *testing.T) {
 }
 
 func TestARefusedWriteLeavesATraceThoughTheCallSucceeds(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	testspace.Sandbox(t)
 	files := testspace.Script("scan", "[ -e armed ] && { echo >notes.txt; } 2>/dev/null; echo found", "")
 	files[testspace.Config] = mcptest.Entry("s")
@@ -245,6 +257,9 @@ func TestARefusedWriteLeavesATraceThoughTheCallSucceeds(t *testing.T) {
 }
 
 func TestOnlyItsOwnServersWriteRestartsAReader(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	testspace.Sandbox(t)
 	h := rough(t, "read_only = [\"pid\"]\n"+mcptest.Entry("other")).Open()
 	h.Trust("s__pid")

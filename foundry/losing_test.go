@@ -78,6 +78,9 @@ func TestLookingAtAChangedServerNeverRunsItUnconfined(t *testing.T) {
 }
 
 func TestAGrantRunsOnlyTheCodeThatItNames(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	s := editable(t, "")
 	s.Write(testspace.Policy, "default = \"ask\"\n")
 	s.Open().Adopt("s")
@@ -93,6 +96,9 @@ func TestAGrantRunsOnlyTheCodeThatItNames(t *testing.T) {
 }
 
 func TestAVariableInADefinitionReachesNeitherLedgerNorLog(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	s := editable(t, "env.DB = \"${TEST_DB:-}\"\n")
 	s.Open().Trust("s")
 	t.Setenv("TEST_DB", "postgres://me:hunter2@db")

@@ -82,6 +82,9 @@ func TestHowAScriptEnds(t *testing.T) {
 }
 
 func TestATimeoutEndsTheWholeGroup(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	h := writer(t, "sleep 40 & echo $! > pid; wait", "timeout_ms = 200")
 	_, err := h.Try("tool", "")
 	Says(t, err, "timed out", "outcome unknown")

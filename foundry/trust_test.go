@@ -31,6 +31,9 @@ func trusted(h testspace.Host) bool { return testspace.Names(h.ReadOnly()) == "s
 
 // The enablements here are signed straight into the ledger, past the checks of Enable.
 func TestOnlyOneOfEightRoadsLeadsToTrust(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	elsewhere := scanner(t).Open()
 	elsewhere.Trust("scan")
 	genuine := elsewhere.Standing("scan")

@@ -77,6 +77,9 @@ func pinServer(t *testing.T, h testspace.Host) {
 }
 
 func TestAPinWithholdsWhatChangesOrIsNew(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	s := editable(t, "")
 	before, err := s.Open().Foundry().Definitions(t.Context(), "s")
 	OK(t, err)
@@ -113,6 +116,9 @@ func TestAPinWithholdsWhatChangesOrIsNew(t *testing.T) {
 }
 
 func TestAPinLiftsNoChangeToEnabledCode(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	s := editable(t, "")
 	s.Open().Trust("s")
 	s.Edit("s.sh", "original", "edited")
@@ -140,6 +146,9 @@ func enableByTheFirstRules(t *testing.T, h testspace.Host) {
 }
 
 func TestAStoredEnablementThatPinnedDataLosesNoWrite(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	testspace.Sandbox(t)
 	server := strings.Replace(shellServer, `*'"tools/call"'*)`, `*'"tools/call"'*) case $line in *'"put"'*) echo row >> "$1" ;; esac;`, 1)
 	s := testspace.New(t, testspace.Files{"s.sh": server, "shop.db": "", testspace.Config: "[servers.s]\ncommand = [\"./s.sh\", \"shop.db\"]\n"})

@@ -41,7 +41,7 @@ func realServers() {
 	for _, server := range npxServers {
 		fmt.Fprintf(&config, "[servers.%s]\ncommand = %s\n", server.name, must(json.Marshal(server.command)))
 	}
-	s := newSpace("servers", map[string]string{"config.toml": config.String(), "policy.toml": "default = \"allow\"\n"})
+	s := newSpace("servers", map[string]string{"config.toml": config.String()})
 	check(os.Mkdir(filepath.Join(s.dir, "notes"), 0o755))
 	check(os.WriteFile(filepath.Join(s.dir, "a.txt"), []byte("text"), 0o644))
 	for _, server := range npxServers {

@@ -27,6 +27,8 @@ func newSpace(name string, files map[string]string) space {
 		key:  must(ssh.NewSignerFromKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))),
 	}
 	check(os.MkdirAll(filepath.Join(s.dir, ".toolgrade", "tools"), 0o755))
+	// Declared tools are timed too, and no one is there to ask.
+	check(os.WriteFile(filepath.Join(s.dir, ".toolgrade", "policy.toml"), []byte("default = \"allow\"\n"), 0o644))
 	for path, content := range files {
 		check(os.WriteFile(filepath.Join(s.dir, ".toolgrade", path), []byte(content), 0o644))
 	}

@@ -162,6 +162,9 @@ func TestAServerThatLogsInItsHomeGetsAPrivateOne(t *testing.T) {
 }
 
 func TestOneStepServesAServerThatWorksWithoutItsHosts(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
 	Program(t, "python3")
 	island.Run(t, func(*island.Island) {
 		const report = "import socket\ndef report(host):\n  try: socket.gethostbyname(host)\n  except OSError: pass\n  return 'answer'"
