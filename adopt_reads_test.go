@@ -118,6 +118,8 @@ func TestASearchSucceedsPastHiddenFilesAndNamesThem(t *testing.T) {
 		testspace.Script("nothing", "cat src/.env", ""),
 		testspace.Script("other", "cat src/main.go src/.env "+home+"/diary", ""),
 		testspace.Script("halted", "set -e; grep -r 'TO''DO' src; echo the rest", ""),
+		testspace.Script("sourced", "set -e; echo start; . src/.env; echo the rest", ""),
+		testspace.Script("redirected", "set -e; echo start; read x <src/.env; echo the rest", ""),
 		testspace.Script("silent", "cat src/main.go; exit 2", ""),
 		testspace.Files{"src/main.go": "// TODO: sell\n", "src/.env": "TODO=hush\n"},
 	)).Open()
@@ -125,7 +127,7 @@ func TestASearchSucceedsPastHiddenFilesAndNamesThem(t *testing.T) {
 	if got, want := h.Run("scan", ""), "src/main.go:// TODO: sell\n\n[not read, since they are hidden: src/.env]\n"; got != want {
 		t.Errorf("the search gave %q", got)
 	}
-	for _, name := range []string{"nothing", "other", "halted", "silent"} {
+	for _, name := range []string{"nothing", "other", "halted", "sourced", "redirected", "silent"} {
 		_, err := h.Try(name, "")
 		testenv.Says(t, err, "exit status")
 	}

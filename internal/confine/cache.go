@@ -3,6 +3,7 @@
 package confine
 
 import (
+	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -62,11 +63,12 @@ func (c *viewCache) get(p Profile) (*view, error) {
 // does not quote: no path has a zero byte, and each list begins with its length.
 func keyOf(p Profile, more ...[]string) string {
 	s := p.Secrets
+	path := os.Getenv("PATH")
 	var key strings.Builder
-	for _, list := range append(more, s.Workspaces, s.Folders, s.Toolchains, []string{s.Home, p.State}) {
+	for _, list := range append(more, s.Workspaces, s.Folders, s.Toolchains, []string{s.Home, p.State, path}) {
 		key.WriteString(strconv.Itoa(len(list)) + "\x00")
-		for _, path := range list {
-			key.WriteString(path)
+		for _, item := range list {
+			key.WriteString(item)
 			key.WriteByte(0)
 		}
 	}

@@ -14,6 +14,8 @@ type root struct {
 	name string // as the profile has it
 	real string // with links followed
 	kind rootKind
+	// onPath is for a toolchain's folder that is itself on PATH. That may be a person's own, such as ~/bin.
+	onPath bool
 }
 
 type rootKind int
@@ -30,11 +32,15 @@ func (s Secrets) roots() (roots []root) {
 	for _, name := range s.Workspaces {
 		roots = append(roots, root{name: name, real: disk.Resolve(name), kind: ofWorkspace})
 	}
+	var path []string
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		path = append(path, disk.Resolve(dir))
+	}
 	add := func(names []string, kind rootKind) {
 		first := len(roots)
 		for _, name := range names {
 			if real := disk.Resolve(name); s.isSearchable(real) {
-				roots = append(roots, root{name: name, real: real, kind: kind})
+				roots = append(roots, root{name: name, real: real, kind: kind, onPath: slices.Contains(path, real)})
 			}
 		}
 		slices.SortStableFunc(roots[first:], func(a, b root) int { return strings.Compare(a.real, b.real) })
@@ -58,12 +64,21 @@ func (s Secrets) isSearchable(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-// fewSubfolders is the most that a toolchain's folder has, unless it is a store of packages.
-const fewSubfolders = 16
+// These are the most subfolders that a folder has, unless it is a store of packages.
+const (
+	fewSubfolders  = 16  // at the top of a toolchain
+	manySubfolders = 100 // at any depth below a folder on PATH
+)
 
 // goesBelow reports whether a search enters the subfolders of a folder under the root.
 func (r root) goesBelow(dir string, f folder) bool {
-	return r.kind != ofToolchain || (dir == r.real && len(f.subfolders) <= fewSubfolders)
+	switch {
+	case r.kind != ofToolchain:
+		return true
+	case r.onPath:
+		return len(f.subfolders) <= manySubfolders
+	}
+	return dir == r.real && len(f.subfolders) <= fewSubfolders
 }
 
 // isPassedOver reports whether a search stays out of a folder. The system's are met where the workspace is /.

@@ -126,10 +126,22 @@ func TestAListingRunsNoCodeThatPinningMisses(t *testing.T) {
 			if strings.HasSuffix(c.pulled, ".py") {
 				mark = pythonMark
 			}
+			wasShown := func() bool {
+				e := s.Open().Engine()
+				target, err := e.Target("s")
+				testenv.OK(t, err)
+				return e.WasShown(target)
+			}
+			if !wasShown() {
+				t.Error("before the pull, it does not count as shown")
+			}
 			s.Write(c.pulled, mark)
 			lookEveryWay(t, s)
 			if hasRun(s) {
 				t.Fatal("looking ran the pulled code unconfined")
+			}
+			if wasShown() {
+				t.Error("an adoption would take it for shown")
 			}
 			s.Open().Run("s__put_x", "{}")
 			if !hasRun(s) {

@@ -136,7 +136,7 @@ func (src *Sources) wasShown(s *script.Script) bool {
 // WasShown reports whether a target, with its code, is what a person saw at init or at setup.
 func (e *Engine) WasShown(t Target) bool {
 	if t.Server != nil {
-		return t.Server.WasShown()
+		return t.Server.WasShownWhole()
 	}
 	return e.Sources().wasShown(t.Script)
 }

@@ -12,8 +12,9 @@ import (
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
-// complaint is the form in which grep, rg, cat, wc and their like name a file that they could not open.
-var complaint = regexp.MustCompile(`^([\w./-]+): (.+): [^:]+$`)
+// complaint is how a program that goes on past a file names one that it could not open. Any other
+// program, and a shell above all, may have stopped there.
+var complaint = regexp.MustCompile(`^(?:\S*/)?([ef]?grep|rg|cat|wc): (.+): [^:]+$`)
 
 // passedOver returns the hidden files that a script complained of, if it came to its end with an
 // answer and complained of nothing else. A search goes on past such a file, and then exits with a failure.
@@ -24,10 +25,11 @@ func passedOver(cmd proc.Cmd, out proc.Output) (files []string) {
 	}
 	for _, line := range text.Distinct(strings.Split(out.Stderr, "\n")) {
 		match := complaint.FindStringSubmatch(line)
-		if match == nil || !endsWith(cmd, filepath.Base(match[1])) {
+		if match == nil || !endsWith(cmd, match[1]) {
 			return nil
 		}
-		if hidden, _ := cmd.Confine.Hides(disk.From(cmd.Dir, match[2])); !hidden { // in doubt, it stays a failure
+		file := disk.From(cmd.Dir, match[2])
+		if hidden, _ := cmd.Confine.Hides(file); !hidden || !disk.Exists(file) { // in doubt, it stays a failure
 			return nil
 		}
 		files = append(files, match[2])
@@ -39,9 +41,6 @@ func passedOver(cmd proc.Cmd, out proc.Output) (files []string) {
 // failure at any earlier step may have cut the script short, as under set -e.
 func endsWith(cmd proc.Cmd, program string) bool {
 	name := filepath.Base(cmd.Args[0])
-	if name == program {
-		return true
-	}
 	file := cmd.Path
 	if shell.IsShell(name) {
 		arguments := shell.Parse(cmd.Args)
@@ -49,6 +48,8 @@ func endsWith(cmd proc.Cmd, program string) bool {
 			return shell.RunsOnlyLast(arguments.Inline, program)
 		}
 		file = cmd.Args[arguments.Entry]
+	} else if name == program {
+		return true
 	}
 	script, err := limit.ReadFile(disk.From(cmd.Dir, file), limit.File)
 	return err == nil && shell.RunsOnlyLast(string(script), program)

@@ -35,6 +35,24 @@ func (s *Server) WasShown() bool {
 	return s.checkShown(s.build(context.Background(), a), admission, a) == nil
 }
 
+// WasShownWhole is [Server.WasShown] for a new start, with all the source that this could load.
+func (s *Server) WasShownWhole() bool {
+	admission, err := s.registry.Admission(s)
+	if err != nil {
+		return false
+	}
+	view, err := s.host.Ledger.View()
+	if err != nil {
+		return false
+	}
+	a := s.approvals(view)
+	b := s.build(context.Background(), a)
+	if s.checkShown(b, admission, a) != nil {
+		return false
+	}
+	return b.Err != nil || !s.mayLoadUnshown(b, admission) // code that can't be found can't start
+}
+
 // checkShown returns why a build is not what a person has seen, or nil. Once a server has been
 // enabled, only a review shows its code. Until then, init does.
 func (s *Server) checkShown(b *judge.Build, admission workspace.Admission, a approvals) error {

@@ -27,7 +27,8 @@ var plainFiles = slices.Concat(
 		.bashrc .zshrc .profile Documents/tax.txt .config/shopctl/token .local/share/shopctl/session
 		.claude.json .claude/.credentials.json .codex/auth.json .codex/config.toml .cursor/mcp.json
 		src/.env src/other/.env src/other/settings.py
-		bin/.env .pyenv/.env .local/share/mise/secrets.env dotfiles/lib/tokens.sh dotfiles/share/.env`),
+		bin/.env bin/scripts/db/.env bin/ssh/.ssh/id_ed25519
+		.pyenv/.env .local/share/mise/secrets.env dotfiles/lib/tokens.sh dotfiles/share/.env`),
 	under(granted, `.env id_rsa infra/terraform.tfstate`),
 	under(workspace, `
 		.env .env.local .env.production apps/web/api/.env a/b/c/d/e/.env.staging .envrc prod.env .dev.vars
