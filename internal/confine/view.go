@@ -66,6 +66,12 @@ func (c *viewCache) build(p Profile) (*view, error) {
 	for _, copied := range p.Copies {
 		readable = append(readable, copied.Of)
 	}
+	if len(p.Secrets.Folders) > 0 {
+		// A folder such as ~/.ssh is hidden whole, or let through whole by its exact name, so it is not searched.
+		own := v.ownSecrets(p.Secrets)
+		isOwn := func(folder string) bool { return disk.WithinAny(folder, own) }
+		p.Secrets.Folders = slices.DeleteFunc(slices.Clone(p.Secrets.Folders), isOwn)
+	}
 	var err error
 	v.found, err = c.find(p, p.regionsOf(readable))
 	if err != nil {
