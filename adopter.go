@@ -96,11 +96,10 @@ func (a adopter) adoptWith(ctx context.Context, more reach) Adoption {
 	adoption := Adoption{Review: review}
 	for _, t := range review.Tools {
 		adoption.wanted = adoption.wanted.With(t.Wanted...)
-		adoption.Reads = append(adoption.Reads, notHidden(t.Unread)...)
 		adoption.unread = append(adoption.unread, t.Unread...)
 	}
 	adoption.Hosts = adoption.wanted.Hosts()
-	adoption.Reads = text.Distinct(adoption.Reads)
+	adoption.Reads = text.Distinct(notHidden(adoption.unread))
 	return adoption
 }
 

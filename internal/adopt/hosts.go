@@ -1,24 +1,19 @@
 package adopt
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
 	"github.com/toolgrade/toolgrade/internal/hint"
-	"github.com/toolgrade/toolgrade/internal/run"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/witness"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
-	"github.com/toolgrade/toolgrade/manifest"
 )
 
 // A NeedsHostsError is the failure of a server that asked for unlisted hosts as it started.
@@ -46,9 +41,8 @@ func HowToAllow(name, server, file string, p launch.Process, wanted witness.Want
 	otherwise := "if it should not, mend the tool, or leave it Declared"
 	if unlisted := wanted.Unlisted(p); len(unlisted) > 0 {
 		condition = "if it should reach that"
-		tolerate, _ := json.Marshal(slices.Concat(p.Tolerate, unlisted)) // strings always encode
 		otherwise = "if it works without, as it may for telemetry, give it this key, and it is still refused:\n" +
-			"tolerate = " + tomlfile.Inline(tolerate)
+			"tolerate = " + tomlfile.List(slices.Concat(p.Tolerate, unlisted))
 	}
 	rest := fmt.Sprintf(" to %s:\n%s\n%s", file, strings.TrimSpace(lines), otherwise)
 	return hint.Step{
@@ -66,11 +60,8 @@ func CheckAllow(e *engine.Engine, t engine.Target, host string) error {
 	case t.Server != nil && t.Server.Entry.URL != "":
 		err := fmt.Errorf("the server %s is remote, so nothing here holds what it reaches", t.Server.Entry.Name)
 		return hint.Command(err, "allow it no host", "leave out --allow-host")
-	case e.Places().Supplied != nil && (t.Server != nil || !filepath.IsAbs(t.Script.Path)):
-		err := errors.New("it is in the service's own files, which are not edited from here")
-		return hint.Wrap(err, "add an egress entry for %s there", host)
 	}
-	return nil
+	return hint.Wrap(checkEditable(e, t), "add an egress entry for %s there", host)
 }
 
 // Allow gives a target an egress entry, in its manifest or in the config.
@@ -82,10 +73,7 @@ func Allow(e *engine.Engine, edits *workspace.Edits, t engine.Target, entry allo
 		return e.Places().AddEgress(edits, t.Server.Entry, entry)
 	}
 	return edits.AppendLines(t.Script.Path, workspace.EgressLines("", entry), func(data []byte) error {
-		m, err := manifest.Decode(t.Script.Source, data)
-		if err != nil {
-			return err
-		}
-		return run.CheckKeys(m.Process, m.Contract.Claims().ReadOnly == contract.Yes)
+		_, err := editedProcess(t, data)
+		return err
 	})
 }

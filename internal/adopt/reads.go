@@ -7,18 +7,15 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
 	"github.com/toolgrade/toolgrade/internal/hint"
-	"github.com/toolgrade/toolgrade/internal/run"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/witness"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
-	"github.com/toolgrade/toolgrade/manifest"
 )
 
 // A NeedsPathsError is the failure of a server that was refused reads as it started.
@@ -85,21 +82,17 @@ func Readable(vars *launch.Vars, written string) (string, error) {
 
 // AllowRead adds a path to a target's reads, in its manifest or in the config.
 func AllowRead(e *engine.Engine, edits *workspace.Edits, t engine.Target, path string) error {
-	switch {
-	case t.Server != nil && t.Server.Entry.URL != "":
+	if t.Server != nil && t.Server.Entry.URL != "" {
 		err := fmt.Errorf("the server %s is remote, so it reads no file here", t.Server.Entry.Name)
 		return hint.Command(err, "allow it no path", "leave out --allow-read")
-	case e.Places().Supplied != nil && (t.Server != nil || !filepath.IsAbs(t.Script.Path)):
-		err := errors.New("it is in the service's own files, which are not edited from here")
+	}
+	if err := checkEditable(e, t); err != nil {
 		return hint.Wrap(err, "add %s to its reads there", path)
-	case t.Server != nil:
+	}
+	if t.Server != nil {
 		return e.Places().AddRead(edits, t.Server.Entry, path)
 	}
 	return edits.AddRead(t.Script.Path, nil, t.Process(), path, func(data []byte) (launch.Process, error) {
-		m, err := manifest.Decode(t.Script.Source, data)
-		if err != nil {
-			return launch.Process{}, err
-		}
-		return m.Process, run.CheckKeys(m.Process, m.Contract.Claims().ReadOnly == contract.Yes)
+		return editedProcess(t, data)
 	})
 }

@@ -27,12 +27,8 @@ func (s *Server) WasShown() bool {
 	if _, r := s.ordinary.running(); r != nil && r.shown {
 		return true
 	}
-	view, err := s.host.Ledger.View()
-	if err != nil {
-		return false
-	}
-	a := s.approvals(view)
-	return s.checkShown(s.build(context.Background(), a), admission, a) == nil
+	_, shown := s.buildIfShown(admission)
+	return shown
 }
 
 // WasShownWhole is [Server.WasShown] for a new start, with all the source that this could load.
@@ -41,16 +37,22 @@ func (s *Server) WasShownWhole() bool {
 	if err != nil {
 		return false
 	}
-	view, err := s.host.Ledger.View()
-	if err != nil {
-		return false
-	}
-	a := s.approvals(view)
-	b := s.build(context.Background(), a)
-	if s.checkShown(b, admission, a) != nil {
+	b, shown := s.buildIfShown(admission)
+	if !shown {
 		return false
 	}
 	return b.Err != nil || !s.mayLoadUnshown(b, admission) // code that can't be found can't start
+}
+
+// buildIfShown returns the server's code as the files now are, and whether a person has seen that.
+func (s *Server) buildIfShown(admission workspace.Admission) (b *judge.Build, shown bool) {
+	view, err := s.host.Ledger.View()
+	if err != nil {
+		return nil, false
+	}
+	a := s.approvals(view)
+	b = s.build(context.Background(), a)
+	return b, s.checkShown(b, admission, a) == nil
 }
 
 // checkShown returns why a build is not what a person has seen, or nil. Once a server has been
