@@ -12,14 +12,14 @@ import (
 )
 
 // setNetwork gives the rules the profile's network, and the command what it needs to use it.
-func setNetwork(rules *linux.Rules, cmd *exec.Cmd, p Profile, log *attemptLog) error {
+func setNetwork(rules *linux.Rules, cmd *exec.Cmd, p Profile, record func(Attempt)) error {
 	switch p.Network {
 	case NetworkNone:
 		rules.Network.Mode = linux.NoNetwork
 	case NetworkOpen:
 		rules.Network.Mode = linux.OpenNetwork
 	case NetworkEgress:
-		return setEgress(rules, cmd, p, log)
+		return setEgress(rules, cmd, p, record)
 	default:
 		return fmt.Errorf("unknown mode of the network: %d", p.Network)
 	}
@@ -28,12 +28,12 @@ func setNetwork(rules *linux.Rules, cmd *exec.Cmd, p Profile, log *attemptLog) e
 
 // setEgress makes the process's proxy. A proxy holds nothing until its first connection,
 // so a start that fails need not close it.
-func setEgress(rules *linux.Rules, cmd *exec.Cmd, p Profile, log *attemptLog) error {
+func setEgress(rules *linux.Rules, cmd *exec.Cmd, p Profile, record func(Attempt)) error {
 	if p.Scratch == "" {
 		return errors.New("egress needs a scratch folder, for the proxy's certificate")
 	}
 	proxy, err := egress.New(p.Egress, func(r egress.Refusal) {
-		log.add(Attempt{
+		record(Attempt{
 			Op: r.Op, Target: r.Target, Host: r.Host,
 			EntryHost: r.EntryHost, Request: r.Request, Secret: r.Secret, Place: r.Place,
 		})

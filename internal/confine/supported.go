@@ -90,7 +90,7 @@ func (s *Starter) startOn(machine Machine, cmd *exec.Cmd, p Profile) (*Superviso
 		Spare:   &v.spare,
 		Scratch: p.Scratch,
 		Writes:  p.Writes,
-		Record:  supervisor.record,
+		Record:  func(r linux.Refusal) { supervisor.record(r, v) },
 		Limits: linux.Limits{
 			Memory:  int64(p.Limits.MemoryMB) << 20,
 			Tasks:   p.Limits.Processes,
@@ -98,12 +98,8 @@ func (s *Starter) startOn(machine Machine, cmd *exec.Cmd, p Profile) (*Superviso
 		},
 	}
 	rules.AtStart = v.envCopies(p, cmd.Env)
-	if p.WatchReads {
-		rules.RefusedRead = func(path string) {
-			supervisor.log.add(Attempt{Op: "read", Target: path, Hidden: v.hides(p, path)})
-		}
-	}
-	err = setNetwork(&rules, cmd, p, &supervisor.log)
+	rules.WatchReads = p.WatchReads || p.Watch != nil
+	err = setNetwork(&rules, cmd, p, supervisor.add)
 	if err != nil {
 		return nil, err
 	}
@@ -123,8 +119,23 @@ type Supervisor struct {
 	outline map[string]uint64 // of the view with which the process started
 }
 
-func (s *Supervisor) record(op, target, why string) {
-	s.log.add(Attempt{Op: op, Target: target, Why: why})
+func (s *Supervisor) record(r linux.Refusal, v *view) {
+	a := Attempt{Op: r.Op, Target: r.Target, Why: r.Why}
+	a.Hidden = a.IsRead() && v.hides(s.profile, a.Target)
+	if s.profile.Watch != nil {
+		s.profile.Watch(a, r.CommandLine())
+		return
+	}
+	s.log.add(a)
+}
+
+// add takes an attempt that no system call waits on.
+func (s *Supervisor) add(a Attempt) {
+	if s.profile.Watch != nil {
+		s.profile.Watch(a, nil)
+		return
+	}
+	s.log.add(a)
 }
 
 // Take returns the attempts since the last Take, less the harmless ones.
@@ -145,7 +156,7 @@ func (s *Supervisor) Stale() bool {
 // that is still there by then is an attempt: no one saw what it would have done.
 func (s *Supervisor) Linger(d time.Duration) {
 	if !s.linux.Ended(d) {
-		s.record("leave", "a process running", "")
+		s.add(Attempt{Op: "leave", Target: "a process running"})
 	}
 }
 

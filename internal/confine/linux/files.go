@@ -154,7 +154,7 @@ func (f files) recordChange(n *notification, c call, target string) {
 			c.op = "open the database"
 		}
 	}
-	f.rules.Record(c.op, target, why)
+	f.rules.Record(Refusal{Op: c.op, Target: target, Why: why, Caller: int(n.pid)})
 }
 
 // ownPath names the very file that the host has open, for calls that take no O_PATH descriptor.

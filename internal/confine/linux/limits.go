@@ -147,7 +147,8 @@ func (l *limiter) scratchIsFull() bool {
 }
 
 func (l *limiter) exceeded(key string) {
-	l.rules.Record("exceed", "its limit "+key, "raise "+key+" in its limits if it needs more")
+	why := "raise " + key + " in its limits if it needs more"
+	l.rules.Record(Refusal{Op: "exceed", Target: "its limit " + key, Why: why})
 }
 
 // record records the limits that the cgroup has hit.

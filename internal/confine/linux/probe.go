@@ -151,7 +151,7 @@ func (k Kernel) try() error {
 	cmd := exec.Command("/bin/sh", "-c", ":")
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = null, null, null
 	view := View{Grants: []Grant{{Path: "/"}}}
-	s, err := Start(k, cmd, Rules{View: view, Record: func(_, _, _ string) {}})
+	s, err := Start(k, cmd, Rules{View: view, Record: func(Refusal) {}})
 	if err != nil {
 		return err
 	}

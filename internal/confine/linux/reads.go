@@ -50,18 +50,19 @@ type reads struct {
 	standIns map[string]string
 	atStart  map[string]string // the same, with those that last only until started
 	started  *atomic.Bool
-	refused  func(path string) // nil if no record is kept
-	files    map[string]bool   // under which files can be read
-	folders  map[string]bool   // under which folders can be listed
+	refused  func(Refusal)   // nil if no record is kept
+	files    map[string]bool // under which files can be read
+	folders  map[string]bool // under which folders can be listed
 }
 
 func newReads(rules Rules, started *atomic.Bool) reads {
-	r := reads{standIns: rules.View.StandIns, atStart: map[string]string{}, started: started, refused: rules.RefusedRead}
+	r := reads{standIns: rules.View.StandIns, atStart: map[string]string{}, started: started}
 	maps.Copy(r.atStart, rules.AtStart)
 	maps.Copy(r.atStart, r.standIns)
-	if r.refused == nil {
+	if !rules.WatchReads {
 		return r
 	}
+	r.refused = rules.Record
 	r.files = map[string]bool{rules.Scratch: true}
 	r.folders = map[string]bool{"/": !rules.View.HidesNames}
 	for _, g := range rules.View.Grants {
@@ -108,7 +109,7 @@ func (r reads) answer(n *notification) (response, bool) {
 		return n.giveContent(content, flags&unix.O_CLOEXEC != 0), true
 	}
 	if r.refused != nil {
-		r.judge(path, mustBeFolder)
+		r.judge(n, path, mustBeFolder)
 	}
 	return goOn, true
 }
@@ -143,7 +144,7 @@ func (n *notification) giveContent(content string, closeOnExec bool) response {
 }
 
 // judge records a read of path that the view alone refuses.
-func (r reads) judge(path string, mustBeFolder bool) {
+func (r reads) judge(n *notification, path string, mustBeFolder bool) {
 	if !filepath.IsAbs(path) || covers(r.files, path) {
 		return
 	}
@@ -153,7 +154,7 @@ func (r reads) judge(path string, mustBeFolder bool) {
 	case mustBeFolder && !info.IsDir():
 	case info.IsDir() && covers(r.folders, path):
 	case unix.Access(path, unix.R_OK) == nil:
-		r.refused(path)
+		r.refused(Refusal{Op: "read", Target: path, Caller: int(n.pid)})
 	}
 }
 
@@ -165,12 +166,12 @@ func (r reads) judgeProgram(n *notification, program operand) {
 	path := n.file(program, true)
 	if !covers(r.files, path) {
 		if unix.Access(path, unix.X_OK) == nil {
-			r.judge(path, false)
+			r.judge(n, path, false)
 		}
 		return
 	}
 	if interpreter := interpreterOf(path); interpreter != "" {
-		r.judge(n.resolve(n.link("cwd"), interpreter, true), false)
+		r.judge(n, n.resolve(n.link("cwd"), interpreter, true), false)
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -25,14 +27,28 @@ type Rules struct {
 	// through a link finds one if both the link and its file are here.
 	AtStart map[string]string
 
-	// Record is told of each attempt that is refused. why is empty where the rest says all.
-	Record func(op, target, why string)
-	// RefusedRead, if it is set, is told of each read that the view refuses. Every open then waits for the supervisor.
-	RefusedRead func(path string)
+	// Record is told of each attempt that is refused.
+	Record func(Refusal)
+	// WatchReads adds the reads that the view refuses. Every open then waits for the supervisor.
+	WatchReads bool
+}
+
+// A Refusal is an attempt of a confined process that did not go as it would with no sandbox.
+type Refusal struct {
+	Op     string
+	Target string
+	Why    string // empty where the rest says all
+	Caller int    // the thread that waits for the answer, or 0
+}
+
+// CommandLine returns the words of the process that made the attempt, as it shows them. Call it inside [Rules.Record].
+func (r Refusal) CommandLine() []string {
+	data, _ := os.ReadFile("/proc/" + strconv.Itoa(r.Caller) + "/cmdline") // there may be no caller
+	return strings.FieldsFunc(string(data), func(c rune) bool { return c == 0 })
 }
 
 func (r Rules) watchesReads() bool {
-	return r.RefusedRead != nil || len(r.View.StandIns) > 0 || len(r.AtStart) > 0
+	return r.WatchReads || len(r.View.StandIns) > 0 || len(r.AtStart) > 0
 }
 
 func (r Rules) writable() []string {

@@ -100,7 +100,7 @@ func (s *Supervisor) answer(n *notification) response {
 	return failWith(unix.EPERM)
 }
 
-func (s *Supervisor) record(op, target string) { s.rules.Record(op, target, "") }
+func (s *Supervisor) record(op, target string) { s.rules.Record(Refusal{Op: op, Target: target}) }
 
 // Ended waits for up to d, and reports whether no confined process is left.
 func (s *Supervisor) Ended(d time.Duration) bool {

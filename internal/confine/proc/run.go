@@ -16,7 +16,7 @@ import (
 // Output is what one run of a program left.
 type Output struct {
 	Stdout    []byte
-	Truncated bool // Stdout was cut at the limit
+	Truncated bool // a stream was cut at the limit
 	Stderr    string
 	Exit      error // nil for exit status 0
 	Attempts  []confine.Attempt
@@ -46,6 +46,10 @@ func (r *Runner) Run(ctx context.Context, c Cmd, stdin []byte) (Output, error) {
 	}
 	<-p.done
 	out.Stderr = p.Stderr()
+	if c.Streams == OfAShellApart {
+		out.Stderr = string(p.errors)
+		out.Truncated = out.Truncated || p.errorsCut
+	}
 	out.Exit = p.err
 	out.Attempts = p.Attempts()
 	switch {

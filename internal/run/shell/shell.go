@@ -1,24 +1,19 @@
 // Package shell is the built-in read_shell, which runs any command. It is read-only as a
-// fact because the kernel decides what the command does; nothing here parses it.
+// fact because the kernel decides what the command does. [Try] also says whether holding it
+// to that made any difference.
 package shell
 
 import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/confine"
-	"github.com/toolgrade/toolgrade/internal/confine/proc"
-	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/judge"
@@ -92,53 +87,22 @@ func (s shell) check() error {
 }
 
 func (s shell) call(ctx context.Context, args json.RawMessage) (contract.Result, error) {
-	profile, err := s.profile()
-	if err != nil {
-		return contract.Result{}, judge.Withheld(Name, err)
-	}
-	scratch, err := s.host.Runner.Scratch()
-	if err != nil {
-		return contract.Result{}, err
-	}
-	program := "/bin/sh"
-	if _, err := os.Stat("/bin/bash"); err == nil {
-		program = "/bin/bash"
-	}
-	// The real home can't be read, and many programs stop at a config that they can see but not read.
-	env := append(proc.Env(scratch, true), "HOME="+scratch, "GIT_PAGER=cat", "PAGER=cat")
-	toolchains := s.host.Toolchains()
-	env = append(env, toolchains.Env(false)...)
-	err = errors.Join(toolchains.Furnish(scratch), run.HideScratches(profile, scratch, s.host.Root))
-	if err != nil {
-		proc.Remove(scratch)
-		return contract.Result{}, err
-	}
-	command := "exec 2>&1\n" + rawjson.Unquote(rawjson.Field(args, "command"))
-	cmd := proc.Cmd{
-		Path: program, Args: []string{filepath.Base(program), "-c", command}, Dir: s.host.Root, Env: env,
-		Scratch: scratch, Confine: profile, Recheck: s.check,
-	}
-	out, err := s.host.Runner.Run(ctx, cmd, nil)
+	out, err := s.try(ctx, Request{Command: rawjson.Unquote(rawjson.Field(args, "command"))})
 	return s.result(out, err)
 }
 
 // result tells the model what was refused, which a program's own message seldom makes plain.
-func (s shell) result(out proc.Output, err error) (contract.Result, error) {
-	r := contract.Result{Text: strings.ToValidUTF8(string(out.Stdout)+out.Stderr, "\uFFFD"), Truncated: out.Truncated}
+func (s shell) result(out Outcome, err error) (contract.Result, error) {
+	r := contract.Result{Text: strings.ToValidUTF8(out.Stdout, "\uFFFD"), Truncated: out.Truncated, Refused: out.Refused}
 	if out.Truncated {
 		r.Text += run.TruncatedNote
 	}
-	for _, a := range out.Attempts {
-		words := a.Op + " " + disk.Short(s.host.Root, a.Target)
-		if len(r.Refused) < 20 && !slices.Contains(r.Refused, words) {
-			r.Refused = append(r.Refused, words)
-		}
-	}
 	if len(r.Refused) > 0 {
-		r.Text += fmt.Sprintf("\n[%s can only read, and refused: %s. "+
-			"Use another tool to change something or to reach the network.]\n", Name, strings.Join(r.Refused, ", "))
+		r.Text += fmt.Sprintf("\n[%s refused: %s. It changes nothing, has no network, and reads neither secrets "+
+			"nor most files outside the workspace. Use another tool for those.]\n", Name, strings.Join(r.Refused, ", "))
 	}
-	if err == nil && out.Exit != nil && len(r.Refused) > 0 {
+	wantedMoreThanToRead := len(out.Wanted.Writes)+len(out.Wanted.Hosts) > 0
+	if err == nil && out.Exit != nil && wantedMoreThanToRead {
 		return r, hint.Mark(out.Exit, contract.ErrWriteRefused)
 	}
 	return r, cmp.Or(err, out.Exit)

@@ -1,0 +1,75 @@
+package shell
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/toolgrade/toolgrade/internal/confine"
+)
+
+// whyNotClean returns how a run may have differed from a direct one, or "". left is a file that it
+// left in its temporary folder, and err is why it did not come to its own end.
+func (j *job) whyNotClean(out Outcome, left string, err error) string {
+	machine, probeErr := confine.Probe()
+	shows := func(text string) bool {
+		return strings.Contains(out.Stdout, text) || strings.Contains(out.Stderr, text)
+	}
+	variable := j.variableThatDiffers()
+	switch {
+	case len(out.Refused) > 0:
+		return "it was refused: " + out.Refused[0]
+	case err != nil:
+		return "it did not run to its end"
+	case probeErr != nil || machine.Supervision() != nil:
+		return "no supervisor watched it"
+	case out.Truncated:
+		return "its output was cut"
+	case variable != "":
+		return "it names the variable " + variable + ", which has another value here"
+	case slices.ContainsFunc(j.env.placeholders, shows):
+		return "it printed the placeholder of a variable"
+	case shows(j.cmd.Scratch) || strings.HasPrefix(out.Dir, j.cmd.Scratch):
+		return "it printed the scratch folder"
+	case left != "":
+		return "it left " + left + " in its temporary folder, which does not last"
+	}
+	return ""
+}
+
+var identifier = regexp.MustCompile(`[A-Za-z_][A-Za-z0-9_]*`)
+
+// variableThatDiffers returns one that the command names, or "". Any word counts, since
+// `printenv NAME` and `os.environ["NAME"]` read it as well as $NAME does.
+func (j *job) variableThatDiffers() string {
+	for _, word := range identifier.FindAllString(j.req.Command, -1) {
+		if j.env.differs(word) {
+			return word
+		}
+	}
+	return ""
+}
+
+// litter has patterns for what programs leave in a temporary folder, and no later command needs.
+var litter = strings.Fields(`pytest-of-* node-compile-cache v8-compile-cache* jest jest_* tsx-* hsperfdata_*
+	golangci-lint.lock uv-*.lock`)
+
+// leftIn returns the name of something in a temporary folder that a later command could look for, or "".
+func leftIn(temp string) string {
+	if info, err := os.Lstat(temp); err != nil || !info.IsDir() {
+		return ""
+	}
+	entries, _ := os.ReadDir(temp) // what can't be listed is of no use later
+	for _, entry := range entries {
+		matches := func(pattern string) bool {
+			matched, _ := filepath.Match(pattern, entry.Name())
+			return matched
+		}
+		if !slices.ContainsFunc(litter, matches) {
+			return entry.Name()
+		}
+	}
+	return ""
+}

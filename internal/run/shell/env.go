@@ -1,0 +1,99 @@
+package shell
+
+import (
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/toolgrade/toolgrade/internal/confine/proc"
+	"github.com/toolgrade/toolgrade/internal/run/toolchain"
+	"github.com/toolgrade/toolgrade/internal/secret"
+)
+
+// An environment is a command's variables, and how they differ from those of a direct run.
+type environment struct {
+	values       map[string]string
+	direct       map[string]string // what a direct run has
+	placeholders []string
+}
+
+// settings matches the variables that choose a toolchain, or say how it builds or prints. Few of
+// their values are plainly harmless, and with a placeholder the program would fail.
+var settings = regexp.MustCompile(`^(` + strings.Join([]string{
+	`GO(FLAGS|OS|ARCH|AMD64|ARM64|EXPERIMENT|TOOLCHAIN|WORK|DEBUG|MAXPROCS|MEMLIMIT|PROXY|PRIVATE|NOPROXY|NOSUMDB|SUMDB)`,
+	`CGO_(ENABLED|[A-Z]+FLAGS)|CC|CXX|(C|CXX|CPP|LD|MAKE)FLAGS|PKG_CONFIG_PATH|LD_LIBRARY_PATH`,
+	`RUST(FLAGS|DOCFLAGS|_BACKTRACE|UP_TOOLCHAIN)|CARGO_(TARGET_DIR|BUILD_TARGET|INCREMENTAL)`,
+	`NODE_(OPTIONS|ENV|PATH)|PYTHON(PATH|WARNINGS|UTF8|HASHSEED)|PYTEST_ADDOPTS|VIRTUAL_ENV|CONDA_PREFIX`,
+	`(PYENV|RBENV|NODENV|GOENV|(ASDF|MISE)_[A-Z]+)_VERSION`,
+	`LC_[A-Z]+|NO_COLOR`,
+}, "|") + `)$`)
+
+// ofATerminal matches more such variables, which only a command that inherits an environment gets.
+var ofATerminal = regexp.MustCompile(`^(TERM|COLORTERM|LS_COLORS|GREP_COLORS?|(GIT_)?(EDITOR|PAGER)|VISUAL|LESS)$`)
+
+// newEnvironment returns the variables of a command. HOME is the user's own, so that ~ means what it
+// does in a direct run, and a program's settings are either read or seen to be refused.
+func newEnvironment(inherited []string, toolchains *toolchain.Set, temp string) *environment {
+	e := &environment{values: map[string]string{}, direct: map[string]string{}}
+	direct := inherited
+	if inherited == nil {
+		direct = os.Environ()
+	}
+	for _, variable := range direct {
+		name, value, _ := strings.Cut(variable, "=")
+		e.direct[name] = value
+	}
+
+	// These are the host's, and no secret.
+	e.set(proc.Env(temp, true)...)
+	e.set(toolchains.Env(true)...)
+	for name, value := range e.direct {
+		_, isListed := e.values[name]
+		isSetting := settings.MatchString(name) || (inherited != nil && ofATerminal.MatchString(name))
+		switch {
+		case isListed && inherited != nil:
+			e.values[name] = value
+		case isListed:
+		case isSetting && len(secret.Find(name, value)) == 0:
+			e.values[name] = value
+		case inherited == nil:
+		case secret.Harmless(name, value):
+			e.values[name] = value
+		default:
+			e.setPlaceholder(name, secret.Placeholder(value))
+		}
+	}
+	e.set("TMPDIR="+temp, "TMP="+temp, "TEMP="+temp, "XDG_CACHE_HOME="+temp, "GIT_OPTIONAL_LOCKS=0")
+	return e
+}
+
+// set takes variables as NAME=VALUE.
+func (e *environment) set(variables ...string) {
+	for _, variable := range variables {
+		name, value, _ := strings.Cut(variable, "=")
+		e.values[name] = value
+	}
+}
+
+// setPlaceholder sets a variable that stands for a secret. A run that names or prints it is not clean.
+func (e *environment) setPlaceholder(name, placeholder string) {
+	e.values[name] = placeholder
+	e.placeholders = append(e.placeholders, placeholder)
+}
+
+func (e *environment) list() (variables []string) {
+	for _, name := range slices.Sorted(maps.Keys(e.values)) {
+		variables = append(variables, name+"="+e.values[name])
+	}
+	return variables
+}
+
+// ofTheShell are the variables that a shell sets itself.
+var ofTheShell = []string{"_", "PWD", "OLDPWD", "SHLVL"}
+
+// differs reports whether a direct run has another value for a variable.
+func (e *environment) differs(name string) bool {
+	return e.values[name] != e.direct[name] && !slices.Contains(ofTheShell, name)
+}

@@ -1,0 +1,220 @@
+package shell
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/toolgrade/toolgrade/internal/confine"
+	"github.com/toolgrade/toolgrade/internal/confine/proc"
+	"github.com/toolgrade/toolgrade/internal/judge"
+	"github.com/toolgrade/toolgrade/internal/limit"
+	"github.com/toolgrade/toolgrade/internal/run"
+)
+
+// A Request is a command, and how it is run. Only Command is needed.
+type Request struct {
+	Command string
+	Dir     string // an absolute path; "" for the workspace. It gives no right to read
+
+	// Shell is the path of the user's bash or zsh. If it is set, the command runs as in a client's
+	// session: through eval, after Before, and the outcome has the folder that it ended in.
+	Shell  string
+	Before string // text for that shell, such as the user's aliases and functions
+
+	// Env is an environment to inherit, as NAME=VALUE. The command gets what is plainly harmless,
+	// and a placeholder for the rest. With nil it gets only a short list of the host's variables.
+	Env []string
+
+	StopAtRefusal bool // kill it at the first refusal, for a caller that has no use for a run that is not clean
+	Apart         bool // keep stderr out of Stdout
+}
+
+// An Outcome is what a command did.
+type Outcome struct {
+	Stdout    string
+	Stderr    string // empty unless the streams were kept apart
+	Truncated bool   // a stream was cut at the limit
+	Status    int    // as $? would have it
+	Exit      error  // the same in words, or nil for status 0
+	Dir       string // where a [Request.Shell] ended, with no links; "" if the command itself ended the shell
+
+	// Clean says that nothing is known by which a direct run would have differed. It decides whether
+	// the output is worth showing, and gives no power: a command can make it true, and is held all the same.
+	Clean  bool
+	Reason string // why it is not clean
+
+	Refused []string // each refusal in words, such as "write src/a"
+	Wanted  Wanted
+}
+
+// Wanted is what a command was refused, as far as it got. Paths are absolute.
+type Wanted struct {
+	Writes []string `json:"writes,omitempty"`
+	Reads  []string `json:"reads,omitempty"`
+	Hosts  []string `json:"hosts,omitempty"` // [AnyHost] where the name was not seen
+}
+
+// AnyHost stands for a use of the network whose host is not known.
+const AnyHost = "the network"
+
+// Try runs a command that the kernel holds to reading. No policy is asked, and only ctx bounds its time.
+//
+// A command that fails is no error. An error means that it did not start, or that ctx ended. The outcome
+// is then not clean, and has what was printed until then.
+func Try(ctx context.Context, host *run.Host, bounds Bounds, req Request) (Outcome, error) {
+	return shell{host: host, bounds: bounds}.try(ctx, req)
+}
+
+func (s shell) try(ctx context.Context, req Request) (Outcome, error) {
+	profile, err := s.profile()
+	if err != nil {
+		return Outcome{Reason: "there is no shell"}, judge.Withheld(Name, err)
+	}
+	j, err := s.prepare(req, profile)
+	if err != nil {
+		return Outcome{Reason: "it did not start"}, err
+	}
+	return j.run(ctx)
+}
+
+// A job is a command that is ready to start. Until it is run, which it must be, its cmd and env may be changed.
+type job struct {
+	runner *proc.Runner
+	req    Request
+	root   string
+	cmd    proc.Cmd // its Env is set from env at the start
+	env    *environment
+}
+
+// lingering is how long the processes that a command leaves are given to end, as those of <(…) soon do.
+const lingering = 500 * time.Millisecond
+
+// These are in the scratch folder, beside the folder that the command has as TMPDIR.
+const (
+	beforeFile = "before"
+	endDirFile = "dir"
+	tempFolder = "tmp"
+)
+
+// prepare makes a scratch folder, and a job that the profile holds.
+func (s shell) prepare(req Request, profile *confine.Profile) (*job, error) {
+	scratch, err := s.host.Runner.Scratch()
+	if err != nil {
+		return nil, err
+	}
+	j := &job{runner: s.host.Runner, req: req, root: s.host.Root}
+	j.env = newEnvironment(req.Env, s.host.Toolchains(), filepath.Join(scratch, tempFolder))
+	j.cmd = proc.Cmd{
+		Dir: cmp.Or(req.Dir, s.host.Root), Scratch: scratch, Confine: profile,
+		Streams: proc.OfAShell, Linger: lingering, Recheck: s.check,
+	}
+	if req.Apart {
+		j.cmd.Streams = proc.OfAShellApart
+	}
+	err = errors.Join(
+		j.setProgram(),
+		os.Mkdir(filepath.Join(scratch, tempFolder), 0o700),
+		run.HideScratches(profile, scratch, s.host.Root),
+	)
+	if err != nil {
+		proc.Remove(scratch)
+		return nil, err
+	}
+	return j, nil
+}
+
+func (j *job) setProgram() error {
+	if j.req.Shell == "" {
+		if j.req.Before != "" {
+			return errors.New("text to run before a command needs the shell that it is for")
+		}
+		j.cmd.Path = "/bin/sh"
+		if _, err := os.Stat("/bin/bash"); err == nil {
+			j.cmd.Path = "/bin/bash"
+		}
+		j.cmd.Args = []string{filepath.Base(j.cmd.Path), "-c", j.req.Command}
+		return nil
+	}
+
+	// The user's start-up files can't be read, and Before has what they define.
+	j.cmd.Path = j.req.Shell
+	j.cmd.Args = []string{j.req.Shell}
+	switch name := filepath.Base(j.req.Shell); {
+	case strings.Contains(name, "zsh"):
+		j.cmd.Args = append(j.cmd.Args, "--no-rcs")
+	case strings.Contains(name, "bash"):
+		j.cmd.Args = append(j.cmd.Args, "--norc")
+	}
+	// Before may be longer than an argument can be. It is all one line, so that messages have the command's own numbers.
+	before := filepath.Join(j.cmd.Scratch, beforeFile)
+	line := ". " + quote(before) + " >/dev/null 2>&1; eval " + quote(j.req.Command) +
+		"; toolgrade_status=$?; pwd -P >| " + quote(filepath.Join(j.cmd.Scratch, endDirFile)) + "; exit $toolgrade_status"
+	j.cmd.Args = append(j.cmd.Args, "-c", line)
+	return os.WriteFile(before, []byte(j.req.Before), 0o600)
+}
+
+func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+
+// run runs the job to its end, and judges it.
+func (j *job) run(ctx context.Context) (Outcome, error) {
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	seen := &refusals{root: j.root}
+	j.cmd.Confine.Watch = func(a confine.Attempt, by []string) {
+		if seen.add(a, by) && j.req.StopAtRefusal {
+			stop()
+		}
+	}
+	var out Outcome
+	var left string
+	j.cmd.Ended = func() {
+		left = leftIn(filepath.Join(j.cmd.Scratch, tempFolder))
+		out.Dir = endDir(j.cmd.Scratch)
+	}
+	j.cmd.Env = j.env.list()
+
+	printed, err := j.runner.Run(running, j.cmd, nil)
+	if ctx.Err() == nil && errors.Is(err, context.Canceled) { // it was stopped at a refusal
+		err = nil
+	}
+	out.Stdout = string(printed.Stdout)
+	out.Stderr = printed.Stderr
+	out.Truncated = printed.Truncated
+	out.Exit = printed.Exit
+	out.Status = statusOf(printed.Exit)
+	out.Refused, out.Wanted = seen.result()
+	out.Reason = j.whyNotClean(out, left, err)
+	out.Clean = out.Reason == ""
+	return out, err
+}
+
+// endDir returns the folder that the shell has noted. The command could have put a link or a pipe in the note's place.
+func endDir(scratch string) string {
+	path := filepath.Join(scratch, endDirFile)
+	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	data, _ := limit.ReadFile(path, limit.File) // what can't be read names no folder
+	return strings.TrimSuffix(string(data), "\n")
+}
+
+func statusOf(exit error) int {
+	ended, ok := errors.AsType[*exec.ExitError](exit)
+	switch {
+	case exit == nil:
+		return 0
+	case !ok:
+		return 1
+	}
+	if status, ok := ended.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return ended.ExitCode()
+}
