@@ -29,6 +29,8 @@ type request struct {
 	screened    bool // it was denied by its name, before any lookup
 	approved    bool
 	speculative bool
+	stepOf      string   // the shell's name, if this is the first step of a call of it
+	wanted      *Wanted  // what its own first step was refused
 	place       place    // in its session
 	lock        *barrier // where it takes its place
 	writes      uint64   // of its barrier, when it entered

@@ -21,6 +21,7 @@ import (
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/running"
+	"github.com/toolgrade/toolgrade/internal/steps"
 )
 
 // The failures of a call, beside those in package contract, for [errors.Is].
@@ -65,6 +66,9 @@ type Config struct {
 	Observers []Observer
 	Filters   []Filter     // applied in order
 	Logger    *slog.Logger // told when a call has long waited for another, or a listing leaves tools out
+
+	// Shell is set by toolgrade.Open, for its built-in shell. No other caller has one to give.
+	Shell *steps.Shell
 }
 
 // A Dispatcher is safe for concurrent use.
@@ -108,7 +112,10 @@ func New(config Config) (*Dispatcher, error) {
 func (d *Dispatcher) Call(ctx context.Context, call Call) (contract.Result, error) {
 	r := d.begin(ctx, call)
 	r.lookup()
-	r.run()
+	ended := r.isShell() && r.tryAsRead(nil)
+	if !ended {
+		r.run()
+	}
 	return r.end()
 }
 
@@ -116,7 +123,8 @@ func (d *Dispatcher) Call(ctx context.Context, call Call) (contract.Result, erro
 const maxParallel = 128
 
 // Batch runs a turn's calls, with the results of running them one by one, in their
-// order. Neighbouring trusted read-only calls run side by side.
+// order. Neighbouring trusted read-only calls run side by side, and so do neighbouring
+// commands of the built-in shell, for as long as they only read.
 //
 // The one exception is sub-agents ([contract.Spec.Delegates]): neighbouring ones run side
 // by side too, and only each call that they make takes its place at the barrier.
@@ -137,5 +145,8 @@ func (d *Dispatcher) Preview(ctx context.Context, call Call) (Question, error) {
 		return Question{}, r.err
 	}
 	r.decide()
+	if r.isShell() && r.decision.Effect == gate.Ask && r.mayTry() {
+		r.decision.Reason = "unless the command only reads: " + r.decision.Reason
+	}
 	return r.question(), nil
 }

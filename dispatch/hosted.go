@@ -74,5 +74,9 @@ func (d *Dispatcher) Remove(names ...string) error {
 
 // removed reports whether the call's tool was the host's, and no longer is.
 func (r *request) removed() bool {
-	return r.own && r.hosted.Load().byName[r.tool.Contract().Name()] != r.tool
+	offered := r.tool
+	if r.isUnconfinedShell() {
+		offered = r.config.Shell.Writer
+	}
+	return r.own && r.hosted.Load().byName[offered.Contract().Name()] != offered
 }

@@ -38,6 +38,7 @@ func (r *request) lookup() {
 	hosted := r.hosted.Load()
 	r.tool, r.own = hosted.byName[r.call.Name]
 	if r.own {
+		r.chooseShell()
 		return
 	}
 	if r.config.Catalog == nil {

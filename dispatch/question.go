@@ -23,6 +23,10 @@ type Question struct {
 	CallID  string   // the ID of the [Call]
 	Session string   // the id of its session, if it is in one
 	Answers []Answer // those that can take effect for this call, to offer a person
+
+	// These are for the built-in shell. Show both: a yes is not limited to what was wanted.
+	Wanted *Wanted  `json:"wanted,omitempty"` // nil if the command has not been tried
+	Allows []string `json:"allows,omitempty"` // all that a yes allows, in words; escape them for a terminal
 }
 
 // An Approver answers a gate's "ask" for one call. The call holds no barrier meanwhile,
@@ -103,6 +107,7 @@ func (r *request) question() Question {
 	return Question{
 		Contract: r.tool.Contract(), Request: req, Decision: r.decision,
 		CallID: r.call.ID, Session: r.session.name(), Answers: r.answers(),
+		Wanted: r.wanted.clone(), Allows: r.allows(),
 	}
 }
 
@@ -113,6 +118,9 @@ func (r *request) ask() {
 	switch {
 	case err != nil:
 		err = fmt.Errorf("%s needs approval: %s, and %w", r.name(), r.decision, err)
+		if wanted := r.wanted.String(); wanted != "" {
+			err = fmt.Errorf("%w; it wanted %s", err, wanted)
+		}
 		r.err = r.withHowToApprove(hint.Mark(err, ErrRefused))
 	case !answer.yes():
 		r.err = hint.Mark(fmt.Errorf("%s is refused: the approver said no", r.name()), ErrRefused)

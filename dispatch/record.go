@@ -40,7 +40,8 @@ type Record struct {
 	Outcome     string
 	Err         error
 	Refused     []string // the writes and requests that the sandbox refused, whatever the outcome
-	Speculative bool     // it started before its turn was complete
+	Wanted      *Wanted  // for a command of the built-in shell that did more than read
+	Speculative bool     // it started before its turn was complete, or ahead of its place in a batch
 	Attempts    int      // how often the handler ran
 	Start       time.Time
 	Duration    time.Duration
@@ -75,7 +76,7 @@ func (r *request) running() {
 
 func (r *request) end() (contract.Result, error) {
 	r.outcome, r.result.Refused = outcome(r.err), r.refused
-	if r.outcome != "dropped" {
+	if r.outcome != "dropped" && r.stepOf == "" { // a step's result is filtered as its call's
 		r.filter()
 	}
 	for i := len(r.config.Observers) - 1; i >= 0; i-- {
@@ -95,6 +96,7 @@ func (r *request) record() Record {
 		Outcome:     r.outcome,
 		Err:         r.err,
 		Refused:     r.refused,
+		Wanted:      r.wanted.clone(),
 		Speculative: r.speculative,
 		Attempts:    r.attempts,
 		Start:       r.started,

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -168,7 +169,7 @@ func (r *request) attempt() (f *frame, returned bool) {
 	case errors.Is(f.err, contract.ErrLost):
 		r.err = r.unknown(ran(f.err))
 	case f.err != nil:
-		r.result, r.err = f.result, fmt.Errorf("%s failed: %w", r.name(), ran(f.err))
+		r.result, r.err = f.result, fmt.Errorf("%s failed: %w", cmp.Or(r.stepOf, r.name()), ran(f.err))
 	default:
 		if err := c.ValidateOutput(f.result); err != nil {
 			r.err = fmt.Errorf("%s: its result fails its output schema: %w", r.name(), err)

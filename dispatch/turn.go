@@ -52,15 +52,20 @@ func (t *Turn) Offer(call Call) bool {
 	if t.stopped || !t.foresee(r) || !c.Claims().SpeculationSafe || c.Delegates() {
 		return false
 	}
+	t.early = append(t.early, speculate(r))
+	return true
+}
+
+// speculate starts a read that has been foreseen.
+func speculate(r *request) *speculation {
 	s := &speculation{request: r, args: rawjson.Canonical(r.call.Args), done: make(chan struct{})}
 	r.ctx, s.cancel = context.WithCancel(r.ctx)
 	r.observe()
-	t.early = append(t.early, s)
 	go func() {
 		defer close(s.done)
 		r.run()
 	}()
-	return true
+	return s
 }
 
 // foresee reports whether an offered call is sure to be allowed when its turn comes.
@@ -92,6 +97,8 @@ func (t *Turn) Commit(calls []Call) []Outcome {
 	var neighbours sync.WaitGroup // calls of one kind, which run side by side
 	last := alone
 	var previous chan struct{}
+	commands := lookahead{turn: t, depth: maxParallel}
+	defer commands.drop()
 	for i, call := range calls {
 		out := &outcomes[i]
 		r := t.d.prepare(t.ctx, call)
@@ -99,6 +106,13 @@ func (t *Turn) Commit(calls []Call) []Outcome {
 		kind := kindOf(r.tool.Contract())
 		if kind != read {
 			t.Close()
+		}
+		hasCompany := last == read || i+1 < len(calls)
+		if r.isShell() && hasCompany {
+			if last == subAgent {
+				neighbours.Wait()
+			}
+			commands.fill(calls[i:])
 		}
 		if kind != last {
 			neighbours.Wait()
@@ -111,6 +125,11 @@ func (t *Turn) Commit(calls []Call) []Outcome {
 			kind = kindOf(r.tool.Contract())
 		}
 		last = kind
+		if r.isShell() {
+			out.Result, out.Err = commands.run(r)
+			continue
+		}
+		commands.drop() // there are some only if the host has just removed the shell
 		s := t.claim(r)
 		if kind == alone {
 			out.Result, out.Err = s.resolve(r)

@@ -16,27 +16,28 @@ import (
 
 // An Entry is one line of the log.
 type Entry struct {
-	Version     int             `json:"version"`
-	Time        time.Time       `json:"time"`
-	Project     string          `json:"project,omitzero"`
-	ID          string          `json:"id,omitzero"`
-	Session     string          `json:"session,omitzero"`
-	Principal   string          `json:"principal"` // an agent and its sub-agents, joined by "/"
-	Mode        gate.Mode       `json:"mode"`
-	Tool        string          `json:"tool"`
-	Provenance  string          `json:"provenance"`
-	Digest      string          `json:"digest"`
-	Effect      string          `json:"effect"` // "ask" if it asked and was not approved
-	Reason      string          `json:"reason"`
-	Rule        string          `json:"rule"`              // "file:line"
-	EveryTime   bool            `json:"always,omitzero"`   // it asked, and no grant could have answered
-	Outcome     string          `json:"outcome"`           // as in [dispatch.Record]
-	Refused     []string        `json:"refused,omitempty"` // the writes and requests that the sandbox refused
-	Speculative bool            `json:"speculative,omitzero"`
-	Attempts    int             `json:"attempts"`
-	DurationMS  float64         `json:"duration_ms"`
-	ArgsHash    string          `json:"args_hash"`
-	Args        json.RawMessage `json:"args,omitzero"`
+	Version     int              `json:"version"`
+	Time        time.Time        `json:"time"`
+	Project     string           `json:"project,omitzero"`
+	ID          string           `json:"id,omitzero"`
+	Session     string           `json:"session,omitzero"`
+	Principal   string           `json:"principal"` // an agent and its sub-agents, joined by "/"
+	Mode        gate.Mode        `json:"mode"`
+	Tool        string           `json:"tool"`
+	Provenance  string           `json:"provenance"`
+	Digest      string           `json:"digest"`
+	Effect      string           `json:"effect"` // "ask" if it asked and was not approved
+	Reason      string           `json:"reason"`
+	Rule        string           `json:"rule"`              // "file:line"
+	EveryTime   bool             `json:"always,omitzero"`   // it asked, and no grant could have answered
+	Outcome     string           `json:"outcome"`           // as in [dispatch.Record]
+	Refused     []string         `json:"refused,omitempty"` // the writes and requests that the sandbox refused
+	Wanted      *dispatch.Wanted `json:"wanted,omitempty"`  // what a command of the shell was refused as a read
+	Speculative bool             `json:"speculative,omitzero"`
+	Attempts    int              `json:"attempts"`
+	DurationMS  float64          `json:"duration_ms"`
+	ArgsHash    string           `json:"args_hash"`
+	Args        json.RawMessage  `json:"args,omitzero"`
 }
 
 // entry describes a call, for the log and for the journal alike.
@@ -46,7 +47,7 @@ func (l *Log) entry(r dispatch.Record) Entry {
 		Principal: strings.Join(r.Principals, "/"), Mode: r.Mode,
 		Tool: r.Contract.Name(), Provenance: r.Contract.Provenance().String(), Digest: r.Contract.Provenance().Digest(),
 		Effect: r.Decision.Effect.String(), Reason: text.Clip(r.Decision.Reason, 1024), Rule: r.Decision.Source,
-		Outcome: r.Outcome, Refused: r.Refused, Speculative: r.Speculative, Attempts: r.Attempts,
+		Outcome: r.Outcome, Refused: r.Refused, Wanted: r.Wanted, Speculative: r.Speculative, Attempts: r.Attempts,
 		DurationMS: float64(r.Duration.Microseconds()) / 1000,
 		ArgsHash:   rawjson.Digest("toolgrade arguments v1", r.Call.Args),
 	}

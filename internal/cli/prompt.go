@@ -24,6 +24,12 @@ func (a *app) prompt(w *toolgrade.Workspace, key string) dispatch.AnswerFunc {
 	return func(ctx context.Context, q dispatch.Question) (dispatch.Answer, error) {
 		fmt.Fprintf(os.Stderr, "%s\n  asks because  %s\n  arguments     %s\n",
 			q.Contract, text.Line(q.Decision.String()), text.Line(string(q.Request.Args)))
+		if wanted := q.Wanted.String(); wanted != "" {
+			fmt.Fprintf(os.Stderr, "  it wanted     %s\n", wanted)
+		}
+		for _, allowed := range q.Allows {
+			fmt.Fprintf(os.Stderr, "  if allowed    %s\n", text.Line(allowed))
+		}
 		grantable := !q.Decision.EveryTime && !q.Contract.Claims().RequiresApproval
 		question := "Run it? [o]nce, [N]o: "
 		if grantable {

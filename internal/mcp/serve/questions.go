@@ -120,6 +120,12 @@ func (x *exchange) approve(ctx context.Context, q dispatch.Question) (dispatch.A
 	mayLast := slices.Contains(q.Answers, dispatch.ForSession) && x.dispatcher != x.server.sessionless
 	prompt := fmt.Sprintf("Run %s?\nArguments: %s\nAsked because %s.",
 		q.Contract, text.Line(string(q.Request.Args)), text.Line(q.Decision.String()))
+	if wanted := q.Wanted.String(); wanted != "" {
+		prompt += "\nTried as a read, it wanted " + wanted + "."
+	}
+	if len(q.Allows) > 0 {
+		prompt += "\nIf you allow it, " + text.Line(strings.Join(q.Allows, "; ")) + "."
+	}
 	return x.askToAllow(ctx, prompt, mayLast)
 }
 
