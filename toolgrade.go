@@ -44,6 +44,12 @@ func WithTools(tools ...contract.Tool) Option {
 // folders. Where there is no sandbox, the tool is absent.
 func WithReadShell() Option { return func(c *engine.Config) { c.ReadShell = true } }
 
+// WithShell gives an agent its whole shell: the built-in shell, beside read_shell. Each command is
+// first held to reading. If that made no difference, no one is asked, and it runs beside other reads.
+// The policy decides on any other, and its [dispatch.Question] says what it wanted. Once allowed, it
+// can change the workspace, or the writes of a [shell] table. Where there is no sandbox, the tool is absent.
+func WithShell() Option { return func(c *engine.Config) { c.Shell = true } }
+
 // WithApprover sets who answers when the policy asks. With none, such a call is refused.
 func WithApprover(a dispatch.Approver) Option { return func(c *engine.Config) { c.Approver = a } }
 

@@ -31,6 +31,7 @@ type request struct {
 	speculative bool
 	stepOf      string   // the shell's name, if this is the first step of a call of it
 	wanted      *Wanted  // what its own first step was refused
+	notARead    string   // why that step did not end it, where wanted does not say
 	place       place    // in its session
 	lock        *barrier // where it takes its place
 	writes      uint64   // of its barrier, when it entered

@@ -104,8 +104,12 @@ func (r *request) question() Question {
 	if req.Tool.Name == "" {
 		req.Tool.Name = r.call.Name
 	}
+	decision := r.decision
+	if r.notARead != "" {
+		decision.Reason += "; as a read, " + r.notARead
+	}
 	return Question{
-		Contract: r.tool.Contract(), Request: req, Decision: r.decision,
+		Contract: r.tool.Contract(), Request: req, Decision: decision,
 		CallID: r.call.ID, Session: r.session.name(), Answers: r.answers(),
 		Wanted: r.wanted.clone(), Allows: r.allows(),
 	}

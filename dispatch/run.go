@@ -84,9 +84,10 @@ func (r *request) logWait() {
 func (r *request) hold(write bool) {
 	c := r.tool.Contract()
 	stay := r.lock.holders.add(c.Name())
+	mayRetry := c.TrustedIdempotent() && r.stepOf == "" // the shell itself is not idempotent
 	for {
 		f, returned := r.attempt()
-		again := errors.Is(r.err, ErrOutcomeUnknown) && c.TrustedIdempotent() && r.attempts < maxAttempts
+		again := errors.Is(r.err, ErrOutcomeUnknown) && mayRetry && r.attempts < maxAttempts
 		if again && r.pause(f) {
 			r.decide()
 			if r.decision.Effect == gate.Allow {

@@ -123,6 +123,9 @@ func (r *request) tryAsRead(early *speculation) (ended bool) {
 
 	if more, ok := errors.AsType[*steps.NotARead](err); ok {
 		r.wanted = &Wanted{Writes: more.Writes, Reads: more.Reads, Hosts: more.Hosts}
+		if len(more.Writes)+len(more.Reads) == 0 { // a path says it all, but a host does not
+			r.notARead = more.Why
+		}
 		if more.Beyond != nil {
 			r.decision = gate.Decision{Reason: more.Beyond.Error()}
 			r.err = hint.Mark(fmt.Errorf("%s is refused: %w", r.name(), more.Beyond), ErrRefused)

@@ -180,9 +180,21 @@ func printWorkspaceKeys(c *workspace.Config) {
 		reads = cmp.Or(strings.Join(c.Shell.Reads, ", "), "no file of yours")
 		reads = strings.ReplaceAll(reads, launch.DefaultName, byDefault)
 	}
-	field("read_shell", "any command, with no writes and no network; it reads "+reads+", and the toolchains")
+	network := "no network"
+	if len(c.Shell.Egress) > 0 {
+		network = "only reads of the hosts below"
+	}
+	field("read_shell", "any command, with no writes and "+network+"; it reads "+reads+", and the toolchains")
+	field("  env", pairs(c.Shell.Env, "=")...)
+	field("  egress", egressInWords(manifest.Process{Egress: c.Shell.Egress})...)
 	field("  hide", c.Shell.Hide...)
 	field("  limits", c.Shell.Limits.String())
+	if c.Shell.Writes == nil {
+		return
+	}
+	field("shell", "the same; a command that the policy allows may also send any request to those hosts, "+
+		"and read and change all in writes")
+	field("  writes", cmp.Or(strings.Join(c.Shell.Writes, ", "), "no file"))
 }
 
 func pairs(m map[string]string, between string) (list []string) {

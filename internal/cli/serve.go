@@ -53,7 +53,7 @@ for clients to send. On macOS and Windows it needs the token.`,
 	cmd.Flags().StringVar(&flags.address, "http", "", "listen on `ADDR`, such as 127.0.0.1:8808, in place of stdio")
 	cmd.Flags().StringSliceVar(&flags.hosts, "http-host", nil,
 		"also accept the Host `NAME`, which a proxy in front passes on")
-	cmd.Flags().BoolVar(&flags.only.NoServers, "no-servers", false, "only the workspace's scripts, and read_shell")
+	cmd.Flags().BoolVar(&flags.only.NoServers, "no-servers", false, "only the workspace's scripts, and the shell")
 	cmd.MarkFlagsMutuallyExclusive("client", "http")
 	cmd.MarkFlagsMutuallyExclusive("server", "no-servers")
 	return cmd

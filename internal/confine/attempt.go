@@ -23,6 +23,8 @@ type Attempt struct {
 	Request   string `json:"-"` // for the same: its method and path, as read_requests writes them
 	Secret    string `json:"-"` // for a secret that its host is not given: its key, as secrets writes it
 	Place     string `json:"-"` // for the same: where it was, as secrets_in writes it; "" for a header for credentials
+
+	OnlyNoRead bool `json:"-"` // a request that a writer with the same entries may send
 }
 
 // IsRead reports whether it is a refused read, which is seen only under [Profile.WatchReads].

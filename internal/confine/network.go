@@ -34,7 +34,7 @@ func setEgress(rules *linux.Rules, cmd *exec.Cmd, p Profile, record func(Attempt
 	}
 	proxy, err := egress.New(p.Egress, func(r egress.Refusal) {
 		record(Attempt{
-			Op: r.Op, Target: r.Target, Host: r.Host,
+			Op: r.Op, Target: r.Target, Host: r.Host, OnlyNoRead: r.OnlyNoRead,
 			EntryHost: r.EntryHost, Request: r.Request, Secret: r.Secret, Place: r.Place,
 		})
 	})

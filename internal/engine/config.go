@@ -37,6 +37,7 @@ type Config struct {
 
 	Tools     []contract.Tool // the host's own
 	ReadShell bool            // add read_shell, even if the config has no [shell]
+	Shell     bool            // add shell too, which may change the workspace unless [shell] has writes
 	Approver  dispatch.Approver
 	GrantKey  ssh.Signer // signs the grant for the answer [dispatch.Always]
 	Observers []dispatch.Observer
@@ -58,7 +59,7 @@ type Config struct {
 // A Selection is the part of a workspace that an engine has. The zero value is all of it.
 type Selection struct {
 	Server    string // this server, and nothing else
-	NoServers bool   // the scripts and read_shell
+	NoServers bool   // the scripts and the shell
 }
 
 // narrow returns the config less what is not selected.

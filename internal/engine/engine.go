@@ -117,7 +117,7 @@ func (e *Engine) start(c Config) error {
 	if src := e.Sources(); src.unreadable() {
 		return src.Err
 	}
-	shell, err := e.shellTools(c.ReadShell)
+	shell, shellSteps, err := e.shellTools(c)
 	if err != nil {
 		return err
 	}
@@ -149,7 +149,7 @@ func (e *Engine) start(c Config) error {
 	}
 	e.dispatcher, err = dispatch.New(dispatch.Config{
 		Gate: decider, Tools: tools, Catalog: e, Grants: grants, Approver: c.Approver,
-		Observers: observers, Filters: c.Filters, Logger: c.Logger,
+		Observers: observers, Filters: c.Filters, Logger: c.Logger, Shell: shellSteps,
 	})
 	return err
 }

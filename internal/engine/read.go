@@ -119,6 +119,8 @@ func (r *reading) readShell(tables workspace.Shells) {
 		r.fail(workspace.File, workspace.ErrNewShell)
 	case !run.CanConfine():
 		r.fail(workspace.File, judge.SeeDoctor(fmt.Errorf("[shell] adds no read_shell: %w", confine.Available())))
+	case tables.Unshown() != nil:
+		r.fail(workspace.File, tables.Unshown())
 	}
 }
 

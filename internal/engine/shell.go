@@ -2,28 +2,47 @@ package engine
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/run"
 	"github.com/toolgrade/toolgrade/internal/run/shell"
+	"github.com/toolgrade/toolgrade/internal/steps"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
-// shellTools returns read_shell, if the host or a config that init has recorded asks for it,
-// and this machine can hold it. A listing reports a table that gives no tool.
-func (e *Engine) shellTools(hostAsks bool) ([]contract.Tool, error) {
-	bounds := func() ([]workspace.Shell, error) { return e.Sources().shellBounds(hostAsks) }
-	if _, err := bounds(); err != nil || !run.CanConfine() {
-		return nil, nil
+// shellTools returns read_shell and shell, each if the host or a config that init has recorded asks
+// for it, and this machine can hold it. A listing reports a table that gives no tool.
+func (e *Engine) shellTools(c Config) ([]contract.Tool, *steps.Shell, error) {
+	bounds := func() ([]workspace.Shell, error) {
+		tables, err := e.Sources().shellBounds(c.ReadShell || c.Shell)
+		for i := range tables {
+			if c.Shell && tables[i].Writes == nil {
+				tables[i].Writes = []string{"${workspace}"}
+			}
+		}
+		return tables, err
 	}
-	tool, err := shell.New(e.host, bounds)
+	tables, err := bounds()
+	if err != nil || !run.CanConfine() {
+		return nil, nil, nil
+	}
+	reader, err := shell.New(e.host, bounds)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return []contract.Tool{tool}, nil
+	if slices.ContainsFunc(tables, func(table workspace.Shell) bool { return table.Writes == nil }) {
+		return []contract.Tool{reader}, nil, nil
+	}
+	whole, err := shell.NewSteps(e.host, bounds, reader)
+	if err != nil {
+		return nil, nil, fmt.Errorf("[shell]: %w", err)
+	}
+	return []contract.Tool{reader, whole.Writer}, whole, nil
 }
 
-// shellBounds returns the tables that bind a call of read_shell. Both the recorded and the
+// shellBounds returns the tables that bind a command. Both the recorded and the
 // present one do, so that an edit can narrow the shell and never widen it.
 func (src *Sources) shellBounds(hostAsks bool) ([]workspace.Shell, error) {
 	recorded, present := src.shell.Recorded, src.shell.Present

@@ -18,7 +18,7 @@ import (
 func (c *call) describe(ctx context.Context, entry, server string) (t gate.Tool, known bool, err error) {
 	if server == "" && c.config.Shell != nil && c.Tool == clients.ClaudeName(entry, shell.Name) {
 		accepted, err := c.Accepted(c.config)
-		return shell.Described(), accepted.Shells(c.config).Recorded != nil, err
+		return shell.Described(c.config.Shell), accepted.Shells(c.config).Recorded != nil, err
 	}
 	signed, err := c.index(ctx)
 	if err != nil {

@@ -66,6 +66,12 @@ func SealConfined(builtin contract.Tool, reach contract.Reach, check func() erro
 	return seal(builtin, t)
 }
 
+// SealUnconfined gives a built-in a check, which must pass before each run. It adds no trust.
+func SealUnconfined(builtin contract.Tool, check func() error) contract.Tool {
+	c := builtin.Contract()
+	return seal(builtin, terms{Provenance: c.Provenance(), Risk: c.Risk(), Check: check})
+}
+
 func seal(tool contract.Tool, t terms) contract.Tool {
 	return trust.Seal.(func(contract.Tool, terms) contract.Tool)(tool, t)
 }

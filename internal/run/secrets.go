@@ -318,6 +318,22 @@ func (p Placement) mask(values []value, vars *launch.Vars) masking {
 	return m
 }
 
+// MaskEnv returns the values of a process's env with a placeholder for every secret, and the
+// secrets for its proxy. vars came from [launch.Vars.In].
+func MaskEnv(spec launch.Process, vars *launch.Vars) (map[string]string, map[string][]egress.Secret, error) {
+	values, err := expand(spec, vars)
+	if err != nil {
+		return nil, nil, err
+	}
+	unapproved := Placement{Build: &judge.Build{Recipe: judge.Recipe{Process: spec}}, Power: Confined}
+	secrets := unapproved.mask(values, vars).byKey
+	env := map[string]string{}
+	for _, v := range values {
+		env[v.key] = v.text
+	}
+	return env, secrets, nil
+}
+
 // withheld stands in a process's output for a secret that it holds.
 const withheld = "[withheld]"
 

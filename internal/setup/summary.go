@@ -48,7 +48,8 @@ func (p *Plan) Summary() *Summary {
 		}
 	}
 	if p.hasShell() {
-		add(shell.Described(), p.whyPolicyPrompts(shell.Described()))
+		reader := shell.Described(p.Config.Shell)
+		add(reader, p.whyPolicyPrompts(reader))
 	}
 	for _, standing := range p.tools {
 		t := gate.Describe(standing.Tool)

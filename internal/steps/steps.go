@@ -23,10 +23,11 @@ const UnconfinedKey = "unconfined"
 
 // NotARead is the failure of a command that was stopped, or whose output is not what bash would have printed.
 type NotARead struct {
+	Why                  string   // in words
 	Writes, Reads, Hosts []string // what it was refused, as far as it got
 
 	// Beyond is nil if the writer may do all of that. Otherwise it says what the writer lacks.
 	Beyond error
 }
 
-func (*NotARead) Error() string { return "the command does more than read" }
+func (e *NotARead) Error() string { return e.Why }

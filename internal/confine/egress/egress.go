@@ -56,6 +56,9 @@ type Refusal struct {
 
 	Host string // the name or address that the tool wanted, with no port; "" if it named none
 
+	// OnlyNoRead says that an entry lists the request, which was refused only because it does not count as a read.
+	OnlyNoRead bool
+
 	// For OpSend, these are what an entry must say to count the request as a read.
 	EntryHost string // such as "api.example.com:8443"
 	Request   string // such as "POST /v1/search"

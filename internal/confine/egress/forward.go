@@ -91,15 +91,17 @@ func (x *exchange) refuse(reason error) {
 	case errors.Is(reason, errNotGiven): // each secret has its own record
 	case errors.Is(reason, errNotARead):
 		x.proxy.refused(Refusal{
-			Op:        OpSend,
-			Target:    request,
-			Host:      x.name,
-			EntryHost: x.target.Host,
-			Request:   method + " " + cmp.Or(path, "/"),
+			Op:         OpSend,
+			Target:     request,
+			Host:       x.name,
+			EntryHost:  x.target.Host,
+			Request:    method + " " + cmp.Or(path, "/"),
+			OnlyNoRead: true,
 		})
 	default:
 		target := fmt.Sprintf("%s (%s)", request, text.Clip(reason.Error(), 300))
-		x.proxy.refused(Refusal{Op: OpRequest, Target: target, Host: x.name})
+		onlyNoRead := errors.Is(reason, errOnlyForWriters)
+		x.proxy.refused(Refusal{Op: OpRequest, Target: target, Host: x.name, OnlyNoRead: onlyNoRead})
 	}
 	x.answer(http.StatusForbidden, fmt.Sprintf("toolgrade refused %s: %s", request, reason))
 }

@@ -326,7 +326,7 @@ func TestARefusalHasItsPartsInFields(t *testing.T) {
 		},
 		"DELETE /v1/cart?id=1 HTTP/1.1\r\nHost: shop.test:8080\r\n\r\n": {
 			Op: egress.OpSend, Target: "DELETE http://shop.test:8080/v1/cart",
-			Host: "shop.test", EntryHost: "shop.test:8080", Request: "DELETE /v1/cart",
+			Host: "shop.test", EntryHost: "shop.test:8080", Request: "DELETE /v1/cart", OnlyNoRead: true,
 		},
 		"\x00": {
 			Op: egress.OpConnect, Target: "127.0.0.1, port 8080 (egress carries only HTTP)", Host: "127.0.0.1",

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
+	"github.com/toolgrade/toolgrade/internal/hint"
 )
 
 // A rule is an entry, parsed.
@@ -78,6 +79,9 @@ var (
 	errNotARead = errors.New("this tool may only read; if this only reads, add it to `read_requests`")
 )
 
+// errOnlyForWriters marks each refusal that [Config.AnyMethod] would lift.
+var errOnlyForWriters = errors.New("the request does not count as a read")
+
 // decide returns the first rule that allows a request to a name and a port, or why none does.
 func (rs rules) decide(req *http.Request, name string, port uint16) (*rule, error) {
 	if !rs.hasHost(name, port) {
@@ -106,6 +110,7 @@ func (rs rules) decide(req *http.Request, name string, port uint16) (*rule, erro
 		if refusal == nil {
 			return r, nil
 		}
+		refusal = hint.Mark(refusal, errOnlyForWriters)
 		if !errors.Is(refusal, errNotARead) {
 			break // the body may be used up
 		}

@@ -25,8 +25,6 @@ func (j *job) whyNotClean(out Outcome, left string, err error) string {
 		return "it did not run to its end"
 	case probeErr != nil || machine.Supervision() != nil:
 		return "no supervisor watched it"
-	case out.Truncated:
-		return "its output was cut"
 	case variable != "":
 		return "it names the variable " + variable + ", which has another value here"
 	case slices.ContainsFunc(j.env.placeholders, shows):
@@ -35,9 +33,13 @@ func (j *job) whyNotClean(out Outcome, left string, err error) string {
 		return "it printed the scratch folder"
 	case left != "":
 		return "it left " + left + " in its temporary folder, which does not last"
+	case out.Truncated: // last, so that it is the reason only if there is no other
+		return outputCut
 	}
 	return ""
 }
+
+const outputCut = "its output was cut"
 
 var identifier = regexp.MustCompile(`[A-Za-z_][A-Za-z0-9_]*`)
 

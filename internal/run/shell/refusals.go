@@ -21,6 +21,7 @@ type refusals struct {
 	reads  []string // in words
 	others []string
 	wanted Wanted
+	first  *confine.Attempt
 }
 
 // add notes an attempt, and reports whether its refusal may have made a difference.
@@ -30,6 +31,7 @@ func (r *refusals) add(a confine.Attempt, by []string) bool {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.first = cmp.Or(r.first, &a)
 	words := a.Op + " " + disk.Short(r.root, a.Target)
 	if a.IsRead() {
 		note(&r.reads, words)
@@ -52,10 +54,10 @@ func note(list *[]string, item string) {
 	}
 }
 
-func (r *refusals) result() (words []string, wanted Wanted) {
+func (r *refusals) result() (words []string, wanted Wanted, first *confine.Attempt) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.Concat(r.others, r.reads), r.wanted
+	return slices.Concat(r.others, r.reads), r.wanted, r.first
 }
 
 func changesNothing(a confine.Attempt, by []string) bool {

@@ -14,7 +14,6 @@ import (
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/confine"
-	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/judge"
 	"github.com/toolgrade/toolgrade/internal/limit"
@@ -30,21 +29,22 @@ const Name = "read_shell"
 const (
 	description = "Run a shell command in the workspace, with pipes and any program, to search and inspect. " +
 		"It needs no approval, since it can only read: the kernel refuses every write but to $TMPDIR, " +
-		"there is no network, and secrets and files outside the workspace are hidden. " +
+		"%s, and secrets and files outside the workspace are hidden. " +
 		"Prefer it to any other shell for a command that changes nothing."
 	input = `{"type": "object", "required": ["command"], "additionalProperties": false, "properties": {
 		"command": {"type": "string", "minLength": 1, "maxLength": 30000, "description": "As for bash -c"}}}`
 )
 
-var (
-	claims = contract.Claims{
+// Described returns the tool as a gate sees it, where a table is the only bound.
+func Described(table *workspace.Shell) gate.Tool {
+	claims := contract.Claims{
 		ReadOnly: contract.Yes, Idempotent: contract.Yes, OpenWorld: contract.No, Risk: contract.Medium,
 	}
-	reach = contract.Reach{Network: contract.NetworkNone, Writes: contract.WritesNone}
-)
-
-// Described returns the tool as a gate sees it.
-func Described() gate.Tool {
+	reach := contract.Reach{Network: contract.NetworkNone, Writes: contract.WritesNone}
+	if len(table.Egress) > 0 {
+		claims.OpenWorld = contract.Yes
+		reach.Network = contract.NetworkReads
+	}
 	return gate.Tool{
 		Name: Name, Provenance: provenance.Trusted, Risk: claims.Risk, Claims: claims,
 		TrustedReadOnly: true, TrustedIdempotent: true, Confined: true, Reach: reach,
@@ -63,20 +63,33 @@ func New(host *run.Host, bounds Bounds) (contract.Tool, error) {
 	}
 	timeout := limit.MaxTimeout
 	for _, table := range tables {
-		timeout = min(timeout, cmp.Or(time.Duration(table.TimeoutMS)*time.Millisecond, limit.DefaultTimeout))
+		byDefault := limit.DefaultTimeout
+		if table.Writes != nil { // a whole shell also builds and tests
+			byDefault = 2 * time.Minute
+		}
+		timeout = min(timeout, cmp.Or(time.Duration(table.TimeoutMS)*time.Millisecond, byDefault))
 	}
-	s := shell{host, bounds}
-	spec := contract.Spec{Description: description, Input: []byte(input), Claims: claims, Timeout: timeout}
+	s := shell{host: host, bounds: bounds, opened: tables}
+	entries := sharedEgress(tables)
+	network := "there is no network"
+	if len(entries) > 0 {
+		network = "only requests that read are sent, and only to " + hostsOf(entries)
+	}
+	facts := Described(&workspace.Shell{Egress: entries})
+	spec := contract.Spec{
+		Description: fmt.Sprintf(description, network), Input: []byte(input), Claims: facts.Claims, Timeout: timeout,
+	}
 	tool, err := contract.Builtin(Name, spec, s.call)
 	if err != nil {
 		return contract.Tool{}, err
 	}
-	return judge.SealConfined(tool, reach, s.check), nil
+	return judge.SealConfined(tool, facts.Reach, s.check), nil
 }
 
 type shell struct {
 	host   *run.Host
 	bounds Bounds
+	opened []workspace.Shell // the bounds when its contract was made, if it has one
 }
 
 func (s shell) check() error {
@@ -87,18 +100,16 @@ func (s shell) check() error {
 }
 
 func (s shell) call(ctx context.Context, args json.RawMessage) (contract.Result, error) {
-	out, err := s.try(ctx, Request{Command: rawjson.Unquote(rawjson.Field(args, "command"))})
+	out, err := s.try(ctx, Request{Command: commandOf(args)})
 	return s.result(out, err)
 }
 
 // result tells the model what was refused, which a program's own message seldom makes plain.
 func (s shell) result(out Outcome, err error) (contract.Result, error) {
-	r := contract.Result{Text: strings.ToValidUTF8(out.Stdout, "\uFFFD"), Truncated: out.Truncated, Refused: out.Refused}
-	if out.Truncated {
-		r.Text += run.TruncatedNote
-	}
+	r := printed(out.Stdout, out.Truncated)
+	r.Refused = out.Refused
 	if len(r.Refused) > 0 {
-		r.Text += fmt.Sprintf("\n[%s refused: %s. It changes nothing, has no network, and reads neither secrets "+
+		r.Text += fmt.Sprintf("\n[%s refused: %s. It changes nothing, reaches no unlisted host, and reads neither secrets "+
 			"nor most files outside the workspace. Use another tool for those.]\n", Name, strings.Join(r.Refused, ", "))
 	}
 	wantedMoreThanToRead := len(out.Wanted.Writes)+len(out.Wanted.Hosts) > 0

@@ -52,6 +52,7 @@ type Outcome struct {
 
 	Refused []string // each refusal in words, such as "write src/a"
 	Wanted  Wanted
+	first   *confine.Attempt // the earliest of those, or nil
 }
 
 // Wanted is what a command was refused, as far as it got. Paths are absolute.
@@ -120,6 +121,7 @@ func (s shell) prepare(req Request, profile *confine.Profile) (*job, error) {
 	}
 	err = errors.Join(
 		j.setProgram(),
+		s.connect(j),
 		os.Mkdir(filepath.Join(scratch, tempFolder), 0o700),
 		run.HideScratches(profile, scratch, s.host.Root),
 	)
@@ -189,7 +191,7 @@ func (j *job) run(ctx context.Context) (Outcome, error) {
 	out.Truncated = printed.Truncated
 	out.Exit = printed.Exit
 	out.Status = statusOf(printed.Exit)
-	out.Refused, out.Wanted = seen.result()
+	out.Refused, out.Wanted, out.first = seen.result()
 	out.Reason = j.whyNotClean(out, left, err)
 	out.Clean = out.Reason == ""
 	return out, err
