@@ -53,6 +53,11 @@ func ReadFile(path string) (*File, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
+	return ParseFile(path, data)
+}
+
+// ParseFile is [ReadFile] for what a file holds, or is to hold.
+func ParseFile(path string, data []byte) (*File, error) {
 	f := &File{Path: path}
 	return f, f.set(data)
 }

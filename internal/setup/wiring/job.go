@@ -1,0 +1,309 @@
+package wiring
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/toolgrade/toolgrade/internal/clients"
+	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/workspace"
+)
+
+// A job brings the files of some clients to what is wanted.
+type job struct {
+	places workspace.Places
+	want   Want
+	stub   string
+	repo   repository
+	writer writer
+	files  map[string]*file
+
+	record  record
+	former  string  // the path of the record from before the folder was renamed, or ""
+	claimed partSet // by other repositories
+}
+
+func newJob(places workspace.Places, want Want) (*job, error) {
+	stub, err := StubPath()
+	if err != nil {
+		return nil, err
+	}
+	j := &job{places: places, want: want, stub: stub, repo: repositoryOf(places.Root), files: map[string]*file{}}
+	j.writer = writer{state: recordsFolder(places), git: j.repo.common}
+
+	var recorded bool
+	j.record, recorded, err = loadRecord(recordPath(places))
+	if err != nil {
+		return nil, err
+	}
+	others := otherRecords(places)
+	for path, other := range others {
+		if !recorded && other.Inode == inodeOf(mainOf(places)) && isGone(other.Folder) {
+			j.record = other.movedTo(mainOf(places))
+			j.former = path
+		}
+	}
+	delete(others, j.former)
+	j.findFiles()
+
+	// A folder that has parts and no record has been moved, or its record has been deleted. What
+	// it had under another path can then be told only by that path's being gone.
+	unrecorded := !recorded && j.former == "" && j.hasOwnParts()
+	if own := j.files[clients.Claude.Places(places.Root)[0].Path]; own != nil {
+		own.sweep = unrecorded
+	}
+	wasWired := recorded || unrecorded || j.former != ""
+	j.claimed = partSet{}
+	for _, other := range others {
+		if !wasWired || !isGone(other.Folder) {
+			maps.Copy(j.claimed, setOf(other.Parts))
+		}
+	}
+	return j, nil
+}
+
+// findFiles lists each file that is to have a part, or may have one.
+func (j *job) findFiles() {
+	note := func(client, path string, keys []string) *file {
+		if j.files[path] == nil {
+			j.files[path] = &file{path: path, client: client, tables: map[string][]string{}}
+		}
+		if keys != nil {
+			j.files[path].tables[noteKey(keys)] = keys
+		}
+		return j.files[path]
+	}
+	for _, c := range j.want.Clients {
+		folders := []string{j.places.Root, mainOf(j.places)}
+		if c == clients.Claude && j.repo.mainTop != "" {
+			folders = append(folders, j.repo.mainTop)
+		}
+		for _, folder := range folders {
+			for _, place := range c.Places(folder) {
+				note(c.Name, place.Path, place.Keys)
+			}
+			if c == clients.Claude {
+				note(c.Name, localSettings(folder), nil)
+			}
+		}
+	}
+	for _, p := range j.record.Parts {
+		if j.isFor(p.Client) {
+			note(p.Client, p.Path, p.Keys)
+		}
+	}
+	seen := partSet{}
+	for _, p := range j.want.Parts {
+		if f := note(p.Client, p.Path, p.Keys); !seen.has(p) {
+			f.want = append(f.want, p)
+		}
+		seen[p.id()] = true
+	}
+}
+
+func (j *job) isFor(client string) bool {
+	return slices.ContainsFunc(j.want.Clients, func(c *clients.Client) bool { return c.Name == client })
+}
+
+func (j *job) isInProject(path string) bool {
+	return disk.Within(path, j.places.Root) || disk.Within(path, mainOf(j.places))
+}
+
+// hasOwnParts reports whether a file in the project has a part that git did not bring.
+func (j *job) hasOwnParts() bool {
+	for path, f := range j.files {
+		if !j.isInProject(path) {
+			continue
+		}
+		now, _ := read(path) // whoever edits it reports its faults
+		if parts := f.partsIn(now.text); len(parts) > 0 && len(j.teammates(f)) < len(parts) {
+			return true
+		}
+	}
+	return false
+}
+
+// teammates returns the parts of a file that git has committed, and that this user did not put in.
+func (j *job) teammates(f *file) partSet {
+	if !j.isInProject(f.path) {
+		return nil
+	}
+	text, _ := committed(f.path)
+	return setOf(slices.DeleteFunc(f.partsIn(text), setOf(j.record.Parts).has))
+}
+
+// edit returns what a file is to hold, given what it holds now. It adds to n what undoing needs.
+func (j *job) edit(f *file, now content, n notes) (content, error) {
+	if len(f.want) == 0 && !mayHaveParts(now.text) {
+		return now, nil
+	}
+	if err := f.check(now.text); err != nil {
+		return now, err
+	}
+	teammates := j.teammates(f)
+	next := f.takeOut(now, n, j.stub, func(p Part) bool { return j.claimed.has(p) || teammates.has(p) })
+	next, err := f.putIn(next, n, j.stub, j.places.Root)
+	if err != nil || next == now {
+		return now, err
+	}
+	if err := f.check(next.text); err != nil {
+		return now, fmt.Errorf("setup can't edit it as it is written: %w", err)
+	}
+	return next, nil
+}
+
+func (j *job) sortedFiles() []*file {
+	var files []*file
+	for _, path := range slices.Sorted(maps.Keys(j.files)) {
+		files = append(files, j.files[path])
+	}
+	return files
+}
+
+// read is [read], but a file that can't be read has no parts unless one is known of or wanted.
+func (j *job) read(f *file) (content, error) {
+	now, err := read(f.path)
+	isHere := func(p Part) bool { return p.Path == f.path }
+	if len(f.want) == 0 && !slices.ContainsFunc(j.record.Parts, isHere) {
+		return now, nil
+	}
+	return now, err
+}
+
+func (j *job) notesOf(f *file) notes {
+	n := notes{}
+	maps.Copy(n, j.record.Found[f.path])
+	return n
+}
+
+// preview returns the files that would change, and the paths of those among them that are new.
+func (j *job) preview() (changes []Change, made []string, err error) {
+	for _, f := range j.sortedFiles() {
+		now, err := j.read(f)
+		if err != nil {
+			return nil, nil, err
+		}
+		next, err := j.edit(f, now, j.notesOf(f))
+		if err != nil {
+			return nil, nil, err
+		}
+		if next != now {
+			changes = append(changes, Change{Path: f.path, Tracked: Tracked(f.path)})
+		}
+		if next.exists && !now.exists {
+			made = append(made, f.path)
+		}
+	}
+	return changes, made, nil
+}
+
+// run writes the files. The record has each part before its file does, and until its file has
+// lost it. excluded are the paths whose lines in git's exclude file stay even if they are not there.
+func (j *job) run(excluded []string) (changes []Change, failures error) {
+	wanted := setOf(j.want.Parts)
+	for _, f := range j.sortedFiles() {
+		teammates := partSet{}
+		if len(f.want) > 0 {
+			teammates = j.teammates(f)
+		}
+		recorded := setOf(j.record.Parts)
+		for _, p := range f.want {
+			if !recorded.has(p) && !teammates.has(p) {
+				j.record.Parts = append(j.record.Parts, p)
+			}
+		}
+		changed, err := j.write(f)
+		if changed {
+			changes = append(changes, Change{Path: f.path, Tracked: Tracked(f.path)})
+		}
+		if err != nil {
+			failures = errors.Join(failures, err)
+			continue
+		}
+		j.record.Parts = slices.DeleteFunc(j.record.Parts, func(p Part) bool { return p.Path == f.path && !wanted.has(p) })
+		if len(f.want) == 0 {
+			delete(j.record.Found, f.path)
+		}
+	}
+	return changes, errors.Join(failures, j.dropSpentExclusions(excluded), j.saveRecord())
+}
+
+// write edits one file, under the lock that its client takes if it has one.
+func (j *job) write(f *file) (changed bool, err error) {
+	now, err := j.read(f)
+	if err != nil {
+		return false, err
+	}
+	next, err := j.edit(f, now, j.notesOf(f))
+	if err != nil {
+		return false, err
+	}
+	folder := filepath.Dir(f.path)
+	if next == now {
+		j.removeMadeFolder(f, now)
+		return false, nil
+	}
+	entries, err := os.ReadDir(folder)
+	foundEmpty := err == nil && len(entries) == 0
+	if filepath.Base(f.path) == ".claude.json" {
+		unlock, err := lockAsClaudeCode(f.path)
+		if err != nil {
+			return false, err
+		}
+		defer unlock()
+	}
+	err = j.writer.update(f.path, func(now content) (content, error) {
+		n := j.notesOf(f)
+		var err error
+		if next, err = j.edit(f, now, n); err != nil {
+			return now, err
+		}
+		if foundEmpty {
+			n[folderNote] = blank
+		}
+		j.record.Found[f.path] = n
+		return next, j.saveRecord()
+	})
+	if err != nil {
+		return false, err
+	}
+	j.removeMadeFolder(f, next)
+	return true, nil
+}
+
+// removeMadeFolder removes the folder of a file that has gone with our parts, if it is empty and was not found so.
+func (j *job) removeMadeFolder(f *file, now content) {
+	n, touched := j.record.Found[f.path]
+	folder := filepath.Dir(f.path)
+	isClients := j.isInProject(filepath.Dir(folder))
+	if info, err := os.Lstat(folder); err != nil || !info.IsDir() {
+		return
+	}
+	if touched && isClients && !now.exists && n[folderNote] == "" {
+		_ = os.Remove(folder) // unless something else is in it
+	}
+}
+
+func (j *job) saveRecord() error {
+	next := content{}
+	if len(j.record.Parts) > 0 {
+		j.record.Version = recordVersion
+		j.record.Folder = mainOf(j.places)
+		j.record.Inode = inodeOf(j.record.Folder)
+		data, err := json.Marshal(j.record, json.Deterministic(true))
+		if err != nil {
+			return err
+		}
+		next = content{text: string(data), exists: true}
+	}
+	if err := j.writer.set(recordPath(j.places), next); err != nil || j.former == "" {
+		return err
+	}
+	return j.writer.set(j.former, content{})
+}
