@@ -38,6 +38,7 @@ type Entry struct {
 	DurationMS  float64          `json:"duration_ms"`
 	ArgsHash    string           `json:"args_hash"`
 	Args        json.RawMessage  `json:"args,omitzero"`
+	Prompt      *Prompt          `json:"prompt,omitzero"` // if the line is that of a client's prompt
 }
 
 // entry describes a call, for the log and for the journal alike.

@@ -2,68 +2,85 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
+	"io"
+	"log/slog"
 	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
-	"github.com/toolgrade/toolgrade/foundry/ledger"
-	"github.com/toolgrade/toolgrade/internal/clientrun"
+	"github.com/toolgrade/toolgrade/dispatch"
+	"github.com/toolgrade/toolgrade/gate/policy"
+	"github.com/toolgrade/toolgrade/internal/clients"
+	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/hook"
-	"github.com/toolgrade/toolgrade/internal/limit"
-	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
 func (a *app) hookCommand() *cobra.Command {
-	return &cobra.Command{
+	var home string
+	cmd := &cobra.Command{
 		Use:     "hook",
 		Short:   "Answer a client's hook, from standard input; setup has the client run it",
 		Args:    takes(0, 0),
 		Example: "  toolgrade hook < event.json",
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			// Exit code 2 would make the client block the call. Any other leaves it as it was before setup.
-			return hint.Mark(a.answerHook(cmd.Context()), errFailed)
+		// A client reads an answer only after exit code 0, and takes 1 for "go on". So a fault is only a warning.
+		Run: func(*cobra.Command, []string) {
+			input, _ := io.ReadAll(io.LimitReader(os.Stdin, hook.MaxInput)) // what is missing from it is in doubt
+			h := hook.Hook{Project: clientsProject(a.dir), Home: cmp.Or(os.Getenv("TOOLGRADE_HOME"), home)}
+			output, warning := h.Run(input)
+			if output != nil {
+				fmt.Printf("%s\n", output)
+			}
+			if warning != nil {
+				report("warning", warning.Error(), hint.Terminal.Next(warning))
+			}
 		},
 	}
+	cmd.Flags().StringVar(&home, "state", "", "the state folder is `DIR`, unless TOOLGRADE_HOME is set")
+	cmd.Flags().Bool("prefixed", false, "the client starts its commands and servers through the stub")
+	return cmd
 }
 
-func (a *app) answerHook(ctx context.Context) error {
-	input, err := limit.Read("the hook's input", os.Stdin, limit.Message)
-	if err != nil {
-		return err
+// clientsProject returns the folder in which Claude Code was started. It is not the agent's
+// working directory, which a command can move into another workspace.
+func clientsProject(otherwise string) string {
+	project := cmp.Or(os.Getenv("CLAUDE_PROJECT_DIR"), otherwise)
+	if absolute, err := filepath.Abs(project); err == nil {
+		return absolute
 	}
-	event, ours, err := hook.Parse(input)
-	if err != nil {
-		return hint.Wrap(fmt.Errorf("the hook's input: %w", err), "a client runs this command; see `toolgrade setup --help`")
+	return project
+}
+
+// wrappedEntry returns Claude Code's entry that runs `serve --client claude` for a server, or "" if that can't be told.
+func wrappedEntry(root, server string) (entry, scope string) {
+	entry, scope, ok := clients.ClaudeWrapped(clientsProject(root), server)
+	if !ok {
+		return "", ""
 	}
-	if !ours {
+	return entry, scope
+}
+
+// openDesk lets Claude Code's hook ask about the calls of a view. Without a desk, which is nil, no prompt is removed.
+func openDesk(e *engine.Engine, view *dispatch.Dispatcher, server, entry, scope string, logger *slog.Logger) *hook.Desk {
+	if entry == "" {
+		logger.Warn("no prompt is removed, since it is not known which of the client's entries this is")
 		return nil
 	}
-	// Not the agent's working directory, which a command can move into another workspace.
-	project, err := filepath.Abs(cmp.Or(os.Getenv("CLAUDE_PROJECT_DIR"), a.dir))
+	present, _ := e.Gate().(*policy.Policy) // only a service has another gate
+	desk, err := hook.OpenDesk(hook.Served{
+		Places:     e.Places(),
+		Project:    clientsProject(e.Places().Root),
+		Dispatcher: view,
+		Policy:     present,
+		Grants:     e.Grants(),
+		Server:     server,
+		Entry:      entry,
+		Scope:      scope,
+	})
 	if err != nil {
-		return err
+		logger.Warn("no prompt is removed, since the hook can't reach this server", "error", err)
 	}
-	places, err := workspace.Locate(workspace.Find(project), "")
-	if err != nil {
-		return err
-	}
-	session := clientrun.Join(places.State)
-	defer session.Close()
-	h := hook.Hook{
-		Places: places, Project: project, History: session, LedgerIsFile: os.Getenv("TOOLGRADE_LEDGER") == "",
-		OpenLedger: func(ctx context.Context) (*ledger.Ledger, error) { return openLedger(ctx, places.State.Dir()) },
-	}
-	answer, err := h.Answer(ctx, event)
-	if answer == nil {
-		return err
-	}
-	if err != nil { // the client reads an answer only after exit code 0
-		report("warning", err.Error(), hint.Terminal.Next(err))
-	}
-	_, err = fmt.Printf("%s\n", answer.JSON(event.Name))
-	return err
+	return desk
 }

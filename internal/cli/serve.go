@@ -16,7 +16,6 @@ import (
 	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/hint"
-	"github.com/toolgrade/toolgrade/internal/hook"
 	"github.com/toolgrade/toolgrade/internal/mcp/serve"
 	"github.com/toolgrade/toolgrade/internal/spool"
 	"github.com/toolgrade/toolgrade/internal/workspace"
@@ -101,9 +100,11 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 		s.HintsSkipPrompts = known.Skips == clients.ByHint
 	}
 	if flags.client == clients.Claude.Name {
-		notes := hook.Notes{Places: e.Places()}
-		notes.Sweep()
-		s.Hook = hook.Reader{Notes: notes, Server: flags.only.Server}
+		entry, scope := wrappedEntry(e.Places().Root, flags.only.Server)
+		if desk := openDesk(e, d, flags.only.Server, entry, scope, logger); desk != nil {
+			defer desk.Close()
+			s.Hook = desk
+		}
 	}
 	s.Dispatcher = d
 	s.Upstreams = e

@@ -66,6 +66,17 @@ func ClaudeLocal(entry, name string) (tool string, ok bool) {
 	return strings.CutPrefix(name, ClaudeName(entry, ""))
 }
 
+// ClaudeEntries returns each entry, as the client spells it there, that such a name could be of.
+func ClaudeEntries(name string) (entries []string) {
+	rest := strings.TrimPrefix(name, claudePrefix)
+	for i := range len(rest) {
+		if i > 0 && strings.HasPrefix(rest[i:], claudeSeparator) {
+			entries = append(entries, rest[:i])
+		}
+	}
+	return entries
+}
+
 // IsClaudeMCP reports whether a name is Claude Code's for an MCP tool, and not for a tool of its own.
 func IsClaudeMCP(name string) bool { return strings.HasPrefix(name, claudePrefix) }
 
@@ -78,12 +89,24 @@ func claudeSwitch(rule string) (toolSwitch, bool) {
 	return toolSwitch{pattern: pattern, separator: claudeSeparator}, isMCP || rule == "*"
 }
 
-// ClaudeEntry returns the entry that Claude Code uses for a name when it is started in
-// project, which is root or a folder inside it.
-func ClaudeEntry(root, project, name string) (rawjson.Object, error) {
-	own, err := ReadFile(claudeFilesAt(foldersOf(root)).own)
+// ClaudeWrapped returns the name and the scope of the entry that starts serve for a server, when Claude
+// Code is started in project. ok is false unless there is just one, since a serve can't tell which it is.
+func ClaudeWrapped(project, server string) (name, scope string, ok bool) {
+	own, err := ReadFile(claudeFilesAt(foldersOf(project)).own)
 	if err != nil {
-		return nil, err
+		return "", "", false
+	}
+	seen := map[string]bool{} // the first entry of a name takes the place of the others
+	found := 0
+	look := func(in string, entries rawjson.Object) {
+		for _, entry := range entries {
+			wrapped, isOurs := Claude.Wrapped(entry.Object())
+			if isOurs && wrapped == server && !seen[entry.Key] {
+				name, scope = entry.Key, in
+				found++
+			}
+			seen[entry.Key] = true
+		}
 	}
 	var dirs []string
 	for dir := project; !slices.Contains(dirs, dir); dir = filepath.Dir(dir) {
@@ -91,18 +114,13 @@ func ClaudeEntry(root, project, name string) (rawjson.Object, error) {
 	}
 	projects := own.Object(claudeProjects)
 	for _, dir := range dirs {
-		if entry := projects.Child(dir).Child(Claude.serversKey).Child(name); entry != nil {
-			return entry, nil
-		}
+		look("local", projects.Child(dir).Child(Claude.serversKey))
 	}
 	for _, dir := range dirs {
-		f, err := ReadFile(filepath.Join(dir, claudeServers))
-		if err != nil {
-			return nil, err
-		}
-		if entry := f.Object(Claude.serversKey, name); entry != nil {
-			return entry, nil
+		if f, err := ReadFile(filepath.Join(dir, claudeServers)); err == nil {
+			look("project", f.Object(Claude.serversKey))
 		}
 	}
-	return own.Object(Claude.serversKey, name), nil
+	look("user", own.Object(Claude.serversKey))
+	return name, scope, found == 1
 }

@@ -30,6 +30,9 @@ func (e *Engine) ledgerGrants(key ssh.Signer) dispatch.Grants {
 	return keptGrants{grants: g, engine: e, key: key}
 }
 
+// Grants returns the signed grants in the ledger.
+func (e *Engine) Grants() dispatch.Grants { return e.ledgerGrants(nil) }
+
 // principalsOf returns whom a grant must be for: each of a chain or, for a call by no one, "".
 func principalsOf(r gate.Request) []string {
 	if len(r.Principals) == 0 {

@@ -1,129 +1,154 @@
-// Package hook answers Claude Code's hooks. It removes the client's prompt for a fact, and
-// for a tool that a recorded allow rule names; it holds the client's own tools to hide and
-// to the rules that name them; and about all else it says nothing.
+// Package hook answers Claude Code's hooks.
 //
-// It starts no server and hashes no code. It need not: a name that is enabled is either
-// Trusted or withheld when the call reaches serve, which decides every call again.
+// For a tool that is behind toolgrade, the hook asks the [Desk] of the serve that will get the
+// call, and [Decide] is the whole of that decision. Any other tool it only restricts: by the rules
+// that name it, by hide, and with a question before a secret is touched.
+//
+// A client takes a hook that fails for one that has nothing to say. So no fault ends this one: it
+// denies what it still knows to be denied, asks where it may have missed something, and never allows.
 package hook
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"path/filepath"
+	"fmt"
+	"io/fs"
 
-	"github.com/toolgrade/toolgrade/foundry/ledger"
-	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/dispatch/audit"
+	"github.com/toolgrade/toolgrade/gate/policy"
 	"github.com/toolgrade/toolgrade/internal/clientrun"
 	"github.com/toolgrade/toolgrade/internal/clients"
-	"github.com/toolgrade/toolgrade/internal/disk"
-	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
-// An Event is what the client says of one call.
-type Event struct {
-	Name       string // clients.PreToolUse or clients.PermissionRequest
-	Session    string
-	CallID     string
-	Dir        string // the agent's working directory
-	Transcript string // the file of the conversation
-	Mode       gate.Mode
-	Tool       string // by the client's name for it
-	Entry      string // for an MCP tool, the client's name for its server, if it says
-	// EntrySource says which of the client's configs has that server, if it says.
-	EntrySource string
-	Args        []byte
-}
-
-// Parse reads a hook's input. ok is false for an event that is none of this hook's business.
-// Cursor and VS Code run the hooks in Claude Code's settings too, but name tools and keep
-// servers in their own ways, so only Claude Code is answered.
-func Parse(input []byte) (e Event, ok bool, err error) {
-	if err := rawjson.Check(input); err != nil {
-		return e, false, err
-	}
-	o, err := rawjson.Split(input)
-	if err != nil {
-		return e, false, err
-	}
-	server := o.Child("mcp_server")
-	e = Event{
-		Name:        o.TextOf("hook_event_name"),
-		Session:     o.TextOf("session_id"),
-		CallID:      o.TextOf("tool_use_id"),
-		Dir:         o.TextOf("cwd"),
-		Transcript:  o.TextOf("transcript_path"),
-		Tool:        o.TextOf("tool_name"),
-		Entry:       server.TextOf("name"),
-		EntrySource: server.TextOf("source"),
-		Args:        o.Get("tool_input"),
-	}
-	if rawjson.Kind(e.Args) != '{' {
-		e.Args = []byte("{}")
-	}
-	if o.TextOf("permission_mode") == "plan" {
-		e.Mode = gate.Plan
-	}
-	fromClaude := o.Get("permission_mode") != nil && o.Get("cursor_version") == nil
-	return e, fromClaude && (e.Name == clients.PreToolUse || e.Name == clients.PermissionRequest), nil
-}
-
-// An Answer is the hook's word on a call. A nil one leaves the call to the client.
-type Answer struct {
-	Effect gate.Effect
-	Reason string
-}
-
-// JSON returns the answer as the client reads it at an event. It never rewrites a call.
-func (a Answer) JSON(event string) []byte {
-	out := rawjson.Object{}.With("hookEventName", rawjson.Quote(event))
-	if event == clients.PermissionRequest {
-		out = out.With("decision", rawjson.One("behavior", rawjson.Quote(a.Effect.String())))
-	} else {
-		out = out.With("permissionDecision", rawjson.Quote(a.Effect.String()))
-		out = out.With("permissionDecisionReason", rawjson.Quote("toolgrade: "+a.Reason))
-	}
-	return rawjson.One("hookSpecificOutput", out.JSON())
-}
-
-// A Hook answers for one workspace.
+// A Hook answers for the folder in which a client was started.
 type Hook struct {
-	workspace.Places
-	Project string             // the folder in which the client was started: the root, or one inside it
-	History *clientrun.Session // of this run of the client
-	// OpenLedger is called only if the answer depends on the ledger, and that may have changed.
-	OpenLedger   func(context.Context) (*ledger.Ledger, error)
-	LedgerIsFile bool // the one in the state folder, whose stat tells whether it has changed
+	Project string // that folder, as an absolute path
+	Home    string // the state folder; "" for the default
 }
 
 // A call is one event, with what was read to answer it.
 type call struct {
-	Hook
-	Event
-	record   clients.Record
-	policies policies
-	config   *workspace.Config // nil if it does not load
+	event
+	workspace.Places
+	project string
+	session *clientrun.Session
+
+	policies []*policy.Policy  // those that load, of the recorded and the present one
+	hide     []string          // as setup recorded it
+	config   *workspace.Config // nil if there is none that loads
+
+	// Why a part can't be used. Each is nil for one that is only missing.
+	badRecord, badPolicy, badConfig error
 }
 
-// Answer decides one event. With an error it may still deny or ask, and never allows.
-func (h Hook) Answer(ctx context.Context, e Event) (*Answer, error) {
-	record, found, err := clients.LoadRecord(h.Places)
-	if err != nil || !found {
-		return nil, err
+// Run returns what to print for a hook's input, which may be nothing. An error is only a warning beside that.
+func (h Hook) Run(input []byte) (output []byte, warning error) {
+	c := &call{event: event{name: clients.PreToolUse}, project: h.Project}
+	defer func() {
+		if p := recover(); p != nil {
+			warning = fmt.Errorf("the hook failed: %v", p)
+			a := doubt(warning)
+			output = c.output(a)
+			defer func() { _ = recover() }() // the line may be what failed
+			c.audit(c.tool, a)
+		}
+		if c.session != nil {
+			c.session.Close()
+		}
+	}()
+	c.event = parse(input)
+	isAboutCall := c.name == clients.PreToolUse || c.name == clients.PermissionRequest
+	if c.foreign || !(isAboutCall || c.name == sessionStart) {
+		return nil, nil
 	}
-	c := &call{Hook: h, Event: e, record: record}
-	c.Project = disk.Resolve(filepath.Clean(cmp.Or(h.Project, h.Root)))
-	var badConfig, badPolicy error
-	c.config, badConfig = workspace.Load(h.Root)
-	c.policies, badPolicy = loadPolicies(h.Places, record.Policy)
-	broken := errors.Join(badConfig, badPolicy)
-	if !clients.IsClaudeMCP(e.Tool) {
-		answer, err := c.clientsOwn()
-		return answer, errors.Join(broken, err)
+	found := c.load(h.Home)
+	if c.name == sessionStart {
+		return c.greeting(found), nil
 	}
-	if broken != nil {
-		return nil, broken
+	if !found {
+		return nil, nil
 	}
-	return c.served(ctx)
+	c.session = clientrun.Join(c.State)
+	a, err := c.answer(input)
+	return c.output(a), errors.Join(c.badRecord, c.badPolicy, c.badConfig, err)
+}
+
+// load reads all that it can. found is false only if setup surely has no record of the workspace.
+func (c *call) load(home string) (found bool) {
+	var err error
+	c.Places, err = workspace.Locate(workspace.Find(c.project), home)
+	if c.Root == "" { // with a root, the error is only that the state folder can't be written
+		c.badRecord = err
+		return false
+	}
+	record, found, err := clients.LoadRecord(c.Places)
+	if err == nil && !found {
+		return false
+	}
+	c.badRecord = err
+	if found {
+		c.hide = record.Hide
+		var recorded *policy.Policy
+		if recorded, c.badRecord = parseRecorded(c.Places, record); recorded != nil {
+			c.policies = append(c.policies, recorded)
+		}
+	}
+	var present *policy.Policy
+	if present, c.badPolicy = presentPolicy(c.Places); present != nil {
+		c.policies = append(c.policies, present)
+	}
+	if c.config, err = c.Load(); !errors.Is(err, fs.ErrNotExist) {
+		c.badConfig = err
+	}
+	return true
+}
+
+// answer decides a call, and records it.
+func (c *call) answer(input []byte) (Answer, error) {
+	if c.tool == "" {
+		err := hint.Wrap(errors.New("the hook's input names no tool"), "a client runs this command")
+		c.audit("", doubt(err))
+		return doubt(err), err
+	}
+	var served reply
+	var badDesk error
+	if clients.IsClaudeMCP(c.tool) {
+		served, badDesk = askDesks(c.State, c.event, input)
+	}
+	if served.Tool == "" {
+		return c.unserved(badDesk)
+	}
+	a := served.Answer
+	if err := cmp.Or(c.badRecord, c.badArgs()); err != nil {
+		a = stricter(a, doubt(err))
+	}
+	if c.name == clients.PermissionRequest || a.Effect == Ask || a.Effect == Deny { // serve has the line of any other
+		c.audit(served.Tool, a)
+	}
+	return a, nil
+}
+
+func (c *call) badArgs() error {
+	if c.args == nil {
+		return errors.New("the call's arguments can't be read")
+	}
+	return nil
+}
+
+// doubt is the answer where a fault may have hidden a denial.
+func doubt(fault error) Answer {
+	reason := "it can't tell whether this call is allowed: " + text.Line(text.Clip(hint.Terminal.Line(fault), 600))
+	return Answer{Effect: Ask, Reason: reason, Remedy: audit.ByNothing}
+}
+
+// stricter returns the first of two answers, unless the second restricts more.
+func stricter(a, b Answer) Answer {
+	rank := map[Effect]int{Ask: 1, Deny: 2}
+	if rank[b.Effect] > rank[a.Effect] {
+		return b
+	}
+	return a
 }

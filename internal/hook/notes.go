@@ -1,80 +1,87 @@
 package hook
 
 import (
-	"os"
-	"path/filepath"
-	"strings"
-	"time"
+	"slices"
+	"sync"
 
-	"github.com/go-json-experiment/json"
-
-	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
-	"github.com/toolgrade/toolgrade/internal/limit"
-	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
-// A Note is what the hook tells serve about a call that is on its way. Without one, serve
-// decides in default mode, and puts a policy's question to the person itself.
-type Note struct {
-	Session string `json:"session"`
-	CallID  string `json:"call_id"`
-	Plan    bool   `json:"plan,omitzero"`
-	Fact    bool   `json:"fact,omitzero"`  // its prompt was removed because it is one, so it must still be
-	Asked   bool   `json:"asked,omitzero"` // the client has prompted, so a call that arrives was approved
+// A note is what a desk remembers of a call that is on its way.
+type note struct {
+	callID string
+	call   likeness
+	plan   bool
+	fact   bool // its prompt was removed because it is one, so it must still be
+
+	prompted bool   // the client has shown a prompt for it
+	answers  bool   // that prompt had our question, so the call was approved if it arrives
+	digest   string // of the tool that the prompt was about
 }
 
-// Notes are those of one workspace.
-type Notes struct{ workspace.Places }
+// A likeness is what two calls have in common if they differ only in their ids.
+type likeness struct{ tool, args string }
 
-func (n Notes) file(server, tool string, args []byte) string {
-	key := rawjson.Array([][]byte{rawjson.QuoteAll([]string{n.Root, server, clients.ClaudeName("", tool)}), args})
-	return filepath.Join(n.State.HookNotes(), strings.TrimPrefix(rawjson.Digest("toolgrade hook note v1", key), "sha256:"))
-}
-
-// read returns the zero Note for a file that is missing or torn.
-func (n Notes) read(file string) (note Note) {
-	data, err := limit.ReadFile(file, limit.File)
-	if err != nil || json.Unmarshal(data, &note) != nil {
-		return Note{}
-	}
-	return note
-}
-
-// write does not sync: a note means nothing once its client has gone.
-func (n Notes) write(file string, note Note) error {
-	data, err := json.Marshal(note)
-	if err == nil {
-		err = os.MkdirAll(filepath.Dir(file), 0o700)
-	}
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(file, data, 0o600)
-}
-
-// Take returns the note on a call. callID is the client's own for it. A prompt counts once,
-// and only for the very call that it was about: one that was declined leaves a note too.
-// Any other note only restricts, and stays for a second call that is just like this one.
-func (n Notes) Take(server, tool string, args []byte, callID string) Note {
-	if len(args) == 0 || rawjson.IsNull(args) {
+func likenessOf(tool string, args []byte) likeness {
+	if rawjson.IsNull(args) {
 		args = []byte("{}")
 	}
-	file := n.file(server, tool, args)
-	note := n.read(file)
-	if note.Asked {
-		taken := os.Remove(file) == nil
-		note.Asked = taken && callID != "" && callID == note.CallID
-	}
-	return note
+	return likeness{tool: tool, args: rawjson.Digest("toolgrade hook note", args)}
 }
 
-// Sweep removes the notes that are a day old.
-func (n Notes) Sweep() {
-	files, _ := os.ReadDir(n.State.HookNotes()) // there may be none
-	for _, file := range files {
-		if info, err := file.Info(); err == nil && time.Since(info.ModTime()) > 24*time.Hour {
-			_ = os.Remove(filepath.Join(n.State.HookNotes(), file.Name())) // another process may be first
+// notesKept is far more than the calls that a client has under way at once.
+const notesKept = 4096
+
+// notes are a desk's latest, oldest first.
+type notes struct {
+	mu   sync.Mutex
+	list []*note
+}
+
+func (n *notes) add(latest note) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.list = append(n.list, &latest)
+	if len(n.list) > notesKept {
+		n.list = n.list[1:]
+	}
+}
+
+func (n *notes) newest(fits func(*note) bool) *note {
+	for _, candidate := range slices.Backward(n.list) {
+		if fits(candidate) {
+			return candidate
 		}
 	}
+	return nil
+}
+
+// prompt notes that the client prompts for a call. That event has no id, so it is taken to be
+// about the newest call that is like it and has had no prompt.
+func (n *notes) prompt(call likeness, answers bool, digest string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if found := n.newest(func(c *note) bool { return c.call == call && !c.prompted }); found != nil {
+		found.prompted = true
+		found.answers = answers
+		found.digest = digest
+	}
+}
+
+// take returns the note on a call that has arrived. A prompt counts once, and only for the very call
+// that it was about, since one that was declined leaves a note too. The rest of a note only
+// restricts, so it also binds a call that is just like it, from a client that sends no ids.
+func (n *notes) take(callID string, call likeness) note {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if found := n.newest(func(c *note) bool { return callID != "" && c.callID == callID }); found != nil {
+		taken := *found
+		taken.answers = found.answers && found.call == call
+		found.answers = false
+		return taken
+	}
+	if found := n.newest(func(c *note) bool { return c.call == call }); found != nil {
+		return note{plan: found.plan, fact: found.fact}
+	}
+	return note{}
 }

@@ -1,44 +1,50 @@
 package hook
 
 import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/dispatch/audit"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy"
+	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/toolname"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
-// policies are the one that setup recorded and the present one, with the operator's. The
-// stricter counts, so an edit can only tighten until setup has shown it.
-type policies []*policy.Policy
-
-// loadPolicies returns those that load, beside any error.
-func loadPolicies(p workspace.Places, recorded string) (policies, error) {
-	shown, err := policy.Parse(p.Root, workspace.PolicyFile+" as setup recorded it", []byte(recorded))
-	if err != nil {
+// recordedPolicy returns the one that setup showed, or nil if it has no record.
+func recordedPolicy(p workspace.Places) (*policy.Policy, error) {
+	record, found, err := clients.LoadRecord(p)
+	if err != nil || !found {
 		return nil, err
 	}
-	present, err := policy.Watch(p.Root, filepath.FromSlash(workspace.PolicyFile), p.State.OperatorPolicy())
-	if err != nil {
-		return policies{shown}, err
+	return parseRecorded(p, record)
+}
+
+func parseRecorded(p workspace.Places, record clients.Record) (*policy.Policy, error) {
+	return policy.Parse(p.Root, workspace.PolicyFile+" as setup recorded it", []byte(record.Policy))
+}
+
+// presentPolicy returns the workspace's with the operator's. If the first can't be used, the
+// operator's still binds, and is returned beside the error. A file that is not there is no error.
+func presentPolicy(p workspace.Places) (*policy.Policy, error) {
+	both, err := policy.Watch(p.Root, filepath.FromSlash(workspace.PolicyFile), p.State.OperatorPolicy())
+	if err == nil {
+		return both, nil
 	}
-	return policies{shown, present}, nil
-}
-
-// present is the one that serve decides by. Call it only if all have loaded.
-func (ps policies) present() *policy.Policy { return ps[len(ps)-1] }
-
-func (ps policies) allow(r gate.Request) bool {
-	return !slices.ContainsFunc(ps, func(p *policy.Policy) bool { return p.Decide(r).Effect != gate.Allow })
-}
-
-// allowByName reports whether each policy has an allow rule that names the tool. A default,
-// or a rule for every tool, says what may run, and not what needs no prompt.
-func (ps policies) allowByName(r gate.Request) bool {
-	return !slices.ContainsFunc(ps, func(p *policy.Policy) bool { return !AllowsByName(p, r) })
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	if _, absent := os.Lstat(p.State.OperatorPolicy()); errors.Is(absent, fs.ErrNotExist) {
+		return nil, err
+	}
+	operators, broken := policy.Watch(p.Root, p.State.OperatorPolicy(), "")
+	return operators, cmp.Or(err, broken)
 }
 
 // AllowsByName reports whether a policy has an allow rule that names the tool, and matches the call.
@@ -47,24 +53,24 @@ func AllowsByName(p *policy.Policy, r gate.Request) bool {
 	return slices.ContainsFunc(naming(p, r, toolname.Join("any", "tool")), allows)
 }
 
-// restrict returns the strictest deny or ask rule that names one of the client's own tools, or nil.
-func (ps policies) restrict(r gate.Request, ownName string) (strictest *Answer, source string) {
-	for _, p := range ps {
-		belowEveryCeiling := r
-		belowEveryCeiling.Tool.Risk = contract.Low
-		d := p.Decide(belowEveryCeiling)
-		for _, m := range naming(p, r, toolname.Join("any", ownName)) {
-			switch {
-			case d.Effect == gate.Deny && d.Source == m.Source: // which a condition that fails does too
-				return &Answer{gate.Deny, d.String()}, m.Source
-			case m.Matched && m.Effect == gate.Deny:
-				return &Answer{gate.Deny, "a deny rule matches (" + m.Source + ")"}, m.Source
-			case m.Matched && m.Effect == gate.Ask:
-				strictest, source = &Answer{gate.Ask, "an ask rule matches (" + m.Source + ")"}, m.Source
-			}
+// restrict returns the answer of the strictest deny or ask rule that names a tool which no serve
+// has. A rule that also matches the name other is a general one, and is not about such tools.
+func restrict(p *policy.Policy, r gate.Request, other string) (strictest Answer) {
+	belowEveryCeiling := r
+	belowEveryCeiling.Tool.Risk = contract.Low
+	d := p.Decide(belowEveryCeiling)
+	for _, m := range naming(p, r, other) {
+		switch {
+		case d.Effect == gate.Deny && d.Source == m.Source: // which a condition that fails does too
+			return Answer{Effect: Deny, Reason: d.String(), Rule: m.Source}
+		case m.Matched && m.Effect == gate.Deny:
+			return Answer{Effect: Deny, Reason: "a deny rule matches (" + m.Source + ")", Rule: m.Source}
+		case m.Matched && m.Effect == gate.Ask:
+			reason := "an ask rule matches (" + m.Source + ")"
+			strictest = Answer{Effect: Ask, Reason: reason, Rule: m.Source, Remedy: audit.ByPolicy}
 		}
 	}
-	return strictest, source
+	return strictest
 }
 
 // naming returns the rules whose tools match a call's name, and not the name other.

@@ -14,11 +14,3 @@ func (f Folder) Setup(root string) string {
 func (f Folder) SetupProgress(root string) string {
 	return strings.TrimSuffix(f.Setup(root), ".json") + ".undo.json"
 }
-
-// HookIndex holds what the hook last read from the ledger for that workspace.
-func (f Folder) HookIndex(root string) string {
-	return strings.TrimSuffix(f.Setup(root), ".json") + ".index.json"
-}
-
-// HookNotes is the folder in which a hook tells serve about a call.
-func (f Folder) HookNotes() string { return filepath.Join(f.dir, "hook") }
