@@ -1,9 +1,12 @@
 package e2e_test
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,13 +14,33 @@ import (
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 )
 
-// hook returns the decision on an event: "allow", "ask", "deny", or "" for none. more adds members to the event.
+// hook is [user.decision], with the server of the tool started as a client would have started it.
 func (u *user) hook(event, mode, tool, args, more string) string {
+	u.t.Helper()
+	var file struct {
+		MCPServers map[string]struct {
+			Command string
+			Args    []string
+		}
+	}
+	_ = json.Unmarshal([]byte(u.read(".mcp.json")), &file) // there may be none
+	for name, entry := range file.MCPServers {
+		if _, fits := clients.ClaudeLocal(name, tool); fits && slices.Contains(entry.Args, "serve") {
+			w := dial(u.t, u.command(entry.Command, entry.Args...), older)
+			defer w.cmd.Process.Wait()
+			defer w.in.Close()
+		}
+	}
+	return u.decision(event, mode, tool, args, more)
+}
+
+// decision returns the hook's on an event: "allow", "ask", "deny", or "" for none. more adds members to the event.
+func (u *user) decision(event, mode, tool, args, more string) string {
 	u.t.Helper()
 	cmd := u.command("toolgrade", "hook")
 	cmd.Stdin = strings.NewReader(fmt.Sprintf(`{"session_id":"s","cwd":%q,"hook_event_name":%q,"permission_mode":%q,"tool_name":%q,"tool_input":%s%s}`, u.dir, event, mode, tool, args, more))
 	out, _ := cmd.Output()
-	if code := cmd.ProcessState.ExitCode(); code != 0 && (code != 1 || len(out) > 0) || strings.Contains(string(out), "updatedInput") {
+	if code := cmd.ProcessState.ExitCode(); code != 0 || strings.Contains(string(out), "updatedInput") {
 		u.t.Fatalf("it exited with %d, and printed %s", code, out)
 	}
 	for _, decision := range []string{"allow", "ask", "deny"} {
@@ -57,11 +80,10 @@ func TestTheHookAllowsOnlyWhatSetupRecorded(t *testing.T) {
 		"no edit":               {policyFile, "", "", usual},
 		"a new allow rule":      {policyFile, "files__note", `files__put", "files__note`, usual},
 		"a rule that is gone":   {policyFile, "files__note", "other", "allow,allow,,,"},
-		"a new ask rule":        {policyFile, `"allow"` + "\ntools = [\"*\"]", `"ask"` + "\ntools = [\"files__*\"]", ",allow,,,"},
+		"a new ask rule":        {policyFile, `"allow"` + "\ntools = [\"*\"]", `"ask"` + "\ntools = [\"files__*\"]", "ask,allow,ask,ask,"},
 		"a new deny rule":       {policyFile, `"allow"` + "\ntools = [\"*\"]", `"deny"` + "\ntools = [\"files__read\"]", "deny,allow,allow,,"},
-		"a broken policy":       {policyFile, "default", "defolt", ",,,,"},
 		"no shell":              {".toolgrade/config.toml", clients.ShellTable, "", "allow,,allow,,"},
-		"another entry":         {".mcp.json", `"--server", "files"`, `"--server", "files", "--client", "claude", "-C", "elsewhere"`, ",allow,,,"},
+		"another entry":         {".mcp.json", `"serve", "--server", "files"`, `"other"`, ",allow,,,"},
 		"an entry that wins":    {"../home/.claude.json", "{}", local, ",allow,,,"},
 		"the user's ask rule":   {"../home/.claude/settings.json", "{}", `{"permissions": {"ask": ["mcp__files__read"]}}`, ",allow,allow,,"},
 		"the user's deny rule":  {"../home/.claude/settings.json", "{}", `{"permissions": {"deny": ["mcp__files"]}}`, ",allow,,,"},
@@ -84,6 +106,11 @@ func TestTheHookAllowsOnlyWhatSetupRecorded(t *testing.T) {
 			t.Errorf("at a prompt in %s mode: %q", mode, got)
 		}
 	}
+	u.edit(policyFile, "default", "defolt") // with which no serve starts
+	if got := u.decision("PreToolUse", "default", "mcp__files__read", "{}", ""); got != "ask" {
+		t.Errorf("with a broken policy: %s", got)
+	}
+	u.edit(policyFile, "defolt", "default")
 	u.toolgrade("revoke", "files__read")
 	u.setup()
 	if got := decisions(""); got != ",allow,allow,," {
@@ -115,7 +142,7 @@ when = 'args.command.contains("push")'
 	OK(t, os.Symlink("../dotfiles/key", filepath.Join(u.home, ".ssh", "key")))
 	OK(t, os.Symlink("dotfiles/netrc", filepath.Join(u.home, ".netrc")))
 	u.setup()
-	check := func(when string) {
+	check := func(when, otherwise string) {
 		for _, c := range []struct{ tool, args, want string }{
 			{"Read", `{"file_path":"README.md"}`, ""}, {"Read", `{"file_path":".env"}`, "deny"}, {"Read", `{"file_path":"link"}`, "deny"},
 			{"Read", `{"file_path":"private/a"}`, "deny"}, {"Write", `{"file_path":"private/.env"}`, "deny"},
@@ -125,19 +152,19 @@ when = 'args.command.contains("push")'
 			{"Read", `{"file_path":"~/dotfiles/key"}`, "deny"}, {"Read", `{"file_path":"~/dotfiles/netrc"}`, "deny"}, {"Read", `{"file_path":"~/dotfiles/vimrc"}`, ""},
 			{"Bash", `{"command":"ls"}`, ""}, {"Bash", `{"command":"git push"}`, "deny"}, {"Bash", `{}`, "deny"}, {"WebFetch", `{}`, "ask"},
 		} {
-			if got := u.hook("PreToolUse", "default", c.tool, c.args, ""); got != c.want {
+			if got := u.hook("PreToolUse", "default", c.tool, c.args, ""); got != cmp.Or(c.want, otherwise) {
 				t.Errorf("%s, %s %s: %q, want %q", when, c.tool, c.args, got, c.want)
 			}
 		}
 	}
-	check("after setup")
+	check("after setup", "")
 	has(t, u.toolgrade("audit", "--json"), `"tool":"client__Bash"`, `"outcome":"refused"`, `"outcome":"client"`)
 	u.write(policyFile, "default = \"allow\"\n")
 	u.edit(".toolgrade/config.toml", "hide = [", "# hide = [")
-	check("after a pull that loosens both")
+	check("after a pull that loosens both", "")
 	u.write(policyFile, "broken")
 	u.write(".toolgrade/config.toml", "broken")
-	check("after one that breaks both")
+	check("after one that breaks both", "ask") // they may have had more to deny
 }
 
 func TestAPromptInTheClientAnswersOnlyItsOwnCall(t *testing.T) {
@@ -152,9 +179,9 @@ func TestAPromptInTheClientAnswersOnlyItsOwnCall(t *testing.T) {
 		id       string
 		asks     bool
 	}{{true, "first", false}, {false, "first", true}, {true, "another", true}} {
-		u.hook("PreToolUse", "default", "mcp__files__wipe", "{}", `,"tool_use_id":"first"`)
+		u.decision("PreToolUse", "default", "mcp__files__wipe", "{}", `,"tool_use_id":"first"`)
 		if c.prompted {
-			u.hook("PermissionRequest", "default", "mcp__files__wipe", "{}", "")
+			u.decision("PermissionRequest", "default", "mcp__files__wipe", "{}", "")
 		}
 		w.begin("tools/call", fmt.Sprintf(`"name":"wipe","arguments":{},"_meta":{"claudecode/toolUseId":%q}`, c.id))
 		if next := w.await(`"id"`); strings.Contains(next, "elicitation/create") != c.asks {
@@ -167,12 +194,12 @@ func TestAFactsNoteBindsWhatRuns(t *testing.T) {
 	t.Parallel()
 	u := shopUser(t, map[string]string{".mcp.json": filesOnly})
 	u.setup()
-	if got := u.hook("PreToolUse", "default", "mcp__files__read", `{"path":".env"}`, ""); got != "allow" {
+	w := dial(t, u.command("toolgrade", "serve", "--server", "files", "--client", "claude"), older)
+	if got := u.decision("PreToolUse", "default", "mcp__files__read", `{"path":".env"}`, ""); got != "allow" {
 		t.Fatalf("the hook says %q", got)
 	}
 	u.toolgrade("revoke", "files__read", "--to-declared", "--key", u.key()) // it would now run unconfined
-	w := dial(t, u.command("toolgrade", "serve", "--server", "files", "--client", "claude"), older)
-	for range 2 { // as when a model makes one call twice at once
+	for range 2 {                                                           // as when a model makes one call twice at once
 		has(t, w.call("read", `{"path":".env"}`), `"isError":true`, "refused")
 	}
 }
