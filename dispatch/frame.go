@@ -16,6 +16,7 @@ type frame struct {
 	*running.Timeout
 	*core
 	view
+	caller    *request
 	depth     int
 	delegates bool // it is a sub-agent's, and holds no barrier
 
@@ -33,7 +34,22 @@ func (f *frame) Value(key any) any {
 	if key == (frameKey{}) {
 		return f
 	}
+	if key == (running.VerifierKey{}) {
+		return f.caller.verifier()
+	}
 	return f.Timeout.Value(key)
+}
+
+// verifier answers [running.Verifier].
+func (r *request) verifier() string {
+	if !r.fenced() {
+		return ""
+	}
+	session := ""
+	if r.session != nil {
+		session = r.session.id
+	}
+	return fmt.Sprintf("%q in %q, nested: %t", r.principals, session, r.parent != nil)
 }
 
 // frameOf returns the innermost running call that ctx comes from, or nil.
@@ -70,7 +86,7 @@ func (r *request) start() *frame {
 	c := r.tool.Contract()
 	f := &frame{
 		Timeout: running.WithTimeout(r.ctx, c.Timeout()), core: r.core, view: r.view,
-		delegates: c.Delegates(), done: make(chan struct{}),
+		caller: r, delegates: c.Delegates(), done: make(chan struct{}),
 	}
 	f.limits.ReadOnly = f.limits.ReadOnly || c.TrustedReadOnly()
 	if r.parent != nil {
@@ -99,8 +115,8 @@ func (f *frame) handle(tool contract.Tool, args []byte) {
 }
 
 // lastWords is how long a confined tool, which is killed when its context ends, has to
-// say what the sandbox refused it.
-const lastWords = 250 * time.Millisecond
+// say what it printed, and what the sandbox refused it.
+const lastWords = 2 * time.Second
 
 // await waits until the handler returns or its context ends, and reports whether it has returned.
 func (f *frame) await(confined bool) bool {

@@ -167,6 +167,9 @@ func (r *request) attempt() (f *frame, returned bool) {
 			cause = r.ctx.Err()
 		}
 		r.err = r.unknown(cause)
+		if returned && r.tool.Confined() { // what it printed until then shows where it was stuck
+			r.result = f.result
+		}
 	case errors.Is(f.err, contract.ErrLost):
 		r.err = r.unknown(ran(f.err))
 	case f.err != nil:

@@ -127,5 +127,5 @@ func (f *Foundry) LackingValues() (warnings []contract.Problem) {
 type Pruned = pin.Pruned
 
 // Prune removes, from the state folder, each copy of code, installed package and witness's
-// report that no project's enablement or last adoption refers to.
+// report that no project's enablement or last adoption refers to, and the shell's caches.
 func (f *Foundry) Prune() (Pruned, error) { return f.engine().Prune(true) }

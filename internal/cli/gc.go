@@ -15,12 +15,12 @@ import (
 func (a *app) gcCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "gc",
-		Short:   "Remove the code and packages that nothing refers to",
+		Short:   "Remove the code and packages that nothing refers to, and the shell's caches",
 		Args:    takes(0, 0),
 		Example: "  toolgrade gc",
 		Long: `Remove, from the state folder, each copy of code, installed package and witness's report that
 no project's enablement or last adoption refers to. A folder that may hold a tool's data is
-named, and left.`,
+named, and left. It also removes each cache of the shell that no command is using.`,
 		RunE: a.inWorkspace(func(_ context.Context, w *toolgrade.Workspace, _ []string) error {
 			pruned, err := w.Foundry().Prune()
 			if pruned.Busy {

@@ -17,6 +17,9 @@ type Attempt struct {
 	// other read is refused only because it was not granted.
 	Hidden bool `json:"hidden,omitempty"`
 
+	// StandIn is set, under [Profile.Watch], for a read that got the file without its credentials.
+	StandIn bool `json:"-"`
+
 	// These are set only for what the egress proxy refuses, as in its Refusal. Target says the same in words.
 	Host      string `json:"-"` // a name or an address, with no port
 	EntryHost string `json:"-"` // for a request that is no read: the host, as an entry writes it

@@ -10,8 +10,9 @@ type Profile struct {
 	Reads   []string // all that it may read, beside Code and the system's files; nil for everything
 	Code    []string // its own program, which is readable even inside State or Hide
 	Copies  []Copy   // what in Code was copied from elsewhere
-	State   string   // the state folder, whose files it can never read or write
+	State   string   // the state folder, whose files it can neither read nor write, but for Code and Cache
 	Scratch string   // a private folder that it may write; no link is in its path
+	Cache   string   // another, which lasts and may lie in State; it exists, and no link is in its path
 
 	// Hide names further files and folders that it may not read, whether or not they exist
 	// yet. Where one is a link, what it leads to is hidden. So is a file that a link directly

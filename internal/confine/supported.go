@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"slices"
 	"time"
 
 	"github.com/toolgrade/toolgrade/internal/confine/linux"
@@ -80,6 +81,10 @@ func (s *Starter) startOn(machine Machine, cmd *exec.Cmd, p Profile) (*Superviso
 	if err != nil {
 		return nil, err
 	}
+	onlyReads := len(p.Writes) == 0 && !p.Egress.AnyMethod
+	if p.Cache != "" { // after the check of Writes, which keeps those out of the state folder
+		p.Writes = append(slices.Clip(p.Writes), p.Cache)
+	}
 	v, err := s.views.get(p)
 	if err != nil {
 		return nil, err
@@ -98,7 +103,9 @@ func (s *Starter) startOn(machine Machine, cmd *exec.Cmd, p Profile) (*Superviso
 		},
 	}
 	rules.AtStart = v.envCopies(p, cmd.Env)
-	rules.WatchReads = p.WatchReads || p.Watch != nil
+	rules.ForShell = p.Watch != nil
+	rules.WatchReads = p.WatchReads || rules.ForShell
+	rules.OnlyReads = onlyReads
 	err = setNetwork(&rules, cmd, p, supervisor.add)
 	if err != nil {
 		return nil, err
@@ -120,7 +127,7 @@ type Supervisor struct {
 }
 
 func (s *Supervisor) record(r linux.Refusal, v *view) {
-	a := Attempt{Op: r.Op, Target: r.Target, Why: r.Why}
+	a := Attempt{Op: r.Op, Target: r.Target, Why: r.Why, StandIn: r.StandIn}
 	a.Hidden = a.IsRead() && v.hides(s.profile, a.Target)
 	if s.profile.Watch != nil {
 		s.profile.Watch(a, r.CommandLine())

@@ -11,13 +11,14 @@ import (
 	"github.com/toolgrade/toolgrade/internal/judge"
 	"github.com/toolgrade/toolgrade/internal/judge/standing"
 	"github.com/toolgrade/toolgrade/internal/pin"
+	"github.com/toolgrade/toolgrade/internal/run/shell"
 )
 
 // Prune removes the copies that no project's enablement or last adoption refers to. With
-// all, it also removes such packages and the reports of such witnesses.
+// all, it also removes such packages, the reports of such witnesses, and the shell's caches.
 func (e *Engine) Prune(all bool) (pin.Pruned, error) {
 	h := e.host
-	return h.Store.Prune(all, func() (map[string]bool, error) {
+	pruned, err := h.Store.Prune(all, func() (map[string]bool, error) {
 		view, err := h.Ledger.View()
 		if err != nil {
 			return nil, err
@@ -36,6 +37,12 @@ func (e *Engine) Prune(all bool) (pin.Pruned, error) {
 		}
 		return sums, err
 	})
+	if all && !pruned.Busy {
+		cleared := shell.ClearCaches(h.State)
+		pruned.Removed += cleared.Removed
+		pruned.Bytes += cleared.Bytes
+	}
+	return pruned, err
 }
 
 // Tidy prunes the copies of code. One that is missed is made again when it is needed, so a failure harms nothing.

@@ -16,7 +16,7 @@ import (
 
 // Pruned is what pruning did.
 type Pruned struct {
-	Removed int      // copies and installations
+	Removed int      // folders
 	Bytes   int64    // that they held
 	Left    []string // folders that nothing refers to, and that may hold a tool's data
 	Busy    bool     // nothing was done, since an adoption is under way

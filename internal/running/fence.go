@@ -24,3 +24,13 @@ func Fence(ctx context.Context) context.Context {
 
 // Fenced reports whether ctx comes from the handler of a trusted read-only tool.
 func Fenced(ctx context.Context) bool { return ctx.Value(fenceKey{}) != nil }
+
+// VerifierKey is the key for which a call's context answers [Verifier], with a string.
+type VerifierKey struct{}
+
+// Verifier returns a name for whoever made a call from behind the read-only fence, or "" for any other
+// caller. Such a one may be checking another's work, so a tool keeps apart what it stores for each.
+func Verifier(ctx context.Context) string {
+	name, _ := ctx.Value(VerifierKey{}).(string)
+	return name
+}

@@ -13,3 +13,6 @@ func (f Folder) Packages() string { return filepath.Join(f.dir, "packages") }
 
 // Installs is the folder of the records of what a package manager, "npm" or "uv", installed for each command.
 func (f Folder) Installs(manager string) string { return filepath.Join(f.dir, manager) }
+
+// Caches holds what the shell's commands keep between runs. No program reads it unconfined.
+func (f Folder) Caches() string { return filepath.Join(f.dir, "caches") }

@@ -18,6 +18,7 @@ type filterKind struct {
 	Kernel
 	network    NetworkMode
 	watchReads bool // it needs a listener
+	forShell   bool // so does this
 }
 
 // groupTag marks the setpgid that the forked child makes before its exec, in bits that
@@ -60,6 +61,7 @@ func (k filterKind) policy() map[uint32]block {
 	k.signalPolicy(p)
 	k.socketPolicy(p)
 	egressPolicy(p, k.network)
+	k.shellPolicy(p)
 	return p
 }
 

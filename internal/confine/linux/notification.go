@@ -20,6 +20,7 @@ import (
 type notification struct {
 	request
 	listener *os.File
+	path     string // for an open, once [notification.opened] has found it
 }
 
 // request is the kernel's struct seccomp_notif.
@@ -203,6 +204,27 @@ func (n *notification) memory(address uint64, size int) ([]byte, bool) {
 
 const unseen = "a file whose name could not be read"
 
+// opened returns the absolute path that an open names.
+func (n *notification) opened(c call) string {
+	if n.path == "" {
+		n.path = n.file(c.operands[0], n.arg(c.flags)&unix.O_NOFOLLOW == 0)
+	}
+	return n.path
+}
+
+// text reads a path from the caller's memory. Few are long, so it first reads little.
+func (n *notification) text(address uint64) (text []byte, ok bool) {
+	for _, size := range []int{256, unix.PathMax} {
+		data, read := n.memory(address, size)
+		before, _, ends := bytes.Cut(data, []byte{0})
+		text, ok = before, read
+		if ends || !read {
+			break
+		}
+	}
+	return text, ok
+}
+
 // file returns the absolute path of an operand.
 func (n *notification) file(o operand, follow bool) string {
 	name := "cwd"
@@ -211,15 +233,18 @@ func (n *notification) file(o operand, follow bool) string {
 	}
 	var path []byte
 	if o.path != none && n.args[o.path] != 0 {
-		data, ok := n.memory(n.args[o.path], unix.PathMax)
+		var ok bool
+		path, ok = n.text(n.args[o.path])
 		if !ok {
 			return unseen
 		}
-		path, _, _ = bytes.Cut(data, []byte{0})
+	}
+	if bytes.HasPrefix(path, []byte("/")) {
+		return n.resolve("/", string(path), follow)
 	}
 	dir := n.link(name)
 	switch {
-	case dir == "" && !bytes.HasPrefix(path, []byte("/")):
+	case dir == "":
 		return unseen
 	case len(path) == 0:
 		return dir
@@ -232,6 +257,9 @@ func (n *notification) resolve(dir, path string, follow bool) string {
 	at := dir
 	if filepath.IsAbs(path) {
 		at = "/"
+	}
+	if whole := at + "/" + path; hasNoLink(whole) {
+		return filepath.Clean(whole)
 	}
 	rest := strings.Split(strings.TrimRight(path, "/"), "/")
 	for links := 0; len(rest) > 0; {
@@ -257,4 +285,19 @@ func (n *notification) resolve(dir, path string, follow bool) string {
 		rest = append(strings.Split(target, "/"), rest...)
 	}
 	return at
+}
+
+// hasNoLink reports whether a path is absolute and has no link, as far as it exists. It takes one
+// walk of the kernel's, where following each part takes one for each.
+func hasNoLink(path string) bool {
+	if !filepath.IsAbs(path) {
+		return false
+	}
+	fd, err := openExact(path, unix.O_PATH, 0)
+	if err != nil {
+		// The parts after a missing one were not looked at, and .. could lead back to a link.
+		return err == unix.ENOENT && !strings.Contains(path, "..")
+	}
+	unix.Close(fd)
+	return true
 }

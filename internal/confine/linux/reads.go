@@ -50,7 +50,9 @@ type reads struct {
 	standIns map[string]string
 	atStart  map[string]string // the same, with those that last only until started
 	started  *atomic.Bool
-	refused  func(Refusal)   // nil if no record is kept
+	refused  func(Refusal) // nil if no record is kept
+	forShell bool
+	notices  bool            // git may be given one
 	files    map[string]bool // under which files can be read
 	folders  map[string]bool // under which folders can be listed
 }
@@ -63,6 +65,8 @@ func newReads(rules Rules, started *atomic.Bool) reads {
 		return r
 	}
 	r.refused = rules.Record
+	r.forShell = rules.ForShell
+	r.notices = rules.ForShell && rules.OnlyReads
 	r.files = map[string]bool{rules.Scratch: true}
 	r.folders = map[string]bool{"/": !rules.View.HidesNames}
 	for _, g := range rules.View.Grants {
@@ -99,17 +103,22 @@ func (r reads) answer(n *notification) (response, bool) {
 	if r.started.Load() {
 		standIns = r.standIns
 	}
-	mayGetOne := len(standIns) > 0 && n.mayNameAConfig(c.operands[0], standIns)
-	if r.refused == nil && !mayGetOne {
+	if r.refused == nil && (len(standIns) == 0 || !n.mayNameAConfig(c.operands[0], standIns)) {
 		return goOn, true
 	}
-	path := n.file(c.operands[0], flags&unix.O_NOFOLLOW == 0)
+	path := n.opened(c)
 	mustBeFolder := flags&unix.O_DIRECTORY != 0
 	if content, found := standIns[path]; found && !mustBeFolder {
+		if r.forShell {
+			r.refused(Refusal{Op: "read", Target: path, StandIn: true, Caller: int(n.pid)})
+		}
 		return n.giveContent(content, flags&unix.O_CLOEXEC != 0), true
 	}
-	if r.refused != nil {
-		r.judge(n, path, mustBeFolder)
+	isRefused := r.refused != nil && r.judge(n, path, mustBeFolder)
+	if isRefused && r.notices {
+		if notice, ok := noticeForGit(n, path); ok {
+			return n.giveContent(notice, flags&unix.O_CLOEXEC != 0), true
+		}
 	}
 	return goOn, true
 }
@@ -117,8 +126,7 @@ func (r reads) answer(n *notification) (response, bool) {
 // mayNameAConfig spares most opens the work of following their links. It knows a stand-in by
 // the last part of its path, and a link to one by a name such as .gitconfig.
 func (n *notification) mayNameAConfig(o operand, standIns map[string]string) bool {
-	data, _ := n.memory(n.args[o.path], unix.PathMax)
-	written, _, _ := bytes.Cut(data, []byte{0})
+	written, _ := n.text(n.args[o.path])
 	name := filepath.Base(string(written))
 	for path := range standIns {
 		if filepath.Base(path) == name {
@@ -143,10 +151,13 @@ func (n *notification) giveContent(content string, closeOnExec bool) response {
 	return n.give(fd, closeOnExec)
 }
 
-// judge records a read of path that the view alone refuses.
-func (r reads) judge(n *notification, path string, mustBeFolder bool) {
+// judge records a read of path that the view alone refuses, and reports whether it is one.
+func (r reads) judge(n *notification, path string, mustBeFolder bool) bool {
+	if path == unseen && r.forShell { // it may be refused, and no one could tell
+		r.refused(Refusal{Op: "read", Target: unseen})
+	}
 	if !filepath.IsAbs(path) || covers(r.files, path) {
-		return
+		return false
 	}
 	info, err := os.Lstat(path)
 	switch {
@@ -155,7 +166,9 @@ func (r reads) judge(n *notification, path string, mustBeFolder bool) {
 	case info.IsDir() && covers(r.folders, path):
 	case unix.Access(path, unix.R_OK) == nil:
 		r.refused(Refusal{Op: "read", Target: path, Caller: int(n.pid)})
+		return true
 	}
+	return false
 }
 
 // judgeProgram judges a program and, if it is a script, the interpreter that the kernel opens for it.
@@ -200,11 +213,11 @@ func interpreterOf(path string) string {
 // covers reports whether path, or a folder above it, is in a set.
 func covers(set map[string]bool, path string) bool {
 	for !set[path] {
-		parent := filepath.Dir(path)
-		if parent == path {
-			return false
+		end := strings.LastIndexByte(path, '/')
+		if end <= 0 {
+			return end == 0 && set["/"]
 		}
-		path = parent
+		path = path[:end]
 	}
 	return true
 }

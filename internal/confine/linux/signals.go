@@ -107,7 +107,7 @@ func (s signals) toProcess(n *notification, pid, sig int) response {
 }
 
 func (s signals) refuse(sig int) response {
-	if sig != 0 { // which only asks whether the process is there
+	if sig != 0 || s.rules.ForShell { // 0 only asks whether the process is there
 		s.record("signal", "another process")
 	}
 	return failWith(unix.EPERM)

@@ -31,14 +31,20 @@ type Rules struct {
 	Record func(Refusal)
 	// WatchReads adds the reads that the view refuses. Every open then waits for the supervisor.
 	WatchReads bool
+	// ForShell, with WatchReads, records all else by which a run can differ from an unconfined one: a stand-in,
+	// a look at another process, and the calls that the filter refuses.
+	ForShell bool
+	// OnlyReads says that what it writes is of no use but to itself, so that a made-up file can end up nowhere.
+	OnlyReads bool
 }
 
 // A Refusal is an attempt of a confined process that did not go as it would with no sandbox.
 type Refusal struct {
-	Op     string
-	Target string
-	Why    string // empty where the rest says all
-	Caller int    // the thread that waits for the answer, or 0
+	Op      string
+	Target  string
+	Why     string // empty where the rest says all
+	StandIn bool   // of a read: the process got the file without its credentials
+	Caller  int    // the thread that waits for the answer, or 0
 }
 
 // CommandLine returns the words of the process that made the attempt, as it shows them. Call it inside [Rules.Record].
@@ -84,6 +90,7 @@ func Start(k Kernel, cmd *exec.Cmd, rules Rules) (*Supervisor, error) {
 	}
 
 	kind := filterKind{Kernel: k, network: rules.Network.Mode, watchReads: k.Listener && rules.watchesReads()}
+	kind.forShell = k.Listener && rules.ForShell
 	t, err := forkOnNewThread(kind, cmd, writing, reading.fd)
 	if err != nil {
 		t.end()

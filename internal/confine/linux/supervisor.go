@@ -54,6 +54,9 @@ func (s *Supervisor) listen(listener int) {
 		close(s.gone) // no one can tell
 		return
 	}
+	if s.rules.ForShell {
+		s.handlers = append(s.handlers, shellCalls{s})
+	}
 	if s.rules.watchesReads() {
 		s.handlers = append(s.handlers, newReads(s.rules, &s.started))
 		// The caller and the supervisor then take turns on one CPU. Before Linux 6.6 this fails, and each open is slower.
@@ -73,9 +76,15 @@ func (s *Supervisor) listen(listener int) {
 
 // drain answers what is waiting, and reports whether every process has ended.
 func (s *Supervisor) drain(fd uintptr) (ended bool) {
+	// Opens come in bursts. Between two the thread waits in the kernel, which can then hand it the
+	// caller's CPU; a wake through the runtime's poller costs several times as much.
+	patienceMS := 0
+	if s.rules.watchesReads() {
+		patienceMS = 2
+	}
+	poll := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
 	for {
-		poll := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
-		_, err := unix.Poll(poll, 0)
+		_, err := unix.Poll(poll, patienceMS)
 		if err != nil || poll[0].Revents&unix.POLLERR != 0 {
 			continue // interrupted by a signal
 		}

@@ -88,6 +88,15 @@ func (r *Runner) Scratch() (string, error) {
 	return os.MkdirTemp(r.root, "")
 }
 
+// Folder returns the path of a folder, which may not exist yet, that is removed with the runner's scratch
+// folders and is as private. Its name is a word.
+func (r *Runner) Folder(name string) (string, error) {
+	if err := r.prepare(); err != nil {
+		return "", err
+	}
+	return filepath.Join(r.root, name), nil
+}
+
 // add puts a process in the watchdog's care, unless the runner is closed.
 func (r *Runner) add(p *Process) bool {
 	r.mu.Lock()

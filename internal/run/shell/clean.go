@@ -12,7 +12,7 @@ import (
 
 // whyNotClean returns how a run may have differed from a direct one, or "". left is a file that it
 // left in its temporary folder, and err is why it did not come to its own end.
-func (j *job) whyNotClean(out Outcome, left string, err error) string {
+func (j *job) whyNotClean(out Outcome, doubts []string, left string, err error) string {
 	machine, probeErr := confine.Probe()
 	shows := func(text string) bool {
 		return strings.Contains(out.Stdout, text) || strings.Contains(out.Stderr, text)
@@ -21,6 +21,8 @@ func (j *job) whyNotClean(out Outcome, left string, err error) string {
 	switch {
 	case len(out.Refused) > 0:
 		return "it was refused: " + out.Refused[0]
+	case len(doubts) > 0:
+		return "it was refused: " + doubts[0]
 	case err != nil:
 		return "it did not run to its end"
 	case probeErr != nil || machine.Supervision() != nil:
@@ -31,6 +33,10 @@ func (j *job) whyNotClean(out Outcome, left string, err error) string {
 		return "it printed the placeholder of a variable"
 	case shows(j.cmd.Scratch) || strings.HasPrefix(out.Dir, j.cmd.Scratch):
 		return "it printed the scratch folder"
+	case shows(j.cacheDir):
+		return "it printed the folder of its cache"
+	case aboutACache.MatchString(j.req.Command):
+		return "it is about a cache, and has one of its own here"
 	case left != "":
 		return "it left " + left + " in its temporary folder, which does not last"
 	case out.Truncated: // last, so that it is the reason only if there is no other
@@ -40,6 +46,10 @@ func (j *job) whyNotClean(out Outcome, left string, err error) string {
 }
 
 const outputCut = "its output was cut"
+
+// aboutACache matches the commands whose point is to use, change or show the user's own cache.
+var aboutACache = regexp.MustCompile(`\b(go|cargo|ruff|uv|ccache) +(clean|cache)\b|\b(npm|pip3?|golangci-lint) +cache\b|` +
+	`--(lf|ff|nf|sw|last-failed|failed-first|new-first|stepwise|cache-clear|cache-show)\b|\bcompileall\b`)
 
 var identifier = regexp.MustCompile(`[A-Za-z_][A-Za-z0-9_]*`)
 

@@ -3,6 +3,7 @@ package shell
 import (
 	"maps"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ type environment struct {
 	values       map[string]string
 	direct       map[string]string // what a direct run has
 	placeholders []string
+	given []string // the names that [shell] sets
 }
 
 // settings matches the variables that choose a toolchain, or say how it builds or prints. Few of
@@ -62,11 +64,32 @@ func newEnvironment(inherited []string, toolchains *toolchain.Set, temp string) 
 		case secret.Harmless(name, value):
 			e.values[name] = value
 		default:
-			e.setPlaceholder(name, secret.Placeholder(value))
+			e.values[name] = secret.Placeholder(value)
+			e.placeholders = append(e.placeholders, e.values[name])
 		}
 	}
-	e.set("TMPDIR="+temp, "TMP="+temp, "TEMP="+temp, "XDG_CACHE_HOME="+temp, "GIT_OPTIONAL_LOCKS=0")
+	e.set("TMPDIR="+temp, "TMP="+temp, "TEMP="+temp)
+	// These turn off what a program does of itself, and that would be refused.
+	e.set("GIT_OPTIONAL_LOCKS=0", "npm_config_update_notifier=false", "PIP_DISABLE_PIP_VERSION_CHECK=1")
+	if e.direct["PYTHONDONTWRITEBYTECODE"] == "" { // here it has a cache to write to
+		delete(e.values, "PYTHONDONTWRITEBYTECODE")
+	}
 	return e
+}
+
+// moveCaches leads programs to a cache in dir. telemetry is a folder to make, which tells Go to count nothing.
+func (e *environment) moveCaches(dir, telemetry string) error {
+	for name, folder := range cacheVariables {
+		if !slices.Contains(e.given, name) {
+			e.values[name] = filepath.Join(dir, folder)
+		}
+	}
+	e.values["PYTEST_ADDOPTS"] += " -o " + quote("cache_dir="+filepath.Join(dir, pytestCache))
+	e.values["TEST_TELEMETRY_DIR"] = telemetry
+	if err := os.Mkdir(telemetry, 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(telemetry, "mode"), []byte("off"), 0o600)
 }
 
 // set takes variables as NAME=VALUE.
@@ -77,10 +100,10 @@ func (e *environment) set(variables ...string) {
 	}
 }
 
-// setPlaceholder sets a variable that stands for a secret. A run that names or prints it is not clean.
-func (e *environment) setPlaceholder(name, placeholder string) {
-	e.values[name] = placeholder
-	e.placeholders = append(e.placeholders, placeholder)
+// give sets a variable that the user has chosen, and that nothing then moves.
+func (e *environment) give(name, value string) {
+	e.values[name] = value
+	e.given = append(e.given, name)
 }
 
 func (e *environment) list() (variables []string) {

@@ -90,7 +90,7 @@ func (s shell) connect(j *job) error {
 	}
 
 	for name, written := range sharedEnv(tables, vars) {
-		j.env.set(name + "=" + masked[name])
+		j.env.give(name, masked[name])
 		for _, secret := range secrets[name] {
 			j.env.placeholders = append(j.env.placeholders, secret.Placeholder)
 		}

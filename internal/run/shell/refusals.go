@@ -20,25 +20,34 @@ type refusals struct {
 	mu     sync.Mutex
 	reads  []string // in words
 	others []string
+	doubts []string // those that may have made no difference
 	wanted Wanted
 	first  *confine.Attempt
 }
 
 // add notes an attempt, and reports whether its refusal may have made a difference.
 func (r *refusals) add(a confine.Attempt, by []string) bool {
-	if changesNothing(a, by) {
+	effect := effectOf(a, by, r.root)
+	if effect == same {
 		return false
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.first = cmp.Or(r.first, &a)
 	words := a.Op + " " + disk.Short(r.root, a.Target)
-	if a.IsRead() {
+	if a.StandIn {
+		words = "read the credentials in " + disk.Short(r.root, a.Target)
+	}
+	switch {
+	case a.IsRead():
 		note(&r.reads, words)
 		note(&r.wanted.Reads, a.Target)
 		return true
+	case effect == mayDiffer:
+		note(&r.doubts, words+" for writing")
+	default:
+		note(&r.others, words)
 	}
-	note(&r.others, words)
 	switch {
 	case a.Host != "" || a.Target == AnyHost:
 		note(&r.wanted.Hosts, cmp.Or(a.Host, AnyHost))
@@ -54,12 +63,12 @@ func note(list *[]string, item string) {
 	}
 }
 
-func (r *refusals) result() (words []string, wanted Wanted, first *confine.Attempt) {
+// fill puts the refusals into an outcome, and returns those that may have made no difference.
+func (r *refusals) fill(out *Outcome) (doubts []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.Concat(r.others, r.reads), r.wanted, r.first
-}
-
-func changesNothing(a confine.Attempt, by []string) bool {
-	return a.Harmless() && filepath.Base(a.Target) != "index.lock"
+	out.Refused = slices.Concat(r.others, r.reads)
+	out.Wanted = r.wanted
+	out.first = r.first
+	return r.doubts
 }

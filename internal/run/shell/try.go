@@ -87,11 +87,12 @@ func (s shell) try(ctx context.Context, req Request) (Outcome, error) {
 
 // A job is a command that is ready to start. Until it is run, which it must be, its cmd and env may be changed.
 type job struct {
-	runner *proc.Runner
-	req    Request
-	root   string
-	cmd    proc.Cmd // its Env is set from env at the start
-	env    *environment
+	host *run.Host
+	req  Request
+	cmd  proc.Cmd // its Env is set from env at the start
+	env  *environment
+
+	cacheDir string // once it runs
 }
 
 // lingering is how long the processes that a command leaves are given to end, as those of <(…) soon do.
@@ -99,9 +100,11 @@ const lingering = 500 * time.Millisecond
 
 // These are in the scratch folder, beside the folder that the command has as TMPDIR.
 const (
-	beforeFile = "before"
-	endDirFile = "dir"
-	tempFolder = "tmp"
+	beforeFile      = "before"
+	endDirFile      = "dir"
+	tempFolder      = "tmp"
+	telemetryFolder = "go-telemetry"
+	passingCache    = "cache" // for a command that has none that lasts
 )
 
 // prepare makes a scratch folder, and a job that the profile holds.
@@ -110,7 +113,7 @@ func (s shell) prepare(req Request, profile *confine.Profile) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &job{runner: s.host.Runner, req: req, root: s.host.Root}
+	j := &job{host: s.host, req: req}
 	j.env = newEnvironment(req.Env, s.host.Toolchains(), filepath.Join(scratch, tempFolder))
 	j.cmd = proc.Cmd{
 		Dir: cmp.Or(req.Dir, s.host.Root), Scratch: scratch, Confine: profile,
@@ -119,12 +122,7 @@ func (s shell) prepare(req Request, profile *confine.Profile) (*job, error) {
 	if req.Apart {
 		j.cmd.Streams = proc.OfAShellApart
 	}
-	err = errors.Join(
-		j.setProgram(),
-		s.connect(j),
-		os.Mkdir(filepath.Join(scratch, tempFolder), 0o700),
-		run.HideScratches(profile, scratch, s.host.Root),
-	)
+	err = errors.Join(j.setProgram(), s.connect(j), os.Mkdir(filepath.Join(scratch, tempFolder), 0o700))
 	if err != nil {
 		proc.Remove(scratch)
 		return nil, err
@@ -166,10 +164,37 @@ func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\'
 
 // run runs the job to its end, and judges it.
 func (j *job) run(ctx context.Context) (Outcome, error) {
+	profile := j.cmd.Confine
+	j.cacheDir = filepath.Join(j.cmd.Scratch, passingCache)
+	// A cache that lasts would be a way round the limit on the scratch folder. Where none can be had, builds are cold.
+	var lasting *cache
+	if profile.Limits.ScratchMB == 0 {
+		lasting, _ = openCache(ctx, j.host, profile)
+	}
+	if lasting != nil {
+		j.cacheDir = lasting.dir
+		profile.Cache = lasting.dir
+		defer func() {
+			lasting.release()
+			if ctx.Err() == nil {
+				lasting.store.trimIfDue()
+			}
+		}()
+	}
+	err := errors.Join(
+		run.HideScratches(profile, j.cmd.Scratch, j.host.Root),
+		j.env.moveCaches(j.cacheDir, filepath.Join(j.cmd.Scratch, telemetryFolder)),
+	)
+	if err != nil {
+		proc.Remove(j.cmd.Scratch)
+		return Outcome{Reason: "it did not start"}, err
+	}
+	j.cmd.Env = j.env.list()
+
 	running, stop := context.WithCancel(ctx)
 	defer stop()
-	seen := &refusals{root: j.root}
-	j.cmd.Confine.Watch = func(a confine.Attempt, by []string) {
+	seen := &refusals{root: j.host.Root}
+	profile.Watch = func(a confine.Attempt, by []string) {
 		if seen.add(a, by) && j.req.StopAtRefusal {
 			stop()
 		}
@@ -180,20 +205,28 @@ func (j *job) run(ctx context.Context) (Outcome, error) {
 		left = leftIn(filepath.Join(j.cmd.Scratch, tempFolder))
 		out.Dir = endDir(j.cmd.Scratch)
 	}
-	j.cmd.Env = j.env.list()
-
-	printed, err := j.runner.Run(running, j.cmd, nil)
-	if ctx.Err() == nil && errors.Is(err, context.Canceled) { // it was stopped at a refusal
+	printed, err := j.host.Runner.Run(running, j.cmd, nil)
+	stopped := ctx.Err() == nil && errors.Is(err, context.Canceled)
+	if stopped {
 		err = nil
 	}
-	out.Stdout = string(printed.Stdout)
+
+	// pytest -v names its cache, and no option silences that alone.
+	asDirect := strings.NewReplacer("cachedir: "+filepath.Join(j.cacheDir, pytestCache), "cachedir: .pytest_cache")
+	out.Stdout = asDirect.Replace(string(printed.Stdout))
 	out.Stderr = printed.Stderr
 	out.Truncated = printed.Truncated
 	out.Exit = printed.Exit
 	out.Status = statusOf(printed.Exit)
-	out.Refused, out.Wanted, out.first = seen.result()
-	out.Reason = j.whyNotClean(out, left, err)
+	doubts := seen.fill(&out)
+	if out.Exit != nil || strings.Contains(out.Stdout+out.Stderr, "readonly database") {
+		out.Refused = append(out.Refused, doubts...)
+	}
+	out.Reason = j.whyNotClean(out, doubts, left, err)
 	out.Clean = out.Reason == ""
+	if len(out.Refused)+len(doubts) > 0 {
+		expireGoTests(j.cacheDir)
+	}
 	return out, err
 }
 

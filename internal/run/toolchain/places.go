@@ -43,6 +43,7 @@ var places = []place{
 	{variable: "ASDF_DATA_DIR", usual: "~/.asdf"},
 	{variable: "MISE_DATA_DIR", usual: "XDG_DATA_HOME/mise"},
 	{variable: "MISE_CONFIG_DIR", usual: "XDG_CONFIG_HOME/mise", settings: "config.toml"},
+	{variable: "MISE_STATE_DIR", usual: "XDG_STATE_HOME/mise", parts: "trusted-configs", written: true},
 	{variable: "SDKMAN_DIR", usual: "~/.sdkman", parts: "bin candidates libexec src"},
 	{variable: "UV_PYTHON_INSTALL_DIR", usual: "XDG_DATA_HOME/uv/python"},
 	{variable: "UV_TOOL_DIR", usual: "XDG_DATA_HOME/uv/tools", written: true},
@@ -65,7 +66,8 @@ var places = []place{
 	{variable: "UV_CACHE_DIR", usual: "XDG_CACHE_HOME/uv", written: true},
 	{variable: "PIP_CACHE_DIR", usual: "XDG_CACHE_HOME/pip", written: true},
 	{variable: "PYTHONUSERBASE", usual: "~/.local", parts: "lib"},
-	{usual: "XDG_CACHE_HOME/pypoetry/virtualenvs XDG_DATA_HOME/virtualenvs ~/.virtualenvs"},
+	{variable: "POETRY_CACHE_DIR", usual: "XDG_CACHE_HOME/pypoetry", parts: "virtualenvs"},
+	{usual: "XDG_DATA_HOME/virtualenvs ~/.virtualenvs"},
 	{usual: "~/.m2", parts: "repository wrapper"},
 	{variable: "GRADLE_USER_HOME", usual: "~/.gradle", parts: "caches/modules-2 jdks wrapper", written: true},
 	{variable: "GEM_HOME", usual: "XDG_DATA_HOME/gem ~/.gem", parts: "bin ruby gems specifications extensions"},
@@ -73,6 +75,10 @@ var places = []place{
 
 	// Settings.
 	{variable: "GOENV", usual: "XDG_CONFIG_HOME/go/env", settings: "."},
+	{variable: "RIPGREP_CONFIG_PATH", settings: "."},
+	{usual: "XDG_CONFIG_HOME/ruff", settings: "ruff.toml .ruff.toml pyproject.toml"},
+	{usual: "XDG_CONFIG_HOME/mypy/config ~/.mypy.ini XDG_CONFIG_HOME/black ~/.pylintrc ~/.sqliterc", settings: "."},
+	{usual: "XDG_CONFIG_HOME/fd/ignore ~/.ignore ~/.rgignore ~/.gitignore ~/.editorconfig", settings: "."},
 	{usual: "XDG_CONFIG_HOME/uv", settings: "uv.toml .python-version"},
 	{usual: "~/.tool-versions ~/.python-version ~/.nvmrc ~/.node-version ~/.ruby-version ~/.asdfrc", settings: "."},
 }
