@@ -13,6 +13,9 @@ import (
 func (k filterKind) signalPolicy(p map[uint32]block) {
 	if k.ABI >= abiScopes {
 		p[unix.SYS_KILL] = ifZero(low(1), allow, k.watch())
+		if k.forShell { // signal 0 too, which is refused for another process
+			p[unix.SYS_KILL] = notify
+		}
 		return
 	}
 	for _, number := range []uint32{unix.SYS_KILL, unix.SYS_TKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_RT_TGSIGQUEUEINFO} {

@@ -118,6 +118,7 @@ func TestGoIsAsInBash(t *testing.T) {
 				"func TestA(*testing.T) { os.ReadFile(os.Getenv(\"HOME\") + \"/letter\") }\n",
 			"../home/.config/go/telemetry/mode": "off", // or a direct run leaves a process behind
 		})
+		p.Write("a.go", p.Read("a.go")+"\n// "+p.Dir+"\n") // or the machine's cache replays an earlier run's paths
 		p.commit()
 		p.sameAsDirect(`
 			go version; go list -m golang.org/x/sys

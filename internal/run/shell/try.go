@@ -119,6 +119,7 @@ func (s shell) prepare(req Request, profile *confine.Profile) (*job, error) {
 		Dir: cmp.Or(req.Dir, s.host.Root), Scratch: scratch, Confine: profile,
 		Streams: proc.OfAShell, Linger: lingering, Recheck: s.check,
 	}
+	j.env.set("PWD=" + j.cmd.Dir) // without it, zsh lists the folders above to find its own
 	if req.Apart {
 		j.cmd.Streams = proc.OfAShellApart
 	}
@@ -155,7 +156,7 @@ func (j *job) setProgram() error {
 	// Before may be longer than an argument can be. It is all one line, so that messages have the command's own numbers.
 	before := filepath.Join(j.cmd.Scratch, beforeFile)
 	line := ". " + quote(before) + " >/dev/null 2>&1; eval " + quote(j.req.Command) +
-		"; toolgrade_status=$?; pwd -P >| " + quote(filepath.Join(j.cmd.Scratch, endDirFile)) + "; exit $toolgrade_status"
+		"; toolgrade_status=$?; command -p pwd -P >| " + quote(filepath.Join(j.cmd.Scratch, endDirFile)) + "; exit $toolgrade_status"
 	j.cmd.Args = append(j.cmd.Args, "-c", line)
 	return os.WriteFile(before, []byte(j.req.Before), 0o600)
 }

@@ -30,30 +30,30 @@ func TestARunThatMayDifferIsNotClean(t *testing.T) {
 	env := append(os.Environ(), "SHOP_TOKEN=hush-0123456789", "REGION=north")
 	const unseen = " >/dev/null 2>&1 || true"
 	for command, reason := range map[string]string{
-		"cat src/a; echo $REGION; cat ~/missing":   "",
-		"cat .env" + unseen:                        "read .env",
-		"grep -r KEY ." + unseen:                   "read .env",
-		"cat ~/letter" + unseen:                    "home/letter",
-		"echo ~/*":                                 "/home",
-		"../other/tool" + unseen:                   "other/tool",
+		"cat src/a; echo $REGION; cat ~/missing":    "",
+		"cat .env" + unseen:                         "read .env",
+		"grep -r KEY ." + unseen:                    "read .env",
+		"cat ~/letter" + unseen:                     "home/letter",
+		"echo ~/*":                                  "/home",
+		"../other/tool" + unseen:                    "other/tool",
 		"ln -s $PWD/.env $(mktemp -u -t)x" + unseen: "it left",
-		"(echo >src/a)" + unseen:                   "write src/a",
+		"(echo >src/a)" + unseen:                    "write src/a",
 		"(echo >/tmp/toolgrade-test-note)" + unseen: "write /tmp/toolgrade-test-note",
-		"mkdir src/__pycache__" + unseen:           "mkdir src/__pycache__",
-		"(echo >a.tsbuildinfo)" + unseen:           "write a.tsbuildinfo",
-		"rm src/a" + unseen:                        "remove src/a",
-		"(: </dev/udp/127.0.0.1/9)" + unseen:       "the network",
-		"kill -0 $PPID" + unseen:                   "signal another process",
-		"cat /proc/$PPID/environ" + unseen:         "read /proc/*/environ",
-		"ipcrm -M 0x7e57" + unseen:                 "the system call",
-		"test -n \"$SHOP_TOKEN\"":                  "SHOP_TOKEN",
-		"printenv SHOP_TOKEN | wc -c":              "SHOP_TOKEN",
-		"env | grep ^SHOP_":                        "placeholder",
-		"cat $TMPDIR/earlier" + unseen:             "TMPDIR",
-		"mktemp -u":                                "scratch folder",
-		"env | grep ^GOCACH":                       "its cache",
-		"true go clean":                            "about a cache",
-		"head -c 5000000 /dev/zero":                "cut",
+		"mkdir src/__pycache__" + unseen:            "mkdir src/__pycache__",
+		"(echo >a.tsbuildinfo)" + unseen:            "write a.tsbuildinfo",
+		"rm src/a" + unseen:                         "remove src/a",
+		"(: </dev/udp/127.0.0.1/9)" + unseen:        "the network",
+		"kill -0 $PPID" + unseen:                    "signal another process",
+		"cat /proc/$PPID/environ" + unseen:          "read /proc/*/environ",
+		"ipcrm -M 0x7e57" + unseen:                  "the system call",
+		"test -n \"$SHOP_TOKEN\"":                   "SHOP_TOKEN",
+		"printenv SHOP_TOKEN | wc -c":               "SHOP_TOKEN",
+		"env | grep ^SHOP_":                         "placeholder",
+		"cat $TMPDIR/earlier" + unseen:              "TMPDIR",
+		"mktemp -u":                                 "scratch folder",
+		"env | grep ^GOCACH":                        "its cache",
+		"true go clean":                             "about a cache",
+		"head -c 5000000 /dev/zero":                 "cut",
 	} {
 		out := p.try(shell.Request{Command: command, Env: env})
 		if out.Clean != (reason == "") || !strings.Contains(out.Reason, reason) || strings.Contains(out.Stdout, "hush") {
@@ -209,7 +209,10 @@ func TestWithNoShellNothingRuns(t *testing.T) {
 }
 
 func TestACacheLastsAndIsSharedWithNoOneElse(t *testing.T) {
-	p := newProject(t, testspace.Files{testspace.Config: "reads = [\"/\"]\nwrites = [\"out\"]\n", "out/a": ""})
+	p := newProject(t, testspace.Files{"out/a": ""})
+	p.Write(testspace.Policy, "default = \"allow\"\n[principals.worker]\n[principals.verifier]\nread_only = true\n")
+	p.Configure("[shell]\nreads = [\"/\"]\nwrites = [\"out\"]\n")
+	p.Host = p.Open()
 	const plant = `mkdir -p $GOCACHE && echo planted >$GOCACHE/a && printf %s $GOCACHE/a`
 	planted, err := call(p.Dispatcher, "read_shell", plant)
 	testenv.OK(t, err)
@@ -227,7 +230,7 @@ func TestACacheLastsAndIsSharedWithNoOneElse(t *testing.T) {
 		t.Error("a verifier or a writer can read the cache of the agent's reads")
 	}
 
-	verifier := p.As("verifier").ReadOnly()
+	verifier := p.As("verifier")
 	verifiers, err := call(verifier, "read_shell", plant)
 	testenv.OK(t, err)
 	if !finds(verifier, "read_shell", "") {
@@ -253,12 +256,12 @@ func TestACacheLastsAndIsSharedWithNoOneElse(t *testing.T) {
 // home folder, and through a variable or a file that chooses the version.
 func TestAVersionManagerPicksTheSameVersion(t *testing.T) {
 	files := testspace.Files{
-		"../home/.tool-versions":                            "2",
-		"../home/.config/mise/config.toml":                  "2",
-		"../home/.local/state/mise/trusted-configs/work":    "",
-		"../home/.rustup/settings.toml":                     "2",
+		"../home/.tool-versions":                             "2",
+		"../home/.config/mise/config.toml":                   "2",
+		"../home/.local/state/mise/trusted-configs/work":     "",
+		"../home/.rustup/settings.toml":                      "2",
 		"../home/.nvm/versions/node/v2/lib/node_modules/a/a": "of nvm\n",
-		"../home/.nvm/versions/node/v2/bin/by-nvm":          "#!/bin/sh\ncat ${0%/*}/../lib/node_modules/a/a\n",
+		"../home/.nvm/versions/node/v2/bin/by-nvm":           "#!/bin/sh\ncat ${0%/*}/../lib/node_modules/a/a\n",
 	}
 	path := ""
 	for _, m := range []struct{ name, shims, version, versions string }{

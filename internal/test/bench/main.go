@@ -30,6 +30,7 @@ var groups = []struct {
 	{"batch", batch},
 	{"sessions", sessions},
 	{"confined", confined},
+	{"shell", readShell},
 	{"secrets", secrets},
 	{"large", largeWorkspace},
 	{"release", besideRelease},
