@@ -14,6 +14,8 @@ import (
 
 	"github.com/toolgrade/toolgrade/internal/clientrun"
 	"github.com/toolgrade/toolgrade/internal/clients"
+	"github.com/toolgrade/toolgrade/internal/clients/rules"
+	"github.com/toolgrade/toolgrade/internal/confine/unread"
 	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/mcp/serve"
@@ -71,7 +73,12 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 	logger := a.logger(stderr, slog.LevelWarn)
 
 	s := serve.New(flags.only.Server, logger)
-	e, err := a.openEngine(ctx, engine.Config{Relay: s, ClientAsks: flags.client != "", Only: flags.only, Logger: logger})
+	config := engine.Config{Relay: s, ClientAsks: flags.client != "", Only: flags.only, Logger: logger}
+	if known, err := clients.Named(flags.client); err == nil {
+		run := rules.Running(known.Name, workspace.Find(a.dir))
+		config.Unread = func() []unread.Pattern { return run.Read().Unread }
+	}
+	e, err := a.openEngine(ctx, config)
 	if err != nil {
 		return err
 	}

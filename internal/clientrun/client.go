@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -36,19 +35,11 @@ func findRun() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	for pid := os.Getppid(); pid > 0; {
-		p, err := describe(pid)
-		switch {
-		case err != nil:
-			return "", err
-		case slices.Contains(adopters, p.program):
-			return "", errors.New("the process that started this one has ended")
-		case !slices.Contains(goBetweens, p.program):
-			return fmt.Sprintf("%s-%d-%s", here, pid, p.started), nil
-		}
-		pid = p.parent
+	pid, p, err := findClient()
+	if err != nil {
+		return "", err
 	}
-	return "", errors.New("no client is among the processes that started this one")
+	return fmt.Sprintf("%s-%d-%s", here, pid, p.started), nil
 }
 
 // machineID differs after a restart, and between containers that share a state folder.

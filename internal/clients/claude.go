@@ -6,48 +6,7 @@ import (
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
-	"github.com/toolgrade/toolgrade/internal/text"
 )
-
-// A Rule is one of the user's own permission rules in Claude Code, such as Read(./.env).
-type Rule struct {
-	Deny      bool // and otherwise it asks
-	Tool      string
-	Specifier string
-	Base      string // the folder that a specifier with one leading slash starts from
-}
-
-// ClaudeRules returns the ask and deny rules of every settings file that binds a project.
-func ClaudeRules(project string) (rules []Rule, err error) {
-	paths := claudeFilesAt(foldersOf(project))
-	for _, path := range append(paths.dropIns, paths.managed, paths.user, paths.shared, paths.local) {
-		f, err := ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
-		base := project
-		if user := filepath.Dir(paths.user); filepath.Dir(path) == user {
-			base = user
-		}
-		for _, kind := range []string{"ask", "deny"} {
-			for _, written := range rawjson.Strings(f.Object("permissions").Get(kind)) {
-				tool, specifier, _ := strings.Cut(strings.TrimSpace(written), "(")
-				specifier = strings.TrimSuffix(specifier, ")")
-				rules = append(rules, Rule{Deny: kind == "deny", Tool: tool, Specifier: specifier, Base: base})
-			}
-		}
-	}
-	return rules, nil
-}
-
-// Covers reports whether the rule may be about an MCP tool, whatever its arguments.
-func (r Rule) Covers(tool string) bool {
-	if text.Match(r.Tool, tool) {
-		return true
-	}
-	// A rule that names only an entry is about each of its tools.
-	return IsClaudeMCP(r.Tool) && text.Match(r.Tool+claudeSeparator+"*", tool)
-}
 
 // Claude Code calls an MCP tool mcp__ENTRY__TOOL.
 const (

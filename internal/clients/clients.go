@@ -5,7 +5,7 @@
 //     its secrets. What was switched off there stays off.
 //   - An [Edit] changes a client's files so that it reaches each server through toolgrade.
 //     Every edit can be undone.
-//   - The hook reads Claude Code's rules, entries and names of tools.
+//   - The hook reads Claude Code's entries and names of tools.
 package clients
 
 import (

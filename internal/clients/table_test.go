@@ -71,9 +71,4 @@ func TestClaudeCodesNameForATool(t *testing.T) {
 	if _, ok := clients.ClaudeLocal("my", name); ok {
 		t.Error("it is taken for another entry's")
 	}
-	for rule, want := range map[string]bool{"mcp__my_shop": true, "mcp__*": true, name: true, "mcp__my": false, "mcp": false} {
-		if got := (clients.Rule{Tool: rule}).Covers(name); got != want {
-			t.Errorf("that %s covers it is %v", rule, got)
-		}
-	}
 }

@@ -283,20 +283,6 @@ func TestTheHookJoinsTheUsersOwnAndLeavesAgain(t *testing.T) {
 	}
 }
 
-func TestDeniedPaths(t *testing.T) {
-	s := newSpace(t)
-	for _, name := range []string{"a.pem", "deep/b.pem", "deep/c.txt", "conf/prod.json", "deep/conf/prod.json"} {
-		s.write(name, "")
-	}
-	s.write(".claude/settings.json", `{"permissions": {"ask": ["Read(asked)"],
-		"deny": ["Read(./secrets/**)", "Read(*.pem)", "Read(conf/*.json)", "Read(~/notes)", "Read(//srv/keys/*)", "Edit(./src)", "Read"]}}`)
-	got, err := clients.DeniedPaths(s.root)
-	OK(t, err)
-	if diff := cmp.Diff([]string{"secrets", "a.pem", "deep/b.pem", "conf/prod.json", "~/notes", "/srv/keys"}, got); diff != "" {
-		t.Error(diff)
-	}
-}
-
 // Whatever a file holds, wiring fails or gives an entry that starts toolgrade, and undoing an edited file leaves one that parses.
 func FuzzWire(f *testing.F) {
 	for _, c := range samples {

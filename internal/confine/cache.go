@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/toolgrade/toolgrade/internal/confine/unread"
 	"github.com/toolgrade/toolgrade/internal/disk"
 )
 
@@ -37,7 +38,11 @@ func (c *viewCache) get(p Profile) (*view, error) {
 	for _, copied := range p.Copies {
 		lists = append(lists, []string{copied.Path, copied.Of})
 	}
-	key := keyOf(p, lists...)
+	var patterns []unread.Pattern
+	if p.Unread != nil {
+		patterns = p.Unread()
+	}
+	key := keyOf(p, append(lists, listsOf(patterns)...)...)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -48,7 +53,7 @@ func (c *viewCache) get(p Profile) (*view, error) {
 		v.spare.Close()
 		delete(c.views, key)
 	}
-	v, err := c.build(p)
+	v, err := c.build(p, patterns)
 	if err != nil {
 		return nil, err
 	}
@@ -75,6 +80,14 @@ func keyOf(p Profile, more ...[]string) string {
 	return key.String()
 }
 
+// listsOf returns patterns as parts of a key. Each begins with an empty item, as no list of paths does.
+func listsOf(patterns []unread.Pattern) (lists [][]string) {
+	for _, p := range patterns {
+		lists = append(lists, append([]string{"", p.Dir, p.Glob}, p.Except...))
+	}
+	return lists
+}
+
 func (c *viewCache) dropViews() {
 	for _, v := range c.views {
 		v.spare.Close()
@@ -94,7 +107,31 @@ func (c *viewCache) close() {
 
 // find returns the secrets in some regions of a profile's roots, as they are now.
 func (c *viewCache) find(p Profile, regions []string) (*finding, error) {
-	key := keyOf(p, regions)
+	return c.kept(keyOf(p, regions), func(earlier *search) *search { return newSearch(p, leadingTo(regions), earlier) })
+}
+
+// findUnread returns what some patterns name, as it is now. Those of each Dir have a search of their
+// own, so that a change in the home folder does not repeat the search of a large workspace.
+func (c *viewCache) findUnread(p Profile, patterns []unread.Pattern, readable []string) (all []*finding, err error) {
+	byDir := map[string][]unread.Pattern{}
+	for _, pattern := range patterns {
+		byDir[pattern.Dir] = append(byDir[pattern.Dir], pattern)
+	}
+	for _, group := range byDir {
+		key := keyOf(p, append(listsOf(group), readable)...)
+		found, err := c.kept(key, func(earlier *search) *search {
+			return searchUnread(group, p.State, readable, earlier)
+		})
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, found)
+	}
+	return all, nil
+}
+
+// kept returns the finding with a key, and searches again if anything that it rests on has changed.
+func (c *viewCache) kept(key string, searchAgain func(earlier *search) *search) (*finding, error) {
 	earlier := &search{}
 	if kept := c.findings[key]; kept != nil {
 		if kept.sightings.Hold() {
@@ -103,7 +140,7 @@ func (c *viewCache) find(p Profile, regions []string) (*finding, error) {
 		kept.sightings.Close()
 		earlier = kept.search
 	}
-	s := newSearch(p, leadingTo(regions), earlier)
+	s := searchAgain(earlier)
 	if s.err != nil {
 		return nil, s.err
 	}

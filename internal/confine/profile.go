@@ -1,6 +1,9 @@
 package confine
 
-import "github.com/toolgrade/toolgrade/internal/confine/egress"
+import (
+	"github.com/toolgrade/toolgrade/internal/confine/egress"
+	"github.com/toolgrade/toolgrade/internal/confine/unread"
+)
 
 // A Profile is a reach, resolved: all that one confined process and its descendants may
 // do. Paths are absolute and clean. The zero Profile reads everything, writes nothing
@@ -23,6 +26,11 @@ type Profile struct {
 	// compared with them by name, so leave the links in both as they are. It gives power:
 	// set it only in a witness, or from what was signed.
 	Lift []string
+	// Unread, if it is set, returns what the user's own rules in a client name at this moment. That is
+	// hidden wherever the process may read, and Lift does not reach it. It is asked at each start, and
+	// by [Supervisor.Stale]. [Profile.Hides] and [Profile.Exposed] leave it out, so that nothing
+	// that is reviewed or signed depends on the client.
+	Unread func() []unread.Pattern
 
 	// Writes names all that it may change, beside Scratch. It can read all of that too,
 	// hidden or not. A folder that is missing is made. See [Profile.CheckWrites].

@@ -21,9 +21,10 @@ type search struct {
 	repositories map[string]*gitdir.Repository
 
 	// What was read is kept, so that the next search reads only what has changed.
-	folders map[string]folder
-	configs map[string]gitConfig
-	logs    map[string]gitLog
+	folders  map[string]folder
+	configs  map[string]gitConfig
+	logs     map[string]gitLog
+	siftings map[spot]sifting // of a search for what a client's rules name
 }
 
 // A folder is what a search needs of one folder's entries.

@@ -98,6 +98,7 @@ type hiding struct {
 	name    string // as the profile has it
 	target  string // with links followed
 	state   bool   // it is the state folder
+	ruled   bool   // a rule of the client's user names it, so Lift does not
 	standIn string // what a process gets in its place, if anything
 }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/toolgrade/toolgrade/internal/confine/linux"
+	"github.com/toolgrade/toolgrade/internal/confine/unread"
 	"github.com/toolgrade/toolgrade/internal/disk"
 )
 
@@ -22,6 +23,7 @@ type view struct {
 	linux.View
 	survey
 	found   *finding
+	ruled   []*finding // of what a client's rules name
 	spare   linux.Spare
 	expires time.Time // since a new mount moves no stamp
 
@@ -43,7 +45,7 @@ type fork struct {
 }
 
 // build works out a profile's view. Its cost is linear in the hidden paths and their neighbours.
-func (c *viewCache) build(p Profile) (*view, error) {
+func (c *viewCache) build(p Profile, patterns []unread.Pattern) (*view, error) {
 	v := &view{
 		expires: time.Now().Add(keepFor),
 		tempDir: disk.Resolve(os.TempDir()),
@@ -77,14 +79,20 @@ func (c *viewCache) build(p Profile) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
-	hidings := slices.Concat(v.fixedHidings(p, p.Lift), v.found.hidings)
+	v.ruled, err = c.findUnread(p, patterns, readable)
+	if err != nil {
+		return nil, err
+	}
+	hidings := slices.Concat(v.ruledHidings(p), v.fixedHidings(p, p.Lift), v.found.hidings)
 	for _, h := range slices.Concat(hidings, hiddenInCopies(p, hidings)) {
 		v.hide(h)
 	}
 
 	nothing := func(hiding) bool { return false }
 	for _, path := range always {
-		v.grant(v.resolve(path), nothing)
+		if path = v.resolve(path); v.grant(path, nothing) {
+			v.outline[path] = 0 // so that a rule which comes to hide all of it is noticed
+		}
 	}
 	for _, path := range p.Reads {
 		v.grantNamed(path, nothing)
@@ -95,7 +103,7 @@ func (c *viewCache) build(p Profile) (*view, error) {
 	}
 	for _, path := range p.Lift {
 		// By name alone, so that a link can't lift what it leads to.
-		v.grantNamed(path, func(h hiding) bool { return !h.state && disk.Within(path, h.name) })
+		v.grantNamed(path, func(h hiding) bool { return !h.state && !h.ruled && disk.Within(path, h.name) })
 	}
 	for _, path := range p.Writes {
 		// As it is written: nothing is hidden here, so a link that has come since the check must not be followed.
@@ -110,6 +118,18 @@ func (c *viewCache) build(p Profile) (*view, error) {
 		}
 	}
 	return v, v.err
+}
+
+// ruledHidings returns what a client's rules hide from a profile.
+func (v *view) ruledHidings(p Profile) (hidings []hiding) {
+	var code []string
+	for _, path := range p.Code {
+		code = append(code, v.resolve(path))
+	}
+	for _, found := range v.ruled {
+		hidings = append(hidings, found.hidings...)
+	}
+	return slices.DeleteFunc(hidings, func(h hiding) bool { return isOwnPackage(h.target, code) })
 }
 
 // hide notes a hiding, and makes each folder above it a fork.
@@ -250,5 +270,6 @@ func (v *view) current() bool {
 			return false
 		}
 	}
-	return time.Now().Before(v.expires) && v.found.sightings.Hold()
+	hasChanged := func(f *finding) bool { return !f.sightings.Hold() }
+	return time.Now().Before(v.expires) && !hasChanged(v.found) && !slices.ContainsFunc(v.ruled, hasChanged)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/toolgrade/toolgrade/foundry/ledger"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy"
+	"github.com/toolgrade/toolgrade/internal/confine/unread"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/mcp/client"
 	"github.com/toolgrade/toolgrade/internal/run"
@@ -43,6 +44,9 @@ type Config struct {
 	Observers []dispatch.Observer
 	Filters   []dispatch.Filter
 	AuditArgs bool // the audit log has each call's arguments, and not only their hash
+
+	// Unread returns what the user's own rules in a client now keep from being read. It is nil with no client.
+	Unread func() []unread.Pattern
 
 	// These are for a service, which has no policy.toml, ledger or audit log unless it says so.
 	Gate   gate.Gate

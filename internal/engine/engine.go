@@ -107,6 +107,7 @@ func assemble(c Config) (*Engine, error) {
 		Logger:      cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
 		Hidden:      func() []string { return e.sources.Load().hidden },
 		HiddenByKey: func() []string { return e.sources.Load().hiddenByKey },
+		Unread:      c.Unread,
 	}
 	return e, nil
 }

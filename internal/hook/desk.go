@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -17,6 +16,7 @@ import (
 	"github.com/toolgrade/toolgrade/gate/policy"
 	"github.com/toolgrade/toolgrade/internal/clientrun"
 	"github.com/toolgrade/toolgrade/internal/clients"
+	"github.com/toolgrade/toolgrade/internal/clients/rules"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/limit"
@@ -176,11 +176,11 @@ func (d *Desk) decide(ctx context.Context, e event, name string) (Answer, dispat
 
 // usersWord returns what the user's own rules in the client say of a call.
 func (d *Desk) usersWord(e event, _ string) Answer {
-	rules, err := clients.ClaudeRules(d.served.Project)
-	if err != nil {
-		return Answer{Reason: "your own rules in the client can't be read", Remedy: audit.ByNothing}
+	users := rules.Running(clients.Claude.Name, d.served.Project).Read()
+	if users.Doubt != nil {
+		return Answer{Reason: "your own rules in the client are in doubt: " + text.Line(users.Doubt.Error()), Remedy: audit.ByNothing}
 	}
-	if slices.ContainsFunc(rules, func(r clients.Rule) bool { return r.Covers(e.tool) }) {
+	if users.Tool(e.tool) > rules.Allow {
 		return Answer{Reason: "a rule of your own in the client is about it", Remedy: audit.ByNothing}
 	}
 	return Answer{}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/confine/proc"
+	"github.com/toolgrade/toolgrade/internal/confine/unread"
 	"github.com/toolgrade/toolgrade/internal/judge"
 	"github.com/toolgrade/toolgrade/internal/pin"
 	"github.com/toolgrade/toolgrade/internal/run/toolchain"
@@ -31,6 +32,8 @@ type Host struct {
 	Hidden func() []string
 	// HiddenByKey returns the part of that which the key hide names.
 	HiddenByKey func() []string
+	// Unread returns what the user's own rules in a client now keep from being read. It is nil with no client.
+	Unread func() []unread.Pattern
 
 	toolchains toolchain.Cache
 }

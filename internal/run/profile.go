@@ -126,6 +126,7 @@ func names(written []string, vars *launch.Vars) ([]string, error) {
 // A process that runs in a copy of the workspace can still name the original, so each
 // path is hidden in both.
 func (h *Host) Hide(profile *confine.Profile, own []string, vars *launch.Vars) error {
+	profile.Unread = h.Unread
 	return h.hide(profile, slices.Concat(h.Hidden(), own), vars)
 }
 

@@ -21,7 +21,6 @@ import (
 	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/run"
-	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
@@ -146,20 +145,9 @@ func (im *Import) findClients(name string) error {
 
 func (im *Import) hasHook() bool { return slices.Contains(im.Clients, clients.Claude) }
 
-// withDefaults only ever adds to hide. It adds [shell] the first time alone, so that removing it lasts.
+// withDefaults adds [shell] the first time alone, so that removing it lasts.
 func (im *Import) withDefaults() (string, error) {
 	config := im.Text
-	var wanted []string
-	if im.hasHook() {
-		denied, err := clients.DeniedPaths(im.Places.Root)
-		if err != nil {
-			return "", err
-		}
-		wanted = append(wanted, denied...)
-	}
-	if hide := text.Distinct(slices.Concat(im.Config.Hide, wanted)); len(hide) > len(text.Distinct(im.Config.Hide)) {
-		config = clients.WithHidden(config, hide)
-	}
 	_, ranBefore, err := clients.LoadRecord(im.Places)
 	teammateRan := slices.ContainsFunc(im.Found, func(f clients.Found) bool { return f.TOML == "" })
 	if im.Config.Shell == nil && !ranBefore && !teammateRan {

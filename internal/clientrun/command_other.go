@@ -1,0 +1,5 @@
+//go:build !linux && !darwin
+
+package clientrun
+
+func commandOf(int) (Command, error) { return Command{}, errNoProcesses }
