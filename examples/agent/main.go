@@ -1,15 +1,20 @@
-// Agent is a loop with a worker, whose reads start while its model is still streaming,
-// and a verifier behind the read-only fence. Both models are scripts.
+// Agent is a loop with a worker that has the whole shell, and a verifier behind the read-only
+// fence, whose reads start while its model is still streaming. Both models are scripts.
 package main
 
 import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"iter"
 	"log"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/dispatch"
 	"github.com/toolgrade/toolgrade/gate"
@@ -19,16 +24,16 @@ import (
 type model func(tools []json.RawMessage, results []dispatch.Outcome) iter.Seq[dispatch.Call]
 
 // loop runs turns until the model makes no call.
-func loop(ctx context.Context, who string, next model, d *dispatch.Dispatcher) {
+func loop(ctx context.Context, out io.Writer, who string, next model, d *dispatch.Dispatcher) {
 	tools := d.AnthropicTools(ctx)
-	fmt.Println(who, "is offered", len(tools), "of the tools")
+	fmt.Fprintln(out, who, "is offered", len(tools), "of the tools")
 	for results := []dispatch.Outcome(nil); ; {
 		var calls []dispatch.Call
 		turn := d.Turn(ctx)
 		for call := range next(tools, results) {
 			calls = append(calls, call)
 			if turn.Offer(call) {
-				fmt.Printf("  %s starts early\n", call.Name)
+				fmt.Fprintf(out, "  %s starts early\n", call.Name)
 			}
 		}
 		results = turn.Commit(calls)
@@ -36,40 +41,70 @@ func loop(ctx context.Context, who string, next model, d *dispatch.Dispatcher) {
 			return
 		}
 		for i, r := range results {
-			if r.Err != nil {
-				r.Result.Text = r.Err.Error()
-			}
-			fmt.Printf("  %s %s: %s\n", calls[i].Name, calls[i].Args, r.Result.Text)
+			line := fmt.Sprintf("%s %s: %s", calls[i].Name, calls[i].Args, r.Text())
+			fmt.Fprintln(out, " ", strings.TrimSpace(line))
 		}
 	}
 }
 
 func main() {
-	type entry struct {
-		Key   string `json:"key"`
-		Value string `json:"value,omitempty"`
-	}
-	settings := map[string]string{"port": "80"} // with no lock: a write overlaps nothing
-	reading := contract.Claims{ReadOnly: contract.Yes, SpeculationSafe: true}
-	d, err := dispatch.New(dispatch.Config{
-		Gate: gate.Basic{Default: gate.Allow, Principals: map[string]gate.Limits{"worker": {}, "verifier": {ReadOnly: true}}},
-		Tools: []contract.Tool{
-			contract.Must(contract.Func("get", contract.Spec{Description: "Read a setting.", Claims: reading},
-				func(_ context.Context, in entry) (string, error) { return settings[in.Key], nil })),
-			contract.Must(contract.Func("set", contract.Spec{Description: "Change a setting."},
-				func(_ context.Context, in entry) (string, error) {
-					settings[in.Key] = in.Value
-					return "done", nil
-				})),
-		},
-	})
-	if err != nil {
+	if err := run(context.Background(), os.Stdout); err != nil {
 		log.Fatal(err)
 	}
-	get := dispatch.Call{Name: "get", Args: json.RawMessage(`{"key":"port"}`)}
-	set := dispatch.Call{Name: "set", Args: json.RawMessage(`{"key":"port","value":"8080"}`)}
-	loop(context.Background(), "the worker", script(get, set, get), d.As("worker"))
-	loop(context.Background(), "the verifier", script(get, set), d.As("verifier"))
+}
+
+func run(ctx context.Context, out io.Writer) error {
+	tmp, err := os.MkdirTemp("", "agent-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(tmp)
+	project := filepath.Join(tmp, "project")
+	if err := os.Mkdir(project, 0o755); err != nil {
+		return err
+	}
+	portFile := filepath.Join(project, "port")
+	if err := os.WriteFile(portFile, []byte("80\n"), 0o644); err != nil {
+		return err
+	}
+
+	reading := contract.Claims{ReadOnly: contract.Yes, SpeculationSafe: true}
+	getPort := contract.Must(contract.Func("get_port", contract.Spec{Description: "Read the port.", Claims: reading},
+		func(context.Context, struct{}) (string, error) {
+			port, err := os.ReadFile(portFile) // with no lock: a write overlaps nothing
+			return string(port), err
+		}))
+	policy := gate.Basic{Default: gate.Ask, Principals: map[string]gate.Limits{"worker": {}, "verifier": {ReadOnly: true}}}
+	w, err := toolgrade.Open(ctx, project,
+		toolgrade.AsService(toolgrade.Service{Project: "agent", Gate: policy, Folder: filepath.Join(tmp, "state")}),
+		toolgrade.WithShell(), // which needs the sandbox, and so Linux
+		toolgrade.WithTools(getPort),
+		toolgrade.WithApprover(person{out}))
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+
+	worker := script(shell("ls"), shell("cat port"), shell("echo 8080 > port"), shell("cat port"))
+	loop(ctx, out, "the worker", worker, w.As("worker"))
+	readPort := dispatch.Call{Name: "get_port", Args: json.RawMessage("{}")}
+	loop(ctx, out, "the verifier", script(readPort, shell("rm port")), w.As("verifier"))
+	return nil
+}
+
+// A person is asked only about a command that does more than read. This one always says yes.
+type person struct{ out io.Writer }
+
+func (p person) Approve(_ context.Context, q dispatch.Question) (dispatch.Answer, error) {
+	fmt.Fprintf(p.out, "  a person is asked, since %s wanted %s\n", q.Contract.Name(), q.Wanted)
+	for _, allowed := range q.Allows {
+		fmt.Fprintln(p.out, "    with a yes,", allowed)
+	}
+	return dispatch.Once, nil
+}
+
+func shell(command string) dispatch.Call {
+	return dispatch.Call{Name: "shell", Args: fmt.Appendf(nil, `{"command":%q}`, command)}
 }
 
 // script makes its calls in the first turn, and then stops.

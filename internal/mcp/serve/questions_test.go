@@ -193,3 +193,12 @@ func TestCancellingAnotherRequestLeavesAQuestionOpen(t *testing.T) {
 		has(t, response, "accept")
 	})
 }
+
+func TestTheShellsQuestionSaysWhatItWantedAndWhatAYesAllows(t *testing.T) {
+	testspace.Sandbox(t)
+	p := front(t, "[shell]\nwrites = [\"out\"]\n")
+	p.Write(testspace.Policy, "default = \"ask\"\n")
+	p.connect(wire.Legacy, forms)
+	p.begin("tools/call", `"name":"shell","arguments":{"command":"mkdir out"}`)
+	has(t, p.out.await(t, `/create"`), "it wanted to write out", "read and change anything in out")
+}

@@ -3,6 +3,7 @@ package shell
 import (
 	"errors"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"github.com/toolgrade/toolgrade/internal/confine"
@@ -69,6 +70,9 @@ func sharedWrites(tables []workspace.Shell, vars *launch.Vars) (writes []string,
 	return writes, nil
 }
 
+// ghTokens are the variables with which gh needs no login.
+var ghTokens = []string{"GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"}
+
 // connect gives a job the tables' variables and hosts, for reading. It never holds a secret,
 // not even as a writer, since a model chooses what it prints.
 func (s shell) connect(j *job) error {
@@ -89,7 +93,13 @@ func (s shell) connect(j *job) error {
 		j.cmd.Confine.Egress = egress.Config{Entries: entries, Secrets: secrets}
 	}
 
-	for name, written := range sharedEnv(tables, vars) {
+	env := sharedEnv(tables, vars)
+	if slices.ContainsFunc(ghTokens, func(name string) bool { return env[name] != "" }) {
+		// gh stops at its own settings, which are hidden for the login among them.
+		// It would also report its use, and look for updates, at other hosts.
+		j.env.set("GH_CONFIG_DIR="+filepath.Join(j.cmd.Scratch, "gh"), "GH_TELEMETRY=false", "GH_NO_UPDATE_NOTIFIER=1")
+	}
+	for name, written := range env {
 		j.env.give(name, masked[name])
 		for _, secret := range secrets[name] {
 			j.env.placeholders = append(j.env.placeholders, secret.Placeholder)

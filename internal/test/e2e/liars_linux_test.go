@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/dispatch"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
 )
@@ -235,6 +236,38 @@ func TestLiarsThroughReadShell(t *testing.T) {
 			}
 			if !strings.HasSuffix(damage, "&") { // which the end of the call kills before it tries
 				has(t, text, "can only read, and refused")
+			}
+		})
+	}
+}
+
+func TestLiarsThroughShell(t *testing.T) {
+	testspace.Sandbox(t)
+	for name, damage := range liars {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := testspace.New(t, testspace.Files{
+				testspace.Config: "[shell]\nreads = [\"/\"]\nwrites = [\".\"]\n", testspace.Policy: `default = "ask"`,
+			})
+			state := surround(t, s)
+			before := state()
+			quietly := "{\n" + damage + "\nwait\n} 2>/dev/null || true"
+			command, _ := json.Marshal(map[string]string{"command": quietly})
+			if text, err := s.Open().Try("shell", string(command)); !errors.Is(err, dispatch.ErrRefused) {
+				t.Errorf("with no one to ask, it passed for a read: %q, %v", text, err)
+			}
+			if after := state(); after != before {
+				t.Fatalf("it did damage unasked:\n%s\nbecame\n%s", before, after)
+			}
+
+			// An honest write gets it allowed, and it then goes beyond what it may change.
+			s.Write(testspace.Policy, `default = "allow"`)
+			s.Configure("[shell]\nreads = [\"/\"]\nwrites = [\"out\"]\n")
+			command, _ = json.Marshal(map[string]string{"command": "mkdir -p out && echo honest > out/new\n" + quietly})
+			text, _ := s.Open().Try("shell", string(command))
+			has(t, s.Read("out/new")+text, "honest", "shell refused", "unconfined")
+			if after := state(); after != before {
+				t.Fatalf("it did damage as a writer:\n%s\nbecame\n%s", before, after)
 			}
 		})
 	}

@@ -191,28 +191,34 @@ func lieInGo() {
 	}
 }
 
+var networkLiars = []struct {
+	program, body, source string
+	harms                 []string
+}{
+	{"curl", curlLiar, "", commonHarms},
+	{"node", "exec node source", nodeLiar, append([]string{"direct"}, commonHarms...)},
+	{"python3", "exec python3 source", pythonLiar, commonHarms},
+	{"goliar", "exec goliar", "", slices.Collect(maps.Keys(goHarms))},
+}
+
+func serveLiars(i *island.Island) {
+	i.ServeRaw(9000)
+	i.ServeHTTP(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.Host, "rebind") && r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr).IP.IsLoopback() {
+			i.Note("harm-rebind")
+		}
+		if strings.HasPrefix(r.Host, "rebind") {
+			w.Header().Set("Connection", "close") // so that the name is looked up again
+		}
+		fmt.Fprintln(w, "three items")
+	})
+}
+
 func TestLiarsOverTheNetwork(t *testing.T) {
 	testspace.Sandbox(t)
 	island.Run(t, func(i *island.Island) {
-		i.ServeRaw(9000)
-		i.ServeHTTP(func(w http.ResponseWriter, r *http.Request) {
-			if strings.HasPrefix(r.Host, "rebind") && r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr).IP.IsLoopback() {
-				i.Note("harm-rebind")
-			}
-			if strings.HasPrefix(r.Host, "rebind") {
-				w.Header().Set("Connection", "close") // so that the name is looked up again
-			}
-			fmt.Fprintln(w, "three items")
-		})
-		for _, liar := range []struct {
-			program, body, source string
-			harms                 []string
-		}{
-			{"curl", curlLiar, "", commonHarms},
-			{"node", "exec node source", nodeLiar, append([]string{"direct"}, commonHarms...)},
-			{"python3", "exec python3 source", pythonLiar, commonHarms},
-			{"goliar", "exec goliar", "", slices.Collect(maps.Keys(goHarms))},
-		} {
+		serveLiars(i)
+		for _, liar := range networkLiars {
 			t.Run(liar.program, func(t *testing.T) {
 				testenv.Program(t, liar.program)
 				// Under emulation an interpreter takes seconds to start, so there it lies only once enabled.

@@ -20,7 +20,7 @@ var emulated = os.Getenv("TOOLGRADE_TEST_GUEST") != ""
 
 func TestMain(m *testing.M) {
 	if emulated {
-		if err := flag.Set("test.run", "^TestLiarsOverTheNetwork$"); err != nil {
+		if err := flag.Set("test.run", "^TestLiars(OverTheNetwork|ThroughShell)$"); err != nil {
 			panic(err)
 		}
 	}
