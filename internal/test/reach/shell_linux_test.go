@@ -114,7 +114,7 @@ func serveGitHub(i *island.Island) {
 		case strings.Contains(request, "mergePullRequest("):
 			i.Note("merged")
 			fmt.Fprint(w, `{"data": {"mergePullRequest": {"clientMutationId": ""}}}`)
-		case strings.Contains(request, "pullRequest("):
+		case strings.Contains(request, "PullRequestByNumber"):
 			fmt.Fprint(w, `{"data": {"repository": {"pullRequest": {"id": "PR_7", "number": 7, "state": "OPEN",
 				"title": "Mend the cart", "mergeStateStatus": "CLEAN", "baseRefName": "main", "headRefName": "cart"}}}}`)
 		default:
