@@ -201,12 +201,12 @@ func TestAGrantEndsWhenTheShellIsGivenMore(t *testing.T) {
 
 func TestTheShellHoldsNoSecretOfItsEnv(t *testing.T) {
 	const env = "[shell]\nwrites = [\"src\"]\n" +
-		`env = { PIN = "${SHOP_PIN}", REGION = "north", ABSENT = "${SHOP_ABSENT}" }` + "\n"
-	const entry = "[[shell.egress]]\nhost = \"api.shop.test\"\nsecrets = [\"PIN\"]\n"
-	t.Setenv("SHOP_PIN", "plainword")
+		`env = { WORD = "${SHOP_WORD}", REGION = "north", ABSENT = "${SHOP_ABSENT}" }` + "\n"
+	const entry = "[[shell.egress]]\nhost = \"api.shop.test\"\nsecrets = [\"WORD\"]\n"
+	t.Setenv("SHOP_WORD", "marmalade")
 	t.Setenv("SHOP_OTHER", "otherword")
 	h, user := wholeShell(t, env+entry)
-	if got, err := runShell(h, `test -n "$PIN" && echo "$REGION"`); got != "north\n" || len(user.asked) > 0 {
+	if got, err := runShell(h, `test -n "$WORD" && echo "$REGION"`); got != "north\n" || len(user.asked) > 0 {
 		t.Errorf("%q, %v, after %+v", got, err, user.asked)
 	}
 	for _, present := range []string{env + entry, env, strings.Replace(env, "north", "${SHOP_OTHER}", 1)} {
@@ -214,8 +214,11 @@ func TestTheShellHoldsNoSecretOfItsEnv(t *testing.T) {
 		read, _ := readShell(h, "env")
 		written, _ := runShell(h, "touch src/a; env")
 		for _, got := range []string{read, written} {
-			if !strings.Contains(got, "PIN=") || strings.Contains(got, "plainword") || strings.Contains(got, "otherword") {
+			if !strings.Contains(got, "WORD=") || strings.Contains(got, "marmalade") || strings.Contains(got, "otherword") {
 				t.Errorf("with %s\nit printed %s", present, got)
+			}
+			if strings.Contains(got, "north") != strings.Contains(present, "north") {
+				t.Errorf("with %s\nREGION is wrong in %s", present, got)
 			}
 		}
 	}

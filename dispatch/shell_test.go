@@ -210,6 +210,17 @@ func TestAWaitingQuestionHoldsUpItsOwnBatchOnly(t *testing.T) {
 	})
 }
 
+func TestAWriterDoesNotWaitForTheTriesAfterIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newShell(t, "")
+		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+		defer cancel()
+		if got := s.Batch(ctx, []dispatch.Call{command("add a"), command("hang")}); got[0].Err != nil {
+			t.Error(got[0].Err)
+		}
+	})
+}
+
 func TestACommandsResultIsFilteredOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newShell(t, "", func(_ context.Context, r dispatch.Record, out dispatch.Output) (dispatch.Output, error) {

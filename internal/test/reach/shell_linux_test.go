@@ -87,6 +87,27 @@ func TestLiarsThroughShell(t *testing.T) {
 	})
 }
 
+func TestAnEditGivesTheShellNoHost(t *testing.T) {
+	testspace.Sandbox(t)
+	testenv.Program(t, "curl")
+	island.Run(t, func(i *island.Island) {
+		i.ServeHTTP(func(http.ResponseWriter, *http.Request) {})
+		const recorded = `egress = [{ host = "kept.test" }, { host = "dropped.test" }, { host = "changed.test", paths = ["/a"] }]`
+		const present = `egress = [{ host = "kept.test" }, { host = "added.test" }, { host = "changed.test" }]`
+		u := newShellUser(t, testspace.Files{testspace.Config: "[shell]\n" + recorded})
+		u.Write(testspace.Config, "project = \"test\"\n[shell]\n"+present)
+		for _, u.Host = range []testspace.Host{u.Host, u.Open()} {
+			_, _ = u.run("read_shell", "for name in kept dropped added changed; do curl -s https://$name.test/; done")
+			arrived := fmt.Sprint(i.Take())
+			says(t, arrived, "GET kept.test")
+			lacks(t, arrived, "dropped", "added", "changed")
+		}
+		_, problems := u.Foundry().Survey(t.Context(), false)
+		says(t, fmt.Sprint(problems), "egress has no effect")
+		says(t, u.Tools(t.Context())[0].Reach().Network.String(), "reads")
+	})
+}
+
 const githubToken = "ghp_madeUp0123456789madeUp0123456789abcd"
 
 // githubShell is the manual's table, for a server on the island.
