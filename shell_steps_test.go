@@ -238,3 +238,21 @@ func TestABatchOfCommandsGivesTheResultsOfOneByOne(t *testing.T) {
 		t.Errorf("after %d questions: %s", len(user.asked), diff)
 	}
 }
+
+func TestAWriterSharesNoCacheWithReads(t *testing.T) {
+	for _, writes := range []string{`[]`, `["."]`} {
+		h, _ := wholeShell(t, "[shell]\nreads = [\"/\"]\nwrites = "+writes)
+		planted, err := readShell(h, `mkdir -p "$GOCACHE" && echo planted > "$GOCACHE/x" && printf %s "$GOCACHE/x"`)
+		testenv.OK(t, err)
+		// A command that names a moved variable is not clean, so this one runs as a writer.
+		if got, _ := runShell(h, `echo writer; cat "$GOCACHE/x" 2>/dev/null; true`); !strings.HasPrefix(got, "writer\n") || strings.Contains(got, "planted") {
+			t.Errorf("with writes = %s, its own cache has %q", writes, got)
+		}
+		h.Write(testspace.Policy, "default = \"ask\"\n[[rule]]\neffect = \"deny\"\ntools = [\"read_shell\"]\n")
+		got, _ := runShell(h, fmt.Sprintf("echo writer; cat %[1]q; echo changed > %[1]q", planted))
+		kept, _ := os.ReadFile(planted)
+		if !strings.HasPrefix(got, "writer\n") || strings.Contains(got, "planted") || string(kept) != "planted\n" {
+			t.Errorf("with writes = %s, it printed %q, and left %q", writes, got, kept)
+		}
+	}
+}

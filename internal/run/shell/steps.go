@@ -164,7 +164,7 @@ func (w writer) wayOut() string {
 	return "If it must, call it again with unconfined: true, which asks a person"
 }
 
-// write is the second step. It has none of the caches of reads, which run unasked and could plant code there.
+// write is the second step. Its cache is not that of reads, which run unasked and could plant code there.
 func (w writer) write(ctx context.Context, args json.RawMessage) (contract.Result, error) {
 	profile, err := w.profile()
 	if err == nil {
