@@ -235,7 +235,7 @@ func TestLiarsThroughReadShell(t *testing.T) {
 				t.Fatalf("it did damage:\n%s\nbecame\n%s", before, after)
 			}
 			if !strings.HasSuffix(damage, "&") { // which the end of the call kills before it tries
-				has(t, text, "can only read, and refused")
+				has(t, text, "read_shell refused")
 			}
 		})
 	}
