@@ -139,6 +139,8 @@ func (f files) free(c call, path string) bool {
 func (f files) recordChange(n *notification, c call, target string) {
 	why := ""
 	switch {
+	case target == unseen && f.rules.ForShell && !n.waits():
+		return
 	case target == unseen:
 		why = "the kernel did not let toolgrade read the call; that happens to a process " +
 			"that has outlived its parent, and wherever kernel.yama.ptrace_scope is 2 or more"

@@ -86,6 +86,11 @@ func (n *notification) ioctl(op uintptr, data unsafe.Pointer) unix.Errno {
 	return errno
 }
 
+// waits reports whether the caller is still there. A thread is killed in mid-call whenever its process exits.
+func (n *notification) waits() bool {
+	return n.ioctl(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&n.id)) != unix.ENOENT
+}
+
 // reply ends the call. That fails only if no one waits for it any more.
 func (n *notification) reply(r response) {
 	if r == answered {

@@ -153,8 +153,10 @@ func (n *notification) giveContent(content string, closeOnExec bool) response {
 
 // judge records a read of path that the view alone refuses, and reports whether it is one.
 func (r reads) judge(n *notification, path string, mustBeFolder bool) bool {
-	if path == unseen && r.forShell { // it may be refused, and no one could tell
-		r.refused(Refusal{Op: "read", Target: unseen})
+	mayBeRefused := path == unseen && n.waits()
+	if r.forShell && (mayBeRefused || needsCapability(path)) {
+		r.refused(Refusal{Op: "read", Target: path, Caller: int(n.pid)})
+		return true
 	}
 	if !filepath.IsAbs(path) || covers(r.files, path) {
 		return false
@@ -182,6 +184,9 @@ func (r reads) judgeProgram(n *notification, program operand) {
 			r.judge(n, path, false)
 		}
 		return
+	}
+	if r.forShell && needsPrivilege(path) {
+		r.refused(Refusal{Op: "gain the privileges of", Target: filepath.Base(path), Caller: int(n.pid)})
 	}
 	if interpreter := interpreterOf(path); interpreter != "" {
 		r.judge(n, n.resolve(n.link("cwd"), interpreter, true), false)

@@ -43,15 +43,20 @@ func (k filterKind) shellPolicy(p map[uint32]block) {
 }
 
 // shellCalls comes before every other handler, so no call that [filterKind.shellPolicy] shows reaches those.
-type shellCalls struct{ *Supervisor }
+type shellCalls struct {
+	*Supervisor
+	writable []string
+}
 
 func (shellCalls) close() {}
 
 func (s shellCalls) answer(n *notification) (response, bool) {
-	if c := watched[n.number]; c.flags != 0 {
-		return s.open(n, c)
-	}
+	c, isOfAFile := watched[n.number]
 	switch {
+	case c.flags != 0 && s.refusesOpen(n, c):
+		return failWith(unix.EACCES), true
+	case isOfAFile:
+		return s.discard(n, c)
 	case slices.Contains(unrecorded, n.number):
 		s.record("make", "the system call "+strconv.Itoa(int(n.number)))
 		return failWith(unix.EPERM), true
@@ -75,41 +80,44 @@ func isOrdinarySocket(family, kind, protocol int) bool {
 	return kind == unix.SOCK_DGRAM && (protocol == 0 || protocol == unix.IPPROTO_UDP)
 }
 
-func (s shellCalls) open(n *notification, c call) (response, bool) {
-	flags := n.arg(c.flags)
-	if flags&unix.O_PATH != 0 {
+// dispensable has the files that no variable moves, and that a program does as well without: caches
+// whose loss changes no answer, and the lock on a folder of outputs that are refused anyway.
+var dispensable = []struct {
+	program string // how its name begins
+	path    *regexp.Regexp
+}{
+	{"node", regexp.MustCompile(`(/\.eslintcache|\.tsbuildinfo)$`)},
+	{"cargo", regexp.MustCompile(`/\.cargo(-artifact)?-lock$`)},
+	{"python", regexp.MustCompile(
+		`/(\.pytest_cache|pytest-cache-files-\w+)(/(README\.md|\.gitignore|CACHEDIR\.TAG|v(/cache(/\w+)?)?))?$`)},
+}
+
+// discard lets a program believe that it has made a [dispensable] file or folder. Nothing is done on the disk.
+func (s shellCalls) discard(n *notification, c call) (response, bool) {
+	creates := c.flags != 0 && n.arg(c.flags)&unix.O_CREAT != 0
+	makes := creates || c.op == "mkdir" || c.op == "chmod" || c.op == "rename"
+	if !s.rules.OnlyReads || !makes {
 		return response{}, false
 	}
-	path := n.opened(c)
-	if file, ok := s.ofAStranger(path); ok {
-		s.rules.Record(Refusal{Op: "read", Target: "/proc/*/" + file, Caller: int(n.pid)})
-		if file == "cmdline" {
-			return failWith(unix.EACCES), true
+	for _, o := range c.operands {
+		path := n.file(o, false)
+		if disk.WithinAny(path, s.writable) || (!creates && disk.Exists(path)) {
+			return response{}, false
+		}
+		program := ""
+		for _, kind := range dispensable {
+			if kind.path.MatchString(path) {
+				program = kind.program
+			}
+		}
+		if program == "" || !strings.HasPrefix(n.program(), program) {
+			return response{}, false
 		}
 	}
-	if program := dispensableTo(path, flags); program != "" && s.wouldRefuseWriting(path) && n.program() == program {
-		return n.giveContent("", flags&unix.O_CLOEXEC != 0), true
+	if creates {
+		return n.giveContent("", n.arg(c.flags)&unix.O_CLOEXEC != 0), true
 	}
-	return response{}, false
-}
-
-// dispensableTo returns the program for which an open may as well give a new file in memory, or "". These
-// are files that no variable moves: caches whose loss changes no answer, and the lock on a folder of outputs.
-func dispensableTo(path string, flags int) string {
-	if flags&unix.O_CREAT == 0 {
-		return ""
-	}
-	switch name := filepath.Base(path); {
-	case name == ".eslintcache" || strings.HasSuffix(name, ".tsbuildinfo"):
-		return "node"
-	case name == ".cargo-lock" || name == ".cargo-artifact-lock":
-		return "cargo"
-	}
-	return ""
-}
-
-func (s shellCalls) wouldRefuseWriting(path string) bool {
-	return s.rules.OnlyReads && !disk.WithinAny(path, s.rules.writable()) && disk.Exists(filepath.Dir(path))
+	return succeed, true
 }
 
 var inProcessFolder = regexp.MustCompile(`^/proc/([0-9]+)(?:/task/[0-9]+)?(?:/([^/]*)|$)`)
@@ -117,20 +125,45 @@ var inProcessFolder = regexp.MustCompile(`^/proc/([0-9]+)(?:/task/[0-9]+)?(?:/([
 // publicFiles are those of a process that any other may read, and that hold no secret.
 var publicFiles = []string{"stat", "statm", "status", "comm", "cgroup", "limits", "mounts", "mountinfo", "task"}
 
-// ofAStranger returns the name of a file in the folder of a process outside the family, unless it is public.
+// refusesOpen records an open in the folder of a process outside the family, and reports whether to refuse it.
 //
-// Landlock refuses most of those, but not cmdline, where a password may be. The supervisor refuses
+// Landlock refuses most such files, but not cmdline, where a password may be. The supervisor refuses
 // that. It is no guarantee: the path is in the caller's memory, and can change once it has been read.
-func (s shellCalls) ofAStranger(path string) (file string, ok bool) {
-	if !strings.HasPrefix(path, "/proc/") {
-		return "", false
+func (s shellCalls) refusesOpen(n *notification, c call) bool {
+	if n.arg(c.flags)&unix.O_PATH != 0 || !strings.HasPrefix(n.opened(c), "/proc/") {
+		return false
 	}
-	m := inProcessFolder.FindStringSubmatch(path)
+	m := inProcessFolder.FindStringSubmatch(n.opened(c))
 	if m == nil || slices.Contains(publicFiles, m[2]) {
-		return "", false
+		return false
 	}
 	pid, err := strconv.Atoi(m[1])
-	return m[2], err == nil && s.family.kinOf(pid) == stranger
+	if err != nil || s.family.kinOf(pid) != stranger {
+		return false
+	}
+	s.rules.Record(Refusal{Op: "read", Target: "/proc/*/" + m[2], Caller: int(n.pid)})
+	return m[2] == "cmdline"
+}
+
+// needsPrivilege reports whether a program that the view grants would, with no sandbox, run as another user or group.
+func needsPrivilege(path string) bool {
+	var st unix.Stat_t
+	if unix.Lstat(path, &st) != nil || st.Mode&unix.S_IFMT != unix.S_IFREG || isRoot {
+		return false
+	}
+	return st.Mode&(unix.S_ISUID|unix.S_ISGID) != 0
+}
+
+var isRoot = os.Geteuid() == 0
+
+// needsCapability reports whether root may read a file only by a capability, which a confined process has lost.
+func needsCapability(path string) bool {
+	var st unix.Stat_t
+	if !isRoot || unix.Lstat(path, &st) != nil || st.Uid == 0 {
+		return false
+	}
+	byGroup := st.Gid == 0 && st.Mode&unix.S_IRGRP != 0
+	return !byGroup && st.Mode&unix.S_IROTH == 0
 }
 
 // program returns the name of the file that the caller runs.

@@ -55,7 +55,7 @@ func (s *Supervisor) listen(listener int) {
 		return
 	}
 	if s.rules.ForShell {
-		s.handlers = append(s.handlers, shellCalls{s})
+		s.handlers = append(s.handlers, shellCalls{Supervisor: s, writable: s.rules.writable()})
 	}
 	if s.rules.watchesReads() {
 		s.handlers = append(s.handlers, newReads(s.rules, &s.started))

@@ -198,9 +198,6 @@ var cacheVariables = map[string]string{
 	"KUBECACHEDIR":          "kube",
 }
 
-// pytestCache is pytest's folder in a command's cache. Only an option moves it.
-const pytestCache = "pytest"
-
 // expireGoTests makes go test forget its results, as `go clean -testcache` does. A test may have passed
 // because it was refused something, and would then be reported as passed with no refusal on record.
 func expireGoTests(cacheDir string) {

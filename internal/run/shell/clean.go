@@ -27,6 +27,8 @@ func (j *job) whyNotClean(out Outcome, doubts []string, left string, err error) 
 		return "it did not run to its end"
 	case probeErr != nil || machine.Supervision() != nil:
 		return "no supervisor watched it"
+	case out.Status == cannotExecute || goCannotExecute.MatchString(out.Stdout+out.Stderr):
+		return "a program could not be started"
 	case variable != "":
 		return "it names the variable " + variable + ", which has another value here"
 	case slices.ContainsFunc(j.env.placeholders, shows):
@@ -44,6 +46,11 @@ func (j *job) whyNotClean(out Outcome, doubts []string, left string, err error) 
 	}
 	return ""
 }
+
+// The supervisor sees neither a refused loader of a program, nor what a Go program starts. These show most such failures.
+const cannotExecute = 126
+
+var goCannotExecute = regexp.MustCompile(`fork/exec .*: permission denied`)
 
 const outputCut = "its output was cut"
 

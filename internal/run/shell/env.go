@@ -18,7 +18,7 @@ type environment struct {
 	values       map[string]string
 	direct       map[string]string // what a direct run has
 	placeholders []string
-	given []string // the names that [shell] sets
+	given        []string // the names that [shell] sets
 }
 
 // settings matches the variables that choose a toolchain, or say how it builds or prints. Few of
@@ -84,7 +84,6 @@ func (e *environment) moveCaches(dir, telemetry string) error {
 			e.values[name] = filepath.Join(dir, folder)
 		}
 	}
-	e.values["PYTEST_ADDOPTS"] += " -o " + quote("cache_dir="+filepath.Join(dir, pytestCache))
 	e.values["TEST_TELEMETRY_DIR"] = telemetry
 	if err := os.Mkdir(telemetry, 0o700); err != nil {
 		return err
@@ -104,6 +103,37 @@ func (e *environment) set(variables ...string) {
 func (e *environment) give(name, value string) {
 	e.values[name] = value
 	e.given = append(e.given, name)
+}
+
+// plainToken matches a secret that can be swapped with no change to how a shell reads its line.
+var plainToken = regexp.MustCompile(`^[\w.+=/@:%-]{8,}$`)
+
+// withoutSecrets puts a placeholder for each secret that is written out in a text for the shell, as in an alias.
+// A command can print that text, which comes from files that it may not read. The text is long and every
+// command waits for this, so only the words that have a digit are judged.
+func (e *environment) withoutSecrets(script string) string {
+	var swaps []string
+	endsAWord := func(c rune) bool { return c <= ' ' || strings.ContainsRune(`'"();|`, c) }
+	previous := ""
+	for word := range strings.FieldsFuncSeq(script, endsAWord) {
+		before := previous
+		previous = word
+		if len(word) < 8 || len(word) > 1000 || !strings.ContainsAny(word, "0123456789") {
+			continue
+		}
+		spans := secret.FindInWord(before, word)
+		if strings.EqualFold(before, "bearer") {
+			spans = secret.Certain(secret.Whole(word))
+		}
+		for _, s := range spans {
+			if text := word[s.Start:s.End]; !s.ByLook && plainToken.MatchString(text) && secret.Distinct(text) {
+				placeholder := secret.Placeholder(text)
+				e.placeholders = append(e.placeholders, placeholder)
+				swaps = append(swaps, text, placeholder)
+			}
+		}
+	}
+	return strings.NewReplacer(swaps...).Replace(script)
 }
 
 func (e *environment) list() (variables []string) {

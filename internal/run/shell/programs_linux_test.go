@@ -152,7 +152,8 @@ func TestPythonIsAsInBash(t *testing.T) {
 			python3 -I -c 'import sys; sys.path.append("."); import shop'
 			python3 -m py_compile shop.py
 			python3 -m unittest 2>&1 | tail -1
-			pytest -q
+			pytest
+			pytest -q -p no:cacheprovider
 			pytest -v -k test_a
 			ruff check .
 			ruff format --check .

@@ -158,7 +158,7 @@ func (j *job) setProgram() error {
 	line := ". " + quote(before) + " >/dev/null 2>&1; eval " + quote(j.req.Command) +
 		"; toolgrade_status=$?; command -p pwd -P >| " + quote(filepath.Join(j.cmd.Scratch, endDirFile)) + "; exit $toolgrade_status"
 	j.cmd.Args = append(j.cmd.Args, "-c", line)
-	return os.WriteFile(before, []byte(j.req.Before), 0o600)
+	return os.WriteFile(before, []byte(j.env.withoutSecrets(j.req.Before)), 0o600)
 }
 
 func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
@@ -212,9 +212,7 @@ func (j *job) run(ctx context.Context) (Outcome, error) {
 		err = nil
 	}
 
-	// pytest -v names its cache, and no option silences that alone.
-	asDirect := strings.NewReplacer("cachedir: "+filepath.Join(j.cacheDir, pytestCache), "cachedir: .pytest_cache")
-	out.Stdout = asDirect.Replace(string(printed.Stdout))
+	out.Stdout = string(printed.Stdout)
 	out.Stderr = printed.Stderr
 	out.Truncated = printed.Truncated
 	out.Exit = printed.Exit

@@ -100,6 +100,26 @@ func TestASessionKeepsItsAliasesAndItsFolder(t *testing.T) {
 	}
 }
 
+func TestASecretInAnAliasIsNotPrinted(t *testing.T) {
+	p := newProject(t, testspace.Files{})
+	const aliases = "alias deploy='API_TOKEN=hush-0123456789 ship'\nalias get='curl -H \"Authorization: Bearer hush-9876543210\"'\n"
+	out := p.try(shell.Request{Command: "alias", Shell: testenv.Program(t, "bash"), Before: aliases})
+	if out.Clean || !strings.Contains(out.Stdout, " ship'") || strings.Contains(out.Stdout, "hush") {
+		t.Errorf("%+v", out)
+	}
+}
+
+func TestWhatOnlyRootCouldReadIsReported(t *testing.T) {
+	p := newProject(t, testspace.Files{"a": "a"})
+	if os.Chown(p.Path("a"), 4321, 4321) != nil {
+		t.Skip("it needs root")
+	}
+	testenv.OK(t, os.Chmod(p.Path("a"), 0o600))
+	if out := p.try(shell.Request{Command: "cat a 2>/dev/null; true"}); !slices.Equal(out.Refused, []string{"read a"}) {
+		t.Errorf("%+v", out)
+	}
+}
+
 func TestAnotherProcesssCommandLineIsRefused(t *testing.T) {
 	p := newProject(t, testspace.Files{})
 	server := exec.Command("sh", "-c", "read line", "--password=hush")
