@@ -59,6 +59,9 @@ func openCache(ctx context.Context, host *run.Host, p *confine.Profile) (*cache,
 	// What is hidden is in the key, since a cache keeps what was made of a file while it could be read.
 	key := fmt.Sprintf("%q %q %d %t %q %q %q",
 		host.Root, verifier, p.Network, p.Egress.AnyMethod, p.Writes, p.Hide, p.Secrets.Folders)
+	if p.Unread != nil {
+		key += fmt.Sprintf("%q", p.Unread())
+	}
 	sum := sha256.Sum256([]byte(key))
 	return store.open(hex.EncodeToString(sum[:12]))
 }
