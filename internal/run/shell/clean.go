@@ -47,7 +47,8 @@ func (j *job) whyNotClean(out Outcome, doubts []string, left string, err error) 
 	return ""
 }
 
-// The supervisor sees neither a refused loader of a program, nor what a Go program starts. These show most such failures.
+// The supervisor sees neither the refusal of a program's loader, nor what a Go program starts.
+// These show most such failures.
 const cannotExecute = 126
 
 var goCannotExecute = regexp.MustCompile(`fork/exec .*: permission denied`)
@@ -55,7 +56,8 @@ var goCannotExecute = regexp.MustCompile(`fork/exec .*: permission denied`)
 const outputCut = "its output was cut"
 
 // aboutACache matches the commands whose point is to use, change or show the user's own cache.
-var aboutACache = regexp.MustCompile(`\b(go|cargo|ruff|uv|ccache) +(clean|cache)\b|\b(npm|pip3?|golangci-lint) +cache\b|` +
+var aboutACache = regexp.MustCompile(`\b(go|cargo|ruff|uv|ccache) +(clean|cache)\b|` +
+	`\b(npm|pip3?|golangci-lint) +cache\b|` +
 	`--(lf|ff|nf|sw|last-failed|failed-first|new-first|stepwise|cache-clear|cache-show)\b|\bcompileall\b`)
 
 var identifier = regexp.MustCompile(`[A-Za-z_][A-Za-z0-9_]*`)

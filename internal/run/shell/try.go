@@ -153,7 +153,8 @@ func (j *job) setProgram() error {
 	case strings.Contains(name, "bash"):
 		j.cmd.Args = append(j.cmd.Args, "--norc")
 	}
-	// Before may be longer than an argument can be. It is all one line, so that messages have the command's own numbers.
+	// Before may be longer than an argument can be.
+	// The rest is one line, so that the shell's messages have the command's own line numbers.
 	before := filepath.Join(j.cmd.Scratch, beforeFile)
 	line := ". " + quote(before) + " >/dev/null 2>&1; eval " + quote(j.req.Command) +
 		"; toolgrade_status=$?; command -p pwd -P >| " + quote(filepath.Join(j.cmd.Scratch, endDirFile)) + "; exit $toolgrade_status"
