@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
@@ -19,6 +20,9 @@ func decode(path string, data []byte) (rawjson.Object, error) {
 	data, err := standardJSON(data)
 	if err != nil {
 		return nil, err
+	}
+	if filepath.Base(path) == claudeOwn && rawjson.CheckSyntax(data) == nil { // the client writes any text there
+		data = asJavaScriptReads(data)
 	}
 	return rawjson.Split(data)
 }

@@ -19,13 +19,20 @@ func (jsonSyntax) decode(text []byte) ([]byte, error) {
 	if rawjson.Check(text) == nil {
 		return text, nil
 	}
-	tree, err := parseTree(bytes.Clone(text))
-	if err != nil {
+	standard := text
+	if nestsTooDeep(text) || rawjson.CheckSyntax(text) != nil {
+		tree, err := parseTree(bytes.Clone(text))
+		if err != nil {
+			return nil, err
+		}
+		tree.Standardize()
+		standard = tree.Pack()
+	}
+	if err := rawjson.CheckSyntax(standard); err != nil {
 		return nil, err
 	}
-	tree.Standardize()
-	standard := tree.Pack()
-	return standard, rawjson.Check(standard) // of a repeated key, we might edit the one that the client ignores
+	standard = asJavaScriptReads(standard)
+	return standard, rawjson.Check(standard)
 }
 
 func (jsonSyntax) wire(text []byte, keys []string, members rawjson.Object) (edited, original []byte, err error) {

@@ -197,7 +197,6 @@ func TestUndoKeepsLaterEdits(t *testing.T) {
 func TestAFileThatDoesNotParseIsNeverWritten(t *testing.T) {
 	for _, c := range []struct{ client, file, text, says string }{
 		{"claude", ".mcp.json", `{"mcpServers": {"fs": {}`, ".mcp.json"},
-		{"claude", ".mcp.json", `{"mcpServers": {"fs": {}, "fs": {}}}`, "fs"},
 		{"claude", ".mcp.json", `{"mcpServers": {"fs": {"env": {"TOKEN": hunter2}}}}`, "line 1, column 41: invalid literal"},
 		{"claude", ".mcp.json", `{"mcpServers": []}`, "not an object"},
 		{"claude", ".mcp.json", "\xff\xfe{\x00}\x00", "not UTF-8"},

@@ -102,14 +102,14 @@ func (d *document) add(keys []string, kind byte, it *draft) error {
 // addTable puts a drafted object at the end of a TOML file, under a header.
 func (d *document) addTable(keys []string, o *draft) {
 	var lines []string
-	if d.text != "" || len(d.splices) > 0 {
+	if d.text != "" || len(d.tables) > 0 {
 		lines = append(lines, "")
 	}
 	lines = append(lines, "["+toml.Key(keys).String()+"."+strings.TrimSuffix(o.key, " = ")+"]")
 	for _, it := range o.items {
 		lines = append(lines, d.render(it, " "))
 	}
-	d.splice(len(d.text), len(d.text), strings.Join(lines, d.lineEnd)+d.lineEnd)
+	d.tables = append(d.tables, strings.Join(lines, d.lineEnd)+d.lineEnd)
 }
 
 // addBeside puts a pair in the object that holds a value, however that object is written.
@@ -117,12 +117,28 @@ func (d *document) addBeside(sibling *value, pair *draft) {
 	it := sibling.holder
 	pair.key = d.text[it.start:it.name] + pair.key // the same dotted key leads to it
 	if it.in != nil {
-		additions := d.additionsTo(it.in)
-		additions.items = append(additions.items, pair)
+		d.addTo(it.in, pair)
 		return
 	}
 	end := d.after(it.end, "\n")
 	d.splice(end, end, d.indentAt(it.start)+d.render(pair, " ")+d.lineEnd)
+}
+
+// addTo puts a pair in an object that has one already, or that has brackets or a header of its own.
+func (d *document) addTo(o *value, pair *draft) {
+	if o.kind != table {
+		additions := d.additionsTo(o)
+		additions.items = append(additions.items, pair)
+		return
+	}
+	for _, key := range d.keys(o) {
+		if sibling := d.get(o, key); sibling.holder != nil {
+			d.addBeside(sibling, pair)
+			return
+		}
+	}
+	end := d.after(o.mentions[0].item.end, "\n")
+	d.splice(end, end, d.render(pair, " ")+d.lineEnd)
 }
 
 // prepend puts values at the start of an array. In one that is empty, a space goes before them.

@@ -45,7 +45,7 @@ func Check(places workspace.Places) (faults []error) {
 	present := partSet{}
 	for _, f := range j.files {
 		now, _ := read(f.path) // then its parts count as gone
-		if !mayHaveParts(now.text) || f.check(now.text) != nil {
+		if !mayHaveParts(now.text) || check(f.path, now.text) != nil {
 			continue
 		}
 		d := parse(f.path, now.text, nil)

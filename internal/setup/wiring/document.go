@@ -19,6 +19,7 @@ type document struct {
 	supplied bool   // the last line end of text is not the file's, which has none
 
 	splices []splice
+	tables  []string // new ones of TOML, which go after all else
 	// The lists that lose or gain items.
 	losing  map[*value]bool
 	gaining map[*value]*draft
@@ -182,6 +183,8 @@ func (d *document) result() string {
 	for list, additions := range d.gaining {
 		d.spliceAdditions(list, additions)
 	}
+	d.splice(len(d.text), len(d.text), strings.Join(d.tables, ""))
+	// At one place, what only inserts comes first.
 	slices.SortStableFunc(d.splices, func(a, b splice) int {
 		return cmp.Or(a.start-b.start, min(a.end-a.start, 1)-min(b.end-b.start, 1))
 	})

@@ -198,7 +198,8 @@ func (d *document) rename(v *value, from, to string) {
 		if d.text[at] == '"' || d.text[at] == '\'' {
 			at++
 		}
-		d.splice(at, at+len(from), to)
+		end := at + len(from) + 1 // with a letter that stays, so that a line added here goes before it
+		d.splice(at, end, to+d.text[end-1:end])
 	}
 }
 

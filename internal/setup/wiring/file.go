@@ -27,8 +27,9 @@ type file struct {
 	sweep bool
 }
 
-func (f *file) check(text string) error {
-	_, err := clients.ParseFile(f.path, []byte(text))
+// check refuses a text that is not valid for a file of that name. Only one that passes is given to [parse].
+func check(path, text string) error {
+	_, err := clients.ParseFile(path, []byte(text))
 	return err
 }
 
@@ -67,7 +68,7 @@ func (f *file) parts(d *document) (found []Part) {
 
 // partsIn is [file.parts] for a text, which has none if it is not valid.
 func (f *file) partsIn(text string) []Part {
-	if !mayHaveParts(text) || f.check(text) != nil {
+	if !mayHaveParts(text) || check(f.path, text) != nil {
 		return nil
 	}
 	return f.parts(parse(f.path, text, nil))

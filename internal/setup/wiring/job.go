@@ -27,6 +27,10 @@ type job struct {
 	record  record
 	former  string  // the path of the record from before the folder was renamed, or ""
 	claimed partSet // by other repositories
+
+	old       oldRecord
+	restoring map[string]bool // the old entries that are to be restored, by their file and keys
+	undoing   bool            // all of them are
 }
 
 func newJob(places workspace.Places, want Want) (*job, error) {
@@ -41,6 +45,14 @@ func newJob(places workspace.Places, want Want) (*job, error) {
 	j.record, recorded, err = loadRecord(recordPath(places))
 	if err != nil {
 		return nil, err
+	}
+	j.old, err = loadOldRecord(places)
+	if err != nil {
+		return nil, err
+	}
+	j.restoring = map[string]bool{}
+	for _, e := range want.Restore {
+		j.restoring[e.Place.Path+noteKey(append(slices.Clone(e.Place.Keys), e.Name))] = true
 	}
 	others := otherRecords(places)
 	for path, other := range others {
@@ -98,6 +110,13 @@ func (j *job) findFiles() {
 			note(p.Client, p.Path, p.Keys)
 		}
 	}
+	for path, old := range j.old.Content.Wiring {
+		for _, e := range old.Entries {
+			if j.isFor(e.Client) || j.restores(path, e) {
+				note(e.Client, path, nil)
+			}
+		}
+	}
 	seen := partSet{}
 	for _, p := range j.want.Parts {
 		if f := note(p.Client, p.Path, p.Keys); !seen.has(p) {
@@ -140,22 +159,41 @@ func (j *job) teammates(f *file) partSet {
 
 // edit returns what a file is to hold, given what it holds now. It adds to n what undoing needs.
 func (j *job) edit(f *file, now content, n notes) (content, error) {
-	if len(f.want) == 0 && !mayHaveParts(now.text) {
+	if !j.isKnown(f) && !mayHaveParts(now.text) {
 		return now, nil
 	}
-	if err := f.check(now.text); err != nil {
+	if err := check(f.path, now.text); err != nil {
 		return now, err
 	}
+	next, err := j.takeOutOld(f, now, n)
+	if err != nil {
+		return now, err
+	}
+	if next != now {
+		if err := checkEdited(f.path, next.text); err != nil {
+			return now, err
+		}
+	}
 	teammates := j.teammates(f)
-	next := f.takeOut(now, n, j.stub, func(p Part) bool { return j.claimed.has(p) || teammates.has(p) })
-	next, err := f.putIn(next, n, j.stub, j.places.Root)
+	next = f.takeOut(next, n, j.stub, func(p Part) bool { return j.claimed.has(p) || teammates.has(p) })
+	next, err = f.putIn(next, n, j.stub, j.places.Root)
 	if err != nil || next == now {
 		return now, err
 	}
-	if err := f.check(next.text); err != nil {
-		return now, fmt.Errorf("setup can't edit it as it is written: %w", err)
+	return next, checkEdited(f.path, next.text)
+}
+
+func checkEdited(path, text string) error {
+	if err := check(path, text); err != nil {
+		return fmt.Errorf("setup can't edit a file as it is written, since it would then be faulty: %w", err)
 	}
-	return next, nil
+	return nil
+}
+
+// isKnown reports whether a file is to have a part, or is recorded as having one.
+func (j *job) isKnown(f *file) bool {
+	isHere := func(p Part) bool { return p.Path == f.path }
+	return len(f.want) > 0 || slices.ContainsFunc(j.record.Parts, isHere) || j.old.Content.Wiring[f.path] != nil
 }
 
 func (j *job) sortedFiles() []*file {
@@ -169,8 +207,7 @@ func (j *job) sortedFiles() []*file {
 // read is [read], but a file that can't be read has no parts unless one is known of or wanted.
 func (j *job) read(f *file) (content, error) {
 	now, err := read(f.path)
-	isHere := func(p Part) bool { return p.Path == f.path }
-	if len(f.want) == 0 && !slices.ContainsFunc(j.record.Parts, isHere) {
+	if !j.isKnown(f) {
 		return now, nil
 	}
 	return now, err
@@ -230,8 +267,9 @@ func (j *job) run(excluded []string) (changes []Change, failures error) {
 		if len(f.want) == 0 {
 			delete(j.record.Found, f.path)
 		}
+		j.forgetOld(f)
 	}
-	return changes, errors.Join(failures, j.dropSpentExclusions(excluded), j.saveRecord())
+	return changes, errors.Join(failures, j.dropSpentExclusions(excluded), j.saveRecord(), j.saveOldRecord())
 }
 
 // write edits one file, under the lock that its client takes if it has one.
@@ -244,14 +282,12 @@ func (j *job) write(f *file) (changed bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	folder := filepath.Dir(f.path)
 	if next == now {
 		j.removeMadeFolder(f, now)
 		return false, nil
 	}
-	entries, err := os.ReadDir(folder)
-	foundEmpty := err == nil && len(entries) == 0
-	if filepath.Base(f.path) == ".claude.json" {
+	foundEmpty := j.foundFolderEmpty(f)
+	if isClaudeCodesOwn(f.path) {
 		unlock, err := lockAsClaudeCode(f.path)
 		if err != nil {
 			return false, err
@@ -275,6 +311,18 @@ func (j *job) write(f *file) (changed bool, err error) {
 	}
 	j.removeMadeFolder(f, next)
 	return true, nil
+}
+
+// foundFolderEmpty reports whether a file's folder was there before setup first wrote to it, and may be left empty.
+func (j *job) foundFolderEmpty(f *file) bool {
+	if _, touched := j.record.Found[f.path]; touched {
+		return false // the notes have it already, if so
+	}
+	if old := j.old.Content.Wiring[f.path]; old != nil {
+		return !old.MadeDir
+	}
+	entries, err := os.ReadDir(filepath.Dir(f.path))
+	return err == nil && len(entries) == 0
 }
 
 // removeMadeFolder removes the folder of a file that has gone with our parts, if it is empty and was not found so.

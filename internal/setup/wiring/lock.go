@@ -35,6 +35,20 @@ func lockFolder(folder, spare string, waiting func()) (unlock func(), err error)
 // that has not been touched for this long may be taken over.
 const claudeLockStale = 10 * time.Second
 
+func isClaudeCodesOwn(path string) bool { return filepath.Base(path) == ".claude.json" }
+
+// breakStaleLock removes one whose holder has died, as Claude Code would.
+func breakStaleLock(path string) error {
+	info, err := os.Lstat(path + ".lock")
+	if err != nil || time.Since(info.ModTime()).Abs() < claudeLockStale {
+		return nil
+	}
+	if err := os.Remove(path + ".lock"); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
 // lockAsClaudeCode takes the lock under which Claude Code reads and writes its own file.
 func lockAsClaudeCode(path string) (unlock func(), err error) {
 	lock := path + ".lock"
@@ -46,14 +60,10 @@ func lockAsClaudeCode(path string) (unlock func(), err error) {
 		if !errors.Is(err, fs.ErrExist) { // then the client can't lock it either
 			return func() {}, nil
 		}
-		info, err := os.Lstat(lock)
-		if err != nil || time.Since(info.ModTime()).Abs() < claudeLockStale {
-			time.Sleep(10 * time.Millisecond)
-			continue
-		}
-		if err := os.Remove(lock); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := breakStaleLock(path); err != nil {
 			return nil, err
 		}
+		time.Sleep(10 * time.Millisecond)
 	}
 	done := make(chan struct{})
 	go func() {

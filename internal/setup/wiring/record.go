@@ -89,17 +89,22 @@ func load[T any](path string, into *T, version *int) (found bool, err error) {
 // otherRecords returns those of other repositories that can be read, by their paths.
 func otherRecords(places workspace.Places) map[string]record {
 	others := map[string]record{}
-	entries, _ := os.ReadDir(recordsFolder(places)) // there may be none
-	for _, entry := range entries {
-		path := filepath.Join(recordsFolder(places), entry.Name())
-		if !strings.HasSuffix(path, recordSuffix) || path == recordPath(places) {
-			continue
-		}
-		if r, found, _ := loadRecord(path); found {
+	for _, path := range storedFiles(places, recordSuffix) {
+		if r, found, _ := loadRecord(path); found && path != recordPath(places) {
 			others[path] = r
 		}
 	}
 	return others
+}
+
+func storedFiles(places workspace.Places, suffix string) (paths []string) {
+	entries, _ := os.ReadDir(recordsFolder(places)) // there may be none
+	for _, entry := range entries {
+		if strings.HasSuffix(entry.Name(), suffix) {
+			paths = append(paths, filepath.Join(recordsFolder(places), entry.Name()))
+		}
+	}
+	return paths
 }
 
 // movedTo returns the record with the paths that its files have after its folder is renamed.

@@ -24,7 +24,7 @@ func StubPath() (string, error) {
 
 // program returns the path by which the stub starts this binary. One on PATH that leads here is
 // preferred, since a package manager's link outlives an upgrade.
-var program = func() (string, error) {
+func program() (string, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return "", err

@@ -14,12 +14,17 @@ toolgrade_is_there() { [ -f "$toolgrade_program" ] && [ -x "$toolgrade_program" 
 
 # Whether a line is only words in which a shell would expand nothing.
 toolgrade_are_words() {
-	toolgrade_words="^([[:alnum:]_./:=@,+% -]|'[^']*'|\"'\"|\\\\.)+\$"
+	toolgrade_words="^([[:alnum:]_./:=@,+ -]|'[^']*'|\"'\")+\$"
 	if [ -n "$BASH_VERSION" ]; then
 		[[ $1 =~ $toolgrade_words ]]
 	else
 		printf %s "$1" | tr '\n' '?' | grep -Eq "$toolgrade_words"
 	fi
+}
+
+# Runs a line in a shell, if that shell is there.
+toolgrade_run_in() {
+	toolgrade_found=$(command -v "$1") && [ -x "$toolgrade_found" ] && exec "$toolgrade_found" -c "$2"
 }
 
 toolgrade_run_hook() {
@@ -48,13 +53,13 @@ esac
 # chooses: one that the user names, else the first of zsh and bash, or bash if that is the user's.
 case $1 in *' && pwd -P >| '*)
 	for toolgrade_shell in "$CLAUDE_CODE_SHELL" "$SHELL"; do
-		case $toolgrade_shell in *bash* | *zsh*)
-			command -v "$toolgrade_shell" >/dev/null && exec "$toolgrade_shell" -c "$1"
-		esac
+		case $toolgrade_shell in *bash* | *zsh*) toolgrade_run_in "$toolgrade_shell" "$1" ;; esac
 	done
 	case $SHELL in *bash*) toolgrade_first=bash ;; *) toolgrade_first=zsh ;; esac
-	for toolgrade_shell in $toolgrade_first {,/usr,/usr/local,/opt/homebrew}/bin/$toolgrade_first bash zsh /bin/bash; do
-		command -v "$toolgrade_shell" >/dev/null && exec "$toolgrade_shell" -c "$1"
+	for toolgrade_shell in $toolgrade_first bash zsh; do
+		for toolgrade_folder in '' /bin/ /usr/bin/ /usr/local/bin/ /opt/homebrew/bin/; do
+			toolgrade_run_in "$toolgrade_folder$toolgrade_shell" "$1"
+		done
 	done
 esac
 

@@ -107,14 +107,13 @@ func (w *Wiring) Apply(want Want) ([]Change, error) {
 // changed. It goes on past a file that it can't edit. A line in git's exclude file stays for as
 // long as its file does, so remove any of those first.
 func (w *Wiring) Undo() ([]Change, error) {
-	old, unreadable := w.Old()
-	j, unlock, err := w.begin(Want{Clients: clients.All, Restore: old})
+	j, unlock, err := w.begin(Want{Clients: clients.All})
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
-	changes, err := j.run(nil)
-	return changes, errors.Join(unreadable, err)
+	j.undoing = true
+	return j.run(nil)
 }
 
 // begin takes the lock that all repositories share, since they share the user's files too.

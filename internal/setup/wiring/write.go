@@ -203,6 +203,9 @@ func (w writer) overwrite(path string, was content, text string) error {
 func (w writer) recover(paths []string) error {
 	folders := map[string]bool{w.state: true}
 	for _, path := range paths {
+		if isClaudeCodesOwn(path) {
+			_ = breakStaleLock(path) // whoever needs the lock reports that it can't be had
+		}
 		real := target(path)
 		for _, folder := range w.stagingFolders(real) {
 			folders[folder] = true
@@ -216,9 +219,8 @@ func (w writer) recover(paths []string) error {
 		if err != nil {
 			return err
 		}
-		f := file{path: path}
 		isUncut := strings.HasPrefix(now.text, whole.text) && isBlank(now.text[len(whole.text):])
-		if isUncut || f.check(now.text) != nil {
+		if isUncut || check(path, now.text) != nil {
 			if err := w.overwrite(real, now, whole.text); err != nil {
 				return err
 			}
