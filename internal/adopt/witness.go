@@ -59,10 +59,11 @@ func (a *adoption) stage(code pinned, p plan, readOnly bool) (stage, error) {
 // all that it can write, and policy would never let this tool run, so its witness gets no secret.
 func (a *adoption) removeHidden(s stage) error {
 	dir := s.Vars.Workspace
-	profile := confine.Profile{State: a.host.State.Dir(), Writes: []string{dir}}
-	if err := a.host.Hide(&profile, s.Process.Hide, s.Vars.OfHost()); err != nil {
+	profile, err := a.host.Hiding(s.Process.Hide, s.Vars.OfHost())
+	if err != nil {
 		return err
 	}
+	profile.Writes = []string{dir}
 	hidden, err := profile.Exposed()
 	for _, path := range hidden {
 		// The folder is resolved so that nothing is removed through a link that leads out of the copy.

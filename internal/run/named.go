@@ -24,9 +24,8 @@ import (
 // FindReads returns the FoundReads of a recipe that is being adopted.
 func (h *Host) FindReads(spec launch.Process, vars *launch.Vars) ([]string, error) {
 	vars = vars.In(os.DevNull)
-	var hiding confine.Profile
-	hiding.State = h.State.Dir()
-	if err := h.Hide(&hiding, spec.Hide, vars.OfHost()); err != nil {
+	hiding, err := h.Hiding(spec.Hide, vars.OfHost())
+	if err != nil {
 		return nil, err
 	}
 	home := homeFolder()
@@ -66,8 +65,8 @@ func (h *Host) FindReads(spec launch.Process, vars *launch.Vars) ([]string, erro
 // outside [Host.DefaultReads], and hidden ones that its reads names exactly. It runs nothing.
 func (h *Host) ReadsBeyondDefault(code pin.Request) (beyond []string, err error) {
 	spec, vars := code.Spec, code.Vars
-	hiding := confine.Profile{State: h.State.Dir()}
-	if err := h.Hide(&hiding, spec.Hide, vars.OfHost()); err != nil {
+	hiding, err := h.Hiding(spec.Hide, vars.OfHost())
+	if err != nil {
 		return nil, err
 	}
 	var paths []string

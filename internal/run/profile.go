@@ -148,10 +148,17 @@ func (h *Host) hide(profile *confine.Profile, written []string, vars *launch.Var
 	return nil
 }
 
+// Hiding returns a profile that grants nothing, and has only what [Host.Hide] hides and the state folder.
+func (h *Host) Hiding(own []string, vars *launch.Vars) (confine.Profile, error) {
+	profile := confine.Profile{State: h.State.Dir()}
+	err := h.Hide(&profile, own, vars)
+	return profile, err
+}
+
 // MayHide reports whether the workspace hides a path from every confined process, or that is in doubt.
 func (h *Host) MayHide(path string) bool {
-	profile := confine.Profile{State: h.State.Dir()}
-	if err := h.Hide(&profile, nil, h.Vars()); err != nil {
+	profile, err := h.Hiding(nil, h.Vars())
+	if err != nil {
 		return true
 	}
 	hidden, err := profile.Hides(path)
