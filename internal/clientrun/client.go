@@ -61,7 +61,7 @@ func prune(folder state.Folder) {
 	for _, entry := range entries {
 		id := strings.TrimSuffix(entry.Name(), filepath.Ext(entry.Name()))
 		if info, err := entry.Info(); err == nil && ended(id, here, info.ModTime()) {
-			_ = os.Remove(folder.Session(id))
+			_ = os.Remove(filepath.Join(folder.Sessions(), entry.Name()))
 		}
 	}
 }

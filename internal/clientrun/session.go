@@ -25,12 +25,14 @@ import (
 
 // A Session is a [dispatch.HistoryStore], safe for concurrent use.
 type Session struct {
-	id   string
-	path string // "" if the run was not found
+	id      string
+	path    string // "" if the run was not found
+	summary string // the file that sums up the start of that one
 
 	mu      sync.Mutex
 	file    *os.File
 	read    int64         // the bytes of it that are in history
+	summed  int64         // those of them that the last summary which this process knows of covers
 	history *gate.History // nil once the session is unknown
 	fault   error         // why it is
 }
@@ -66,7 +68,7 @@ func Join(folder state.Folder) *Session {
 }
 
 func open(folder state.Folder, id string) *Session {
-	s := &Session{id: id, path: folder.Session(id), history: new(gate.History)}
+	s := &Session{id: id, path: folder.Session(id), summary: folder.SessionSummary(id), history: new(gate.History)}
 	err := os.MkdirAll(folder.Sessions(), 0o700)
 	if err == nil {
 		s.file, err = os.OpenFile(s.path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
@@ -130,7 +132,11 @@ func (s *Session) append(seen *gate.History, call line) (added bool, err error) 
 		return false, fmt.Errorf("locking %s: %w", s.path, err)
 	}
 	defer lock.Close()
-	s.catchUp()
+	if seen != nil {
+		s.catchUp()
+	} else if _, err := s.size(); err != nil { // a call that rests on no history need not read it
+		return false, err
+	}
 	overtaken := seen != nil && seen != s.history // the call was decided on a history that has since grown
 	if s.fault != nil || overtaken {
 		return false, s.fault
@@ -165,6 +171,9 @@ func (s *Session) catchUp() {
 	if s.fault != nil {
 		return
 	}
+	if s.read == 0 {
+		s.resume()
+	}
 	data, err := s.unread()
 	if err != nil {
 		s.forget(err)
@@ -172,7 +181,7 @@ func (s *Session) catchUp() {
 	}
 	for text := range bytes.Lines(data) {
 		if !bytes.HasSuffix(text, []byte("\n")) {
-			return // it is being written, so its call has not started
+			break // it is being written, so its call has not started
 		}
 		var call line
 		if err := json.Unmarshal(text, &call); err != nil || call.Version != formatVersion {
@@ -183,26 +192,38 @@ func (s *Session) catchUp() {
 		s.history = s.history.With(call.Tool, labels, call.Time)
 		s.read += int64(len(text))
 	}
+	if s.read-s.summed >= sumEvery {
+		s.sumUp()
+	}
 }
 
-// unread returns the rest of the file, if it is still the whole record of the run.
+// unread returns the rest of the file.
 func (s *Session) unread() ([]byte, error) {
-	named, err := os.Stat(s.path)
+	size, err := s.size()
 	if err != nil {
 		return nil, err
+	}
+	data := make([]byte, size-s.read)
+	_, err = io.ReadFull(io.NewSectionReader(s.file, s.read, int64(len(data))), data)
+	return data, err
+}
+
+// size returns the file's, if it is still the whole record of the run.
+func (s *Session) size() (int64, error) {
+	named, err := os.Stat(s.path)
+	if err != nil {
+		return 0, err
 	}
 	opened, err := s.file.Stat()
 	switch {
 	case err != nil:
-		return nil, err
+		return 0, err
 	case !os.SameFile(named, opened) || opened.Size() < s.read:
-		return nil, fmt.Errorf("%s was replaced or cut short", s.path)
+		return 0, fmt.Errorf("%s was replaced or cut short", s.path)
 	case opened.Mode().Perm() == incomplete:
-		return nil, fmt.Errorf("a call could not be written to %s", s.path)
+		return 0, fmt.Errorf("a call could not be written to %s", s.path)
 	}
-	data := make([]byte, opened.Size()-s.read)
-	_, err = io.ReadFull(io.NewSectionReader(s.file, s.read, int64(len(data))), data)
-	return data, err
+	return opened.Size(), nil
 }
 
 // Close lets go of the file. The record stays for the other processes, until the client has ended.

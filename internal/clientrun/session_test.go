@@ -3,7 +3,10 @@
 package clientrun
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/state"
@@ -120,5 +124,72 @@ func TestAFaultLeavesTheSessionUnknown(t *testing.T) {
 		}
 		s.Close()
 		other.Close()
+	}
+}
+
+func TestANewProcessStartsFromTheSummary(t *testing.T) {
+	folder := state.At(t.TempDir())
+	writer := open(folder, "run")
+	defer writer.Close()
+	for _, name := range []string{"notes", "mail"} {
+		_, err := writer.Add(nil, name, gate.Labels{Sends: name == "mail"})
+		OK(t, err)
+	}
+	line, err := os.ReadFile(writer.path)
+	OK(t, err)
+	_, err = writer.file.Write(bytes.Repeat(line, 2499))
+	OK(t, err)
+	describe := func() (text string, replayed int64) {
+		s := open(folder, "run")
+		defer s.Close()
+		s.resume()
+		before := s.read
+		for use := range s.Load().Uses() {
+			text += fmt.Sprint(use.Name, use.Labels, use.Calls, use.After(time.Time{}), use.After(time.Now()), ";")
+		}
+		return text, s.read - before
+	}
+	whole, _ := describe()
+	if got, replayed := describe(); got != whole || replayed != 0 || !strings.Contains(got, "2500 2500 0") {
+		t.Errorf("after %d bytes of the record it has %s, want %s", replayed, got, whole)
+	}
+
+	summary, err := os.ReadFile(writer.summary)
+	OK(t, err)
+	summary[lengthEnd+9]++ // the count of a tool's calls
+	OK(t, os.WriteFile(writer.summary, summary, 0o600))
+	if got, _ := describe(); got != whole {
+		t.Errorf("with a damaged summary it has %s, want %s", got, whole)
+	}
+	OK(t, os.WriteFile(writer.path, bytes.Repeat(bytes.ReplaceAll(line, []byte("mail"), []byte("post")), 2500), 0o600))
+	if got, _ := describe(); strings.Contains(got, "mail") {
+		t.Errorf("with the summary of another record it has %s", got)
+	}
+}
+
+func TestASocketOutlastsTheListenerThatItReplaces(t *testing.T) {
+	folder := state.At(filepath.Join(t.TempDir(), strings.Repeat("long", 30)))
+	if _, err := Dial(folder, "fs"); !errors.Is(err, ErrNoListener) {
+		t.Errorf("before any: %v", err)
+	}
+	listen := func(name string) net.Listener {
+		listener, err := Listen(folder, name)
+		OK(t, err)
+		t.Cleanup(func() { listener.Close() })
+		return listener
+	}
+	old := listen("fs")
+	listen("fs")
+	old.Close()
+	listen("ended").Close()
+	if _, err := Dial(folder, "ended"); !errors.Is(err, ErrNoListener) {
+		t.Errorf("of one that has ended: %v", err)
+	}
+	listen("db")
+	conn, err := Dial(folder, "fs")
+	OK(t, err)
+	conn.Close()
+	if left, _ := filepath.Glob(filepath.Join(folder.Desks(), "*.sock")); len(left) != 2 {
+		t.Errorf("the sweep left %q", left)
 	}
 }
