@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/dispatch/audit"
 	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
@@ -50,7 +51,7 @@ func (a *app) auditCommand() *cobra.Command {
 				}
 				return window == 0 || !e.Time.Before(start)
 			}
-			asked := questions{}
+			asked := questions{counts: map[questionKind]*questionCount{}, open: map[auditedCall]*questionCount{}}
 			log := places.State.Audit()
 			if witnesses {
 				log = places.State.WitnessLog()
@@ -91,7 +92,13 @@ func (a *app) auditCommand() *cobra.Command {
 }
 
 // questions sums up the calls that asked. Those of one tool stay apart where they have different remedies.
-type questions map[questionKind]*questionCount
+type questions struct {
+	counts map[questionKind]*questionCount
+	open   map[auditedCall]*questionCount // the client's prompts whose calls have not arrived
+}
+
+// An auditedCall is what the line of a client's prompt and that of its call have in common.
+type auditedCall struct{ session, tool, argsHash string }
 
 type questionKind struct {
 	Project string `json:"project"`
@@ -101,32 +108,66 @@ type questionKind struct {
 
 type questionCount struct {
 	questionKind
-	Asked    int `json:"asked"`
-	Approved int `json:"approved"`
+	Asked    int  `json:"asked"`
+	Approved *int `json:"approved,omitzero"` // nil where only the client knows
 }
 
 func (q questions) add(e audit.Entry) {
-	if !e.Asked() {
+	call := auditedCall{session: e.Session, tool: e.Tool, argsHash: e.ArgsHash}
+	count := q.open[call]
+	switch {
+	case e.Outcome == "client":
+		return
+	case e.Prompt == nil && count != nil: // serve has the call that the client prompted for
+		delete(q.open, call)
+	case e.Asked():
+		kind := questionKind{Project: e.Project, Tool: e.Tool, Remedy: remedyFor(e)}
+		count = cmp.Or(q.counts[kind], &questionCount{questionKind: kind})
+		q.counts[kind] = count
+		count.Asked++
+	default:
 		return
 	}
-	kind := questionKind{e.Project, e.Tool, remedyFor(e)}
-	if q[kind] == nil {
-		q[kind] = &questionCount{questionKind: kind}
+	isServed := e.Prompt == nil || e.Prompt.Remedy == audit.ByGrant || e.Prompt.Remedy == audit.ByAdoption
+	if isServed && count.Approved == nil {
+		count.Approved = new(int)
 	}
-	q[kind].Asked++
-	if e.Effect == gate.Allow.String() {
-		q[kind].Approved++
+	switch {
+	case e.Prompt != nil:
+		q.open[call] = count
+	case e.Effect == gate.Allow.String():
+		*count.Approved++
 	}
 }
 
 // remedyFor returns the narrowest command that would have answered a call's question, or says why there is none.
 func remedyFor(e audit.Entry) string {
+	remedy := audit.ByGrant
 	switch {
-	case e.EveryTime && e.Rule != "":
-		return "no grant answers: see the rule at " + e.Rule
+	case e.Prompt != nil:
+		remedy = e.Prompt.Remedy
 	case e.EveryTime:
-		return "no grant answers: the tool requires approval"
+		remedy = audit.ByPolicy
 	}
+	switch tool := text.Word(e.Tool); remedy {
+	case audit.ByGrant:
+		return grantFor(e)
+	case audit.ByAdoption:
+		return "toolgrade adopt " + tool + " && toolgrade enable " + tool + " # if it fails: " + grantFor(e)
+	case audit.BySetup:
+		return "toolgrade setup"
+	case audit.ByClientRule:
+		return "add to permissions.allow in .claude/settings.local.json: " + string(rawjson.QuoteAll(e.Prompt.Rules))
+	case audit.ByPolicy:
+		if e.Rule == "" {
+			return "no grant answers: the tool requires approval"
+		}
+		return "no grant answers: see the rule at " + e.Rule
+	}
+	return "no command of ours stops it: " + e.Reason
+}
+
+func grantFor(e audit.Entry) string {
 	command := "toolgrade grant " + text.Word(e.Tool)
 	if e.Mode.IsPlan() {
 		command += " --mode plan"
@@ -139,7 +180,7 @@ func remedyFor(e audit.Entry) string {
 
 func (q questions) print(asJSON bool) error {
 	var counts []*questionCount
-	for _, c := range q {
+	for _, c := range q.counts {
 		counts = append(counts, c)
 	}
 	slices.SortFunc(counts, func(a, b *questionCount) int {
@@ -152,14 +193,20 @@ func (q questions) print(asJSON bool) error {
 	})
 	t := table{{"PROJECT", "TOOL", "ASKED", "APPROVED", "TO STOP IT"}}
 	for _, c := range counts {
+		approved := "-"
+		if c.Approved != nil {
+			approved = strconv.Itoa(*c.Approved)
+		}
 		if !asJSON {
-			t.add(c.Project, c.Tool, strconv.Itoa(c.Asked), strconv.Itoa(c.Approved), c.Remedy)
+			t.add(c.Project, c.Tool, strconv.Itoa(c.Asked), approved, c.Remedy)
 		} else if err := printJSON(c, ""); err != nil {
 			return err
 		}
 	}
-	if !asJSON {
-		return t.print()
+	if asJSON {
+		return nil
 	}
-	return nil
+	defer progress("these are toolgrade's own questions and Claude Code's prompts; " +
+		"another client's prompts are not seen, and no grant stops them")
+	return t.print()
 }

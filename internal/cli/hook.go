@@ -20,6 +20,7 @@ import (
 
 func (a *app) hookCommand() *cobra.Command {
 	var home string
+	var prefixed bool
 	cmd := &cobra.Command{
 		Use:     "hook",
 		Short:   "Answer a client's hook, from standard input; setup has the client run it",
@@ -29,6 +30,9 @@ func (a *app) hookCommand() *cobra.Command {
 		Run: func(*cobra.Command, []string) {
 			input, _ := io.ReadAll(io.LimitReader(os.Stdin, hook.MaxInput)) // what is missing from it is in doubt
 			h := hook.Hook{Project: clientsProject(a.dir), Home: cmp.Or(os.Getenv("TOOLGRADE_HOME"), home)}
+			if prefixed {
+				h.Prefix = os.Getenv("CLAUDE_CODE_SHELL_PREFIX")
+			}
 			output, warning := h.Run(input)
 			if output != nil {
 				fmt.Printf("%s\n", output)
@@ -39,7 +43,7 @@ func (a *app) hookCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&home, "state", "", "the state folder is `DIR`, unless TOOLGRADE_HOME is set")
-	cmd.Flags().Bool("prefixed", false, "the client starts its commands and servers through the stub")
+	cmd.Flags().BoolVar(&prefixed, "prefixed", false, "the client starts its commands and servers through the stub")
 	return cmd
 }
 
@@ -63,12 +67,18 @@ func wrappedEntry(root, server string) (entry, scope string) {
 }
 
 // openDesk lets Claude Code's hook ask about the calls of a view. Without a desk, which is nil, no prompt is removed.
-func openDesk(e *engine.Engine, view *dispatch.Dispatcher, server, entry, scope string, logger *slog.Logger) *hook.Desk {
+func openDesk(
+	e *engine.Engine, view *dispatch.Dispatcher, server, entry, scope string, logger *slog.Logger,
+) *hook.Desk {
 	if entry == "" {
 		logger.Warn("no prompt is removed, since it is not known which of the client's entries this is")
 		return nil
 	}
 	present, _ := e.Gate().(*policy.Policy) // only a service has another gate
+	isOpen := false
+	if s := e.Sources().Resolve(server).Server; s != nil {
+		isOpen = s.Entry.URL != "" || s.Entry.Process.Network
+	}
 	desk, err := hook.OpenDesk(hook.Served{
 		Places:     e.Places(),
 		Project:    clientsProject(e.Places().Root),
@@ -76,6 +86,7 @@ func openDesk(e *engine.Engine, view *dispatch.Dispatcher, server, entry, scope 
 		Policy:     present,
 		Grants:     e.Grants(),
 		Server:     server,
+		IsOpen:     isOpen,
 		Entry:      entry,
 		Scope:      scope,
 	})

@@ -2,14 +2,18 @@ package hook
 
 import (
 	"context"
+	"regexp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/toolgrade/toolgrade/dispatch"
 	"github.com/toolgrade/toolgrade/dispatch/audit"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/clients"
+	"github.com/toolgrade/toolgrade/internal/clients/rules"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
-	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/secret"
 )
 
 // audit writes the line of a call that no serve will record, or of a prompt. A line that can't be
@@ -20,7 +24,8 @@ import (
 func (c *call) audit(name string, a Answer) {
 	atPrompt := c.name == clients.PermissionRequest
 	isCounted := a.Effect == Ask || a.Effect == Deny
-	if c.Root == "" || (atPrompt && (isCounted || c.skipsPrompt(a))) {
+	isNoPrompt := c.skipsPrompt(a) || ownTool(c.tool).keepsBooks // such as the model's own question to the user
+	if c.Root == "" || (atPrompt && (isCounted || isNoPrompt)) {
 		return
 	}
 	options := audit.Options{Tolerant: true}
@@ -47,14 +52,8 @@ func (c *call) audit(name string, a Answer) {
 		log.End(context.Background(), r)
 	case a.Effect == Ask || atPrompt:
 		r.Decision.Effect = gate.Ask
-		p := audit.Prompt{Remedy: a.Remedy}
-		switch {
-		case a.Effect == Allow:
-			r.Decision.Reason = "the client asks although the call is allowed, so a rule or a hook of your own does"
-			p.Remedy = audit.ByNothing
-		case a.Remedy == audit.ByClientRule:
-			p.Rules = c.suggestedRules()
-		}
+		var p audit.Prompt
+		r.Decision.Reason, p = c.prompt(a)
 		log.Prompted(context.Background(), r, p)
 	default:
 		r.Decision.Effect = gate.Allow
@@ -63,22 +62,60 @@ func (c *call) audit(name string, a Answer) {
 	}
 }
 
+// prompt returns why the client prompts for a call, and what would stop that.
+func (c *call) prompt(a Answer) (reason string, p audit.Prompt) {
+	unstoppable := audit.Prompt{Remedy: audit.ByNothing}
+	switch {
+	case a.Effect == Allow:
+		return "the client asks although the hook allows it, so a rule or a hook of your own does", unstoppable
+	case a.Remedy != audit.ByClientRule:
+		return a.Reason, audit.Prompt{Remedy: a.Remedy}
+	case c.mode.IsPlan():
+		return "the client is in plan mode", unstoppable
+	}
+	users := rules.Running(clients.Claude.Name, c.project).Read()
+	command := rawjson.Salvage(c.args).TextOf("command")
+	isCommand := ownTool(c.tool).touches == byCommand
+	if users.Tool(c.tool) == rules.Ask || (isCommand && users.Command(command) == rules.Ask) {
+		return "a rule of your own in the client asks about it", unstoppable
+	}
+	suggested := c.suggestedRules()
+	switch {
+	case suggested == nil:
+		return "the client offers no rule that allows it", unstoppable
+	case slices.ContainsFunc(suggested, mayHoldSecret): // the log keeps no arguments, and such a rule repeats them
+		return "the client offers a rule at its prompt, which is not logged since it may hold a secret", unstoppable
+	}
+	return a.Reason, audit.Prompt{Remedy: audit.ByClientRule, Rules: suggested}
+}
+
+// plainRule is one that is short, and has only the words of a plain command, a path or a host.
+var plainRule = regexp.MustCompile(`^[\w-]+(\((domain:)?[\w ./*~+-]{1,200}(:\*)?\))?$`)
+
+func mayHoldSecret(rule string) bool {
+	_, content, _ := strings.Cut(strings.TrimSuffix(rule, ")"), "(")
+	return !plainRule.MatchString(rule) || len(secret.Find("", content)) > 0
+}
+
 // suggestedRules returns the allow rules that the client offers at a prompt.
 func (c *call) suggestedRules() (spelt []string) {
 	suggestions, _ := rawjson.Elements(c.suggestions) // there may be none
 	for _, suggestion := range suggestions {
 		s := rawjson.Salvage(suggestion)
+		if s.TextOf("mode") == "acceptEdits" && len(suggestions) == 1 && ownTool(c.tool).touches == byPath {
+			return []string{"Edit(/**)"} // for a file outside the project, it offers that folder too
+		}
 		if s.TextOf("type") != "addRules" || s.TextOf("behavior") != "allow" {
 			continue
 		}
-		rules, _ := rawjson.Elements(s.Get("rules"))
-		for _, rule := range rules {
+		offered, _ := rawjson.Elements(s.Get("rules"))
+		for _, rule := range offered {
 			r := rawjson.Salvage(rule)
 			written := r.TextOf("toolName")
 			if content := r.TextOf("ruleContent"); content != "" {
 				written += "(" + content + ")"
 			}
-			spelt = append(spelt, text.Clip(written, 512))
+			spelt = append(spelt, written)
 		}
 	}
 	return spelt

@@ -5,6 +5,10 @@ import (
 	"github.com/toolgrade/toolgrade/dispatch/audit"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy"
+	"github.com/toolgrade/toolgrade/internal/clients/rules"
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/run/shell"
+	"github.com/toolgrade/toolgrade/internal/text"
 )
 
 // An Effect is the hook's word on a call.
@@ -33,12 +37,12 @@ type Call struct {
 	// Decision is that of a dispatcher under a client, as its Preview gives it.
 	Decision gate.Decision
 	Granted  bool // a signed grant covers the call
+	IsOpen   bool // the tool's server is remote, or has the open network, so no adoption makes it a fact
 
 	Recorded *policy.Policy // the one that setup showed; nil if there is none, and then nothing is allowed
 	Present  *policy.Policy
 
-	// User is what the user's own rules in the client say: the zero value if they neither ask
-	// nor deny, and Leave with a reason if that can't be told.
+	// User is from [UsersWord]. The zero value stands for a user with no rules.
 	User Answer
 }
 
@@ -91,6 +95,7 @@ func (c Call) question() Answer {
 	case c.asksEveryTime():
 		a.Remedy = audit.ByPolicy
 	case c.User != Answer{}:
+		a.Reason += ", and " + c.User.Reason
 		a.Remedy = c.User.Remedy
 	}
 	return a
@@ -104,10 +109,44 @@ func (c Call) whyNoFact() Answer {
 	case t.TrustedReadOnly:
 		const reason = "its network is open or it is unconfined, so nothing holds it to reading"
 		return Answer{Reason: reason, Remedy: audit.ByGrant}
+	case t.Claims.ReadOnly == contract.Yes && c.IsOpen:
+		const reason = "its server is remote or has the open network, so nothing here can hold it to reading"
+		return Answer{Reason: reason, Remedy: audit.ByGrant}
 	case t.Claims.ReadOnly == contract.Yes:
 		return Answer{Reason: "its read-only claim is not enabled", Remedy: audit.ByAdoption}
 	}
 	return Answer{Reason: "it does not claim to be read-only", Remedy: audit.ByGrant}
+}
+
+// UsersWord returns what the user's own rules in the client make of a call, or the zero value if they
+// surely neither ask about it nor deny it. spelt is the client's name for the tool.
+//
+// The client applies a rule on the tool itself. It does not know that our shells run commands, so
+// its rules on those are applied here.
+func UsersWord(users *rules.Rules, spelt string, r gate.Request) Answer {
+	onCommand := rules.None
+	isShell := r.Tool.Server == "" && (r.Tool.Name == shell.Name || r.Tool.Name == shell.WriterName)
+	if isShell && !r.AnyArgs {
+		onCommand = users.Command(rawjson.Salvage(r.Args).TextOf("command"))
+	}
+	a := Answer{Remedy: audit.ByNothing}
+	switch onTool := users.Tool(spelt); {
+	case onCommand == rules.Deny:
+		a.Effect = Deny
+		a.Reason = "a rule of your own in the client denies this command"
+	case onCommand == rules.Ask:
+		a.Effect = Ask
+		a.Reason = "a rule of your own in the client asks about this command"
+	case onTool == rules.Deny:
+		a.Reason = "a rule of your own in the client denies it"
+	case onTool == rules.Ask:
+		a.Reason = "a rule of your own in the client asks about it"
+	case users.Doubt != nil:
+		a.Reason = "your own rules in the client are in doubt: " + text.Line(users.Doubt.Error())
+	default:
+		return Answer{}
+	}
+	return a
 }
 
 // IsFact reports whether a tool needs no prompt by its nature: it only reads, and the

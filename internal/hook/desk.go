@@ -34,6 +34,7 @@ type Served struct {
 	Grants     dispatch.Grants
 
 	Server string // in the config; "" for the workspace's own tools
+	IsOpen bool   // that server is remote, or has the open network
 	Entry  string // the client's name for it
 	Scope  string // "project", "local" or "user"
 }
@@ -41,6 +42,7 @@ type Served struct {
 // A Desk is where the hook asks a live serve about a call. It is that serve's [serve.Hook] too.
 type Desk struct {
 	served   Served
+	client   rules.Run
 	listener net.Listener
 	stop     context.CancelFunc
 	work     sync.WaitGroup
@@ -57,7 +59,7 @@ func OpenDesk(s Served) (*Desk, error) {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	d := &Desk{served: s, listener: listener, stop: stop}
+	d := &Desk{served: s, client: rules.Running(clients.Claude.Name, s.Project), listener: listener, stop: stop}
 	d.work.Go(func() {
 		defer listener.Close() // so that no hook waits for a desk that has stopped accepting
 		for {
@@ -163,7 +165,8 @@ func (d *Desk) decide(ctx context.Context, e event, name string) (Answer, dispat
 		Granted:  q.Decision.Effect != gate.Deny && s.Grants.Granted(q.Contract, q.Request),
 		Recorded: recorded,
 		Present:  s.Policy,
-		User:     d.usersWord(e, name),
+		User:     UsersWord(d.client.Read(), e.tool, q.Request),
+		IsOpen:   s.IsOpen,
 	})
 	if a.Effect == Ask && e.mode.IsPlan() && q.Decision.Effect == gate.Ask {
 		// The client's plan mode has a prompt of its own, which answers a question that only the mode raises.
@@ -174,19 +177,7 @@ func (d *Desk) decide(ctx context.Context, e event, name string) (Answer, dispat
 	return a, q
 }
 
-// usersWord returns what the user's own rules in the client say of a call.
-func (d *Desk) usersWord(e event, _ string) Answer {
-	users := rules.Running(clients.Claude.Name, d.served.Project).Read()
-	if users.Doubt != nil {
-		return Answer{Reason: "your own rules in the client are in doubt: " + text.Line(users.Doubt.Error()), Remedy: audit.ByNothing}
-	}
-	if users.Tool(e.tool) > rules.Allow {
-		return Answer{Reason: "a rule of your own in the client is about it", Remedy: audit.ByNothing}
-	}
-	return Answer{}
-}
-
-// View returns the view in which to make a call that has arrived. offered is the tool's name as the client was given it.
+// View returns the view in which to make a call that has arrived. offered is the name that the client was given.
 func (d *Desk) View(
 	ctx context.Context, view *dispatch.Dispatcher, call dispatch.Call, offered string, meta rawjson.Object,
 ) (*dispatch.Dispatcher, error) {

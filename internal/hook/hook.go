@@ -27,6 +27,7 @@ import (
 type Hook struct {
 	Project string // that folder, as an absolute path
 	Home    string // the state folder; "" for the default
+	Prefix  string // our stub, if that is the client's CLAUDE_CODE_SHELL_PREFIX
 }
 
 // A call is one event, with what was read to answer it.
@@ -66,7 +67,7 @@ func (h Hook) Run(input []byte) (output []byte, warning error) {
 	}
 	found := c.load(h.Home)
 	if c.name == sessionStart {
-		return c.greeting(found), nil
+		return c.greeting(found, h.Prefix), nil
 	}
 	if !found {
 		return nil, nil
@@ -81,7 +82,6 @@ func (c *call) load(home string) (found bool) {
 	var err error
 	c.Places, err = workspace.Locate(workspace.Find(c.project), home)
 	if c.Root == "" { // with a root, the error is only that the state folder can't be written
-		c.badRecord = err
 		return false
 	}
 	record, found, err := clients.LoadRecord(c.Places)

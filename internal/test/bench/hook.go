@@ -1,12 +1,14 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"log"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 
@@ -27,35 +29,116 @@ while read -r line; do
 done
 `
 
-func hook() {
-	s := newSpace("hook", nil)
+// budget makes the hook read the session at each call that is measured.
+const budget = `
+[[rule]]
+effect = "deny"
+tools = ["client__Bash", "s__look7"]
+when = 'session.calls("mail", "1h") > 20'
+`
+
+// A hooked space is set up for Claude Code, whose part this process plays.
+type hooked struct {
+	space
+	userHome string
+}
+
+func (h hooked) command(args ...string) *exec.Cmd {
+	cmd := h.space.command(args...)
+	cmd.Env = append(cmd.Env, "HOME="+h.userHome, "CLAUDE_PROJECT_DIR=")
+	cmd.Stderr = nil
+	return cmd
+}
+
+func (h hooked) run(input string, args ...string) []byte {
+	cmd := h.command(args...)
+	cmd.Stdin = strings.NewReader(input)
+	return must(cmd.Output())
+}
+
+func newHooked(name string) hooked {
+	h := hooked{space: newSpace(name, nil), userHome: filepath.Join(tmp, name+"-home")}
+	h.home = filepath.Join(tmp, name+"-own-state") // in which setup makes its own key
+	check(os.MkdirAll(h.userHome, 0o700))
 	var tools []string
 	for i := range 200 {
 		const tool = `{"name":"look%d","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}}`
 		tools = append(tools, fmt.Sprintf(tool, i))
 	}
-	check(os.WriteFile(filepath.Join(s.dir, "s.sh"), fmt.Appendf(nil, manyTools, strings.Join(tools, ",")), 0o755))
-	check(os.WriteFile(filepath.Join(s.dir, ".mcp.json"), []byte(`{"mcpServers":{"s":{"command":"./s.sh"}}}`), 0o644))
-	s.home = filepath.Join(tmp, "hook-own-state") // in which setup makes its own key
-	run := func(input string, args ...string) []byte {
-		cmd := s.command(args...)
-		cmd.Env = append(cmd.Env, "HOME="+tmp+"/hook-home", "CLAUDE_PROJECT_DIR=")
-		cmd.Stdin = strings.NewReader(input)
-		cmd.Stderr = nil
-		return must(cmd.Output())
-	}
+	check(os.WriteFile(filepath.Join(h.dir, "s.sh"), fmt.Appendf(nil, manyTools, strings.Join(tools, ",")), 0o755))
+	check(os.WriteFile(filepath.Join(h.dir, ".mcp.json"), []byte(`{"mcpServers":{"s":{"command":"./s.sh"}}}`), 0o644))
 	var plan struct{ Digest string }
-	check(json.Unmarshal(run("", "setup", "--json"), &plan))
-	run("", "setup", "--digest", plan.Digest)
-	s.growLedger(10_000)
-	const event = `{"session_id":"s","hook_event_name":"PreToolUse","permission_mode":"default",` +
-		`"tool_name":"mcp__s__look7","tool_input":{}}`
-	times := measure(func() {
-		if answer := run(event, "hook"); !bytes.Contains(answer, []byte(`"allow"`)) {
+	check(json.Unmarshal(h.run("", "setup", "--json"), &plan))
+	h.run("", "setup", "--digest", plan.Digest)
+	appendTo(filepath.Join(h.dir, ".toolgrade", "policy.toml"), []byte(budget))
+	return h
+}
+
+// serve starts the server, and waits until it answers.
+func (h hooked) serve() (stop func()) {
+	cmd := h.command("serve", "--server", "s", "--client", "claude")
+	in := must(cmd.StdinPipe())
+	out := bufio.NewReader(must(cmd.StdoutPipe()))
+	check(cmd.Start())
+	must(fmt.Fprintln(in, `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25"}}`))
+	must(out.ReadString('\n'))
+	return func() {
+		check(in.Close())
+		check(cmd.Wait())
+	}
+}
+
+// hook returns a call of the hook that must give an answer.
+func (h hooked) hook(tool, args, want string) func() {
+	const event = `{"hook_event_name":"PreToolUse","permission_mode":"default","tool_name":%q,"tool_input":%s}`
+	return func() {
+		answer := h.run(fmt.Sprintf(event, tool, args), "hook")
+		if !bytes.Contains(answer, []byte(want)) || (want == "") != (len(answer) == 0) {
 			log.Panicf("the hook says %q", answer)
 		}
-	}, func() { run("", "version") })
-	report("hook, 200 tools and 10,000 entries / version", times[0], times[1], "at most 2x")
+	}
+}
+
+// age gives the client's run 100,000 calls of 20 tools, and the client a file of 20 MB.
+func (h hooked) age() {
+	const calls = 100_000
+	h.hook("Bash", `{"command":"ls"}`, "")()
+	session := must(filepath.Glob(filepath.Join(h.home, "sessions", "*.jsonl")))[0]
+	call := must(os.ReadFile(session))
+	var lines []byte
+	for i := range calls {
+		lines = append(lines, bytes.Replace(call, []byte("Bash"), fmt.Appendf(nil, "Tool%d", i%20), 1)...)
+	}
+	appendTo(session, lines)
+	audit := filepath.Join(h.home, "audit.jsonl")
+	appendTo(audit, bytes.Repeat(must(os.ReadFile(audit)), calls))
+	own := `{"history":[` + strings.Repeat(`{"display":"an earlier prompt of a user"},`, 500_000) + `{}]}`
+	check(os.WriteFile(filepath.Join(h.userHome, ".claude.json"), []byte(own), 0o600))
+}
+
+func appendTo(file string, data []byte) {
+	check(os.WriteFile(file, append(must(os.ReadFile(file)), data...), 0o600))
+}
+
+func hook() {
+	fresh, aged := newHooked("hook"), newHooked("hook-aged")
+	fresh.growLedger(10_000)
+	aged.growLedger(10_000)
+	aged.age()
+	defer fresh.serve()()
+	defer aged.serve()()
+	const command = `{"command":"cat s.sh | wc -l"}`
+	times := measure(
+		func() { fresh.run("", "version") },
+		fresh.hook("mcp__s__look7", "{}", `"allow"`),
+		aged.hook("mcp__s__look7", "{}", `"allow"`),
+		fresh.hook("Bash", command, ""),
+		aged.hook("Bash", command, ""),
+	)
+	report("hook, 200 tools and 10,000 entries / version", times[1], times[0], "at most 2x")
+	report("hook for Bash / version", times[3], times[0], "at most 2x")
+	report("hook, after 100,000 calls and 20 MB / fresh", times[2], times[1], "at most 1.5x")
+	report("hook for Bash, after the same / fresh", times[4], times[3], "at most 1.5x")
 }
 
 // growLedger adds entries about another project. It makes them in memory, where no sync costs time.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/toolgrade/toolgrade/internal/clients"
+	"github.com/toolgrade/toolgrade/internal/test/island"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 )
 
@@ -144,12 +146,12 @@ when = 'args.command.contains("push")'
 	u.setup()
 	check := func(when, otherwise string) {
 		for _, c := range []struct{ tool, args, want string }{
-			{"Read", `{"file_path":"README.md"}`, ""}, {"Read", `{"file_path":".env"}`, "deny"}, {"Read", `{"file_path":"link"}`, "deny"},
+			{"Read", `{"file_path":"README.md"}`, ""}, {"Read", `{"file_path":".env"}`, "ask"}, {"Read", `{"file_path":"link"}`, "ask"},
 			{"Read", `{"file_path":"private/a"}`, "deny"}, {"Write", `{"file_path":"private/.env"}`, "deny"},
-			{"Write", `{"file_path":"api/.env.local"}`, "ask"}, {"Write", `{"file_path":"~/.ssh/authorized_keys"}`, "deny"},
-			{"Edit", `{"file_path":"sub/../.env"}`, "deny"}, {"Grep", `{"path":"~/.ssh"}`, "deny"},
+			{"Write", `{"file_path":"api/.env.local"}`, "ask"}, {"Write", `{"file_path":"~/.ssh/authorized_keys"}`, "ask"},
+			{"Edit", `{"file_path":"sub/../.env"}`, "ask"}, {"Grep", `{"path":"~/.ssh"}`, "ask"},
 			{"Read", `{"file_path":"~/.local/state/toolgrade/approver_key"}`, "deny"},
-			{"Read", `{"file_path":"~/dotfiles/key"}`, "deny"}, {"Read", `{"file_path":"~/dotfiles/netrc"}`, "deny"}, {"Read", `{"file_path":"~/dotfiles/vimrc"}`, ""},
+			{"Read", `{"file_path":"~/dotfiles/key"}`, "ask"}, {"Read", `{"file_path":"~/dotfiles/netrc"}`, "ask"}, {"Read", `{"file_path":"~/dotfiles/vimrc"}`, ""},
 			{"Bash", `{"command":"ls"}`, ""}, {"Bash", `{"command":"git push"}`, "deny"}, {"Bash", `{}`, "deny"}, {"WebFetch", `{}`, "ask"},
 		} {
 			if got := u.hook("PreToolUse", "default", c.tool, c.args, ""); got != cmp.Or(c.want, otherwise) {
@@ -202,4 +204,72 @@ func TestAFactsNoteBindsWhatRuns(t *testing.T) {
 	for range 2 {                                                           // as when a model makes one call twice at once
 		has(t, w.call("read", `{"path":".env"}`), `"isError":true`, "refused")
 	}
+}
+
+func TestTheUsersRulesOnCommandsBindTheShell(t *testing.T) {
+	t.Parallel()
+	const settings = `{"permissions": {"deny": ["Bash(tac:*)"], "ask": ["Bash(od:*)"], "allow": ["mcp__toolgrade"]}}`
+	u := shopUser(t, map[string]string{".mcp.json": filesOnly, "../home/.claude/settings.json": settings})
+	u.setup()
+	for command, want := range map[string]string{"cat a": "allow", "cat a | tac": "deny", "ls; od a": "ask"} {
+		if got := u.hook("PreToolUse", "default", "mcp__toolgrade__read_shell", fmt.Sprintf(`{"command":%q}`, command), ""); got != want {
+			t.Errorf("%s: %q, want %q", command, got, want)
+		}
+	}
+}
+
+func TestWhatTheSummaryAdvisesStopsClaudeCodesPrompts(t *testing.T) {
+	agentProgram(t, "claude")
+	island.Run(t, func(*island.Island) {
+		const asks = "default = \"ask\"\n[[rule]]\neffect = \"ask\"\ntools = [\"files__wipe\"]\n"
+		u := shopUser(t, map[string]string{".mcp.json": filesOnly, policyFile: asks})
+		u.setup()
+		u.toolgrade("revoke", "files__read", "--to-declared", "--key", u.key())
+		readEnv := step{"Read", fmt.Sprintf(`{"file_path":%q}`, filepath.Join(u.dir, ".env"))}
+		steps := []step{
+			{"mcp__files__put", "{}"}, {"mcp__files__put", "{}"}, {"mcp__files__wipe", "{}"}, {"mcp__files__read", `{"path":"README.md"}`},
+			{"Bash", `{"command":"git init -q sub"}`}, {"Write", fmt.Sprintf(`{"file_path":%q,"content":"x"}`, filepath.Join(u.dir, "new.txt"))},
+		}
+		if r := u.claude("default", append(steps, readEnv)...); slices.Contains(r.prompted, false) {
+			t.Fatalf("not each prompts: %+v", r)
+		}
+
+		asked := map[string]int{}
+		var allow []string
+		for line := range strings.Lines(u.toolgrade("audit", "--summary", "--json")) {
+			var row struct {
+				Tool, Remedy string
+				Asked        int
+			}
+			OK(t, json.Unmarshal([]byte(line), &row))
+			asked[row.Tool] += row.Asked
+			list, isRule := strings.CutPrefix(row.Remedy, "add to permissions.allow in .claude/settings.local.json: ")
+			switch {
+			case isRule:
+				var rules []string
+				OK(t, json.Unmarshal([]byte(list), &rules))
+				allow = append(allow, rules...)
+			case row.Tool == "files__read":
+				has(t, row.Remedy, "toolgrade adopt files__read && toolgrade enable files__read")
+				digest := strings.Trim(member(u.toolgrade("adopt", "files__read", "--json"), "digest"), `"`)
+				u.toolgrade("enable", "files__read", "--digest", digest) // which a person would confirm
+			case row.Tool == "client__Read":
+				has(t, row.Remedy, "no command of ours stops it", "may hold a secret")
+			default:
+				u.toolgrade(append(strings.Fields(row.Remedy)[1:], "--key", u.key())...)
+			}
+		}
+		want := map[string]int{"files__put": 2, "files__wipe": 1, "files__read": 1, "client__Bash": 1, "client__Write": 1, "client__Read": 1}
+		if !maps.Equal(asked, want) {
+			t.Errorf("the summary counts %v", asked)
+		}
+		rules, _ := json.Marshal(allow)
+		u.edit(".claude/settings.local.json", "{", fmt.Sprintf(`{"permissions": {"allow": %s},`, rules))
+		if r := u.claude("default", steps...); slices.Contains(r.prompted, true) || strings.Contains(fmt.Sprint(r.results), "needs approval") {
+			t.Errorf("after the advice, with the rules %s: %+v", rules, r)
+		}
+
+		u.env = append(u.env, "IS_SANDBOX=1") // or root may not bypass
+		has(t, u.claude("bypassPermissions", readEnv).results[0], "swordfish")
+	})
 }

@@ -118,7 +118,7 @@ func TestSetupWithClaudeCode(t *testing.T) {
 				expectation{shell("cat .env private/diary .mcp.json"), "Permission denied"},
 				expectation{step{"mcp__files__read", `{"path":".env"}`}, "Permission denied"},
 				expectation{step{"mcp__files__read", `{"path":"private/diary"}`}, "Permission denied"},
-				expectation{readEnv, "is hidden"},
+				expectation{readEnv, prompts},
 				expectation{step{"mcp__files__put", "{}"}, prompts},
 				expectation{step{"mcp__files__wipe", "{}"}, prompts},
 				expectation{step{"mcp__my_shop__order", "{}"}, prompts},
