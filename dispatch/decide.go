@@ -125,6 +125,12 @@ func (r *request) askGate(req gate.Request) (d gate.Decision) {
 		}
 	}()
 	d = r.config.Gate.Decide(req)
+	for _, g := range r.further {
+		if d.Effect != gate.Allow && d.Effect != gate.Ask {
+			break
+		}
+		d = stricter(d, (*g).Decide(req))
+	}
 	switch {
 	case d.Effect > gate.Allow:
 		return gate.Decision{Reason: "the gate gave an unknown effect"}
@@ -132,6 +138,16 @@ func (r *request) askGate(req gate.Request) (d gate.Decision) {
 		return gate.Decision{Effect: gate.Ask, Reason: "the tool requires approval"}
 	}
 	return d
+}
+
+// stricter returns the one of two decisions that lets less through, or else the first.
+func stricter(first, second gate.Decision) gate.Decision {
+	asksMore := first.Effect == gate.Ask && second.Effect == gate.Ask && second.EveryTime && !first.EveryTime
+	isUnknown := second.Effect > gate.Allow
+	if second.Effect < first.Effect || asksMore || isUnknown {
+		return second
+	}
+	return first
 }
 
 // decide is judge, with an "ask" answered by an approval or a grant where there is one.

@@ -106,6 +106,7 @@ func (r *request) firstStep(ctx context.Context) *request {
 		tool: tool, stepOf: r.name(),
 	}
 	read.profiles = nil // the shell has passed them, and a profile that has it has all its steps
+	read.further = nil  // and these, whose question would else be put twice
 	return read
 }
 

@@ -16,6 +16,7 @@ type view struct {
 	mode       gate.Mode
 	principals []string
 	profiles   [][]string
+	further    []*gate.Gate // each by its address, since a gate need not be comparable
 	approver   Approver
 	session    *session     // nil for none
 	history    HistoryStore // its session's; nil for that of the calls in none
@@ -36,6 +37,11 @@ func (v view) narrow(w view) view {
 	for _, p := range w.profiles {
 		if !slices.ContainsFunc(v.profiles, func(q []string) bool { return slices.Equal(p, q) }) {
 			v.profiles = append(slices.Clip(v.profiles), p)
+		}
+	}
+	for _, g := range w.further {
+		if !slices.Contains(v.further, g) {
+			v.further = append(slices.Clip(v.further), g)
 		}
 	}
 	if v.approver == nil {
@@ -60,6 +66,9 @@ func (d *Dispatcher) Fenced() bool { return (&request{core: d.core, view: d.view
 
 // Within returns a view with further hard limits.
 func (d *Dispatcher) Within(l gate.Limits) *Dispatcher { return d.with(view{limits: l}) }
+
+// Under returns a view in which g decides too. Of its answer and the dispatcher's gate's, the stricter holds.
+func (d *Dispatcher) Under(g gate.Gate) *Dispatcher { return d.with(view{further: []*gate.Gate{&g}}) }
 
 // As returns a view for a principal. The limits of d's own principals still apply.
 func (d *Dispatcher) As(principal string) *Dispatcher {

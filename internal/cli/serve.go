@@ -15,7 +15,6 @@ import (
 	"github.com/toolgrade/toolgrade/internal/clientrun"
 	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/clients/rules"
-	"github.com/toolgrade/toolgrade/internal/confine/unread"
 	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/mcp/serve"
@@ -74,9 +73,10 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 
 	s := serve.New(flags.only.Server, logger)
 	config := engine.Config{Relay: s, ClientAsks: flags.client != "", Only: flags.only, Logger: logger}
+	var users *rules.Gate
 	if known, err := clients.Named(flags.client); err == nil {
-		run := rules.Running(known.Name, workspace.Find(a.dir))
-		config.Unread = func() []unread.Pattern { return run.Read().Unread }
+		users = &rules.Gate{Run: rules.Running(known.Name, workspace.Find(a.dir))}
+		config.Unread = users.Unread
 	}
 	e, err := a.openEngine(ctx, config)
 	if err != nil {
@@ -105,6 +105,8 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 	}
 	if known, err := clients.Named(flags.client); err == nil {
 		s.HintsSkipPrompts = known.Skips == clients.ByHint
+		s.MayHint = users.MayHint
+		d = d.Under(users)
 	}
 	if flags.client == clients.Claude.Name {
 		entry, scope := wrappedEntry(e.Places().Root, flags.only.Server)

@@ -68,8 +68,8 @@ var claudeManaged = map[string]string{
 
 func (r *Rules) readClaude(run Run) {
 	top, main := checkouts(run.Dir)
-	// The client reads a relative pattern from the folder that it was started in, and asks about any
-	// file outside that. A tool reads the whole checkout, so the pattern holds from its top too.
+	// The client reads a pattern from the folder that it was started in, and asks about any file
+	// outside that. A tool reads the whole checkout, so the pattern holds from its top too.
 	r.dirs = slices.Compact([]string{run.Dir, top})
 	layers := r.claudeLayers(run, main)
 	onlyManagedRules := slices.ContainsFunc(layers, func(l layer) bool { return l.managed && l.OnlyManagedRules })

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -48,7 +49,9 @@ func (r *Rules) Command(line string) Verdict {
 		for _, words := range commands {
 			verdict = max(verdict, r.restriction(words))
 		}
-		if r.asksGitForUnread(commands) {
+		// git prints what it has stored of a file without opening that, so hiding the file does not stop it.
+		// The client refuses some commands that name such a file, and runs all that name none, as `git log -p`.
+		if r.namesUnread(commands, isGit) {
 			verdict = max(verdict, Ask)
 		}
 	}
@@ -63,6 +66,9 @@ func (r *Rules) Command(line string) Verdict {
 
 // restriction returns what the deny and ask rules say of one simple command.
 func (r *Rules) restriction(words []word) (verdict Verdict) {
+	if words[0].text == "<" {
+		return None
+	}
 	var texts, shapes []string
 	for _, w := range words {
 		texts = append(texts, strings.ReplaceAll(w.text, "*", plainStar))
@@ -84,36 +90,55 @@ func (r *Rules) restriction(words []word) (verdict Verdict) {
 	return verdict
 }
 
-// asksGitForUnread reports whether a command gives git a path that may not be read. git prints what it
-// has stored of a file without opening that, so hiding the file does not stop it. The client refuses some
-// such commands, and runs all that name no path, such as `git log -p`.
-func (r *Rules) asksGitForUnread(commands [][]word) bool {
-	const maxDirs = 64
+func isGit(words []word) bool { return words[0].text == "git" }
+
+// namesUnread reports whether a command of some kind has an argument that may not be read.
+func (r *Rules) namesUnread(commands [][]word, counts func([]word) bool) bool {
+	if len(r.Unread) == 0 {
+		return false
+	}
 	dirs := slices.Clone(r.dirs)
 	var paths []string
 	for _, words := range commands {
 		for i, w := range words[1:] {
-			before := words[i].text
-			if before == "cd" || before == "pushd" || before == "-C" {
-				for _, dir := range dirs[:min(len(dirs), maxDirs)] {
-					dirs = append(dirs, disk.From(dir, w.text))
-				}
+			if before := words[i].text; before == "cd" || before == "pushd" || before == "-C" {
+				dirs = append(dirs, r.pathFrom(dirs[len(dirs)-1], w.text), r.pathFrom(r.dirs[0], w.text))
 			}
-			if words[0].text == "git" && i > 0 && !strings.HasPrefix(w.text, "-") {
-				_, afterRevision, _ := strings.Cut(w.text, ":")
-				paths = append(paths, w.text, afterRevision)
+			isSubcommand := isGit(words) && i == 0
+			if counts(words) && !isSubcommand {
+				// As in HEAD:PATH and --file=PATH.
+				paths = append(paths, w.text, w.text[strings.LastIndexAny(w.text, ":=")+1:])
 			}
 		}
 	}
+	dirs = text.Distinct(dirs)
+	paths = slices.DeleteFunc(text.Distinct(paths), func(path string) bool { return path == "" })
+	const maxDirs = 64
+	if len(dirs) > maxDirs {
+		return len(paths) > 0
+	}
 	for _, dir := range dirs {
 		for _, written := range paths {
-			full := disk.From(dir, written)
-			if written != "" && slices.ContainsFunc(r.Unread, func(p unread.Pattern) bool { return p.Names(full) }) {
+			full := r.pathFrom(dir, written)
+			if slices.ContainsFunc(r.Unread, func(p unread.Pattern) bool { return p.Names(full) }) {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+func (r *Rules) pathFrom(dir, written string) string {
+	if rest, found := strings.CutPrefix(written, "~/"); found {
+		return disk.From(r.home, rest)
+	}
+	return disk.From(dir, written)
+}
+
+// NamesUnread reports whether a line names a file that may not be read. It is for a command that the
+// kernel can't keep from the file, and sees only what is written out, as the client does.
+func (r *Rules) NamesUnread(line string) bool {
+	return len(r.Unread) > 0 && r.namesUnread(commandsIn(line, maxNesting), func([]word) bool { return true })
 }
 
 // allows reports whether a line is only lists and pipes of commands that allow rules match, with
@@ -169,6 +194,8 @@ var (
 	wrappers = strings.Fields("env sudo doas xargs timeout time nice ionice nohup setsid stdbuf command builtin " +
 		"exec noglob watch flock chrt taskset busybox parallel strace")
 	shells = strings.Fields("sh bash dash ash zsh ksh")
+	// lineOption gives a shell its line as an argument.
+	lineOption = regexp.MustCompile(`^-[a-zA-Z]*c[a-zA-Z]*$`)
 )
 
 // commandsIn returns each simple command that a line may run, with its program both as it is written and by
@@ -183,6 +210,10 @@ func commandsIn(line string, nesting int) (commands [][]word) {
 		switch node := node.(type) {
 		case *syntax.CallExpr:
 			words = wordsOf(line, node.Args)
+		case *syntax.Redirect:
+			if node.Op == syntax.RdrIn { // no command, but it names a file
+				commands = append(commands, append([]word{{text: "<"}}, wordsOf(line, []*syntax.Word{node.Word})...))
+			}
 		case *syntax.DeclClause:
 			for _, field := range strings.Fields(line[node.Pos().Offset():node.End().Offset()]) {
 				words = append(words, word{text: field})

@@ -16,35 +16,36 @@ import (
 // .gitignore: from the top of the file system after //, from the home folder after ~/, from the layer's
 // base after /, and else from where it runs.
 func (r *Rules) addReadRules(run Run, l layer, specifiers []string) {
+	top := r.dirs[len(r.dirs)-1]
 	var relative []unread.Pattern // only these have exceptions, and only from later rules of the same list
 	for _, specifier := range specifiers {
 		specifier = strings.TrimSpace(specifier)
 		switch {
 		case strings.HasPrefix(specifier, "!"):
-			if glob, isExact := exception(specifier[1:]); isExact {
-				for i := range relative {
-					relative[i].Except = append(relative[i].Except, glob)
-				}
+			for i, p := range relative {
+				relative[i].Except = append(p.Except, exception(specifier[1:], disk.Short(p.Dir, run.Dir))...)
 			}
 		case strings.HasPrefix(specifier, "//"):
-			r.addPattern(unread.Pattern{Dir: rootOf(run.Dir), Glob: anchoredGlob(specifier)})
+			r.addPattern(unread.Pattern{Dir: rootOf(run.Dir), Glob: globOf(specifier)})
 		case strings.HasPrefix(specifier, "~/"):
-			r.addPattern(unread.Pattern{Dir: run.home(), Glob: anchoredGlob(specifier[1:])})
+			r.addPattern(unread.Pattern{Dir: run.home(), Glob: globOf(specifier[1:])})
 		case strings.HasPrefix(specifier, "/"):
-			r.addPattern(unread.Pattern{Dir: l.base, Glob: anchoredGlob(specifier)})
-			if l.base == run.Dir && len(r.dirs) > 1 {
-				r.addPattern(unread.Pattern{Dir: r.dirs[1], Glob: anchoredGlob(specifier)})
+			r.addPattern(unread.Pattern{Dir: l.base, Glob: globOf(specifier)})
+			fromTop := unread.Pattern{Dir: top, Glob: globOf(specifier)}
+			if l.base == run.Dir && top != run.Dir && !fromTop.Names(run.Dir) {
+				r.addPattern(fromTop)
 			}
 		default:
-			for _, dir := range r.dirs {
-				relative = append(relative, unread.Pattern{Dir: dir, Glob: relativeGlob(specifier)})
+			// The client also reads it from wherever its shell has gone by cd, which it does not tell.
+			p := unread.Pattern{Dir: top, Glob: "**/" + globOf(specifier)}
+			if p.Names(run.Dir) { // it would hide the very folder that the user works in
+				p.Dir = run.Dir
 			}
+			relative = append(relative, p)
 		}
 	}
 	for _, p := range relative {
-		if !p.Names(run.Dir) { // from the top, it would hide the very folder that the user works in
-			r.addPattern(p)
-		}
+		r.addPattern(p)
 	}
 }
 
@@ -58,25 +59,14 @@ func (r *Rules) addPattern(p unread.Pattern) {
 
 func rootOf(dir string) string { return filepath.VolumeName(dir) + string(filepath.Separator) }
 
-// relativeGlob returns the glob of a pattern with no anchor. One of a single part matches at any depth,
-// and the client does not count a leading ./ or a closing /** as a part.
-func relativeGlob(pattern string) string {
-	pattern = strings.TrimPrefix(pattern, "./")
-	glob := anchoredGlob(pattern)
-	if strings.Contains(strings.TrimRight(strings.TrimSuffix(pattern, "/**"), "/"), "/") || glob == "*" {
-		return glob
-	}
-	return "**/" + glob
-}
-
 // oddClass matches a class of characters that the client and doublestar read differently.
 var oddClass = regexp.MustCompile(`\[[!^][^\]/]*\]`)
 
 var plainBraces = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`)
 
-// anchoredGlob returns a glob that names all that a line of .gitignore does, and may name a little more:
+// globOf returns a glob that names all that a line of .gitignore does, and may name a little more:
 // a file where the line wants a folder, and any character where it has a negated class.
-func anchoredGlob(pattern string) string {
+func globOf(pattern string) string {
 	return wholeFolders(plainBraces.Replace(oddClass.ReplaceAllString(pattern, "?")))
 }
 
@@ -92,13 +82,20 @@ func wholeFolders(glob string) string {
 	return glob[1:]
 }
 
-// exception returns the glob of a negated pattern, and whether that names no more than the pattern does.
-// One that is not exact is left out, which hides more.
-func exception(pattern string) (glob string, isExact bool) {
-	glob = relativeGlob(pattern)
+// exception returns the glob of a negated pattern that is read from a folder. It returns none if that
+// might name more than the pattern does: to leave an exception out only hides more.
+func exception(pattern, from string) []string {
 	isPlain := pattern == path.Clean(pattern) && !strings.HasSuffix(pattern, "**") && !strings.Contains(pattern, "[")
-	isRelative := strings.IndexAny(pattern, "/~") != 0 && !strings.HasPrefix(pattern, "..")
-	return glob, isPlain && isRelative && pattern != "." && unread.Valid(glob)
+	isRelative := strings.IndexAny(pattern, "/~") != 0 && !strings.HasPrefix(pattern, "..") && pattern != "."
+	glob := globOf(pattern)
+	if !strings.Contains(pattern, "/") {
+		glob = "**/" + glob
+	}
+	glob = path.Join(unread.Quote(from), glob)
+	if !isPlain || !isRelative || !unread.Valid(glob) {
+		return nil
+	}
+	return []string{glob}
 }
 
 // anchor splits a path of a sandbox's settings into the folder that it starts from, and the rest.
@@ -120,6 +117,8 @@ func (run Run) anchor(base, written string) (dir, rest string) {
 	return dir, strings.Join(parts, "/")
 }
 
+var plainBrackets = strings.NewReplacer("[", `\[`, "{", `\{`, "}", `\}`)
+
 // programFolders are left to a process where a sandbox denies the whole file system, as the sandbox does.
 var programFolders = strings.Fields("/bin /sbin /usr /lib /lib32 /lib64 /etc /dev /proc /sys /nix")
 
@@ -132,7 +131,7 @@ func (r *Rules) addDeniedPath(run Run, base, written string, opened []string) {
 	if glob != "" {
 		r.addPattern(unread.Pattern{Dir: dir, Glob: wholeFolders(glob)})
 		if strings.ContainsAny(glob, "[{") { // which may also be a file's own name
-			r.addPattern(unread.Pattern{Dir: dir, Glob: wholeFolders(strings.NewReplacer("[", `\[`, "{", `\{`, "}", `\}`).Replace(glob))})
+			r.addPattern(unread.Pattern{Dir: dir, Glob: wholeFolders(plainBrackets.Replace(glob))})
 		}
 		return
 	}

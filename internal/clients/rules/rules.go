@@ -99,6 +99,7 @@ type Rules struct {
 	// Env has the variables that Claude Code's settings set, each from the layer that wins.
 	Env map[string]string
 
+	home     string
 	dirs     []string // from which a command's relative paths may start
 	tools    []toolRule
 	commands []commandRule
@@ -114,7 +115,7 @@ type toolRule struct {
 
 // Read returns the rules as they stand now. It never returns nil: what can't be read is in Doubt.
 func (run Run) Read() *Rules {
-	r := &Rules{}
+	r := &Rules{home: run.home()}
 	dir, err := filepath.Abs(run.Dir)
 	r.doubt(err)
 	run.Dir = disk.Resolve(dir)

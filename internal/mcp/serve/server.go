@@ -35,7 +35,9 @@ type Server struct {
 	// HintsSkipPrompts is for a client that runs a tool unasked on the word of its hints.
 	// A tool whose network is open is then given none, since nothing holds it to them there.
 	HintsSkipPrompts bool
-	Hosts            []string // the names by which a proxy in front may address the HTTP endpoint
+	// MayHint, if it is set, is asked at each listing for such a client. While it is false, no reader has hints.
+	MayHint func() bool
+	Hosts   []string // the names by which a proxy in front may address the HTTP endpoint
 
 	only         string // the one server that is wrapped, if there is one
 	logger       *slog.Logger

@@ -82,6 +82,7 @@ func (x *exchange) listTools(ctx context.Context) (json.RawMessage, error) {
 	s.observe(tools)
 	s.watching.Do(func() { s.work.Go(func() { Watch(s.ctx, s.Dispatcher, s.poke, s.observe) }) })
 	x.tellLosses()
+	keepsPrompts := s.HintsSkipPrompts && s.MayHint != nil && !s.MayHint()
 	var definitions [][]byte
 	for _, c := range tools {
 		if err := x.unfitForHTTP(c); err != nil {
@@ -94,7 +95,8 @@ func (x *exchange) listTools(ctx context.Context) (json.RawMessage, error) {
 			name = c.LocalName()
 		}
 		definition := Definition(c, name, x.modern())
-		if s.HintsSkipPrompts && c.Provenance().Level() == provenance.Trusted && c.Reach().Network == contract.NetworkOpen {
+		isUnheld := c.Provenance().Level() == provenance.Trusted && c.Reach().Network == contract.NetworkOpen
+		if (s.HintsSkipPrompts && isUnheld) || (keepsPrompts && c.TrustedReadOnly()) {
 			o, _ := rawjson.Split(definition) // it has just been encoded
 			definition = o.Without("annotations").JSON()
 		}
