@@ -135,6 +135,14 @@ func offersBash(args []string) bool {
 
 // claudeLayers returns the layers of a run, from the weakest to the strongest.
 func (r *Rules) claudeLayers(run Run, main string) (layers []layer) {
+	// With --worktree the client moves to a new one, and keeps the settings of the folder that it came from.
+	origin := run.Dir
+	if len(flagUses(run.Args, "-w", "--worktree")) > 0 {
+		origin = main
+		if before := disk.Resolve(run.getenv("PWD")); disk.Within(before, main) {
+			origin = before
+		}
+	}
 	add := func(l layer, source string, data []byte) {
 		data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\uFEFF")))
 		if len(data) == 0 {
@@ -156,7 +164,7 @@ func (r *Rules) claudeLayers(run Run, main string) (layers []layer) {
 				add(l, flag, []byte(value))
 				continue
 			}
-			path := disk.From(run.Dir, value)
+			path := disk.From(origin, value)
 			if !canReadAgain(path) {
 				r.doubt(fmt.Errorf("%s names %s, which can't be read again", flag, text.Line(value)))
 				continue
@@ -177,10 +185,10 @@ func (r *Rules) claudeLayers(run Run, main string) (layers []layer) {
 		addFile(layer{base: own}, own, "settings.json")
 	}
 	if slices.Contains(sources, "project") {
-		addFile(layer{base: run.Dir, shared: true}, run.Dir, ".claude", "settings.json")
+		addFile(layer{base: run.Dir, shared: true}, origin, ".claude", "settings.json")
 	}
 	if slices.Contains(sources, "local") {
-		for _, dir := range slices.Compact([]string{run.Dir, main}) {
+		for _, dir := range text.Distinct([]string{run.Dir, origin, main}) {
 			addFile(layer{base: run.Dir}, dir, ".claude", "settings.local.json")
 		}
 	}

@@ -83,6 +83,7 @@ func TestWhichSettingsBind(t *testing.T) {
 		"remote user shared local":             s.run(claude, "p"),
 		"remote user subshared sublocal local": s.run(claude, "p/sub"),
 		"remote user treeshared local":         s.run(claude, "tree"),
+		"user remote shared local":             s.run(claude, "tree", "-w", "tree"),
 		"moved shared local":                   moved,
 		"remote local flag":                    s.run(claude, "p", "--setting-sources", "local", "--settings=flag.json"),
 		"remote user":                          s.run(claude, "p", "--setting-sources", "", "--settings", list("ask", "mcp__user")),
