@@ -1,11 +1,15 @@
 package clients
 
-import "github.com/toolgrade/toolgrade/internal/format/rawjson"
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+)
 
 // asJavaScriptReads rewrites well-formed JSON so that it means to us what it does to a client: of
 // two members with one key the last counts. Half a surrogate pair becomes U+FFFD.
 func asJavaScriptReads(value []byte) []byte {
-	if rawjson.Check(value) == nil {
+	if jsontext.Value(value).IsValid() {
 		return value
 	}
 	switch rawjson.Kind(value) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/clients"
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/hint"
 )
 
@@ -29,7 +30,11 @@ type file struct {
 
 // check refuses a text that is not valid for a file of that name. Only one that passes is given to [parse].
 func check(path, text string) error {
-	_, err := clients.ParseFile(path, []byte(text))
+	data := []byte(text)
+	if !isTOML(path) && rawjson.Kind(data) == '{' && rawjson.CheckSyntax(data) == nil {
+		return nil // which spares a large file from being decoded
+	}
+	_, err := clients.ParseFile(path, data)
 	return err
 }
 

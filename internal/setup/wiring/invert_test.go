@@ -127,7 +127,7 @@ func wordsOf(entry rawjson.Object) []string {
 func TestEditsAreInvertible(t *testing.T) {
 	cases := 5000
 	if testing.Short() {
-		cases = 200
+		cases = 100
 	}
 	const stub = "/home/u/" + clients.StubInHome
 	testenv.Check(t, cases, func(t *rapid.T) {

@@ -64,16 +64,22 @@ func newJob(places workspace.Places, want Want) (*job, error) {
 	delete(others, j.former)
 	j.findFiles()
 
+	j.claimed = partSet{}
+	for _, other := range others {
+		if !isGone(other.Folder) {
+			maps.Copy(j.claimed, setOf(other.Parts))
+		}
+	}
+
 	// A folder that has parts and no record has been moved, or its record has been deleted. What
 	// it had under another path can then be told only by that path's being gone.
 	unrecorded := !recorded && j.former == "" && j.hasOwnParts()
 	if own := j.files[clients.Claude.Places(places.Root)[0].Path]; own != nil {
 		own.sweep = unrecorded
 	}
-	wasWired := recorded || unrecorded || j.former != ""
-	j.claimed = partSet{}
-	for _, other := range others {
-		if !wasWired || !isGone(other.Folder) {
+	// A folder that was never wired changes nothing, not even for one that is gone.
+	if !recorded && !unrecorded && j.former == "" {
+		for _, other := range others {
 			maps.Copy(j.claimed, setOf(other.Parts))
 		}
 	}
@@ -134,14 +140,15 @@ func (j *job) isInProject(path string) bool {
 	return disk.Within(path, j.places.Root) || disk.Within(path, mainOf(j.places))
 }
 
-// hasOwnParts reports whether a file in the project has a part that git did not bring.
+// hasOwnParts reports whether a file in the project has a part that neither git nor another workspace brought.
 func (j *job) hasOwnParts() bool {
 	for path, f := range j.files {
 		if !j.isInProject(path) {
 			continue
 		}
 		now, _ := read(path) // whoever edits it reports its faults
-		if parts := f.partsIn(now.text); len(parts) > 0 && len(j.teammates(f)) < len(parts) {
+		parts := slices.DeleteFunc(f.partsIn(now.text), j.claimed.has)
+		if len(parts) > 0 && len(slices.DeleteFunc(parts, j.teammates(f).has)) > 0 {
 			return true
 		}
 	}
@@ -329,7 +336,7 @@ func (j *job) foundFolderEmpty(f *file) bool {
 func (j *job) removeMadeFolder(f *file, now content) {
 	n, touched := j.record.Found[f.path]
 	folder := filepath.Dir(f.path)
-	isClients := j.isInProject(filepath.Dir(folder))
+	isClients := j.isInProject(filepath.Dir(folder)) || filepath.Dir(folder) == j.repo.mainTop
 	if info, err := os.Lstat(folder); err != nil || !info.IsDir() {
 		return
 	}

@@ -95,7 +95,8 @@ func oldRecordBeforeRename(places workspace.Places) oldRecord {
 				matches = matches || f.isUnedited(now)
 			}
 		}
-		if r.Content.Wiring = moved; matches {
+		r.Content.Wiring = moved
+		if matches {
 			found = append(found, r)
 		}
 	}
@@ -149,7 +150,7 @@ func (f *oldFile) list(path, root string) (list []OldEntry, err error) {
 	if err != nil {
 		return nil, err
 	}
-	inGit := partSet{}
+	inGit := map[string]bool{}
 	if text, found := committed(path); found && check(path, text) == nil {
 		for _, e := range f.wiredIn(parse(path, text, nil)) {
 			inGit[noteKey(e.Keys)] = true
@@ -191,12 +192,13 @@ func (j *job) restores(path string, e oldEntry) bool {
 }
 
 // isOldHook reports whether a command is the earlier release's hook, which is to go. It stays
-// only for entries of that release that stay, with no new hook to take its place.
+// until a new hook takes its place, since that release's entries need one.
 func (j *job) isOldHook(f *file, command string) bool {
 	old := j.old.Content.Wiring[f.path]
 	program, isHook := strings.CutSuffix(command, " hook")
 	isRecorded := old != nil && old.Hook == command
-	if !isHook || !(isRecorded || filepath.Base(strings.Trim(program, "'")) == "toolgrade") {
+	isOurs := isRecorded || filepath.Base(strings.Trim(program, "'")) == "toolgrade"
+	if !isHook || !isOurs {
 		return false
 	}
 	isNewHook := func(p Part) bool { return p.Kind == KindHook }

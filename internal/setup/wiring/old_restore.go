@@ -50,7 +50,8 @@ func (f *oldFile) restore(path, root string, now content, chosen func(oldEntry) 
 func unwire(path string, now content, entries []oldEntry) content {
 	if isTOML(path) {
 		text, marked := strings.CutPrefix(now.text, byteOrderMark)
-		if text = unwireTOML(text, entries); marked {
+		text = unwireTOML(text, entries)
+		if marked {
 			text = byteOrderMark + text
 		}
 		return content{text: text, exists: text != ""}

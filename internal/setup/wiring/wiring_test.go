@@ -20,7 +20,7 @@ import (
 
 func slow(t *testing.T) {
 	if testing.Short() {
-		t.Skip("it starts many programs")
+		t.Skip("it writes many files, or starts many programs")
 	}
 }
 
@@ -79,6 +79,7 @@ func TestUndoKeepsWhatWasEditedSince(t *testing.T) {
 }
 
 func TestOnlyTheNamedClientsChange(t *testing.T) {
+	slow(t)
 	s := newScene(t, ordinary)
 	s.apply(s.everything()...)
 	changes, err := s.try(Want{Clients: []*clients.Client{client("cursor")}})
@@ -107,6 +108,7 @@ func TestWhatIsTheUsersIsRefusedBeforeAnyWrite(t *testing.T) {
 }
 
 func TestUndoGoesOnPastAFaultyFile(t *testing.T) {
+	slow(t)
 	s := newScene(t, ordinary)
 	before := s.snapshot()
 	s.apply(s.everything()...)
@@ -136,6 +138,7 @@ func TestASharedEntryStaysUntilBothHaveUndone(t *testing.T) {
 }
 
 func TestUndoAfterARenameOrWithNoRecord(t *testing.T) {
+	slow(t)
 	for _, loss := range []string{"renamed", "deleted", "renamed deleted"} {
 		s := newScene(t, ordinary)
 		s.replace("home/.claude.json", "{}", `{"/gone": {"a": 1}}`)
@@ -197,6 +200,21 @@ func TestExclusions(t *testing.T) {
 	}
 }
 
+func TestTwoWorkspacesShareTheHookAtTheGitRoot(t *testing.T) {
+	slow(t)
+	top := newScene(t, nil)
+	top.commit()
+	a, b := top.in("p/a"), top.in("p/b")
+	before := top.snapshot()
+	a.apply(Hook(top.places.Root))
+	b.apply(Hook(top.places.Root))
+	testenv.OK(t, errors.Join(Check(top.places)...))
+	b.undo()
+	top.has(settingsFile, "--hook")
+	a.undo()
+	top.is(before)
+}
+
 func TestTrackedFollowsLinksAndStartsNothing(t *testing.T) {
 	slow(t)
 	s := newScene(t, map[string]string{"p/a": ""})
@@ -214,6 +232,7 @@ func TestTrackedFollowsLinksAndStartsNothing(t *testing.T) {
 }
 
 func TestLinksModesAndOwnersStay(t *testing.T) {
+	slow(t)
 	s := newScene(t, ordinary)
 	testenv.OK(t, os.Rename(s.path("home/.claude.json"), s.path("real")))
 	testenv.OK(t, os.Symlink("../real", s.path("home/.claude.json")))
