@@ -122,8 +122,10 @@ func (r *request) ask() {
 	switch {
 	case err != nil:
 		err = fmt.Errorf("%s needs approval: %s, and %w", r.name(), r.decision, err)
-		if wanted := r.wanted.String(); wanted != "" {
-			err = fmt.Errorf("%w; it wanted %s", err, wanted)
+		if r.notARead != "" {
+			err = fmt.Errorf("%w; as a read, %s", err, r.notARead)
+		} else if r.wanted != nil {
+			err = fmt.Errorf("%w; it wanted %s", err, r.wanted)
 		}
 		r.err = r.withHowToApprove(hint.Mark(err, ErrRefused))
 	case !answer.yes():

@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/dispatch"
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy"
@@ -98,10 +99,16 @@ func (a *app) grant(ctx context.Context, w *toolgrade.Workspace, name string, te
 		return err
 	}
 	tool, err := w.Foundry().Lookup(ctx, name, false)
+	c := tool.Contract()
+	if errors.Is(err, contract.ErrUnknownTool) { // the foundry does not know the shell, which is a built-in
+		if q, _ := w.Preview(ctx, dispatch.Call{Name: name}); q.Contract.Name() != "" {
+			c = q.Contract
+			err = nil
+		}
+	}
 	if err != nil {
 		return err
 	}
-	c := tool.Contract()
 	signer, err := a.signerWithNoReview(ctx, w.Foundry().Ledger(), terms.key)
 	if err != nil {
 		return err

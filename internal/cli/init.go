@@ -192,8 +192,11 @@ func printWorkspaceKeys(c *workspace.Config) {
 	if c.Shell.Writes == nil {
 		return
 	}
-	field("shell", "the same; a command that the policy allows may also send any request to those hosts, "+
-		"and read and change all in writes")
+	allowed := "the same; a command that the policy allows can also read and change all that is in writes"
+	if len(c.Shell.Egress) > 0 {
+		allowed += ", and send any request to those hosts"
+	}
+	field("shell", allowed)
 	field("  writes", cmp.Or(strings.Join(c.Shell.Writes, ", "), "no file"))
 }
 

@@ -52,7 +52,7 @@ type Outcome struct {
 
 	Refused []string // each refusal in words, such as "write src/a"
 	Wanted  Wanted
-	first   *confine.Attempt // the earliest of those, or nil
+	first   *refusal // the earliest of those, or nil
 }
 
 // Wanted is what a command was refused, as far as it got. Paths are absolute.

@@ -1,8 +1,10 @@
 package e2e_test
 
 import (
+	"path/filepath"
 	"testing"
 
+	"github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
 )
 
@@ -25,4 +27,21 @@ egress = [{ host = "api.shop.test" }]
 	asked, _ := call.CombinedOutput()
 	has(t, string(asked), "to write notes", "anything in the workspace", ".env", "any request to api.shop.test")
 	has(t, s.Read("notes"), "old")
+}
+
+func TestAGrantedShellCommitsAndBuilds(t *testing.T) {
+	testspace.Sandbox(t)
+	testenv.Program(t, "git")
+	u := newUser(t, map[string]string{
+		"go.mod": "module shop.test\n", "main.go": "package main\n\nfunc main() {}\n",
+		testspace.Config:     "project = \"test\"\n[shell]\nwrites = [\"${workspace}\"]\n",
+		"../home/.gitconfig": "[user]\nname = Ada\nemail = ada@shop.test\n",
+	})
+	key := filepath.Join(u.home, "key")
+	output(t, u.command(testenv.Program(t, "ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", key))
+	u.toolgrade("init", "--key", key)
+	has(t, u.toolgrade("grant", "shell", "--key", key), "granted shell")
+	has(t, u.toolgrade("call", "shell", `{"command": "git init -q && git add . && git commit -m first"}`), "main.go")
+	// It is refused a note in the module cache, and does without.
+	has(t, u.toolgrade("call", "shell", `{"command": "go build -n -o shop . >/dev/null 2>&1 && echo built"}`), "built")
 }
