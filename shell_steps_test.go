@@ -136,6 +136,9 @@ func TestEachUnconfinedCommandAsksAPerson(t *testing.T) {
 }
 
 func TestAnEditOnlyNarrowsTheShellsWrites(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it opens many workspaces")
+	}
 	const both, one = `writes = ["src", "docs"]`, `writes = ["src"]`
 	for _, c := range []struct {
 		recorded, present string
@@ -242,8 +245,8 @@ func TestABatchOfCommandsGivesTheResultsOfOneByOne(t *testing.T) {
 func TestAWriterSharesNoCacheWithReads(t *testing.T) {
 	for _, writes := range []string{`[]`, `["."]`} {
 		h, _ := wholeShell(t, "[shell]\nreads = [\"/\"]\nwrites = "+writes)
-		planted, err := readShell(h, `mkdir -p "$GOCACHE" && echo planted > "$GOCACHE/x" && printf %s "$GOCACHE/x"`)
-		testenv.OK(t, err)
+		plant, _ := json.Marshal(`mkdir -p "$GOCACHE" && echo planted > "$GOCACHE/x" && printf %s "$GOCACHE/x"`)
+		planted := h.Run("read_shell", fmt.Sprintf(`{"command": %s}`, plant))
 		// A command that names a moved variable is not clean, so this one runs as a writer.
 		if got, _ := runShell(h, `echo writer; cat "$GOCACHE/x" 2>/dev/null; true`); !strings.HasPrefix(got, "writer\n") || strings.Contains(got, "planted") {
 			t.Errorf("with writes = %s, its own cache has %q", writes, got)

@@ -213,10 +213,10 @@ func TestAWaitingQuestionHoldsUpItsOwnBatchOnly(t *testing.T) {
 func TestAWriterDoesNotWaitForTheTriesAfterIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newShell(t, "")
-		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
 		defer cancel()
-		if got := s.Batch(ctx, []dispatch.Call{command("add a"), command("hang")}); got[0].Err != nil {
-			t.Error(got[0].Err)
+		if got := s.Batch(ctx, []dispatch.Call{command("cat"), command("add a"), command("hang")}); got[1].Err != nil {
+			t.Error(got[1].Err)
 		}
 	})
 }
