@@ -92,6 +92,8 @@ func (c Call) asksEveryTime() bool {
 func (c Call) question() Answer {
 	a := Answer{Effect: Ask, Reason: c.Decision.String(), Rule: c.Decision.Source, Remedy: audit.ByGrant}
 	switch {
+	case c.Decision.EveryTime && a.Rule == "" && !c.Request.Tool.Claims.RequiresApproval: // it is not the policy's
+		a.Remedy = audit.ByNothing
 	case c.asksEveryTime():
 		a.Remedy = audit.ByPolicy
 	case c.User != Answer{}:
@@ -122,7 +124,7 @@ func (c Call) whyNoFact() Answer {
 // surely neither ask about it nor deny it. spelt is the client's name for the tool.
 //
 // The client applies a rule on the tool itself. It does not know that our shells run commands, so
-// its rules on those are applied here.
+// its rules on those count here, as they do in a serve's dispatcher.
 func UsersWord(users *rules.Rules, spelt string, r gate.Request) Answer {
 	onCommand := rules.None
 	isShell := r.Tool.Server == "" && (r.Tool.Name == shell.Name || r.Tool.Name == shell.WriterName)

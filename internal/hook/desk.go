@@ -126,7 +126,7 @@ func (d *Desk) answer(ctx context.Context, e event) reply {
 		fact := a.Effect == Allow && IsFact(q.Request.Tool)
 		d.notes.add(note{callID: e.callID, call: call, plan: e.mode.IsPlan(), fact: fact})
 	case e.name == clients.PermissionRequest && !e.skipsPrompt(a):
-		d.notes.prompt(call, q.Decision.Effect == gate.Ask, q.Contract.Provenance().Digest())
+		d.notes.prompt(call, q.Decision.Effect == gate.Ask, q.Contract)
 	}
 	return reply{Tool: name, Answer: a}
 }
@@ -188,7 +188,8 @@ func (d *Desk) View(
 	}
 	if n.answers {
 		view = view.WithApprover(dispatch.AnswerFunc(func(_ context.Context, q dispatch.Question) (dispatch.Answer, error) {
-			if q.Contract.Provenance().Digest() != n.digest {
+			isOwnQuestion := q.Contract.Name() == n.shown.Name() // and not that of the shell's first step
+			if isOwnQuestion && q.Contract.Provenance().Digest() != n.shown.Provenance().Digest() {
 				return dispatch.No, errors.New("it has changed since the client's prompt")
 			}
 			return dispatch.Once, nil

@@ -20,6 +20,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
@@ -54,7 +55,8 @@ func (h Hook) Run(input []byte) (output []byte, warning error) {
 			a := doubt(warning)
 			output = c.output(a)
 			defer func() { _ = recover() }() // the line may be what failed
-			c.audit(c.tool, a)
+			servers, local, _ := c.names()
+			c.audit(toolname.Join(servers[0], local), a)
 		}
 		if c.session != nil {
 			c.session.Close()

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 )
 
@@ -14,9 +15,9 @@ type note struct {
 	plan   bool
 	fact   bool // its prompt was removed because it is one, so it must still be
 
-	prompted bool   // the client has shown a prompt for it
-	answers  bool   // that prompt had our question, so the call was approved if it arrives
-	digest   string // of the tool that the prompt was about
+	prompted bool                  // the client has shown a prompt for it
+	answers  bool                  // that prompt had our question, so the call was approved if it arrives
+	shown    contract.ToolContract // the tool that the prompt was about
 }
 
 // A likeness is what two calls have in common if they differ only in their ids.
@@ -58,13 +59,13 @@ func (n *notes) newest(fits func(*note) bool) *note {
 
 // prompt notes that the client prompts for a call. That event has no id, so it is taken to be
 // about the newest call that is like it and has had no prompt.
-func (n *notes) prompt(call likeness, answers bool, digest string) {
+func (n *notes) prompt(call likeness, answers bool, shown contract.ToolContract) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if found := n.newest(func(c *note) bool { return c.call == call && !c.prompted }); found != nil {
 		found.prompted = true
 		found.answers = answers
-		found.digest = digest
+		found.shown = shown
 	}
 }
 

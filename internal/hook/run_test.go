@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -313,4 +314,14 @@ func TestADeskThatFailsAsks(t *testing.T) {
 	deskWait = time.Millisecond
 	p.expect(Ask, "mcp__my_db__get", "{}", db)
 	p.expect(Deny, "mcp__my_db__drop", "{}", db)
+}
+
+func TestAPanicAsks(t *testing.T) {
+	p := newProject(t)
+	defer func(usual *regexp.Regexp) { wildcards = usual }(wildcards)
+	wildcards = nil
+	p.expect(Ask, "Glob", `{"pattern":"*.go"}`, "")
+	if !strings.Contains(p.log(), "the hook failed") {
+		t.Errorf("the log has %s", p.log())
+	}
 }

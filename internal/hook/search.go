@@ -107,7 +107,7 @@ var (
 	wildcards    = regexp.MustCompile(`\*+|\?`)
 )
 
-// namesSecret reports whether a glob is after secrets, as .env* and **/*.pem are. One such as *.json only comes upon them.
+// namesSecret reports whether a glob is after secrets, as .env* and **/*.pem are, and *.json is not.
 func namesSecret(glob string) bool {
 	if at := alternatives.FindStringIndex(glob); at != nil && strings.Count(glob, "{") <= 3 {
 		names := func(choice string) bool { return namesSecret(glob[:at[0]] + choice + glob[at[1]:]) }

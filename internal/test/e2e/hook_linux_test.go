@@ -216,6 +216,15 @@ func TestTheUsersRulesOnCommandsBindTheShell(t *testing.T) {
 			t.Errorf("%s: %q, want %q", command, got, want)
 		}
 	}
+
+	u.edit(configFile, "reads = [\"@default\"]", "writes = [\"${workspace}\"]")
+	u.toolgrade("init")
+	w := dial(t, u.command("toolgrade", "serve", "--no-servers", "--client", "claude"), older)
+	const args = `{"command":"od -c README.md"}`
+	u.decision("PreToolUse", "default", "mcp__toolgrade__shell", args, `,"tool_use_id":"1"`)
+	u.decision("PermissionRequest", "default", "mcp__toolgrade__shell", args, "")
+	w.begin("tools/call", `"name":"shell","arguments":`+args+`,"_meta":{"claudecode/toolUseId":"1"}`)
+	has(t, w.await(`"id"`), "h   e   l   l   o") // the one prompt answers for both of its steps
 }
 
 func TestWhatTheSummaryAdvisesStopsClaudeCodesPrompts(t *testing.T) {
