@@ -42,9 +42,18 @@ func TestWhatARuleNamesIsHidden(t *testing.T) {
 	p.Reads = w.paths(".", "../out", "../other")
 	p.Lift = w.paths("DB.DUMP", "a/vault/ok.dump", "lifted")
 	w.expectReadable(p, hidden, open)
+}
 
-	w.write("a/new/later.dump")
-	w.expectReadable(p, []string{"a/new/later.dump"}, open)
+func TestALaterFileThatARuleNamesIsHidden(t *testing.T) {
+	w := newWorld(t, "node_modules/x/old") // where no search for secrets looks
+	p := w.ruled("**/*.dump")
+	p.State = w.path("../state")
+	now := func() *view { return must(w.starter.views.get(p)) }
+	Eventually(t, "a view that holds", func() bool { return now().current() })
+	w.write("node_modules/x/later.dump")
+	if len(now().over(w.path("node_modules/x/later.dump"))) == 0 {
+		t.Error("it is not hidden")
+	}
 }
 
 func TestAProgramReadsItsOwnCodeWhateverTheRules(t *testing.T) {
