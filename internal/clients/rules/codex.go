@@ -171,7 +171,7 @@ func (r *Rules) addCodexProfile(run Run, base string, p codexProfile) {
 		case isKnown && (access == "deny" || access == "none"):
 			denied = append(denied, entries...)
 		default:
-			r.doubt(fmt.Errorf("Codex's access to %.80q is not understood", key))
+			r.doubt(fmt.Errorf("the access to %.80q in Codex's config is not understood", key))
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(p.Filesystem)) {

@@ -185,8 +185,9 @@ func (r *Rules) allowsWords(words []word) bool {
 }
 
 const (
-	maxNesting = 4  // of lines within lines, as for sh -c
-	maxOptions = 32 // words between a wrapper and the command that it starts
+	maxNesting = 4       // of lines within lines, as for sh -c
+	maxOptions = 32      // words between a wrapper and the command that it starts, other than flags and variables
+	maxWords   = 1 << 15 // in all the commands that a line may run
 )
 
 var (
@@ -205,6 +206,7 @@ func commandsIn(line string, nesting int) (commands [][]word) {
 	if err != nil || nesting == 0 {
 		return [][]word{{anyWord}}
 	}
+	size := 0
 	syntax.Walk(file, func(node syntax.Node) bool {
 		var words []word
 		switch node := node.(type) {
@@ -223,13 +225,19 @@ func commandsIn(line string, nesting int) (commands [][]word) {
 			return true
 		}
 		for _, command := range append(startedBy(words), words) {
+			if size > maxWords {
+				commands = append(commands, []word{anyWord})
+				return false
+			}
 			program := word{text: path.Base(command[0].text), shape: command[0].shape}
 			if command[0].isKnown() {
 				program.shape = path.Base(program.shape)
 			}
 			byName := append([]word{program}, command[1:]...)
-			commands = append(commands, command, byName)
-			commands = append(commands, nestedIn(byName, nesting)...)
+			for _, found := range append(nestedIn(byName, nesting), command, byName) {
+				commands = append(commands, found)
+				size += len(found)
+			}
 		}
 		return true
 	})
@@ -248,10 +256,11 @@ func startedBy(words []word) (commands [][]word) {
 		afterExec := program == "find" && slices.Contains([]string{"-exec", "-execdir", "-ok", "-okdir"}, words[i-1].text)
 		// Past the first word that may be the program, one that is not known is taken for an argument.
 		mayBeProgram := words[i].isKnown() || i == 1
+		isSetting := strings.HasPrefix(words[i].text, "-") || strings.Contains(words[i].text, "=")
 		switch {
 		case len(commands) == maxOptions:
 			return commands
-		case afterExec || (isWrapper && mayBeProgram):
+		case afterExec || (isWrapper && mayBeProgram && !isSetting):
 			commands = append(commands, words[i:])
 		}
 	}
@@ -266,9 +275,7 @@ func nestedIn(words []word, nesting int) [][]word {
 		line = words[1:]
 	case slices.Contains(shells, program):
 		isOption := func(w word) bool { return strings.HasPrefix(w.text, "-") }
-		takesLine := func(w word) bool {
-			return isOption(w) && !strings.HasPrefix(w.text, "--") && strings.Contains(w.text, "c")
-		}
+		takesLine := func(w word) bool { return lineOption.MatchString(w.text) }
 		at := slices.IndexFunc(words, takesLine)
 		operands := slices.DeleteFunc(slices.Clone(words[max(at, 0)+1:]), isOption)
 		switch {

@@ -148,11 +148,11 @@ func TestTheVerdictOnACommand(t *testing.T) {
 		Deny: {
 			"curl", "ls && curl x", "echo $(curl x)", "/usr/bin/curl x", `"cu"r\l x`, "A=1 timeout -k 1 5 curl x", "ls | xargs curl",
 			`bash -lc 'ls; curl x'`, `eval "curl x"`, "git   push", "for i in 1; do id; done", "find . -exec curl {} +", "find . -delete",
-			"cat <<E\n$(id)\nE", "export A=1", "f() { curl x; }", "git push $X",
+			"cat <<E\n$(id)\nE", "export A=1", "f() { curl x; }", "git push $X", "env " + strings.Repeat("A=1 ", 40) + "curl x",
 		},
 		Ask: {
 			"git log", "$X x", "git $X", "id $X", "c{u,}rl x", "cur? x", "echo id | sh", "echo 'open", `sh -c "$X"`, "echo push | xargs git",
-			"git show HEAD:sub/vault/a", "cd sub && git diff HEAD~ -- vault", "git -C sub diff -- vault",
+			"git show HEAD:sub/vault/a", "cd sub && git diff HEAD~ -- vault", "git -C sub diff -- vault", strings.Repeat("env eval ", 3000),
 		},
 		Allow: {"ls", "go test ./... | ls", "go test"},
 		None: {
