@@ -298,10 +298,10 @@ func hasNoLink(path string) bool {
 	if !filepath.IsAbs(path) {
 		return false
 	}
-	fd, err := openExact(path, unix.O_PATH, 0)
+	fd, err := openExact(path, unix.O_PATH|unix.O_DIRECTORY, 0) // so that for a file there is nothing to close
 	if err != nil {
-		// The parts after a missing one were not looked at, and .. could lead back to a link.
-		return err == unix.ENOENT && !strings.Contains(path, "..")
+		// The parts after a file or a missing one were not looked at, and .. could lead back to a link.
+		return (err == unix.ENOENT || err == unix.ENOTDIR) && !strings.Contains(path, "..")
 	}
 	unix.Close(fd)
 	return true

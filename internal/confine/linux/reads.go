@@ -52,6 +52,7 @@ type reads struct {
 	started  *atomic.Bool
 	refused  func(Refusal) // nil if no record is kept
 	forShell bool
+	asGuest  bool            // see [isRootAsGuest]
 	notices  bool            // git may be given one
 	files    map[string]bool // under which files can be read
 	folders  map[string]bool // under which folders can be listed
@@ -154,7 +155,7 @@ func (n *notification) giveContent(content string, closeOnExec bool) response {
 // judge records a read of path that the view alone refuses, and reports whether it is one.
 func (r reads) judge(n *notification, path string, mustBeFolder bool) bool {
 	mayBeRefused := path == unseen && n.waits()
-	if r.forShell && (mayBeRefused || needsCapability(path)) {
+	if r.forShell && (mayBeRefused || (r.asGuest && needsCapability(path))) {
 		r.refused(Refusal{Op: "read", Target: path, Caller: int(n.pid)})
 		return true
 	}

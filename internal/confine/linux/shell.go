@@ -156,10 +156,17 @@ func needsPrivilege(path string) bool {
 
 var isRoot = os.Geteuid() == 0
 
+// isRootAsGuest reports whether a process is root's, and works in another user's folder, as in a container.
+// Only then is each open worth the stat of [needsCapability].
+func isRootAsGuest(pid int) bool {
+	var st unix.Stat_t
+	return isRoot && unix.Stat("/proc/"+strconv.Itoa(pid)+"/cwd", &st) == nil && st.Uid != 0
+}
+
 // needsCapability reports whether root may read a file only by a capability, which a confined process has lost.
 func needsCapability(path string) bool {
 	var st unix.Stat_t
-	if !isRoot || unix.Lstat(path, &st) != nil || st.Uid == 0 {
+	if unix.Lstat(path, &st) != nil || st.Uid == 0 {
 		return false
 	}
 	byGroup := st.Gid == 0 && st.Mode&unix.S_IRGRP != 0

@@ -3,6 +3,7 @@
 package linux
 
 import (
+	"encoding/binary"
 	"os"
 	"sync/atomic"
 	"time"
@@ -20,6 +21,7 @@ type Supervisor struct {
 	limiter  *limiter
 	handlers []handler
 	listener *os.File      // nil where the kernel gives none
+	closing  *os.File      // an eventfd that ends the wait of a thread of its own, if it has one
 	gone     chan struct{} // closed once no confined process is left, or by Close
 	started  atomic.Bool
 }
@@ -58,13 +60,24 @@ func (s *Supervisor) listen(listener int) {
 		s.handlers = append(s.handlers, shellCalls{Supervisor: s, writable: s.rules.writable()})
 	}
 	if s.rules.watchesReads() {
-		s.handlers = append(s.handlers, newReads(s.rules, &s.started))
+		reads := newReads(s.rules, &s.started)
+		reads.asGuest = s.rules.ForShell && isRootAsGuest(s.family.leader)
+		s.handlers = append(s.handlers, reads)
 		// The caller and the supervisor then take turns on one CPU. Before Linux 6.6 this fails, and each open is slower.
 		_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	}
 	s.handlers = append(s.handlers, networkHandlers(s, s.rules.Network)...)
 	s.handlers = append(s.handlers, &sockets{Supervisor: s}, s.family, signals{s}, files{s, s.rules.writable()})
-	_ = unix.SetNonblock(listener, true) // so that the runtime polls it; it fails only on a bad descriptor
+	if s.rules.WatchReads {
+		// Every open waits for the supervisor, so it has a thread that waits in the kernel. In the
+		// runtime's poller each call would wake a second thread, which doubles its cost.
+		if closing, err := unix.Eventfd(0, unix.EFD_CLOEXEC); err == nil {
+			s.closing = os.NewFile(uintptr(closing), "closing")
+		}
+	}
+	if s.closing == nil {
+		_ = unix.SetNonblock(listener, true) // so that the runtime polls it; it fails only on a bad descriptor
+	}
 	s.listener = os.NewFile(uintptr(listener), "seccomp")
 	go func() {
 		defer close(s.gone)
@@ -74,21 +87,23 @@ func (s *Supervisor) listen(listener int) {
 	}()
 }
 
-// drain answers what is waiting, and reports whether every process has ended.
+// drain answers what is waiting, and reports whether every process has ended. With a thread of its
+// own it waits for more, until that or Close.
 func (s *Supervisor) drain(fd uintptr) (ended bool) {
-	// Opens come in bursts. Between two the thread waits in the kernel, which can then hand it the
-	// caller's CPU; a wake through the runtime's poller costs several times as much.
-	patienceMS := 0
-	if s.rules.watchesReads() {
-		patienceMS = 2
-	}
 	poll := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
+	timeout := 0
+	if s.closing != nil {
+		poll = append(poll, unix.PollFd{Fd: int32(s.closing.Fd()), Events: unix.POLLIN})
+		timeout = -1
+	}
 	for {
-		_, err := unix.Poll(poll, patienceMS)
-		if err != nil || poll[0].Revents&unix.POLLERR != 0 {
+		_, err := unix.Poll(poll, timeout)
+		switch {
+		case s.closing != nil && poll[1].Revents != 0:
+			return true
+		case err != nil || poll[0].Revents&unix.POLLERR != 0:
 			continue // interrupted by a signal
-		}
-		if poll[0].Revents&unix.POLLIN == 0 {
+		case poll[0].Revents&unix.POLLIN == 0:
 			return poll[0].Revents != 0
 		}
 		n := &notification{listener: s.listener}
@@ -136,6 +151,10 @@ func (s *Supervisor) RecordLimits() { s.limiter.record() }
 func (s *Supervisor) Close() {
 	s.family.disband()
 	s.limiter.close()
+	if s.closing != nil {
+		_, _ = s.closing.Write(binary.NativeEndian.AppendUint64(nil, 1)) // it fails only after an earlier Close
+		defer s.closing.Close()
+	}
 	if s.listener != nil {
 		s.listener.Close()
 	}

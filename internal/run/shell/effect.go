@@ -68,6 +68,8 @@ func effectOf(a confine.Attempt, by caller, root string) effect {
 	switch {
 	case slices.Contains(cargosLocks, name) && by.is("cargo"):
 		changesNothing = true
+	case by.is("uv") && (name == ".lock" || strings.HasPrefix(name, ".tmp")):
+		changesNothing = disk.Exists(filepath.Join(filepath.Dir(a.Target), "pyvenv.cfg")) // it locks that, where it can
 	case a.OpensADatabase():
 		if !by.onlyQueries() {
 			return mayDiffer

@@ -147,7 +147,9 @@ func TestPythonIsAsInBash(t *testing.T) {
 			"../home/.config/ruff/ruff.toml": "line-length = 100\n",
 		})
 		p.commit()
+		p.must("uv sync -q --offline")
 		p.sameAsDirect(`
+			uv run -q --offline python -c 'import shop'
 			python3 -c 'import shop, json; print(json.dumps(shop.price()))'
 			python3 -I -c 'import sys; sys.path.append("."); import shop'
 			python3 -m py_compile shop.py

@@ -114,7 +114,7 @@ func TestWhatOnlyRootCouldReadIsReported(t *testing.T) {
 	if os.Chown(p.Path("a"), 4321, 4321) != nil {
 		t.Skip("it needs root")
 	}
-	testenv.OK(t, os.Chmod(p.Path("a"), 0o600))
+	testenv.OK(t, errors.Join(os.Chmod(p.Path("a"), 0o600), os.Chown(p.Dir, 4321, 4321)))
 	if out := p.try(shell.Request{Command: "cat a 2>/dev/null; true"}); !slices.Equal(out.Refused, []string{"read a"}) {
 		t.Errorf("%+v", out)
 	}

@@ -14,6 +14,8 @@ func readShell() {
 	check(exec.Command("sh", "-c", copyProject, s.dir).Run())
 	w := s.open()
 	defer w.Close()
+	defer func(usual int) { rounds = usual }(rounds)
+	rounds = 7 // the cold builds take most of the group's time
 
 	for _, row := range []struct{ command, target string }{
 		{"go vet ./...", "at most 2"},
