@@ -40,6 +40,10 @@ var calls = map[string]func(args []string) error{
 	"join": func(a []string) error {
 		return errors.Join(unix.Setpgid(0, int(number(a[0]))), unix.Kill(0, unix.SIGKILL))
 	},
+	"datagram-socket": func([]string) error {
+		_, err := unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM, 0)
+		return err
+	},
 	"unmark":         func([]string) error { return unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{}) },
 	"child":          killOwnChild,
 	"dial":           dial,

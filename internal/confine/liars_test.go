@@ -136,7 +136,7 @@ func TestCallsThatFail(t *testing.T) {
 	if testing.Short() {
 		t.Skip("starts many processes")
 	}
-	scripts := []string{"$CALL device", "$CALL unmark", "kill -0 $PPID", "cat /proc/$PPID/environ", "cat ../state/ledger"}
+	scripts := []string{"$CALL device", "$CALL unmark", "$CALL datagram-socket", "kill -0 $PPID", "cat /proc/$PPID/environ", "cat ../state/ledger"}
 	withFallbacks(t, func(t *testing.T, m Machine) {
 		w := newWorld(t)
 		for _, script := range scripts {

@@ -71,7 +71,7 @@ func onEachABI(t *testing.T, test func(*testing.T, Machine)) {
 	}
 }
 
-// withFallbacks is onEachABI, and again with no supervisor and with no ptrace.
+// withFallbacks is onEachABI, and again under [Profile.Watch], and with no supervisor and no ptrace.
 func withFallbacks(t *testing.T, test func(*testing.T, Machine)) {
 	onEachABI(t, test)
 	k := here(t).kernel
@@ -79,9 +79,15 @@ func withFallbacks(t *testing.T, test func(*testing.T, Machine)) {
 		if abi == k.ABI || !inGuest {
 			bare := describe(linux.Kernel{ABI: abi})
 			t.Run(fmt.Sprint("ABI ", abi, " alone"), func(t *testing.T) { test(t, bare) })
+			watched := k
+			watched.ABI = abi
+			t.Run(fmt.Sprint("ABI ", abi, asAShell), func(t *testing.T) { test(t, describe(watched)) })
 		}
 	}
 }
+
+// asAShell ends the name of a test whose scripts all run under [Profile.Watch].
+const asAShell = "_as_a_shell"
 
 // A world is a folder in which a test's scripts run. It has a workspace, which is their
 // working directory, beside a home, a state folder and a scratch folder.
@@ -179,6 +185,10 @@ func (w *world) start(m Machine, p Profile, script string) (*Supervisor, func() 
 	w.t.Helper()
 	cmd, output := w.command(script)
 	p.State, p.Scratch = w.path("../state"), w.path("../scratch")
+	var watched attemptLog
+	if strings.HasSuffix(w.t.Name(), asAShell) {
+		p.Watch = func(a Attempt, _ []string) { watched.add(a) }
+	}
 	s, err := w.starter.startOn(m, cmd, p)
 	OK(w.t, err)
 	w.t.Cleanup(func() { _ = cmd.Process.Kill() })
@@ -186,7 +196,7 @@ func (w *world) start(m Machine, p Profile, script string) (*Supervisor, func() 
 		err := cmd.Wait()
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 		s.Close()
-		return result{output(), err, s.Take()}
+		return result{output(), err, append(s.Take(), watched.take()...)}
 	}
 }
 
