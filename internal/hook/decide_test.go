@@ -62,6 +62,7 @@ func TestOnlyWhatBothPoliciesAndTheUserLeaveFreeIsAllowed(t *testing.T) {
 		{writer, names, names, false, nil, hook.Allow},
 		{writer, byDefault, names, false, nil, hook.Leave},
 		{writer, names, byDefault, false, nil, hook.Leave},
+		{writer, `default = "allow"`, names, false, nil, hook.Leave},
 		{writer, byDefault, byDefault, true, nil, hook.Allow},
 		{writer, asks, asks, true, nil, hook.Allow},
 		{writer, asks, insists, true, nil, hook.Ask},
