@@ -63,8 +63,8 @@ func (h Hook) Run(input []byte) (output []byte, warning error) {
 		}
 	}()
 	c.event = parse(input)
-	isAboutCall := c.name == clients.PreToolUse || c.name == clients.PermissionRequest
-	if c.foreign || !(isAboutCall || c.name == sessionStart) {
+	isAnswered := c.name == clients.PreToolUse || c.name == clients.PermissionRequest || c.name == sessionStart
+	if c.foreign || !isAnswered {
 		return nil, nil
 	}
 	found := c.load(h.Home)
@@ -73,6 +73,9 @@ func (h Hook) Run(input []byte) (output []byte, warning error) {
 	}
 	if !found {
 		return nil, nil
+	}
+	if c.Root == "" {
+		return c.output(doubt(c.badRecord)), c.badRecord
 	}
 	c.session = clientrun.Join(c.State)
 	a, err := c.answer(input)
@@ -84,7 +87,8 @@ func (c *call) load(home string) (found bool) {
 	var err error
 	c.Places, err = workspace.Locate(workspace.Find(c.project), home)
 	if c.Root == "" { // with a root, the error is only that the state folder can't be written
-		return false
+		c.badRecord = err
+		return !errors.Is(err, fs.ErrNotExist) // the folder has been moved
 	}
 	record, found, err := clients.LoadRecord(c.Places)
 	if err == nil && !found {

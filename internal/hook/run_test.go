@@ -197,6 +197,9 @@ func TestDamagedStateDeniesOrAsks(t *testing.T) {
 		})
 	}
 	p := newProject(t)
+	if got, _ := (Hook{Project: p.Root, Home: p.Root}).Run([]byte(`{"tool_name":"WebFetch"}`)); !strings.Contains(string(got), `"ask"`) {
+		t.Errorf("with a state folder that can't be used it says %q", got)
+	}
 	OK(t, os.Remove(p.State.Setup(p.Root)))
 	p.expect(Leave, "WebFetch", "{}", "")
 	if got := p.run(start); !strings.Contains(got, "systemMessage") || !strings.Contains(got, "--undo") {
