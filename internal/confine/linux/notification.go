@@ -301,7 +301,8 @@ func hasNoLink(path string) bool {
 	fd, err := openExact(path, unix.O_PATH|unix.O_DIRECTORY, 0) // so that for a file there is nothing to close
 	if err != nil {
 		// The parts after a file or a missing one were not looked at, and .. could lead back to a link.
-		return (err == unix.ENOENT || err == unix.ENOTDIR) && !strings.Contains(path, "..")
+		stopsShort := errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR)
+		return stopsShort && !strings.Contains(path, "..")
 	}
 	unix.Close(fd)
 	return true

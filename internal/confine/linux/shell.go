@@ -84,19 +84,23 @@ func isOrdinarySocket(family, kind, protocol int) bool {
 // whose loss changes no answer, and the lock on a folder of outputs that are refused anyway.
 var dispensable = []struct {
 	program string // how its name begins
+	op      string // "" for any
 	path    *regexp.Regexp
 }{
-	{"node", regexp.MustCompile(`(/\.eslintcache|\.tsbuildinfo)$`)},
-	{"cargo", regexp.MustCompile(`/\.cargo(-artifact)?-lock$`)},
-	{"python", regexp.MustCompile(
+	{program: "node", path: regexp.MustCompile(`(/\.eslintcache|\.tsbuildinfo)$`)},
+	{program: "cargo", path: regexp.MustCompile(`/\.cargo(-artifact)?-lock$`)},
+	{program: "python", path: regexp.MustCompile(
 		`/(\.pytest_cache|pytest-cache-files-\w+)(/(README\.md|\.gitignore|CACHEDIR\.TAG|v(/cache(/\w+)?)?))?$`)},
+	// go build notes, in the module cache, the version of the commit that it builds.
+	{program: "go", op: "mkdir", path: regexp.MustCompile(`/cache/download(/|$)`)},
+	{program: "go", path: regexp.MustCompile(`/cache/download/.*/@v/[^/]*\.info([0-9]+\.tmp)?$`)},
 }
 
 // discard lets a program believe that it has made a [dispensable] file or folder. Nothing is done on the disk.
 func (s shellCalls) discard(n *notification, c call) (response, bool) {
 	creates := c.flags != 0 && n.arg(c.flags)&unix.O_CREAT != 0
 	makes := creates || c.op == "mkdir" || c.op == "chmod" || c.op == "rename"
-	if !s.rules.OnlyReads || !makes {
+	if !makes {
 		return response{}, false
 	}
 	for _, o := range c.operands {
@@ -106,7 +110,7 @@ func (s shellCalls) discard(n *notification, c call) (response, bool) {
 		}
 		program := ""
 		for _, kind := range dispensable {
-			if kind.path.MatchString(path) {
+			if (kind.op == "" || kind.op == c.op) && kind.path.MatchString(path) {
 				program = kind.program
 			}
 		}

@@ -34,7 +34,7 @@ type Rules struct {
 	// ForShell, with WatchReads, records all else by which a run can differ from an unconfined one: a stand-in,
 	// a look at another process, and the calls that the filter refuses.
 	ForShell bool
-	// OnlyReads says that what it writes is of no use but to itself, so that a made-up file can end up nowhere.
+	// OnlyReads says that what it writes is of no use but to itself, so that a notice given for a file can end up nowhere.
 	OnlyReads bool
 }
 

@@ -109,9 +109,10 @@ func TestGoIsAsInBash(t *testing.T) {
 		testenv.OK(t, err)
 		version := regexp.MustCompile(`golang.org/x/sys (v[0-9.]+) `).FindAllSubmatch(sums, -1)
 		p := newProject(t, testspace.Files{
-			"go.mod": "module shop.test\n\ngo 1.26.0\n\nrequire golang.org/x/sys " + string(version[len(version)-1][1]) + "\n",
-			"go.sum": string(sums),
-			"a.go":   "package shop\n\nimport \"golang.org/x/sys/cpu\"\n\nvar Big = cpu.IsBigEndian\n\nfunc f()  { Big = Big }\n",
+			"go.mod":           "module shop.test/shop\n\ngo 1.26.0\n\nrequire golang.org/x/sys " + string(version[len(version)-1][1]) + "\n",
+			"cmd/shop/main.go": "package main\n\nfunc main() { println(1) }\n",
+			"go.sum":           string(sums),
+			"a.go":             "package shop\n\nimport \"golang.org/x/sys/cpu\"\n\nvar Big = cpu.IsBigEndian\n\nfunc f()  { Big = Big }\n",
 			"a_test.go": "package shop\n\nimport \"testing\"\n\n" +
 				"func TestA(t *testing.T) { t.TempDir() }\n",
 			"_peek/a_test.go": "package peek\n\nimport (\"os\"; \"testing\")\n\n" +
@@ -123,6 +124,7 @@ func TestGoIsAsInBash(t *testing.T) {
 		p.sameAsDirect(`
 			go version; go list -m golang.org/x/sys
 			go build ./...
+			go run ./cmd/shop
 			go vet ./...
 			go test -vet=off ./...
 			gofmt -l .`)

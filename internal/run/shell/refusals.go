@@ -13,12 +13,6 @@ import (
 // maxRefusals bounds each list of an outcome. Reads are counted apart, so that a search crowds out no write.
 const maxRefusals = 20
 
-// A refusal is an attempt, with the process that made it.
-type refusal struct {
-	confine.Attempt
-	by caller
-}
-
 // refusals collects what one command was refused. It is safe for concurrent use.
 type refusals struct {
 	root string
@@ -28,7 +22,7 @@ type refusals struct {
 	others []string
 	doubts []string // those that may have made no difference
 	wanted Wanted
-	first  *refusal
+	first  *confine.Attempt
 }
 
 // add notes an attempt, and reports whether its refusal may have made a difference.
@@ -39,7 +33,7 @@ func (r *refusals) add(a confine.Attempt, by []string) bool {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.first = cmp.Or(r.first, &refusal{Attempt: a, by: by})
+	r.first = cmp.Or(r.first, &a)
 	words := a.Op + " " + disk.Short(r.root, a.Target)
 	if a.StandIn {
 		words = "read the credentials in " + disk.Short(r.root, a.Target)

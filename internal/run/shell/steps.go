@@ -135,7 +135,7 @@ func (w writer) tryAsRead(ctx context.Context, args json.RawMessage) (contract.R
 	return contract.Result{Refused: out.Refused}, more
 }
 
-func (w writer) inWords(a refusal) string {
+func (w writer) inWords(a confine.Attempt) string {
 	if a.Target == AnyHost {
 		return "use " + AnyHost
 	}
@@ -144,7 +144,7 @@ func (w writer) inWords(a refusal) string {
 
 // beyond returns why the writer would be refused the same, or nil. It only spares a
 // person a useless question: the kernel holds the writer whatever this says.
-func (w writer) beyond(a refusal) error {
+func (w writer) beyond(a confine.Attempt) error {
 	writes, err := w.writesNow()
 	if err != nil {
 		return err
@@ -153,17 +153,10 @@ func (w writer) beyond(a refusal) error {
 		return err
 	}
 	isOfAFile := filepath.IsAbs(a.Target) && a.Op != "connect" // no writer reaches another's socket
-	if a.OnlyNoRead || notesItsVersion(a) || (isOfAFile && disk.WithinAny(a.Target, writes)) {
+	if a.OnlyNoRead || (isOfAFile && disk.WithinAny(a.Target, writes)) {
 		return nil
 	}
 	return fmt.Errorf("it wanted to %s, which is outside its reach; nothing was changed. %s", w.inWords(a), w.wayOut())
-}
-
-// notesItsVersion knows the note that go build leaves in the module cache, of the commit that it
-// builds. Refused that, it warns and goes on, so a writer is of use all the same.
-func notesItsVersion(a refusal) bool {
-	isNote := a.Op == "mkdir" || (a.Op == "write" && strings.Contains(filepath.Base(a.Target), ".info"))
-	return isNote && a.by.is("go") && a.by.says("build")
 }
 
 // wayOut is part of a message, and no hint, since a model must get it from any host.

@@ -52,7 +52,7 @@ type Outcome struct {
 
 	Refused []string // each refusal in words, such as "write src/a"
 	Wanted  Wanted
-	first   *refusal // the earliest of those, or nil
+	first   *confine.Attempt // the earliest of those, or nil
 }
 
 // Wanted is what a command was refused, as far as it got. Paths are absolute.
@@ -156,8 +156,13 @@ func (j *job) setProgram() error {
 	// Before may be longer than an argument can be.
 	// The rest is one line, so that the shell's messages have the command's own line numbers.
 	before := filepath.Join(j.cmd.Scratch, beforeFile)
-	line := ". " + quote(before) + " >/dev/null 2>&1; eval " + quote(j.req.Command) +
-		"; toolgrade_status=$?; command -p pwd -P >| " + quote(filepath.Join(j.cmd.Scratch, endDirFile)) + "; exit $toolgrade_status"
+	line := strings.Join([]string{
+		". " + quote(before) + " >/dev/null 2>&1",
+		"eval " + quote(j.req.Command),
+		"toolgrade_status=$?",
+		"command -p pwd -P >| " + quote(filepath.Join(j.cmd.Scratch, endDirFile)),
+		"exit $toolgrade_status",
+	}, "; ")
 	j.cmd.Args = append(j.cmd.Args, "-c", line)
 	return os.WriteFile(before, []byte(j.env.withoutSecrets(j.req.Before)), 0o600)
 }
