@@ -83,7 +83,7 @@ func isOrdinarySocket(family, kind, protocol int) bool {
 // dispensable has the files that no variable moves, and that a program does as well without: caches
 // whose loss changes no answer, and the lock on a folder of outputs that are refused anyway.
 var dispensable = []struct {
-	program string // how its name begins
+	program string // less any version at its end
 	op      string // "" for any
 	path    *regexp.Regexp
 }{
@@ -92,7 +92,7 @@ var dispensable = []struct {
 	{program: "python", path: regexp.MustCompile(
 		`/(\.pytest_cache|pytest-cache-files-\w+)(/(README\.md|\.gitignore|CACHEDIR\.TAG|v(/cache(/\w+)?)?))?$`)},
 	// go build notes, in the module cache, the version of the commit that it builds.
-	{program: "go", op: "mkdir", path: regexp.MustCompile(`/cache/download(/|$)`)},
+	{program: "go", op: "mkdir", path: regexp.MustCompile(`/(go|pkg|pkg/mod|cache|cache/download(/.*)?)$`)},
 	{program: "go", path: regexp.MustCompile(`/cache/download/.*/@v/[^/]*\.info([0-9]+\.tmp)?$`)},
 }
 
@@ -114,7 +114,7 @@ func (s shellCalls) discard(n *notification, c call) (response, bool) {
 				program = kind.program
 			}
 		}
-		if program == "" || !strings.HasPrefix(n.program(), program) {
+		if program == "" || strings.TrimRight(n.program(), "0123456789.") != program {
 			return response{}, false
 		}
 	}
