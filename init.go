@@ -6,6 +6,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/toolgrade/toolgrade/foundry/ledger"
+	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
@@ -24,6 +25,7 @@ func Init(dir, home string, approver ssh.PublicKey) error {
 	if err != nil {
 		return err
 	}
+	places = places.Alone()
 	draft, err := places.Draft()
 	if err != nil {
 		return err
@@ -35,6 +37,7 @@ func Init(dir, home string, approver ssh.PublicKey) error {
 	if err != nil {
 		return err
 	}
-	_, err = draft.Save(engine.TakeInventory(places, draft.Config, nil).Code, policy)
+	clients.Supply(draft.Config.Servers, places, "") // a listing reports an entry that is missing
+	_, err = draft.Save(engine.TakeInventory(places, draft.Config).Code, policy)
 	return err
 }

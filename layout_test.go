@@ -54,8 +54,8 @@ func under(path string, folders ...string) bool {
 
 // layers is the import graph. A package may import those of its own entry and of the entries after it, and no other.
 var layers = strings.Fields(`
-	cmd internal/cli internal/setup internal/hook internal/lint internal/clients internal/clientrun
-	. foundry internal/adopt internal/engine internal/run internal/judge
+	cmd internal/cli internal/setup internal/hook internal/lint internal/clients/rules internal/clientrun
+	. foundry internal/adopt internal/engine internal/clients internal/run internal/judge
 	mcpsdk internal/mcp internal/witness internal/pin foundry/ledger
 	contract/contracttest dispatch gate manifest mcpingest internal/workspace internal/workspace/launch
 	internal/steps contract provenance internal/confine internal/state internal/trust internal/running internal/spool internal/secret

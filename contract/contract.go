@@ -57,6 +57,8 @@ type ToolContract struct {
 	def   *definition
 	vouch *standing
 	reach Reach
+
+	patient bool
 }
 
 // A definition is what every binding of one contract shares.
@@ -128,6 +130,9 @@ func (c ToolContract) Timeout() time.Duration {
 	stated := c.definition().spec.Timeout
 	if c.Delegates() {
 		return cmp.Or(stated, limit.SubAgentTimeout)
+	}
+	if stated == 0 && c.patient {
+		return limit.ClientTimeout
 	}
 	return min(cmp.Or(stated, limit.DefaultTimeout), limit.MaxTimeout)
 }

@@ -63,7 +63,7 @@ func Bind(c ToolContract, h Handler) Tool {
 
 func init() {
 	trust.Seal = func(t Tool, terms trust.Terms[provenance.Provenance, Risk]) Tool {
-		c := ToolContract{def: t.b.contract.def}
+		c := ToolContract{def: t.b.contract.def, patient: terms.Patient}
 		s := standing{terms.Provenance, c.Risk()}
 		if terms.Provenance.Level() == provenance.Trusted {
 			s.risk = terms.Risk

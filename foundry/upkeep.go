@@ -117,7 +117,7 @@ func (f *Foundry) LackingValues() (warnings []contract.Problem) {
 		check(s.Contract.Name(), s.Source, s.Bases(view), run.PowerFor(s.Contract, true), f.host().Vars())
 	}
 	for _, s := range src.Servers {
-		check(s.Entry.Name, s.Entry.Source, s.Bases(view), run.Confined, f.host().VarsOf(s.Entry))
+		check(s.Entry.Name, s.Entry.Source, s.Bases(view), run.Confined, s.Entry.Vars(f.host().Root))
 	}
 	return warnings
 }

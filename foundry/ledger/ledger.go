@@ -160,7 +160,7 @@ func (l *Ledger) follow(snapshot *Snapshot) error {
 		return err
 	}
 	_, private := l.store.(*memoryStore) // no other host can have signed in it
-	if len(roots) == 0 && len(snapshot.Lines) > 0 && !private {
+	if len(roots) == 0 && !private && slices.ContainsFunc(snapshot.Lines, maySign) {
 		// No enablement would count, so nothing would be withheld for a change.
 		return hint.Command(errors.New("this host has no approver by whom to check the ledger"),
 			"give the host the first approver's key", "run `toolgrade init --key FILE` with the first approver's key")
@@ -179,6 +179,12 @@ func (l *Ledger) follow(snapshot *Snapshot) error {
 		return hint.Wrap(err, "upgrade toolgrade on this host")
 	}
 	return l.withRemedy(fmt.Errorf("the ledger %s is damaged at entry %d: %w", l.store.Name(), bad, err))
+}
+
+// maySign is false for an entry with no signature, such as the adoptions that come before a host's first approver.
+func maySign(line []byte) bool {
+	e, _, err := decode(line)
+	return err != nil || e.Signature != ""
 }
 
 // continues reports whether the entries that have been checked still stand: the same keys

@@ -70,6 +70,8 @@ func Allow(e *engine.Engine, edits *workspace.Edits, t engine.Target, entry allo
 		return err
 	}
 	if t.Server != nil {
+		e.Host().Editing.Lock()
+		defer e.Host().Editing.Unlock()
 		return e.Places().AddEgress(edits, t.Server.Entry, entry)
 	}
 	return edits.AppendLines(t.Script.Path, workspace.EgressLines("", entry), func(data []byte) error {

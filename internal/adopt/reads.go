@@ -90,6 +90,8 @@ func AllowRead(e *engine.Engine, edits *workspace.Edits, t engine.Target, path s
 		return hint.Wrap(err, "add %s to its reads there", path)
 	}
 	if t.Server != nil {
+		e.Host().Editing.Lock()
+		defer e.Host().Editing.Unlock()
 		return e.Places().AddRead(edits, t.Server.Entry, path)
 	}
 	return edits.AddRead(t.Script.Path, nil, t.Process(), path, func(data []byte) (launch.Process, error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/mcp/client"
+	"github.com/toolgrade/toolgrade/internal/pin"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
 	"github.com/toolgrade/toolgrade/internal/witness"
 )
@@ -42,6 +43,12 @@ func (a *adoption) withPrivatePlaces(best attempt) attempt {
 // withInstallScripts does the same with a package's install scripts. It comes last, since they have the network.
 func (a *adoption) withInstallScripts(best attempt) attempt {
 	if !a.mayNeedScripts(best) {
+		return best
+	}
+	if a.host.Unshown {
+		if best.passes() == 0 {
+			best.err = fmt.Errorf("it needs its install scripts: %w", pin.ErrNeedsConsent)
+		}
 		return best
 	}
 	a.Progress("running the install scripts of " + strings.Join(best.build.Code.Scripted(), ", ") + ", confined")

@@ -124,7 +124,7 @@ func (w *serverWitness) wanted(
 		if w.Tool != "" {
 			isMeant = slices.Contains(judge.Names(c), w.Tool)
 		}
-		if isMeant && w.Server.Entry.Tools.Offers(c.LocalName()) {
+		if isMeant && w.Server.Entry.Offers(c.LocalName()) {
 			tools = append(tools, c)
 		}
 	}

@@ -30,7 +30,7 @@ type stage struct {
 func (a *adoption) stage(code pinned, p plan, readOnly bool) (stage, error) {
 	vars := a.host.Vars()
 	if a.Server != nil {
-		vars = a.host.VarsOf(a.Server.Entry)
+		vars = a.Server.Entry.Vars(a.host.Root)
 	}
 	s := stage{plan: p, Placement: run.Placement{
 		Build: code.build, Copy: code.copy, Trace: code.trace, Vars: vars,

@@ -84,20 +84,33 @@ func (p person) MayWitness(ctx context.Context, q toolgrade.WitnessQuestion) err
 	return hint.Wrap(err, "if that is right, add %s", strings.Join(flags, " "))
 }
 
+// hostWarning goes with each host that a person is asked about: a read carries data out too.
+const hostWarning = "What the agent has read can be sent there."
+
 func (p person) MayReach(ctx context.Context, name string, entry manifest.Egress) bool {
 	asked := strings.Join(workspace.DescribeEgress(entry), "; ")
-	return p.present && agrees(ctx, text.Line(fmt.Sprintf("%s asks for %s. Allow it? [y/N] ", name, asked)))
+	question := fmt.Sprintf("%s asks for %s. %s Allow it? [y/N] ", name, asked, hostWarning)
+	return p.present && agrees(ctx, text.Line(question))
 }
 
 func (p person) MayRead(ctx context.Context, name, path string) bool {
-	switch path {
-	case "/":
-		path = "/, which is every file that is not hidden"
-	case "~":
-		path = "~, which is your whole home folder"
-	}
+	path = pathsInWords([]string{path})[0]
 	question := fmt.Sprintf("%s was refused reading %s, which it may need. Allow it? [y/N] ", name, path)
 	return p.present && agrees(ctx, text.Line(question))
+}
+
+// pathsInWords spells out the two paths that give far more than they seem to.
+func pathsInWords(paths []string) (said []string) {
+	for _, path := range paths {
+		switch path {
+		case "/":
+			path = "/, which is every file that is not hidden"
+		case "~":
+			path = "~, which is your whole home folder"
+		}
+		said = append(said, path)
+	}
+	return said
 }
 
 // readsFlag returns the paths of --allow-read as the key reads would have them. A relative

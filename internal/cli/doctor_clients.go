@@ -2,26 +2,33 @@ package cli
 
 import (
 	"github.com/toolgrade/toolgrade/internal/clients"
-	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/setup/wiring"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
-// checkClients notices a server that a client of this workspace reaches past toolgrade.
+// checkClients notices wiring that no longer leads here, and names each server that a client reaches directly.
 func (a *app) checkClients() (checks []check) {
-	root := workspace.Find(a.dir)
-	if _, err := workspace.Load(root); err != nil {
-		return nil // there is no workspace, or checkState has said what is wrong with it
+	places, err := workspace.Locate(workspace.FindOrTop(a.dir), "")
+	if err != nil {
+		return nil // checkState has said what is wrong
 	}
-	root = disk.Resolve(root)
-	for _, c := range clients.UsedIn(root) {
-		direct, err := c.Direct(root)
+	record, _, damage := clients.LoadRecord(places)
+	for _, fault := range append(wiring.Check(places), damage) {
+		if fault != nil {
+			checks = append(checks, check{"client", "warning", hint.Terminal.Line(fault)})
+		}
+	}
+	for _, c := range record.Wired() {
+		entries, err := c.Entries(places, places.Root)
 		if err != nil {
 			checks = append(checks, check{"client", "warning", hint.Terminal.Line(err)})
 		}
-		for _, entry := range direct {
-			detail := c.Title + " reaches " + entry + " directly, so nothing governs it; see `toolgrade setup`"
-			checks = append(checks, check{"client", "warning", detail})
+		for _, e := range entries {
+			if _, isBehind := record.Behind(e); !isBehind {
+				detail := c.Title + " reaches " + e.Name + " directly; `toolgrade setup` says why"
+				checks = append(checks, check{"client", "ok", detail})
+			}
 		}
 	}
 	return checks

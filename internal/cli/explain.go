@@ -14,6 +14,7 @@ import (
 	"github.com/toolgrade/toolgrade/gate/policy"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/setup"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
@@ -33,6 +34,7 @@ type explanation struct {
 	Changes   []string       `json:"changes"`
 	EveryTime bool           `json:"always,omitempty"`
 	Labels    []policy.Label `json:"labels"`
+	Clients   []clientJSON   `json:"clients,omitempty"` // what each that setup has wired will do
 	Invalid   string         `json:"invalid_arguments,omitempty"`
 }
 
@@ -57,6 +59,9 @@ func (e explanation) print() {
 		field("rule", r.Source+" ("+r.Effect+"): "+r.Note)
 	}
 	printLabels(e.Labels)
+	for _, c := range e.Clients {
+		field("in "+c.Client, "it "+c.Does+": "+c.Why)
+	}
 	field("to change it", e.Changes...)
 	field("arguments", e.Invalid)
 }
@@ -94,7 +99,7 @@ func supposeCalls(ctx context.Context, d *dispatch.Dispatcher, names []string) (
 	return d.SessionIn("", supposedSession{history}), nil
 }
 
-func explain(
+func (a *app) explain(
 	ctx context.Context, w *toolgrade.Workspace, d *dispatch.Dispatcher, call dispatch.Call,
 ) (explanation, error) {
 	if len(call.Args) > 0 {
@@ -111,6 +116,9 @@ func explain(
 		return explanation{}, err
 	}
 	e := explained(q.Request.Tool.Name, q.Decision, w.Policy().Explain(q.Request))
+	if s, err := w.Foundry().Standing(ctx, e.Tool); err == nil { // a built-in has none
+		e.Clients = clientsJSON(setup.NewForecast(w.Foundry(), a.dir).Of(s, &q.Request))
+	}
 	if q.Decision.Effect == gate.Ask && !q.Decision.EveryTime && !q.Contract.Claims().RequiresApproval {
 		grant := fmt.Sprintf("toolgrade grant %s --mode %s", text.Word(e.Tool), q.Request.Mode)
 		e.Changes = append(e.Changes, "an approver can answer it from now on with `"+grant+"`")
@@ -140,7 +148,7 @@ func (a *app) explainCommand() *cobra.Command {
 			if d, err = supposeCalls(ctx, d, after); err != nil {
 				return err
 			}
-			e, err := explain(ctx, w, d, call)
+			e, err := a.explain(ctx, w, d, call)
 			if err != nil {
 				return err
 			} else if asJSON {

@@ -25,17 +25,18 @@ func hasApprover(places workspace.Places) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// setUpApprover takes key as the one to sign with. With none, it makes the first approver's if need be.
-func setUpApprover(ctx context.Context, places workspace.Places, key string) error {
+// setUpApprover takes key as the one to sign with. With none, it makes the first approver's if need be,
+// and returns that, so that no one has to type its passphrase a third time.
+func setUpApprover(ctx context.Context, places workspace.Places, key string) (made ssh.Signer, err error) {
 	if key == "" && !hasApprover(places) {
 		key = places.State.Key()
-		if err := generateKey(ctx, key); err != nil {
-			return err
+		if made, err = generateKey(ctx, key); err != nil {
+			return nil, err
 		}
 	}
 	if key != "" {
 		if err := takeKey(ctx, places, key); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	key = defaultKey(places)
@@ -43,34 +44,38 @@ func setUpApprover(ctx context.Context, places workspace.Places, key string) err
 		report("warning", "the approver's key is unprotected, with no passphrase: "+
 			"whatever can read it, an agent included, can enable tools", setPassphrase(key))
 	}
-	return nil
+	return made, nil
 }
 
 func setPassphrase(key string) string {
 	return "set one with `ssh-keygen -p -f " + text.Word(key) + "`"
 }
 
-func generateKey(ctx context.Context, path string) error {
+// generateKey returns nil if the key is there already, from a run that was cut short.
+func generateKey(ctx context.Context, path string) (ssh.Signer, error) {
 	if _, err := os.Stat(path); err == nil {
-		return nil // from a run that was cut short
+		return nil, nil
 	}
 	var passphrase []byte
 	if isTerminal(os.Stdin) {
 		var err error
 		passphrase, err = readSecret(ctx, "Passphrase for the new approver's key (empty for none): ")
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if len(passphrase) > 0 {
 			if again, _ := readSecret(ctx, "The same again: "); !bytes.Equal(again, passphrase) {
-				return hint.Wrap(errors.New("the passphrases differ"), "run `toolgrade init` again")
+				return nil, hint.Wrap(errors.New("the passphrases differ"), "run the command again")
 			}
 		}
 	}
-	if _, err := keys.Generate(path, passphrase); !errors.Is(err, fs.ErrExist) {
-		return err
+	_, err := keys.Generate(path, passphrase)
+	if errors.Is(err, fs.ErrExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
-	return nil
+	return keys.Signer(path, func() ([]byte, error) { return passphrase, nil })
 }
 
 func takeKey(ctx context.Context, places workspace.Places, key string) error {

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/hook"
+	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
 func (a *app) hookCommand() *cobra.Command {
@@ -57,20 +59,23 @@ func clientsProject(otherwise string) string {
 	return project
 }
 
-// wrappedEntry returns Claude Code's entry that runs `serve --client claude` for a server, or "" if that can't be told.
-func wrappedEntry(root, server string) (entry, scope string) {
-	entry, scope, ok := clients.ClaudeWrapped(clientsProject(root), server)
-	if !ok {
-		return "", ""
+// servingEntry returns Claude Code's entry that runs `serve --client claude` for a server. It is nil
+// unless there is just one, since a serve can't tell which it is.
+func servingEntry(places workspace.Places, server string) *clients.Entry {
+	entries, _ := clients.Claude.Entries(places, clientsProject(places.Root)) // then none is known
+	isOther := func(e clients.Entry) bool { return e.Kind != clients.Serve || e.Server != server }
+	entries = slices.DeleteFunc(entries, isOther)
+	if len(entries) != 1 {
+		return nil
 	}
-	return entry, scope
+	return &entries[0]
 }
 
 // openDesk lets Claude Code's hook ask about the calls of a view. Without a desk, which is nil, no prompt is removed.
 func openDesk(
-	e *engine.Engine, view *dispatch.Dispatcher, server, entry, scope string, logger *slog.Logger,
+	e *engine.Engine, view *dispatch.Dispatcher, server string, entry *clients.Entry, logger *slog.Logger,
 ) *hook.Desk {
-	if entry == "" {
+	if entry == nil {
 		logger.Warn("no prompt is removed, since it is not known which of the client's entries this is")
 		return nil
 	}
@@ -87,8 +92,8 @@ func openDesk(
 		Grants:     e.Grants(),
 		Server:     server,
 		IsOpen:     isOpen,
-		Entry:      entry,
-		Scope:      scope,
+		Entry:      entry.Name,
+		Scope:      string(entry.Scope),
 	})
 	if err != nil {
 		logger.Warn("no prompt is removed, since the hook can't reach this server", "error", err)

@@ -13,6 +13,7 @@ import (
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/engine"
+	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace"
@@ -49,6 +50,7 @@ func (a *app) initialize(ctx context.Context, key, from string) error {
 	if err != nil {
 		return err
 	}
+	places = places.Alone()
 	draft, err := places.Draft()
 	if err != nil {
 		return err
@@ -58,14 +60,17 @@ func (a *app) initialize(ctx context.Context, key, from string) error {
 			return err
 		}
 	}
-	if err := setUpApprover(ctx, places, key); err != nil {
+	if _, err := setUpApprover(ctx, places, key); err != nil {
 		return err
 	}
 	policy, err := places.ReadPolicy()
 	if err != nil {
 		return err
 	}
-	inventory := engine.TakeInventory(places, draft.Config, nil)
+	for _, fault := range clients.Supply(draft.Config.Servers, places, a.dir) {
+		report("warning", hint.Terminal.Line(fault.Err), "")
+	}
+	inventory := engine.TakeInventory(places, draft.Config)
 	policyIsNew := policy != places.ShownPolicy() && policy != workspace.StarterPolicy
 	wrote, err := draft.Save(inventory.Code, policy)
 	printEach("wrote", wrote)
@@ -88,6 +93,8 @@ func printConfig(root string, c *workspace.Config, inventory engine.Inventory) {
 	printWorkspaceKeys(c)
 	for _, s := range c.Servers {
 		fmt.Println("server", s.Name)
+		s = clients.Revealed(s)
+		field("entry", s.Entry)
 		printLaunch(s.Process)
 		field("env_file", s.EnvFile)
 		field("", pairs(s.SteeringValues(root), "=")...)
@@ -232,7 +239,7 @@ func importServers(draft *workspace.Draft, file, root string) error {
 				variable, s.Name)
 		}
 	}
-	if err := draft.Edit(strings.Join(parts, "\n")); err != nil {
+	if err := draft.Edit(strings.Join(parts, "\n"), draft.Local); err != nil {
 		return fmt.Errorf("nothing is imported, since the result would not load: %w", err)
 	}
 	return nil

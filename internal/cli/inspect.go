@@ -76,7 +76,7 @@ func (a *app) inspectCommand() *cobra.Command {
 					Tool: contract.Bind(c, nil), Source: args[0], Status: foundry.Declared, Digest: c.Provenance().Digest(),
 				}
 			}
-			return printTools(standings, problems, asJSON)
+			return printTools(standings, problems, nil, asJSON)
 		},
 	}
 	cmd.Flags().StringVar(&server, "server", "", "name the tools as those of the server `NAME`")

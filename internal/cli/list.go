@@ -2,9 +2,11 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,27 +14,102 @@ import (
 	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/foundry"
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/setup"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
-func printTools(standings []foundry.Standing, problems []contract.Problem, asJSON bool) error {
-	if asJSON {
-		return printJSON(struct {
-			Tools    []foundry.Standing `json:"tools"`
-			Problems []contract.Problem `json:"problems"`
-		}{orEmpty(standings), orEmpty(problems)}, "  ")
-	}
-	t := table{{"TOOL", "CLAIMS", "PROVENANCE", "RISK", "DISPATCH", "NEXT"}}
+// printTools says whether each prompts, unless forecast is nil.
+func printTools(
+	standings []foundry.Standing, problems []contract.Problem, forecast *setup.Forecast, asJSON bool,
+) error {
+	t := table{{"TOOL", "CLAIMS", "PROVENANCE", "RISK", "DISPATCH", "PROMPTS", "NEXT"}}
+	tools := []json.RawMessage{}
 	for _, s := range standings {
 		c := s.Tool.Contract()
 		claim := "-"
 		if c.Claims().ReadOnly == contract.Yes {
 			claim = "read-only"
 		}
-		t.add(c.Name(), claim, provenance(s), c.Risk().String(), dispatching(s), s.Next)
+		var verdicts []setup.Verdict
+		if forecast != nil {
+			verdicts = forecast.Of(s, nil)
+		}
+		t.add(c.Name(), claim, provenance(s), c.Risk().String(), dispatching(s), prompting(verdicts), s.Next)
+		tools = append(tools, withVerdicts(s, verdicts))
+	}
+	if asJSON {
+		return printJSON(struct {
+			Tools    []json.RawMessage  `json:"tools"`
+			Problems []contract.Problem `json:"problems"`
+		}{tools, orEmpty(problems)}, "  ")
+	}
+	if forecast == nil {
+		column := slices.Index(t[0], "PROMPTS")
+		for i := range t {
+			t[i] = slices.Delete(t[i], column, column+1)
+		}
 	}
 	defer warn(problems)
 	return t.print()
+}
+
+// prompting names the clients that prompt, unless all or none do.
+func prompting(verdicts []setup.Verdict) string {
+	var asking []string
+	for _, v := range verdicts {
+		if v.Prompts && len(verdicts) == 1 {
+			return "yes"
+		} else if v.Prompts {
+			asking = append(asking, v.Client.Name)
+		}
+	}
+	switch {
+	case !slices.ContainsFunc(verdicts, func(v setup.Verdict) bool { return !v.Refused }):
+		return "refused"
+	case len(asking) == 0:
+		return "no"
+	case len(asking) == len(verdicts):
+		return "yes"
+	}
+	return "in " + strings.Join(asking, ", ")
+}
+
+// withVerdicts returns a standing's JSON with whether any client prompts, and what each does.
+func withVerdicts(s foundry.Standing, verdicts []setup.Verdict) json.RawMessage {
+	data, _ := s.MarshalJSON() // it has only text and numbers
+	if verdicts == nil {
+		return data
+	}
+	prompts := slices.ContainsFunc(verdicts, func(v setup.Verdict) bool { return v.Prompts })
+	members, _ := rawjson.Split(data)
+	inClients, _ := json.Marshal(clientsJSON(verdicts))
+	return members.With("prompts", strconv.AppendBool(nil, prompts)).With("clients", inClients).JSON()
+}
+
+// A clientJSON is what one client does with a call.
+type clientJSON struct {
+	Client string `json:"client"`
+	Does   string `json:"does"` // "runs", "prompts" or "refuses"
+	Why    string `json:"why"`
+}
+
+func clientsJSON(verdicts []setup.Verdict) []clientJSON {
+	all := []clientJSON{}
+	for _, v := range verdicts {
+		if v.Client == nil {
+			continue
+		}
+		one := clientJSON{Client: v.Client.Name, Does: "runs", Why: v.Why}
+		switch {
+		case v.Refused:
+			one.Does = "refuses"
+		case v.Prompts:
+			one.Does = "prompts"
+		}
+		all = append(all, one)
+	}
+	return all
 }
 
 func provenance(s foundry.Standing) string {
@@ -94,7 +171,7 @@ func (a *app) listCommand() *cobra.Command {
 	var readOnly, asJSON bool
 	cmd := &cobra.Command{
 		Use:     "list",
-		Short:   "Show each tool's claim beside the fact, and the next step",
+		Short:   "Show each tool's claim beside the fact, whether it prompts, and the next step",
 		Args:    takes(0, 0),
 		Example: "  toolgrade list\n  toolgrade list --read-only --json",
 		RunE: a.inWorkspace(func(ctx context.Context, w *toolgrade.Workspace, _ []string) error {
@@ -115,7 +192,7 @@ func (a *app) listCommand() *cobra.Command {
 			if note := a.unboundByHide(standings); note != "" {
 				defer report("note", note, "")
 			}
-			return printTools(standings, problems, asJSON)
+			return printTools(standings, problems, setup.NewForecast(w.Foundry(), a.dir), asJSON)
 		}),
 	}
 	cmd.Flags().BoolVar(&readOnly, "read-only", false, "only the tools that a read-only view may call")

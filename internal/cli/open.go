@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -29,18 +30,23 @@ func store(ctx context.Context) (ledger.Store, error) {
 }
 
 func (a *app) open(ctx context.Context, options ...toolgrade.Option) (*toolgrade.Workspace, error) {
+	return a.openAt(ctx, workspace.Find(a.dir), append(options, func(c *engine.Config) { c.From = a.dir })...)
+}
+
+func (a *app) openAt(ctx context.Context, root string, options ...toolgrade.Option) (*toolgrade.Workspace, error) {
 	s, err := store(ctx)
 	if err != nil {
 		return nil, err
 	}
 	logger := a.logger(os.Stderr, slog.LevelError)
 	options = append(options, toolgrade.WithLedger(s), toolgrade.WithLogger(logger))
-	return toolgrade.Open(ctx, workspace.Find(a.dir), options...)
+	return toolgrade.Open(ctx, root, options...)
 }
 
 // openEngine is open for the commands that speak MCP themselves, which the library does not offer.
 func (a *app) openEngine(ctx context.Context, c engine.Config) (e *engine.Engine, err error) {
-	c.Dir = workspace.Find(a.dir)
+	c.Dir = cmp.Or(c.Dir, workspace.Find(a.dir))
+	c.From = a.dir
 	if c.Store, err = store(ctx); err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -36,11 +35,11 @@ func (a *app) testPolicy() error {
 	if err != nil {
 		return err
 	}
-	c, err := workspace.Load(places.Root)
+	c, err := places.Load()
 	if err != nil {
 		return err
 	}
-	p, err := policy.Watch(places.Root, filepath.FromSlash(workspace.PolicyFile), places.State.OperatorPolicy())
+	p, err := policy.Watch(places.Root, places.Path(workspace.PolicyFile), places.State.OperatorPolicy())
 	if err != nil {
 		return err
 	}

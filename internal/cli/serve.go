@@ -43,7 +43,9 @@ for clients to send. On macOS and Windows it needs the token.`,
 		Example: "  toolgrade serve\n" +
 			"  toolgrade serve --server fs\n" +
 			"  toolgrade serve --read-only --profile mini --http 127.0.0.1:8808",
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), flags) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.serve(cmd.Context(), flags, engine.Config{}, nil)
+		},
 	}
 	flags.view.register(cmd)
 	cmd.Flags().StringVar(&flags.profile, "profile", "", "only the tools of the profile `P`")
@@ -59,7 +61,8 @@ for clients to send. On macOS and Windows it needs the token.`,
 	return cmd
 }
 
-func (a *app) serve(ctx context.Context, flags serveFlags) error {
+// serve completes config from the flags. entry is the client's that this stands for, or nil if that is not known.
+func (a *app) serve(ctx context.Context, flags serveFlags, config engine.Config, entry *clients.Entry) error {
 	token := os.Getenv("TOOLGRADE_HTTP_TOKEN")
 	if len(flags.hosts) > 0 && (flags.address == "" || token == "") {
 		err := errors.New("--http-host needs --http and a bearer token, since a proxy opens the server to others")
@@ -72,7 +75,10 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 	logger := a.logger(stderr, slog.LevelWarn)
 
 	s := serve.New(flags.only.Server, logger)
-	config := engine.Config{Relay: s, ClientAsks: flags.client != "", Only: flags.only, Logger: logger}
+	config.Relay = s
+	config.ClientAsks = flags.client != ""
+	config.Only = flags.only
+	config.Logger = logger
 	var users *rules.Gate
 	if known, err := clients.Named(flags.client); err == nil {
 		users = &rules.Gate{Run: rules.Running(known.Name, workspace.Find(a.dir))}
@@ -109,8 +115,10 @@ func (a *app) serve(ctx context.Context, flags serveFlags) error {
 		d = d.Under(users)
 	}
 	if flags.client == clients.Claude.Name {
-		entry, scope := wrappedEntry(e.Places().Root, flags.only.Server)
-		if desk := openDesk(e, d, flags.only.Server, entry, scope, logger); desk != nil {
+		if entry == nil {
+			entry = servingEntry(e.Places(), flags.only.Server)
+		}
+		if desk := openDesk(e, d, flags.only.Server, entry, logger); desk != nil {
 			defer desk.Close()
 			s.Hook = desk
 		}

@@ -1,48 +1,32 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/internal/clients"
-	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/setup"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
-// printImport shows all that is about to be recorded, and so may start.
-func printImport(im *setup.Import) {
-	fmt.Println("This is what will start, with your rights:")
-	printConfig(im.Places.Root, im.Config, im.Inventory)
-	for _, f := range im.Found {
-		if values := im.Values(f); values != nil {
-			fmt.Printf("%s gives %s\n", text.Line(disk.Short(im.Places.Root, f.Place.Path)), f.Server)
-			field("variables", values...)
+// printPlan is the one review. It fits a screen: what each provider gains and may do, and what is left alone.
+func printPlan(p *setup.Plan, flags setupFlags) {
+	fmt.Println("\nA tool that is signed here runs confined: it changes nothing, and no secret file is open to it.")
+	fmt.Println("A server's other tools run as they do now, with your rights.")
+	for _, pr := range p.Providers {
+		printProvider(pr)
+	}
+	var asked []string
+	if flags.canAsk() {
+		for _, pr := range p.Asking() {
+			printProvider(pr)
+			field("if allowed", "it is tried again, and each read that passes confined stops prompting")
+			asked = append(asked, pr.Name)
 		}
-	}
-}
-
-// printWhatFollows is the rest of what the digest of an import agrees to, since no question follows it.
-func printWhatFollows(im *setup.Import, digest string) {
-	fmt.Println("Each is then witnessed. What passes confined is enabled, and the other definitions are pinned.")
-	printPolicy(im.Policy())
-	for _, c := range im.Clients {
-		field("client", c.Title)
-	}
-	fmt.Printf("\ndigest %s\n", digest)
-}
-
-// printPlan is the one review.
-func printPlan(p *setup.Plan) {
-	for _, r := range p.Reviews {
-		fmt.Println()
-		printReview(r, foundry.Terms{})
-	}
-	for _, d := range p.Definitions {
-		fmt.Println()
-		printDefinitions(d)
 	}
 	fmt.Println("\nReview of the workspace")
 	printWorkspaceKeys(p.Config)
@@ -50,98 +34,191 @@ func printPlan(p *setup.Plan) {
 		printPolicy(p.NewPolicy)
 		field("", "if an allow rule names a tool, that tool loses its prompt, whatever it does")
 	}
-	field("clients", p.Wiring...)
-	for _, file := range p.Edits() {
-		field("edits", file)
+	if len(p.Summary.MorePrompts) > 0 {
+		field("more prompts", countedNames(p.Summary.MorePrompts, 2)...)
 	}
-	fmt.Printf("\ndigest %s\n", p.Digest)
+	field("edits", strings.Join(p.Edits, ", "))
+	isAsked := func(l setup.Left) bool { return slices.Contains(asked, l.Server) }
+	field("left alone", leftInWords(slices.DeleteFunc(slices.Clone(p.Left), isAsked))...)
+	field("note", p.Notes...)
+	if !flags.details {
+		fmt.Printf("\n`toolgrade %s --details` shows each description and schema too.\n", flags.command())
+	}
+	if !flags.canAsk() {
+		fmt.Printf("digest %s\n", p.Digest)
+	}
+}
+
+func printProvider(pr *setup.Provider) {
+	process := pr.Table.Process
+	fmt.Printf("\nReview of %s: %s\n", text.Line(pr.Name), text.Line(cmp.Or(pr.Table.URL, words(process.Command))))
+	field("variables", strings.Join(pairs(process.Env, "="), " "))
+	field("changed", pr.Review.Changes[:min(len(pr.Review.Changes), 2)]...)
+	var free, prompting, holds []string
+	for _, t := range pr.Tools {
+		if t.Prompts {
+			prompting = append(prompting, t.Local)
+		} else {
+			free = append(free, t.Local)
+		}
+	}
+	field("no prompt", countedNames(free, 2)...)
+	field("prompts", countedNames(prompting, 1)...)
+	if pr.Untried != "" {
+		field("not tried", pr.Untried+"; once you sign, it is, and what passes confined is enabled")
+	}
+	if pr.Pins {
+		field("pinned", "the definitions of its other tools, as it lists them once you sign")
+	}
+	if pr.Table.URL != "" {
+		return
+	}
+	for _, report := range pr.Review.Tools {
+		holds = append(holds, report.Holds...)
+	}
+	hosts := egressInWords(process)
+	switch {
+	case process.Network:
+		hosts = []string{"any host. " + hostWarning}
+	case len(hosts) > 0:
+		hosts = append(hosts, hostWarning)
+	}
+	holds = text.Distinct(slices.Concat(holds, process.Holds))
+	field("reads", strings.Join(pr.Reads, ", "))
+	if len(hosts)+len(holds) == 0 {
+		field("contacts", "no host, and holds no secret")
+	} else {
+		field("contacts", orWords(hosts, "no host")...)
+		field("holds", cmp.Or(strings.Join(holds, ", "), "no secret"))
+	}
+	field("writes", strings.Join(process.Writes, ", "))
+	for _, c := range pr.Table.Witness {
+		field("case", c.Tool+" "+string(c.Input))
+	}
+}
+
+func orWords(lines []string, otherwise string) []string {
+	if len(lines) == 0 {
+		return []string{otherwise}
+	}
+	return lines
+}
+
+// countedNames returns how many tools there are, and as many of their names as fit some lines.
+func countedNames(names []string, most int) []string {
+	if len(names) == 0 {
+		return nil
+	}
+	lines := fill(slices.Concat([]string{count(len(names), "tool") + ":"}, names), 82)
+	if len(lines) > most {
+		lines = lines[:most]
+		lines[most-1] += " …"
+	}
+	return lines
+}
+
+// fill joins words into lines of about some width.
+func fill(words []string, width int) (lines []string) {
+	for _, word := range words {
+		if last := len(lines) - 1; last >= 0 && len(lines[last])+len(word) < width {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return lines
+}
+
+func leftInWords(left []setup.Left) (lines []string) {
+	for _, l := range left {
+		lines = append(lines, l.Server+": "+l.Why)
+	}
+	return lines
+}
+
+// printDetails shows the whole review of each tool that is to be enabled, and the definition of each.
+func printDetails(p *setup.Plan) {
+	for _, pr := range p.Providers {
+		if len(pr.Review.Tools) > 0 {
+			fmt.Println()
+			review := pr.Review
+			review.Digest = "" // the plan's is the one to give
+			printReview(review, foundry.Terms{})
+		}
+		for _, t := range pr.Tools {
+			spec := t.Contract().Spec()
+			fmt.Println("\nDefinition of", text.Line(t.Name))
+			field("description", strings.Split(text.Clip(spec.Description, 2000), "\n")...)
+			field("input", string(rawjson.Compact(spec.Input)))
+		}
+	}
 }
 
 type setupJSON struct {
-	Digest  string   `json:"digest"`
-	Done    bool     `json:"done"` // and otherwise --digest finishes it
-	Clients []string `json:"clients"`
-	Start   []string `json:"start"`  // the servers and scripts of a plan that stops before it starts any
-	Enable  []string `json:"enable"` // tools
-	Pin     []string `json:"pin"`    // servers
-	Edit    []string `json:"edit"`   // the clients' files
-	Notes   []string `json:"notes"`
+	Digest    string           `json:"digest"`
+	Done      bool             `json:"done"` // and otherwise --digest finishes it
+	Clients   []string         `json:"clients"`
+	Enable    []string         `json:"enable"`  // tools
+	Pin       []string         `json:"pin"`     // servers
+	Untried   []string         `json:"untried"` // servers and scripts that are tried only once the digest is given
+	Edit      []string         `json:"edit"`    // the clients' files
+	Left      []setup.Left     `json:"left"`
+	Questions []setup.Question `json:"questions"` // each is answered by its flag
+	Notes     []string         `json:"notes"`
 
-	*setup.Summary // once it is done
+	setup.Summary
 }
 
-func newSetupJSON(im *setup.Import, digest string) setupJSON {
+func planJSON(p *setup.Plan, done bool) setupJSON {
 	out := setupJSON{
-		Digest: digest, Notes: orEmpty(im.Notes),
-		Clients: []string{}, Start: []string{}, Enable: []string{}, Pin: []string{}, Edit: []string{},
+		Digest: p.Digest, Done: done, Summary: p.Summary,
+		Clients: []string{}, Enable: []string{}, Pin: []string{}, Untried: []string{},
+		Edit: orEmpty(p.Edits), Left: orEmpty(p.Left), Questions: orEmpty(p.Questions), Notes: orEmpty(p.Notes),
 	}
-	for _, c := range im.Clients {
+	for _, c := range p.Clients {
 		out.Clients = append(out.Clients, c.Name)
 	}
-	return out
-}
-
-// importJSON is the plan while nothing may start, and so no tool is known.
-func importJSON(im *setup.Import, digest string) setupJSON {
-	out := newSetupJSON(im, digest)
-	for _, s := range im.Config.Servers {
-		out.Start = append(out.Start, s.Name)
-	}
-	for _, m := range im.Inventory.Scripts {
-		out.Start = append(out.Start, m.Contract.Name())
+	for _, pr := range p.Providers {
+		out.Enable = append(out.Enable, toolsOf(pr.Review)...)
+		if pr.Pins {
+			out.Pin = append(out.Pin, pr.Name)
+		}
+		if pr.Untried != "" {
+			out.Untried = append(out.Untried, pr.Name)
+		}
 	}
 	return out
 }
 
-func planJSON(p *setup.Plan) setupJSON {
-	out := newSetupJSON(p.Import, p.Digest)
-	out.Edit = orEmpty(p.Edits())
-	for _, r := range p.Reviews {
-		out.Enable = append(out.Enable, toolsOf(r)...)
-	}
-	for _, d := range p.Definitions {
-		out.Pin = append(out.Pin, d.Server)
-	}
-	return out
-}
-
-func printSummary(out *setup.Summary, used []*clients.Client) {
+// printOutcome says how things stand.
+func printOutcome(p *setup.Plan) {
+	s := p.Summary
 	fmt.Println()
-	differs := func(c *clients.Client) bool { return !slices.Equal(out.NoPromptIn[c.Name], out.NoPrompt) }
-	if slices.ContainsFunc(used, differs) {
-		for _, c := range used {
-			fmt.Printf("No prompt in %s: %s\n", c.Title, count(len(out.NoPromptIn[c.Name]), "tool"))
-			printNames("  ", out.NoPromptIn[c.Name])
+	differs := func(c *clients.Client) bool { return !slices.Equal(s.NoPromptIn[c.Name], s.NoPrompt) }
+	if slices.ContainsFunc(p.Clients, differs) {
+		for _, c := range p.Clients {
+			fmt.Printf("No prompt in %s: %s\n", c.Title, count(len(s.NoPromptIn[c.Name]), "tool"))
 		}
 	} else {
-		fmt.Printf("No prompt: %s\n", count(len(out.NoPrompt), "tool"))
-		printNames("  ", out.NoPrompt)
+		fmt.Printf("No prompt: %s\n", count(len(s.NoPrompt), "tool"))
 	}
-	fmt.Printf("Still prompts: %s\n", count(len(out.Prompts), "tool"))
+	fmt.Printf("Still prompts: %s\n", count(len(s.Prompts), "tool"))
 	var reasons []string
 	byReason := map[string][]string{}
-	for _, p := range out.Prompts {
-		reasons = append(reasons, p.Why)
-		byReason[p.Why] = append(byReason[p.Why], p.Tool)
+	for _, prompt := range s.Prompts {
+		reasons = append(reasons, prompt.Why)
+		byReason[prompt.Why] = append(byReason[prompt.Why], prompt.Tool)
 	}
 	for _, why := range text.Distinct(reasons) {
-		fmt.Println("  " + text.Line(why))
-		printNames("    ", byReason[why])
+		fmt.Printf("  %s\n    %s\n", text.Line(why), text.Line(countedNames(byReason[why], 1)[0]))
 	}
-	if len(out.Unconfined) > 0 {
-		fmt.Println("Unconfined, so hide does not bind them:")
-		printNames("  ", out.Unconfined)
+	if len(p.Left) > 0 {
+		fmt.Println("Left alone:")
 	}
-}
-
-// printNames fills lines of about 100 columns.
-func printNames(indent string, names []string) {
-	var line []string
-	for i, name := range names {
-		line = append(line, text.Line(name))
-		if joined := strings.Join(line, " "); i == len(names)-1 || len(joined)+len(names[i+1]) > 96 {
-			fmt.Println(indent + joined)
-			line = nil
-		}
+	for _, line := range leftInWords(p.Left) {
+		fmt.Println("  " + text.Line(line))
+	}
+	for _, note := range p.Notes {
+		report("note", note, "")
 	}
 }

@@ -1,11 +1,14 @@
 package clients
 
 import (
-	"path/filepath"
-	"slices"
 	"strings"
+)
 
-	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+// The events at which Claude Code's hook decides on a call. The first can remove a prompt in default
+// mode; in plan mode it takes the second, for a tool that has no readOnlyHint.
+const (
+	PreToolUse        = "PreToolUse"
+	PermissionRequest = "PermissionRequest"
 )
 
 // Claude Code calls an MCP tool mcp__ENTRY__TOOL.
@@ -46,40 +49,4 @@ func claudeSwitch(rule string) (toolSwitch, bool) {
 		pattern += claudeSeparator + "*"
 	}
 	return toolSwitch{pattern: pattern, separator: claudeSeparator}, isMCP || rule == "*"
-}
-
-// ClaudeWrapped returns the name and the scope of the entry that starts serve for a server, when Claude
-// Code is started in project. ok is false unless there is just one, since a serve can't tell which it is.
-func ClaudeWrapped(project, server string) (name, scope string, ok bool) {
-	own, err := ReadFile(claudeFilesAt(foldersOf(project)).own)
-	if err != nil {
-		return "", "", false
-	}
-	seen := map[string]bool{} // the first entry of a name takes the place of the others
-	found := 0
-	look := func(in string, entries rawjson.Object) {
-		for _, entry := range entries {
-			wrapped, isOurs := Claude.Wrapped(entry.Object())
-			if isOurs && wrapped == server && !seen[entry.Key] {
-				name, scope = entry.Key, in
-				found++
-			}
-			seen[entry.Key] = true
-		}
-	}
-	var dirs []string
-	for dir := project; !slices.Contains(dirs, dir); dir = filepath.Dir(dir) {
-		dirs = append(dirs, dir)
-	}
-	projects := own.Object(claudeProjects)
-	for _, dir := range dirs {
-		look("local", projects.Child(dir).Child(Claude.serversKey))
-	}
-	for _, dir := range dirs {
-		if f, err := ReadFile(filepath.Join(dir, claudeServers)); err == nil {
-			look("project", f.Object(Claude.serversKey))
-		}
-	}
-	look("user", own.Object(Claude.serversKey))
-	return name, scope, found == 1
 }

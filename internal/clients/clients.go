@@ -3,19 +3,19 @@
 //
 //   - [Parse] turns a client's config into tables for config.toml, with variables in place of
 //     its secrets. What was switched off there stays off.
-//   - An [Edit] changes a client's files so that it reaches each server through toolgrade.
-//     Every edit can be undone.
-//   - The hook reads Claude Code's entries and names of tools.
+//   - [Client.Entries] returns the servers that it has in a folder. [Start.Supply] gives a table of
+//     config.toml what one of those says, with no value of it copied.
+//   - The hook reads Claude Code's names of tools.
 package clients
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
 )
 
@@ -27,15 +27,16 @@ type Client struct {
 
 	serversKey string // of the table of servers, at the top of a file
 	files      func(folders) files
-	settings   reader  // of the switches that a file of servers has beside them; nil if it has none
-	unread     string  // says where else the client keeps switches, if it does
-	wiring     *wiring // nil for a client that is only imported from
+	settings   reader // of the switches that a file of servers has beside them; nil if it has none
+	unread     string // says where else the client keeps switches, if it does
+	// signs are those of its use, in a workspace. They are nil for a client that is only imported from.
+	signs []string
 }
 
 // files are the paths of a client's files for one workspace. They need not exist.
 type files struct {
 	// project and user have the servers of the workspace, and of all the user's projects.
-	// Only a client with wiring needs them.
+	// Only a client that setup wires needs them.
 	project, user string
 	// perProject, unless it is "", is the key under which user also has servers for each project.
 	perProject string
@@ -43,12 +44,6 @@ type files struct {
 	switches []neighbour
 	// unreadRules, unless it is "", is a folder of rules that may do so too, and that are not read.
 	unreadRules string
-}
-
-// A wiring is what setup needs to stand toolgrade in front of a client's servers.
-type wiring struct {
-	signs []string                    // of the client's use, in a workspace
-	entry func(Launch) rawjson.Object // the members that start toolgrade
 }
 
 // Skipping says what makes a client run an MCP tool with no prompt.
@@ -94,29 +89,15 @@ func (c *Client) Places(root string) (places []Place) {
 	)
 }
 
-// UsedIn reports whether a workspace shows signs of the client, or has servers of its own in it.
-func (c *Client) UsedIn(root string) bool {
-	exists := func(sign string) bool {
-		_, err := os.Stat(filepath.Join(root, sign))
-		return err == nil
-	}
-	hasServers := func(p Place) bool {
-		entries, _ := p.Entries() // whoever goes on to use the file reports its faults
-		return !p.Shared && len(entries) > 0
-	}
-	return slices.ContainsFunc(c.wiring.signs, exists) || slices.ContainsFunc(c.Places(root), hasServers)
+// HasSignsIn reports whether a workspace has a file or a folder of the client's.
+func (c *Client) HasSignsIn(root string) bool {
+	return slices.ContainsFunc(c.signs, func(sign string) bool { return disk.Exists(filepath.Join(root, sign)) })
 }
 
-// Entries returns the servers in a place, by the client's names for them.
-func (p Place) Entries() (rawjson.Object, error) {
-	f, err := ReadFile(p.Path)
-	if err != nil {
-		return nil, err
+// Believes reports whether the client runs a tool unasked, on the word of its hints.
+func (c *Client) Believes(claims contract.Claims) bool {
+	if c == codex && claims.Destructive == contract.No && claims.OpenWorld == contract.No {
+		return true
 	}
-	return f.Object(p.Keys...), nil
-}
-
-// UsedIn returns those of [All] that a workspace shows signs of.
-func UsedIn(root string) []*Client {
-	return slices.DeleteFunc(slices.Clone(All), func(c *Client) bool { return !c.UsedIn(root) })
+	return c.Skips == ByHint && claims.ReadOnly == contract.Yes
 }

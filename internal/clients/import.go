@@ -120,6 +120,20 @@ func newNames(f *source) names {
 
 var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 
+// ServerName returns what config.toml calls the server of an entry, beside the entries of its client.
+func ServerName(entry string, all []string) string {
+	taken := names{}
+	for _, name := range all {
+		taken[name] = true
+	}
+	for _, name := range all {
+		if chosen := taken.choose(name); name == entry {
+			return chosen
+		}
+	}
+	return taken.choose(entry)
+}
+
 // choose returns a name that no other server of the file has. One that has to be cut
 // ends in a hash of the whole, so it stays the same whatever else the file holds.
 func (taken names) choose(original string) string {

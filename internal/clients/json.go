@@ -12,10 +12,8 @@ import (
 	"github.com/toolgrade/toolgrade/internal/limit"
 )
 
-// jsonSyntax is JSON that may have comments and trailing commas.
-type jsonSyntax struct{}
-
-func (jsonSyntax) decode(text []byte) ([]byte, error) {
+// decodeJSON takes JSON that may have comments and trailing commas.
+func decodeJSON(text []byte) ([]byte, error) {
 	if rawjson.Check(text) == nil {
 		return text, nil
 	}
@@ -33,52 +31,6 @@ func (jsonSyntax) decode(text []byte) ([]byte, error) {
 	}
 	standard = asJavaScriptReads(standard)
 	return standard, rawjson.Check(standard)
-}
-
-func (jsonSyntax) wire(text []byte, keys []string, members rawjson.Object) (edited, original []byte, err error) {
-	edited, err = editObject(text, keys[:len(keys)-1], func(servers object) error {
-		name := keys[len(keys)-1]
-		if value := servers.get(name); value != nil {
-			original = hujson.Value{Value: value.Value}.Pack()
-		}
-		entry, err := servers.child(name)
-		if err != nil {
-			return err
-		}
-		for _, m := range members {
-			entry.set(m.Key, m.Value)
-		}
-		for _, key := range transport {
-			if members.Get(key) == nil {
-				entry.remove(key)
-			}
-		}
-		return nil
-	})
-	return edited, original, err
-}
-
-func (jsonSyntax) unwire(text []byte, keys []string, original []byte) ([]byte, error) {
-	return editObject(text, keys[:len(keys)-1], func(servers object) error {
-		name := keys[len(keys)-1]
-		if original == nil {
-			servers.remove(name)
-			return nil
-		}
-		was, err := hujson.Parse(original)
-		if err != nil {
-			return err
-		}
-		entry, err := servers.child(name)
-		restored, isObject := was.Value.(*hujson.Object)
-		if err != nil || !isObject {
-			return err
-		}
-		old := object{Object: restored, indent: entry.indent, lineEnd: entry.lineEnd}
-		old.takeEdits(entry)
-		servers.get(name).Value = restored
-		return nil
-	})
 }
 
 func parseTree(text []byte) (hujson.Value, error) {
@@ -117,25 +69,4 @@ func nestsTooDeep(text []byte) bool {
 		text = rest
 	}
 	return depth > limit.Nesting
-}
-
-// editObject changes the object at keys, which it makes if need be.
-func editObject(text []byte, keys []string, change func(object) error) ([]byte, error) {
-	tree, err := parseTree(text)
-	if err != nil {
-		return nil, err
-	}
-	top, ok := tree.Value.(*hujson.Object)
-	if !ok {
-		return nil, errors.New("it is not a JSON object")
-	}
-	o := object{Object: top, lineEnd: lineEnd(text)}
-	for _, key := range keys {
-		o, err = o.child(key)
-		if err != nil {
-			return nil, err
-		}
-	}
-	err = change(o)
-	return tree.Pack(), err
 }

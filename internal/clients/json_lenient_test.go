@@ -15,6 +15,6 @@ func TestAFileIsReadAsItsClientReadsIt(t *testing.T) {
 	if got := f.Object("mcpServers").Child("fs").TextOf("command"); got != "last" {
 		t.Errorf("the command is %q", got)
 	}
-	_, err = clients.Parse(f.Path, f.Data, t.TempDir())
+	_, err = clients.Parse(f.Path, []byte(text), t.TempDir())
 	testenv.OK(t, err)
 }

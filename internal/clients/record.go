@@ -8,104 +8,98 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
-// A Record is what setup last showed for a workspace, and a person agreed to. It lies in the
-// state folder, where no pull reaches. The hook removes no prompt that it does not cover.
+// A Record is what setup last showed for a repository, and a person agreed to. It lies in the
+// state folder, where no pull reaches. No server goes behind toolgrade, and the hook removes no
+// prompt, that it does not cover.
 type Record struct {
-	Policy  string                     `json:"policy"`  // the text of the workspace's
-	Hide    []string                   `json:"hide"`    // the config's
-	Entries map[string]jsontext.Value  `json:"entries"` // Claude Code's, by its names for them
-	Claims  map[string]contract.Claims `json:"claims"`  // of every tool that was listed
+	Policy string   `json:"policy"` // the text of the workspace's
+	Hide   []string `json:"hide"`   // the config's
+	// Clients has, for each client that was set up, the server of the config behind each entry that was taken.
+	Clients map[string]map[string]string `json:"clients"`
 }
 
-// Progress is what setup keeps between runs, agreed to or not. It gives no power.
-type Progress struct {
-	Wiring Wiring `json:"wiring"`
-	// Tried has each name that setup has adopted to no avail, so that it is not run again.
-	Tried map[string]Attempt `json:"tried"`
-}
-
-// An Attempt is an adoption that did not pass.
-type Attempt struct {
-	Digest string   `json:"digest,omitzero"`
-	Hosts  []string `json:"hosts,omitempty"` // that it was allowed to ask for
-	Reads  []string `json:"reads,omitempty"` // the same for paths
-	Why    string   `json:"why,omitzero"`
-	// NeedsLeave says that it was skipped, or refused a host or a path, so that a person's answer may change the outcome.
-	NeedsLeave bool `json:"needs_leave,omitzero"`
-}
+// Exists is false for the zero Record.
+func (r Record) Exists() bool { return r.Clients != nil }
 
 // Equal reports whether two records say the same.
 func (r Record) Equal(other Record) bool {
-	sameEntry := func(a, b jsontext.Value) bool { return SameJSON(a, b) }
 	return r.Policy == other.Policy &&
 		slices.Equal(r.Hide, other.Hide) &&
-		maps.Equal(r.Claims, other.Claims) &&
-		maps.EqualFunc(r.Entries, other.Entries, sameEntry)
+		maps.EqualFunc(r.Clients, other.Clients, maps.Equal)
 }
 
-const storedVersion = 1
-
-// A stored is the envelope of either.
-type stored[T Record | Progress] struct {
-	Version int `json:"version"`
-	Content T   `json:"content"`
+// Wired returns the clients that were set up.
+func (r Record) Wired() []*Client {
+	return slices.DeleteFunc(slices.Clone(All), func(c *Client) bool { return r.Clients[c.Name] == nil })
 }
 
-func load[T Record | Progress](path string) (content T, found bool, err error) {
-	unreadable := func(err error) error {
-		return hint.Command(fmt.Errorf("%s: %w", path, err), "upgrade toolgrade, or delete that file",
-			"upgrade toolgrade; or delete that file, and run `toolgrade setup` again")
+// ServerOf returns the server behind a client's entry, if setup took that.
+func (r Record) ServerOf(c *Client, entry string) (server string, isTaken bool) {
+	server, isTaken = r.Clients[c.Name][entry]
+	return server, isTaken
+}
+
+// Behind returns the server that an entry leads to through toolgrade, which is "" for the workspace's own tools.
+func (r Record) Behind(e Entry) (server string, isBehind bool) {
+	if e.Kind == Own || e.Kind == Serve {
+		return e.Server, true
 	}
+	server, isTaken := r.ServerOf(e.Client, e.Name)
+	isPrefixed := e.Client == Claude && e.Kind == Command
+	return server, isTaken && (e.Fronted || isPrefixed)
+}
+
+// recordVersion is that of every new record. One of version 1 names no client: its entries
+// start `toolgrade serve` themselves.
+const recordVersion = 2
+
+type stored struct {
+	Version int    `json:"version"`
+	Content Record `json:"content"`
+}
+
+// LoadRecord returns a repository's record, if setup has finished there.
+func LoadRecord(p workspace.Places) (r Record, found bool, err error) {
+	path := p.State.Setup(p.Main)
 	data, err := limit.ReadFile(path, 4*limit.Message)
 	if errors.Is(err, fs.ErrNotExist) {
-		return content, false, nil
+		return r, false, nil
+	}
+	var s stored
+	if err == nil {
+		err = json.Unmarshal(data, &s)
+	}
+	switch {
+	case err != nil:
+	case s.Version == 1:
+		s.Content.Clients = map[string]map[string]string{}
+		for _, c := range All {
+			s.Content.Clients[c.Name] = map[string]string{}
+		}
+	case s.Version != recordVersion:
+		err = errors.New("it is from a newer release")
+	case s.Content.Clients == nil:
+		err = errors.New("it is incomplete")
 	}
 	if err != nil {
-		return content, false, unreadable(err)
-	}
-	var s stored[T]
-	if err := json.Unmarshal(data, &s); err != nil {
-		return content, false, unreadable(err)
-	}
-	if s.Version != storedVersion {
-		return content, false, unreadable(errors.New("it is from a newer release"))
+		return r, false, hint.Command(fmt.Errorf("%s: %w", path, err), "upgrade toolgrade, or delete that file",
+			"upgrade toolgrade, or run `toolgrade setup` again")
 	}
 	return s.Content, true, nil
 }
 
-func save[T Record | Progress](path string, content T) error {
-	data, err := json.Marshal(stored[T]{Version: storedVersion, Content: content}, json.Deterministic(true))
+// Save stores the record.
+func (r Record) Save(p workspace.Places) error {
+	data, err := json.Marshal(stored{Version: recordVersion, Content: r}, json.Deterministic(true))
 	if err != nil {
 		return err
 	}
-	return disk.Replace(path, data, 0o600)
+	return disk.Replace(p.State.Setup(p.Main), data, 0o600)
 }
-
-// LoadRecord returns a workspace's record, if setup has finished there.
-func LoadRecord(p workspace.Places) (r Record, found bool, err error) {
-	return load[Record](p.State.Setup(p.Root))
-}
-
-// Save stores the record.
-func (r Record) Save(p workspace.Places) error { return save(p.State.Setup(p.Root), r) }
-
-// LoadProgress returns what earlier runs left, which may be nothing.
-func LoadProgress(p workspace.Places) (Progress, error) {
-	progress, found, err := load[Progress](p.State.SetupProgress(p.Root))
-	if !found {
-		progress = Progress{Wiring: Wiring{}, Tried: map[string]Attempt{}}
-	}
-	return progress, err
-}
-
-// Save stores the progress.
-func (r Progress) Save(p workspace.Places) error { return save(p.State.SetupProgress(p.Root), r) }

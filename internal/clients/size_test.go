@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/internal/clients"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
+	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
 // grown returns a text with each «part» repeated n times, and # in it as the count.
@@ -51,30 +52,27 @@ var shapes = map[string]struct{ client, text string }{
 		"mcpServers": {«"s#": {"command": "x"}, »` + jsonEntry + `}}}`},
 }
 
-// surveyWireAndUndo returns all that setup does with a file, for one of its servers.
-func surveyWireAndUndo(t *testing.T, client, text string) func() {
-	s := newSpace(t)
+// readAndSupply returns all that setup does to read a file, and to take one of its servers.
+func readAndSupply(t *testing.T, client, text string) func() {
+	places := newPlaces(t)
 	c, err := clients.Named(client)
 	OK(t, err)
-	places := c.Places(s.root)
-	file, err := filepath.Rel(s.root, places[len(places)-2].Path)
-	OK(t, err)
-	s.write(file, text)
+	all := c.Places(places.Root)
+	writeFile(t, all[len(all)-2].Path, text)
 	return func() {
-		found, _, err := c.Survey(s.root, false)
+		entries, err := c.Entries(places, places.Root)
 		OK(t, err)
-		direct, err := c.Direct(s.root)
+		switches, err := c.Switches(places)
 		OK(t, err)
-		if len(found) == 0 || len(direct) == 0 {
-			t.Fatalf("it found %d servers, and %d that are reached directly", len(found), len(direct))
+		last := entries[len(entries)-1]
+		for _, e := range entries {
+			_, _ = switches.Of(e) // some are off
 		}
-		w, err := s.wire(clients.Wiring{}, client, "sesame")
+		start, err := last.Start()
 		OK(t, err)
-		s.write(file, s.read(file)+"\n") // so that each entry has to be taken out
-		_, err = w.Undo()
-		OK(t, err)
-		if strings.Contains(s.read(file), "toolgrade") {
-			t.Error("the file is still wired")
+		clients.Match(entries, start.Words, start.Env)
+		if table := start.Supply(workspace.Server{}, places.Root); len(table.Process.Command) == 0 {
+			t.Fatal("the table has no command")
 		}
 	}
 }
@@ -85,23 +83,23 @@ func TestWorkGrowsInStepWithAFile(t *testing.T) {
 	}
 	for name, shape := range shapes {
 		t.Run(name, func(t *testing.T) {
-			Linear(t, 500, func(n int) func() { return surveyWireAndUndo(t, shape.client, grown(shape.text, n)) })
+			Linear(t, 500, func(n int) func() { return readAndSupply(t, shape.client, grown(shape.text, n)) })
 		})
 	}
 }
 
 func TestADeepFileIsRefusedBeforeItIsDecoded(t *testing.T) {
-	s := newSpace(t)
+	root := t.TempDir()
 	for file, text := range map[string]string{
 		"a.json": "// a comment\n" + strings.Repeat("[", 1000),
 		"a.toml": strings.Repeat("a.", 100) + "a = 1",
 	} {
-		s.write(file, text)
-		_, err := clients.ReadFile(filepath.Join(s.root, file))
+		writeFile(t, filepath.Join(root, file), text)
+		_, err := clients.ReadFile(filepath.Join(root, file))
 		Says(t, err, file, "nested deeper than the limit")
 	}
 	brackets := strings.Repeat("[", 100)
-	s.write("b.json", fmt.Sprintf("/* %s */ {\"a\": \"\\\"%[1]s\"} // %[1]s\n", brackets))
-	_, err := clients.ReadFile(filepath.Join(s.root, "b.json"))
+	writeFile(t, filepath.Join(root, "b.json"), fmt.Sprintf("/* %s */ {\"a\": \"\\\"%[1]s\"} // %[1]s\n", brackets))
+	_, err := clients.ReadFile(filepath.Join(root, "b.json"))
 	OK(t, err)
 }

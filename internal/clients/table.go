@@ -14,7 +14,7 @@ import (
 var known = []*Client{Claude, claudeDesktop, codex, gemini, cursor, vscode, opencode, zed}
 
 // All are the clients that setup wires.
-var All = slices.DeleteFunc(slices.Clone(known), func(c *Client) bool { return c.wiring == nil })
+var All = slices.DeleteFunc(slices.Clone(known), func(c *Client) bool { return c.signs == nil })
 
 // usualKey is the key of the servers in the files of most clients.
 const usualKey = "mcpServers"
@@ -42,7 +42,7 @@ var Claude = &Client{
 			switches:   switches,
 		}
 	},
-	wiring: &wiring{signs: []string{claudeServers, claudeFolder, "CLAUDE.md"}, entry: claudeEntry},
+	signs: []string{claudeServers, claudeFolder, "CLAUDE.md"},
 }
 
 // claudeDesktop also stands for the many clients that follow its format, and so has no files of its own.
@@ -65,7 +65,7 @@ var codex = &Client{
 		user := filepath.Join(envOr("CODEX_HOME", at.home, codexFolder), config)
 		return files{project: project, user: user, switches: layers(project, user)}
 	},
-	wiring: &wiring{signs: []string{codexFolder}, entry: codexEntry},
+	signs: []string{codexFolder},
 }
 
 var gemini = &Client{
@@ -94,7 +94,7 @@ var gemini = &Client{
 			unreadRules: filepath.Join(own, "policies"),
 		}
 	},
-	wiring: &wiring{signs: []string{geminiFolder}, entry: geminiEntry},
+	signs: []string{geminiFolder},
 }
 
 var cursor = &Client{
@@ -117,7 +117,7 @@ var cursor = &Client{
 			},
 		}
 	},
-	wiring: &wiring{signs: []string{filepath.Join(cursorFolder, editorServers)}, entry: editorEntry},
+	signs: []string{filepath.Join(cursorFolder, editorServers)},
 }
 
 var notInCursorsSlug = regexp.MustCompile(`[^A-Za-z0-9]+`)
@@ -142,7 +142,7 @@ var vscode = &Client{
 			},
 		}
 	},
-	wiring: &wiring{signs: []string{filepath.Join(vscodeFolder, editorServers)}, entry: editorEntry},
+	signs: []string{filepath.Join(vscodeFolder, editorServers)},
 }
 
 var opencode = &Client{

@@ -3,6 +3,7 @@ package clients_test
 import (
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -30,33 +31,21 @@ func TestAVariableMovesAClientsFileForWiringAndImport(t *testing.T) {
 		{"gemini", "GEMINI_CLI_HOME", ".gemini/settings.json", `{"mcp": {"excluded": ["FS"]}}`,
 			".gemini/settings.json", `{"mcpServers": {` + jsonEntry + `}}}`},
 	} {
-		s := newSpace(t)
-		t.Setenv(c.variable, filepath.Join(s.root, "moved"))
-		s.write("moved/"+c.user, strings.ReplaceAll(c.off, `"ROOT"`, `"`+strings.ReplaceAll(s.root, `\`, `\\`)+`"`))
-		s.write(c.project, c.servers)
+		at := newPlaces(t)
+		user := filepath.Join(at.Root, "moved", c.user)
+		t.Setenv(c.variable, filepath.Join(at.Root, "moved"))
+		writeFile(t, user, strings.ReplaceAll(c.off, `"ROOT"`, strconv.Quote(at.Root)))
+		writeFile(t, filepath.Join(at.Root, c.project), c.servers)
 		client, err := clients.Named(c.client)
 		OK(t, err)
-		places := client.Places(s.root)
-		if got := places[len(places)-1].Path; got != filepath.Join(s.root, "moved", c.user) {
+		places := client.Places(at.Root)
+		if got := places[len(places)-1].Path; got != user {
 			t.Errorf("%s keeps the user's servers in %s", c.client, got)
 		}
-		found, notes, err := client.Survey(s.root, false)
+		switches, err := client.Switches(at)
 		OK(t, err)
-		if len(found) > 0 || len(notes) != 1 || !strings.Contains(notes[0], "it is disabled") {
-			t.Errorf("%s: it found %d servers, and noted %q", c.client, len(found), notes)
-		}
-	}
-}
-
-func TestSurveyKeepsANoteByItsServerAndNotItsWords(t *testing.T) {
-	s := newSpace(t)
-	// The importer's note on the second server quotes a key that reads like a note on the first.
-	s.write(".mcp.json", `{"mcpServers": {"a": {"command": "x", "odd": 1},
-		"b": {"command": "x", "sandboxEnabled": true, ": the server \"a\" ": 1}}}`)
-	_, notes, err := clients.Claude.Survey(s.root, false)
-	OK(t, err)
-	if len(notes) != 2 || !strings.Contains(notes[0], "sandboxEnabled") || !strings.Contains(notes[1], `"a" has odd`) {
-		t.Errorf("the notes are %q", notes)
+		_, err = switches.Of(entriesOf(t, c.client, at, ".")[0])
+		Says(t, err, "it is disabled")
 	}
 }
 

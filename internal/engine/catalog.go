@@ -83,6 +83,9 @@ func (e *Engine) Lookup(ctx context.Context, name string, fenced bool) (contract
 	if j.Withheld != nil {
 		return contract.Tool{}, j.Withheld
 	}
+	if e.host.UnderClient {
+		e.questions.Store(j.Contract.Name(), j.Question)
+	}
 	return j.Tool, nil
 }
 

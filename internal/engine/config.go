@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"log/slog"
 	"path"
-	"path/filepath"
 	"slices"
 
 	"golang.org/x/crypto/ssh"
@@ -18,6 +17,7 @@ import (
 	"github.com/toolgrade/toolgrade/foundry/ledger"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy"
+	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/confine/unread"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/mcp/client"
@@ -54,10 +54,29 @@ type Config struct {
 	Audit  io.Writer
 
 	Relay client.Relay // the proxy in front of the servers, if there is one
+	Only  Selection
 	// ClientAsks is for a proxy whose client prompts before each call, which then answers default = "ask".
+	// The client also bounds the time of a server's calls, and gives it its environment.
 	ClientAsks bool
-	Only       Selection
-	Loans      run.Loans
+	Started    *Started // the entry that this client meant to start, if it has started toolgrade in its place
+
+	// From is the folder from which clients' entries are looked for. It is Dir unless it is set.
+	From  string
+	Trial *Trial // opens the config that setup is trying, in place of the workspace's
+}
+
+// A Trial is what setup knows of the config that it is trying.
+type Trial struct {
+	Starts  map[string]clients.Start // by server, in place of what the clients' files now say
+	Unshown bool                     // no one has agreed to it, so nothing runs unconfined
+}
+
+// Started is a client's entry at the moment when the client starts it.
+type Started struct {
+	clients.Start
+	Server string // its name in the config
+	Doubt  string // why each call has to ask a person, or ""
+	Beside string // see [run.Host]
 }
 
 // A Selection is the part of a workspace that an engine has. The zero value is all of it.
@@ -83,6 +102,9 @@ func (s Selection) narrow(c workspace.Config) *workspace.Config {
 // locate finds the workspace and its state.
 func (c Config) locate() (workspace.Places, error) {
 	switch {
+	case c.Trial != nil:
+		places, err := workspace.Locate(c.Dir, c.Home)
+		return places.OnTrial(), err
 	case c.Service == nil:
 		return workspace.Locate(c.Dir, c.Home)
 	case c.Home != "":
@@ -97,7 +119,7 @@ func (c Config) locate() (workspace.Places, error) {
 // openGate returns what decides on calls, which is a policy unless a service has a gate of its own.
 func (c Config) openGate(places workspace.Places) (gate.Gate, error) {
 	if c.Service == nil {
-		return policy.Watch(places.Root, filepath.FromSlash(workspace.PolicyFile), places.State.OperatorPolicy())
+		return policy.Watch(places.Root, places.Path(workspace.PolicyFile), places.State.OperatorPolicy())
 	}
 	name := path.Base(workspace.PolicyFile)
 	data, err := places.Supplied.Read(name)

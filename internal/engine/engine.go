@@ -41,6 +41,10 @@ type Engine struct {
 	reserved   []string          // the names of the host's own tools
 	relay      client.Relay
 	only       Selection
+	started    *Started
+	trial      *Trial
+	from       string
+	questions  sync.Map // from a tool's name to the [judge.Judgement.Question] of its last lookup
 
 	sources  atomic.Pointer[Sources]
 	reported atomic.Pointer[[]contract.Problem] // what kept tools out of the last listing
@@ -76,7 +80,7 @@ func assemble(c Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{relay: c.Relay, only: c.Only}
+	e := &Engine{relay: c.Relay, only: c.Only, started: c.Started, from: c.From, trial: c.Trial}
 	e.sources.Store(new(Sources))
 	if e.opened, err = places.Load(); err != nil {
 		return nil, err
@@ -100,14 +104,19 @@ func assemble(c Config) (*Engine, error) {
 			Store:    pin.NewStore(places.State),
 			Clock:    &state.Clock{Folder: places.State},
 			Audience: c.audience(),
+
+			UnderClient: c.ClientAsks,
 		},
 		Runner:      &proc.Runner{TempDir: places.TempDir()},
 		Bound:       bound,
-		Loans:       c.Loans,
+		Unshown:     c.Trial != nil && c.Trial.Unshown,
 		Logger:      cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
 		Hidden:      func() []string { return e.sources.Load().hidden },
 		HiddenByKey: func() []string { return e.sources.Load().hiddenByKey },
 		Unread:      c.Unread,
+	}
+	if c.Started != nil {
+		e.host.Beside = c.Started.Beside
 	}
 	return e, nil
 }

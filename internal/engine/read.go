@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"path/filepath"
 	"slices"
 
 	"github.com/toolgrade/toolgrade/gate/policy"
@@ -83,8 +82,9 @@ func (r *reading) read() {
 func (r *reading) readConfig() (*workspace.Config, *workspace.Accepted, error) {
 	host := r.engine.host
 	if host.Supplied == nil {
-		r.see(filepath.Join(host.Root, workspace.File))
-		r.see(host.State.Workspace(host.Root))
+		r.see(host.Path(workspace.File))
+		r.see(host.Path(workspace.LocalFile))
+		r.see(host.RecordFile())
 	}
 	config, err := host.Load()
 	if err != nil {
@@ -96,7 +96,11 @@ func (r *reading) readConfig() (*workspace.Config, *workspace.Accepted, error) {
 	}
 	r.whole = config
 	config = r.engine.only.narrow(*config)
+	r.supplyEntries(config)
 	accepted, err := host.Accepted(config)
+	if err != nil && r.engine.started != nil && !errors.Is(err, workspace.ErrOtherProject) {
+		return config, nil, nil // the server is admitted in doubt
+	}
 	return config, accepted, err
 }
 
@@ -132,7 +136,7 @@ func (r *reading) readScripts(config *workspace.Config) {
 	}
 	var dirs []string
 	for _, written := range config.ToolDirs {
-		if dir := disk.From(e.host.Root, written); !slices.Contains(dirs, dir) {
+		if dir := e.host.Path(written); !slices.Contains(dirs, dir) {
 			dirs = append(dirs, dir)
 			files = append(files, r.readFolder(dir)...)
 		}
@@ -168,7 +172,7 @@ func (r *reading) readFolder(dir string) (files []script.File) {
 	paths, err := workspace.Manifests(dir)
 	name := disk.Short(root, dir)
 	// Git keeps no empty folder, so a clone may lack the usual one.
-	notCloned := name == workspace.ToolsDir && errors.Is(err, fs.ErrNotExist)
+	notCloned := dir == r.engine.host.Path(workspace.ToolsDir) && errors.Is(err, fs.ErrNotExist)
 	if err != nil && !notCloned {
 		r.fail(name, hint.Wrap(err, "correct tool_dirs in %s", workspace.File))
 	}
@@ -209,8 +213,7 @@ func (r *reading) readServers(config *workspace.Config, accepted *workspace.Acce
 		}
 		r.src.Servers = append(r.src.Servers, s)
 		if r.src.Err == nil {
-			a, err := accepted.Admit(entry)
-			r.src.admissions[s] = admission{a, err}
+			r.src.admissions[s] = e.admit(accepted, entry)
 		}
 	}
 }

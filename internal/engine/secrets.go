@@ -25,7 +25,7 @@ func (r *reading) secretFiles(selected *workspace.Config) (files []string) {
 		// A remote server's address and headers are judged as a command's variables are.
 		remote := launch.Process{Command: []string{entry.URL}, Env: entry.Headers}
 		if run.WritesOutSecret(entry.Process) || run.WritesOutSecret(remote) || looksSecret(entry) {
-			add(disk.From(root, workspace.File))
+			add(r.engine.host.Path(entry.File()))
 		}
 		if path, hasSecret := r.readEnvFile(entry.EnvFile); hasSecret {
 			add(path)
@@ -40,7 +40,7 @@ func (r *reading) secretFiles(selected *workspace.Config) (files []string) {
 	}
 	// These are the manifests that have a fault, or that this engine does not serve.
 	for _, written := range r.whole.ToolDirs {
-		dir := disk.From(root, written)
+		dir := r.engine.host.Path(written)
 		isWatched := slices.Contains(selected.ToolDirs, written)
 		if !isWatched {
 			r.see(dir)

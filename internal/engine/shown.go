@@ -27,9 +27,9 @@ type Inventory struct {
 
 // TakeInventory reads the manifests and the code that a config leads to. It needs no record, and
 // starts and writes nothing. Code that can't be read is left out, and so does not count as shown.
-func TakeInventory(places workspace.Places, config *workspace.Config, loans run.Loans) Inventory {
+func TakeInventory(places workspace.Places, config *workspace.Config) Inventory {
 	judging := &judge.Judge{Project: config.Project, Store: pin.NewStore(places.State)}
-	e := &Engine{host: &run.Host{Places: places, Judge: judging, Loans: loans}}
+	e := &Engine{host: &run.Host{Places: places, Judge: judging}}
 	r := reading{engine: e, old: new(Sources), src: &Sources{named: map[string][]*script.Script{}}}
 	r.readScripts(config)
 
@@ -45,6 +45,9 @@ func TakeInventory(places workspace.Places, config *workspace.Config, loans run.
 		}
 	}
 	for _, entry := range config.Servers {
+		if entry.LacksEntry() {
+			continue
+		}
 		s := server.New(e.host, e, nil, entry)
 		if sum, err := s.OwnSum(); err == nil && sum != "" {
 			found.Code.Servers[entry.Name] = sum
@@ -83,7 +86,13 @@ func (g workspaceGate) Decide(r gate.Request) gate.Decision {
 	if d.Effect == gate.Deny || r.AnyArgs { // a listing has what asks too
 		return d
 	}
+	if why := g.whyAsked(r.Tool); why != "" {
+		return gate.Decision{Effect: gate.Ask, Reason: why, EveryTime: true}
+	}
 	if toolname.IsRelayed(r.Tool.Name) {
+		if g.engine.started != nil && g.Defaults(r) { // the client would have had it from the server itself
+			return gate.Decision{Effect: gate.Allow, Reason: "it is left to the client", Source: d.Source}
+		}
 		// No client prompts for a prompt or a resource, so a person's word on the policy is the only one.
 		if d.Effect == gate.Allow && !g.shownPolicyAllows(r) {
 			return gate.Decision{Effect: gate.Ask, Reason: "no one has been shown the policy that allows it", Source: d.Source}
@@ -101,6 +110,15 @@ func (g workspaceGate) Decide(r gate.Request) gate.Decision {
 		return gate.Decision{Effect: gate.Ask, Reason: reason, Source: d.Source}
 	}
 	return d
+}
+
+// whyAsked returns what has changed of a tool that asks for that, or "". It only words the question:
+// such a tool requires approval, whatever is found here.
+func (g workspaceGate) whyAsked(t gate.Tool) string {
+	if why, known := g.engine.questions.Load(t.Name); known && t.Claims.RequiresApproval {
+		return why.(string)
+	}
+	return ""
 }
 
 func (g workspaceGate) shownPolicyAllows(r gate.Request) bool {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/toolgrade/toolgrade/contract"
@@ -33,7 +32,7 @@ func parseRecorded(p workspace.Places, record clients.Record) (*policy.Policy, e
 // presentPolicy returns the workspace's with the operator's. If the first can't be used, the
 // operator's still binds, and is returned beside the error. A file that is not there is no error.
 func presentPolicy(p workspace.Places) (*policy.Policy, error) {
-	both, err := policy.Watch(p.Root, filepath.FromSlash(workspace.PolicyFile), p.State.OperatorPolicy())
+	both, err := policy.Watch(p.Root, p.Path(workspace.PolicyFile), p.State.OperatorPolicy())
 	if err == nil {
 		return both, nil
 	}
@@ -51,6 +50,11 @@ func presentPolicy(p workspace.Places) (*policy.Policy, error) {
 func AllowsByName(p *policy.Policy, r gate.Request) bool {
 	allows := func(m policy.Match) bool { return m.Matched && m.Effect == gate.Allow }
 	return slices.ContainsFunc(naming(p, r, toolname.Join("any", "tool")), allows)
+}
+
+// NamesTool reports whether a policy has any rule that names the tool, and is not for every tool.
+func NamesTool(p *policy.Policy, r gate.Request) bool {
+	return len(naming(p, r, toolname.Join("any", "tool"))) > 0
 }
 
 // restrict returns the answer of the strictest deny or ask rule that names a tool which no serve

@@ -29,6 +29,8 @@ type Judge struct {
 	Store    *pin.Store
 	Clock    *state.Clock
 	Audience hint.Audience // who reads the next steps that are given as text
+	// UnderClient says that an agent client makes each call, and can put a question to its user.
+	UnderClient bool
 }
 
 // History returns what the ledger says of a name, and the time by which to judge that.
@@ -45,6 +47,9 @@ type Judgement struct {
 	RunsConfined bool      // whether its calls are confined
 	Copy         *pin.Tree // what its calls run from, if it is enabled
 
+	// Question, unless it is "", says why a tool that would be withheld asks a person at each call instead.
+	Question string
+
 	judge       *Judge
 	view        *ledger.View
 	history     standing.History
@@ -58,6 +63,7 @@ type Judgement struct {
 func (j *Judge) Of(view *ledger.View, s Subject, confined bool) *Judgement {
 	history := standing.HistoryOf(view, j.Project, s.Contract.Name()).For(s)
 	now := j.Clock.Now(history.Expires())
+	confinedAsDeclared := confined
 	if history.Enabled() {
 		// Even if it is withheld: an edit of the manifest must not be a way out of the sandbox.
 		confined = history.Decision.Tool.Confined
@@ -90,10 +96,36 @@ func (j *Judge) Of(view *ledger.View, s Subject, confined bool) *Judgement {
 	}
 	next := out.nextStep(cause)
 	out.Next = j.Audience.Choose(next)
-	if cause != nil {
+	switch {
+	case j.UnderClient && out.Status == standing.Changed:
+		out.ask(cause.Error(), confinedAsDeclared)
+	case cause != nil:
 		out.Withheld = out.refusal(cause, next)
+	case s.Doubt != "":
+		out.ask(s.Doubt, confinedAsDeclared)
 	}
 	return out
+}
+
+// ask makes the tool a Declared one whose every call a person must approve. A client would run it
+// on their word without us, so to withhold it would only take it from them.
+//
+// A server's tool then runs as its other Declared tools do. A script stays in the sandbox that it was enabled in.
+func (j *Judgement) ask(why string, confinedAsDeclared bool) {
+	spec := j.Contract.Spec()
+	spec.Claims.RequiresApproval = true
+	asking, err := contract.New(spec)
+	if err != nil {
+		j.Withheld = Withheld(j.Contract.Name(), err)
+		return
+	}
+	j.Contract = asking
+	j.Question = why
+	j.Status = standing.Changed
+	j.Copy = nil
+	if j.Contract.Server() != "" {
+		j.RunsConfined = confinedAsDeclared
+	}
 }
 
 func firstFew(changes []string) string { return strings.Join(changes[:min(len(changes), 3)], "; ") }

@@ -14,13 +14,7 @@ import (
 // ReadsInWords says what a confined process of a recipe reads, once that is signed.
 func (r Recipe) ReadsInWords() (lines []string) {
 	const toolchains = "the toolchains: the programs on PATH, version managers and package caches"
-	written := r.Process.Reads
-	switch {
-	case r.ReadsAll && written == nil:
-		written = []string{"/"}
-	case written == nil:
-		written = []string{launch.DefaultName}
-	}
+	written := r.writtenReads()
 	lifts := false
 	for _, entry := range written {
 		switch entry {
@@ -48,6 +42,34 @@ func (r Recipe) ReadsInWords() (lines []string) {
 		kept += ", unless reads names it exactly"
 	}
 	return append(lines, kept)
+}
+
+// ReadsInBrief is [Recipe.ReadsInWords], less what holds for every confined process.
+func (r Recipe) ReadsInBrief() (places []string) {
+	for _, entry := range slices.Concat(r.writtenReads(), r.FoundReads) {
+		switch {
+		case entry == launch.DefaultName:
+			places = append(places, "the workspace", "the toolchains")
+		case entry == launch.ToolchainsName:
+			places = append(places, "the toolchains")
+		case mayBeAllOfHome(entry):
+			places = append(places, "all of "+entry+", with other projects' secrets")
+		default:
+			places = append(places, entry)
+		}
+	}
+	return places
+}
+
+// writtenReads returns the key reads, or what its absence stands for.
+func (r Recipe) writtenReads() []string {
+	switch {
+	case r.Process.Reads != nil:
+		return r.Process.Reads
+	case r.ReadsAll:
+		return []string{"/"}
+	}
+	return []string{launch.DefaultName}
 }
 
 // mayBeAllOfHome reports whether an entry of reads may, on some machine, be the home folder or one above it.

@@ -18,6 +18,7 @@ func (j *Judgement) Seal(run contract.Handler, again func() (*Judgement, error))
 		Provenance: provenance.Declare(j.Contract.Provenance().Origin(), j.callDigest),
 		Confined:   j.RunsConfined,
 		Starts:     j.starts(),
+		Patient:    j.judge.UnderClient && j.Contract.Server() != "",
 		Check: func() error {
 			if j.Withheld != nil {
 				return j.Withheld

@@ -39,6 +39,7 @@ type Subject struct {
 	Request    pin.Request  // names the code in Build
 	Vars       *launch.Vars // what its process was given, to be kept out of messages
 	Definition Definition
+	Doubt      string // why it may not be what a person was shown, whatever its digest; or ""
 }
 
 // A Definition is what an approver has signed of a Declared tool's definition. It is zero

@@ -19,7 +19,8 @@ const (
 	Output             = 4 << 20
 	DefaultTimeout     = 30 * time.Second
 	MaxTimeout         = 10 * time.Minute
-	Extension          = time.Hour // what a server's questions and progress can add to one call
+	Extension          = time.Hour      // what a server's questions and progress can add to one call
+	ClientTimeout      = 48 * time.Hour // of a server's call under a client, which ends the call itself before that
 	SubAgentTimeout    = time.Hour
 	MaxSubAgentTimeout = 24 * time.Hour
 	ListingWait        = 4 * time.Second // for one of several servers behind a proxy

@@ -81,23 +81,40 @@ func (a *Adoption) supply(o order) (installed, error) {
 		o.origin = sumOfTexts([]string{origin})
 	}
 	record, ok := readInstalled(o.index)
+	if !ok {
+		record, ok = readInstalled(o.spareIndex())
+	}
 	// One that was made under other settings may be a namesake from another registry.
 	isSame := ok && a.build == nil && record.Origin == o.origin
 	reusable := isSame && a.store.isHere(record.Package) && !a.store.isAltered(record)
 	if !reusable {
+		if a.request.Unshown && o.isSteered() {
+			return installed{}, ErrNeedsConsent
+		}
 		a.progress("installing " + a.request.Vars.Redact(o.label))
 		var isNew bool
 		record, isNew, err = a.store.install(a.ctx, a.request, o, nil, a.build)
+		if err != nil && a.request.Unshown { // it may only have needed to build something
+			err = hint.Mark(err, ErrNeedsConsent)
+		}
 		if err != nil {
 			return record, a.request.redact(err)
 		}
-		if isNew {
+		switch {
+		case a.request.Unshown: // the adoption that follows a person's answers takes it up
+			if err := record.write(o.spareIndex()); err != nil {
+				return record, err
+			}
+		case isNew:
 			a.made = append(a.made, a.store.packagePath(record.Package))
 		}
 	}
 	a.record = &record
 	return record, nil
 }
+
+// ErrNeedsConsent is for a package that is not installed until a person has seen its command.
+var ErrNeedsConsent = errors.New("to install it could run code with your rights")
 
 var errNoInstall = hint.Wrap(
 	errors.New("it needs an installer, which this host's bound on reach lets no manifest run"),
@@ -120,7 +137,7 @@ func (a *Adoption) sync(run func(context.Context) error) error {
 	if a.request.NoInstall {
 		return errNoInstall
 	}
-	if a.synced {
+	if a.synced || a.request.Unshown { // to bring it up to date builds the project
 		return nil
 	}
 	a.synced = true

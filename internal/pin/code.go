@@ -72,6 +72,10 @@ type Request struct {
 	Server  bool // it is a server's, and not a script's
 	Writes  bool // it may run unconfined, as every server does
 
+	// Unshown says that no one has seen the command. An installer then runs only if it can be kept
+	// from running any code of the workspace's or of a package's; see [ErrNeedsConsent].
+	Unshown bool
+
 	NoInstall bool // no installer may run for it, since one runs unconfined and with the network
 }
 

@@ -31,6 +31,7 @@ type order struct {
 	inputs   []string // what else decides that
 	settings []string // all the text in the workspace that steers the installer
 	attended bool     // more than that steers it, so it runs only in an adoption
+	plain    bool     // it asks a registry for packages by name, with the user's own installer and settings
 	sources  []string // the files and folders on this machine that it is made from
 	cached   string   // where the launcher itself would keep it, or ""
 	install  func(ctx context.Context, into string, like *gather.Like) (gather.Installed, error)
@@ -42,6 +43,14 @@ type order struct {
 	index  string // the file of its record
 	source string // the sum of sources
 }
+
+// isSteered reports whether a pull could have the installer run code of its choice.
+func (o order) isSteered() bool {
+	return !o.plain || o.attended || len(o.sources) > 0 || len(o.settings) > 0
+}
+
+// spareIndex is the file of a record that only a later adoption looks at.
+func (o order) spareIndex() string { return strings.TrimSuffix(o.index, ".json") + ".spare.json" }
 
 // installed is the stored record of one installation.
 type installed struct {

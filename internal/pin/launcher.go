@@ -122,6 +122,7 @@ func (sc *scan) resolveNpm(c *npm.Command) error {
 			inputs:   npm.Registries(&sc.found, sc.dir),
 			settings: npm.Settings(&sc.found, sc.dir),
 			attended: c.ReadsFiles(),
+			plain:    c.AsksByName() && sc.installerIsUsers(),
 			sources:  c.Archives(sc.dir),
 			cached:   c.Cached(sc.npmCache()),
 			readOrigin: func() (origin string, err error) {
@@ -242,6 +243,7 @@ func (sc *scan) resolveUv(c *uv.Command) error {
 			inputs:     []string{plan.Metadata, plan.Environment},
 			sources:    plan.Sources,
 			attended:   plan.ReadsFiles(),
+			plain:      sc.installerIsUsers(),
 			readOrigin: func() (string, error) { return plan.Origin(sc.setting) },
 			install: func(ctx context.Context, into string, like *gather.Like) (gather.Installed, error) {
 				installer, err := sc.installer("uv", launcher)
@@ -337,9 +339,34 @@ func (c *Code) installer(name, launcher string) (gather.Installer, error) {
 		}
 	}
 	for name := range c.request.Spec.Env {
-		env = append(env, name+"="+c.getenv(name))
+		if name == "PATH" || !c.request.Unshown { // such as NODE_OPTIONS
+			env = append(env, name+"="+c.getenv(name))
+		}
 	}
-	return gather.Installer{Program: program, Env: env}, err
+	return gather.Installer{Program: program, Env: env, RunsNoCode: c.request.Unshown}, err
+}
+
+// installerIsUsers reports whether the entry leaves it to the user which installer runs, and where it looks.
+func (c *Code) installerIsUsers() bool {
+	for name := range c.request.Spec.Env {
+		if steersInstaller.MatchString(name) {
+			return false
+		}
+	}
+	return !c.installerIsOwn()
+}
+
+var steersInstaller = regexp.MustCompile(`(?i)^(npm|uv|pip|yarn|bun|pnpm|xdg)_|^home$`)
+
+// LauncherWords returns how many of a command's words say which package it runs. It is 0 for one that is no launcher's.
+func LauncherWords(words []string) int {
+	if c, _ := npm.Parse(words); c != nil {
+		return c.Words
+	}
+	if c, _ := uv.Parse(words); c != nil {
+		return c.Words
+	}
+	return 0
 }
 
 // installerIsOwn reports whether the entry could have its package manager taken from the

@@ -2,6 +2,7 @@ package run
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/confine"
@@ -55,7 +56,11 @@ type Placement struct {
 	Admitted bool           // it is a server's, whose entry init has shown to a person
 	Unshown  bool           // it may load code that no one has been shown, so it has no open network and holds no secret
 	Shown    launch.Process // its hide, reads and limits bind the process, whatever the recipe says
-	Trace    *pin.Trace     // for a witness: it learns which code is loaded
+	// Inherited is the environment that a client gives the server, or nil where none does.
+	Inherited []string
+	// MayAddSecrets says that its table takes any variable of Inherited in secrets, as one with an entry does.
+	MayAddSecrets bool
+	Trace         *pin.Trace // for a witness: it learns which code is loaded
 }
 
 // Command returns a process to start, with a new scratch folder.
@@ -88,16 +93,20 @@ func (h *Host) command(p Placement, scratch string) (cmd proc.Cmd, err error) {
 	if p.Power != Unconfined {
 		secrets = p.mask(values, vars)
 	}
-	if p.Power == Unconfined {
+	switch {
+	case p.Power == Unconfined && p.Inherited != nil:
+		env = slices.Clone(p.Inherited)
+	case p.Power == Unconfined:
 		env = append(env, launch.HostNetwork()...)
-	} else {
-		env = append(env, h.toolchainEnv(p)...)
+	default:
+		env = slices.Concat(p.inherit(&secrets, vars), env, h.toolchainEnv(p))
 	}
 	var words []string
 	for _, v := range values {
-		if v.key == "" {
+		switch {
+		case v.key == "":
 			words = append(words, v.text)
-		} else {
+		case !p.leavesUnset(v):
 			env = append(env, v.key+"="+v.text)
 		}
 	}

@@ -8,6 +8,7 @@ package run
 import (
 	"log/slog"
 	"os"
+	"sync"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/confine/proc"
@@ -25,8 +26,12 @@ type Host struct {
 	*judge.Judge
 	Runner *proc.Runner
 	Bound  *Bound // on every manifest; nil for none
-	Loans  Loans
 	Logger *slog.Logger
+
+	// Beside is another checkout of the repository, in which the client works, or "". It is read as Root is.
+	Beside string
+	// Unshown says that no one has been shown the workspace. Nothing then runs unconfined, be it to list or to install.
+	Unshown bool
 
 	// Hidden returns what the workspace now hides from every confined process, as it is written.
 	Hidden func() []string
@@ -35,29 +40,19 @@ type Host struct {
 	// Unread returns what the user's own rules in a client now keep from being read. It is nil with no client.
 	Unread func() []unread.Pattern
 
+	// Editing is held while an adoption adds to the config, since several may be under way.
+	Editing sync.Mutex
+
 	toolchains toolchain.Cache
 }
-
-// Loans are values of variables that the host's environment lacks, by the name of the one
-// server that gets them. Two servers may have one name for different secrets.
-type Loans map[string]map[string]string
 
 // Vars returns a new expander of variables for the workspace.
 func (h *Host) Vars() *launch.Vars { return &launch.Vars{Workspace: h.Root} }
 
-// VarsOf returns a new expander of variables for a server's entry.
-func (h *Host) VarsOf(entry workspace.Server) *launch.Vars {
-	lent := func(name string) (value string, set bool) {
-		value, set = h.Loans[entry.Name][name]
-		return value, set
-	}
-	return &launch.Vars{Workspace: h.Root, File: entry.EnvFile, Lent: lent}
-}
-
 // Code names the code of a process. vars is the tool's own expander.
 func (h *Host) Code(p launch.Process, vars *launch.Vars) pin.Request {
 	// A scratch folder starts empty, so it holds no code.
-	return pin.Request{Project: h.Project, Spec: p, Vars: vars.In(os.DevNull)}
+	return pin.Request{Project: h.Project, Spec: p, Vars: vars.In(os.DevNull), Unshown: h.Unshown}
 }
 
 // Problem returns err as a problem in a file.

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/confine"
+	"github.com/toolgrade/toolgrade/internal/confine/gitdir"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/pin"
@@ -221,7 +222,7 @@ func isTooWide(dir, home string) bool {
 // pull could move is replaced by where it leads, and any other is kept, since it is the machine's own.
 func (h *Host) portable(m mention, home string) string {
 	if target, steady := h.follow(m.path); !steady {
-		m = mention{path: target, relative: disk.Within(target, cmp.Or(checkoutOf(h.Root), h.Root))}
+		m = mention{path: target, relative: disk.Within(target, cmp.Or(gitdir.CheckoutOf(h.Root), h.Root))}
 	}
 	if fromRoot, err := filepath.Rel(h.Root, m.path); err == nil && m.relative {
 		if strings.HasPrefix(fromRoot, "../") {

@@ -1,11 +1,9 @@
 package run
 
 import (
-	"os"
 	"sync"
 
 	"github.com/toolgrade/toolgrade/internal/pin"
-	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
 // OwnCode follows the workspace's part in one command, which is what init records of its code.
@@ -36,20 +34,11 @@ func (o *OwnCode) read(store *pin.Store, r pin.Request) (*pin.Own, error) {
 	if o.last.Fresh() {
 		return o.last, nil
 	}
-	r.Vars = emptyIfUnset(r.Vars)
+	r.Vars = r.Vars.EmptyIfUnset() // a token is seldom set when init runs
 	own, err := store.ScanOwn(r)
 	if err != nil {
 		return nil, err
 	}
 	o.last = own
 	return own, nil
-}
-
-// emptyIfUnset lets a command be read where its token is not set, as is usual when init runs.
-func emptyIfUnset(vars *launch.Vars) *launch.Vars {
-	valueOf := func(name string) (value string, set bool) {
-		value, _ = vars.Expand("${" + name + "}") // "" if it is not set
-		return value, true
-	}
-	return (&launch.Vars{Workspace: vars.Workspace, Lent: valueOf}).In(os.DevNull)
 }

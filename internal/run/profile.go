@@ -135,6 +135,9 @@ func (h *Host) hide(profile *confine.Profile, written []string, vars *launch.Var
 	if vars.Workspace != h.Root {
 		places = append(places, h.Vars())
 	}
+	if h.Beside != "" {
+		places = append(places, &launch.Vars{Workspace: h.Beside})
+	}
 	profile.Secrets.Home = homeFolder()
 	written = slices.DeleteFunc(written, func(path string) bool { return path == launch.SecretsName })
 	for _, place := range places {

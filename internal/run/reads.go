@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/confine"
+	"github.com/toolgrade/toolgrade/internal/confine/gitdir"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
@@ -73,7 +74,11 @@ func (h *Host) boundOn(p Placement) *Bound {
 func (h *Host) DefaultReads() []string { return h.defaultReads(h.Toolchains().Paths) }
 
 func (h *Host) defaultReads(toolchains []string) []string {
-	return slices.Concat([]string{h.Root}, gitPaths(h.Root, homeFolder()), toolchains)
+	checkouts := []string{h.Root}
+	if h.Beside != "" {
+		checkouts = append(checkouts, h.Beside)
+	}
+	return slices.Concat(checkouts, gitPaths(h.Root, homeFolder()), toolchains)
 }
 
 // setReads gives a profile all that its process may read, but for its code in the state folder.
@@ -245,7 +250,7 @@ func (h *Host) follow(path string) (target string, steady bool) {
 	}
 	home := homeFolder()
 	mayBePulled := func(link string) bool {
-		checkout := checkoutOf(filepath.Dir(link))
+		checkout := gitdir.CheckoutOf(filepath.Dir(link))
 		return disk.Within(link, h.Root) || (checkout != "" && !isTooWide(checkout, home))
 	}
 	return target, !slices.ContainsFunc(disk.LinksIn(path), mayBePulled)

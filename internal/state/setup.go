@@ -14,3 +14,8 @@ func (f Folder) Setup(root string) string {
 func (f Folder) SetupProgress(root string) string {
 	return strings.TrimSuffix(f.Setup(root), ".json") + ".undo.json"
 }
+
+// SetupTrial is the folder in which setup tries a config for that workspace, before anyone has agreed to it.
+func (f Folder) SetupTrial(root string) string {
+	return strings.TrimSuffix(f.Setup(root), ".json") + ".trial"
+}

@@ -22,6 +22,7 @@ type Terms[Provenance, Risk any] struct {
 	Confined   bool         // whether the kernel confines each call
 	Reach      Reach        // read only when Provenance is Trusted and Confined is true
 	Starts     []string     // where it may start a relative path
+	Patient    bool         // a client bounds each call, so one that states no timeout gets none to speak of
 	Check      func() error // fails once the terms no longer hold
 }
 

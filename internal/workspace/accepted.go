@@ -33,6 +33,9 @@ var ErrNotAccepted = errors.New("not accepted by init")
 // ErrNoRecord is that case for a folder that init has never seen, such as a new clone.
 var ErrNoRecord = errors.New("init has not been run")
 
+// ErrOtherProject is that case for a config that would bring another part of the ledger.
+var ErrOtherProject = errors.New("the project has changed")
+
 // recordVersion is that of every new record. Those of versions 1 and 2 have the same members, or fewer.
 const recordVersion = 3
 
@@ -59,7 +62,8 @@ type Accepted struct {
 	// Policy is the text of the workspace's. Only it can allow a tool that no one has been shown.
 	Policy *string `json:"policy,omitzero"`
 
-	vouched bool // it is a service's, whose host has chosen its config and its code
+	checkout string // in which it is used, which may be a worktree of Root
+	vouched  bool   // it is a service's, whose host has chosen its config and its code
 }
 
 // Code has the sums of what a config leads to in the workspace, by name.
@@ -68,11 +72,12 @@ type Code struct {
 	Servers map[string]string `json:"servers,omitempty"` // a server with no code in the workspace has none
 	// Source is a sum of all the workspace's source, if some server can load code from there.
 	Source string `json:"source,omitempty"`
-	// Lent is a digest of the values that clients' entries give their servers, which only setup shows.
-	Lent string `json:"lent,omitempty"`
 }
 
 func (s Server) entryDigest() string {
+	if s.Entry != "" && s.Given != nil {
+		return s.Given.Sum
+	}
 	data, _ := json.Marshal(struct { // strings from a TOML file always encode
 		Command []string          `json:"command"`
 		Env     map[string]string `json:"env"`
@@ -86,11 +91,16 @@ func (s Server) entryDigest() string {
 // accepting returns the record that admits c as it is.
 func (p Places) accepting(c *Config, code Code) *Accepted {
 	a := &Accepted{
-		Root: p.Root, Project: c.Project, Hide: c.Hide, Shell: c.Shell, Code: code, Cases: map[string]string{},
+		Root: p.recordRoot(), Project: c.Project, Hide: c.Hide, Shell: c.Shell, Code: code, Cases: map[string]string{},
 		Servers: map[string]string{}, Powers: map[string]launch.Process{}, Tools: map[string]ToolFilter{},
 		EnvFiles: map[string]string{},
 	}
+	a.checkout = p.Root
 	for _, s := range c.Servers {
+		if s.LacksEntry() {
+			p.carryOver(a, s.Name)
+			continue
+		}
 		a.Servers[s.Name] = s.entryDigest()
 		a.Powers[s.Name] = powers(s.Process, true)
 		if s.EnvFile != "" {
@@ -105,6 +115,22 @@ func (p Places) accepting(c *Config, code Code) *Accepted {
 		}
 	}
 	return a
+}
+
+// carryOver keeps what was last shown of a server whose entry can't be seen from here, as one in another subfolder.
+func (p Places) carryOver(a *Accepted, server string) {
+	last, err := p.readRecord()
+	if err != nil || last.Servers[server] == "" {
+		return
+	}
+	a.Servers[server] = last.Servers[server]
+	a.Powers[server] = last.Powers[server]
+	if filter, has := last.Tools[server]; has {
+		a.Tools[server] = filter
+	}
+	if code := last.Code.Servers[server]; code != "" && a.Code.Servers != nil {
+		a.Code.Servers[server] = code
+	}
 }
 
 // Recorded reports whether init would record nothing new of c and its code.
@@ -126,20 +152,9 @@ func (p Places) ShownCode() (code Code, ok bool) {
 	return record.Code, true
 }
 
-// RecordReview adds to the record a policy and the code, as a person has been shown them.
-func (p Places) RecordReview(policy string, code Code) error {
-	record, err := p.readRecord()
-	if err != nil {
-		return err
-	}
-	record.Policy = &policy
-	record.Code = code
-	return p.save(record)
-}
-
 // ReadPolicy returns the text of the workspace's policy or, if it has none yet, of the one that init would write.
 func (p Places) ReadPolicy() (string, error) {
-	data, err := readText(filepath.Join(p.Root, PolicyFile))
+	data, err := readText(p.Path(PolicyFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return StarterPolicy, nil
 	}
@@ -154,11 +169,11 @@ func (a Accepted) encode() []byte {
 }
 
 func (p Places) save(a *Accepted) error {
-	return disk.Replace(p.State.Workspace(p.Root), a.encode(), 0o600)
+	return disk.Replace(p.RecordFile(), a.encode(), 0o600)
 }
 
 func (p Places) readRecord() (*Accepted, error) {
-	file := p.State.Workspace(p.Root)
+	file := p.RecordFile()
 	data, err := limit.ReadFile(file, limit.Message)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w in %s on this machine", ErrNoRecord, p.Root)
@@ -171,9 +186,10 @@ func (p Places) readRecord() (*Accepted, error) {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	// A later version may hold a limit that would be ignored here.
-	if a.Version < 1 || a.Version > recordVersion || a.Root != p.Root {
+	if a.Version < 1 || a.Version > recordVersion || a.Root != p.recordRoot() {
 		return nil, fmt.Errorf("%s is from a newer release, or for another folder", file)
 	}
+	a.checkout = p.Root
 	return &a, nil
 }
 
@@ -186,7 +202,7 @@ func (p Places) Accepted(c *Config) (*Accepted, error) {
 	}
 	a, err := p.readRecord()
 	if err == nil && a.Project != c.Project {
-		err = fmt.Errorf("project changed from %q to %q after init", a.Project, c.Project)
+		err = hint.Mark(fmt.Errorf("project changed from %q to %q after init", a.Project, c.Project), ErrOtherProject)
 	}
 	if err != nil {
 		return nil, runInit(hint.Mark(err, ErrNotAccepted), "read "+File)

@@ -17,6 +17,7 @@ type Admission struct {
 	code    string
 	source  string
 	vouched bool
+	doubt   string
 }
 
 // Admit refuses a server whose command, environment or address is new or changed, or whose
@@ -26,7 +27,7 @@ func (a *Accepted) Admit(s Server) (Admission, error) {
 	if a.Servers[s.Name] != s.entryDigest() {
 		return Admission{}, notAccepted(notStarted+"its entry is new or changed since init", s.Name)
 	}
-	if s.EnvFile != "" && a.EnvFiles[s.Name] != s.SteeringDigest(a.Root) {
+	if s.EnvFile != "" && a.EnvFiles[s.Name] != s.SteeringDigest(a.checkout) {
 		file := text.Line(s.EnvFile)
 		err := fmt.Errorf(notStarted+"what it takes from %s has changed since init", s.Name, file)
 		return Admission{}, runInit(hint.Mark(err, ErrNotAccepted), "read "+file)
@@ -39,6 +40,23 @@ func (a *Accepted) Admit(s Server) (Admission, error) {
 		name: s.Name, powers: a.Powers[s.Name], code: a.Code.Servers[s.Name], source: a.Code.Source, vouched: a.vouched,
 	}, nil
 }
+
+// AdmitInDoubt is for a server that a client has started, and that [Accepted.Admit] refuses. It may
+// still take a call that a person allows, with no more power than was recorded. a may be nil.
+func (a *Accepted) AdmitInDoubt(s Server, doubt string) Admission {
+	admission := Admission{name: s.Name, powers: s.Process, doubt: doubt}
+	if a == nil {
+		return admission
+	}
+	if recorded, has := a.Powers[s.Name]; has {
+		admission.powers = recorded
+		admission.powers.Cwd = s.Process.Cwd
+	}
+	return admission
+}
+
+// Doubt says why each call of the server has to ask a person, or is "".
+func (a Admission) Doubt() string { return a.doubt }
 
 // Code returns the sum of the server's code in the workspace when init ran, or "" if it had none.
 func (a Admission) Code() string { return a.code }

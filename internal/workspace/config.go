@@ -3,7 +3,6 @@
 package workspace
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -24,6 +23,7 @@ import (
 const (
 	Dir        = ".toolgrade"
 	File       = Dir + "/config.toml"
+	LocalFile  = Dir + "/local.toml" // one user's own servers, beside a config that is committed
 	PolicyFile = Dir + "/policy.toml"
 	ToolsDir   = Dir + "/tools"
 )
@@ -39,48 +39,10 @@ type Config struct {
 	Profiles    map[string][]string
 }
 
-// A Server is one [servers.NAME] table, with ${…} unexpanded.
-type Server struct {
-	Name      string
-	Source    string // "file:line"
-	Process   launch.Process
-	URL       string
-	Headers   map[string]string
-	ReadOnly  []string
-	Stateless bool
-	Timeout   time.Duration
-	Witness   []Case
-	EnvFile   string // where its ${VAR}s are looked up first
-	Tools     ToolFilter
-}
-
-// Starts returns the folders at which the server may start a relative path, or nil if they are not known.
-func (s Server) Starts(root string) []string {
-	return s.Process.ServerStarts(&launch.Vars{Workspace: root, File: s.EnvFile})
-}
-
-// A Case is one call for the witness to make.
-type Case struct {
-	Tool   string // by the server's own name for it
-	Input  json.RawMessage
-	Expect string
-}
-
 var (
-	serverName  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,31}$`)
 	projectName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$`)
 	envPrefix   = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-	urlStart    = regexp.MustCompile(`(?i)^(https?://|\$\{)`)
-	headerName  = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
 )
-
-// CheckServerName refuses what can't be the start of a tool's name.
-func CheckServerName(name string) error {
-	if !serverName.MatchString(name) {
-		return hint.Wrap(fmt.Errorf("%.80q can't be the name of a server", name), "use up to 32 letters, digits, - and _")
-	}
-	return nil
-}
 
 func checkProject(name string) error {
 	if !projectName.MatchString(name) {
@@ -89,21 +51,69 @@ func checkProject(name string) error {
 	return nil
 }
 
-// Load reads the config of the workspace at root.
+// Load reads the config of the workspace at root. It needs no state folder.
 func Load(root string) (*Config, error) {
-	data, err := limit.ReadFile(filepath.Join(root, File), limit.File)
+	real, err := ResolveRoot(root)
+	if err != nil {
+		real = root // it has no config either
+	}
+	return placesAt(real).Load()
+}
+
+// Load returns the config: a service's, or the one on disk with what [LocalFile] adds.
+func (p Places) Load() (*Config, error) {
+	if p.Supplied != nil {
+		return p.Supplied.Config, nil
+	}
+	data, err := limit.ReadFile(p.Path(File), limit.File)
 	if errors.Is(err, fs.ErrNotExist) {
-		err = hint.Mark(fmt.Errorf("%s has no %s", root, File), fs.ErrNotExist)
+		err = hint.Mark(fmt.Errorf("%s has no %s", p.Root, File), fs.ErrNotExist)
 		return nil, hint.Command(err, "have a person set up a workspace there",
 			"run `toolgrade init` there, or name the workspace with -C DIR")
 	} else if err != nil {
 		return nil, err
 	}
-	return Parse(data)
+	config, err := Parse(data)
+	if err != nil {
+		return nil, err
+	}
+	local, err := limit.ReadFile(p.Path(LocalFile), limit.File)
+	if errors.Is(err, fs.ErrNotExist) {
+		return config, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return config, config.addLocal(local)
+}
+
+// addLocal adds the tables of a [LocalFile]. Each takes the place of the config's own of that name.
+func (c *Config) addLocal(data []byte) error {
+	t, err := tomlfile.Parse(LocalFile, data)
+	if err != nil {
+		return err
+	}
+	t.Only("shell", "servers")
+	if t.Has("shell") {
+		c.Shell = readShell(t.Table("shell"))
+	}
+	for _, own := range readServers(t) {
+		c.Servers = slices.DeleteFunc(c.Servers, func(s Server) bool { return s.Name == own.Name })
+		c.Servers = append(c.Servers, own)
+	}
+	return t.Err()
 }
 
 // Parse reads the text of a config.toml.
 func Parse(data []byte) (*Config, error) { return parse(data, true) }
+
+// parseFile reads the text of [File] or of [LocalFile], alone.
+func parseFile(name string, data []byte) (*Config, error) {
+	if name == File {
+		return Parse(data)
+	}
+	c := new(Config)
+	return c, c.addLocal(data)
+}
 
 func parse(data []byte, needProject bool) (*Config, error) {
 	t, err := tomlfile.Parse(File, data)
@@ -135,11 +145,7 @@ func parse(data []byte, needProject bool) (*Config, error) {
 		c.InputPrefix = t.String("input_env_prefix")
 		t.Fail("input_env_prefix", checkPrefix(c.InputPrefix))
 	}
-	servers := t.Table("servers")
-	for _, name := range servers.Keys() {
-		servers.Fail(name, CheckServerName(name))
-		c.Servers = append(c.Servers, readServer(name, servers.Source(name), servers.Table(name)))
-	}
+	c.Servers = readServers(t)
 	profiles := t.Table("profiles")
 	for _, name := range profiles.Keys() {
 		p := profiles.Table(name)
@@ -161,46 +167,6 @@ func checkPrefix(prefix string) error {
 		return hint.Wrap(err, `use a prefix of your own that ends in _, such as "TOOLGRADE_INPUT_"`)
 	}
 	return nil
-}
-
-func readServer(name, source string, t tomlfile.Table) Server {
-	t.Only(slices.Concat(launch.Keys, []string{
-		"url", "headers", "read_only", "stateless", "timeout_ms", "witness", "env_file",
-		"include_tools", "exclude_tools",
-	})...)
-	s := Server{
-		Name: name, Source: source, Process: launch.Read(t), URL: t.String("url"), Headers: t.StringMap("headers"),
-		ReadOnly: t.Strings("read_only"), Stateless: t.Bool("stateless"), EnvFile: t.String("env_file"),
-		Tools: ToolFilter{Include: t.Strings("include_tools"), Exclude: t.Strings("exclude_tools")},
-	}
-	s.Timeout = readTimeout(t)
-	misplaced, kind := []string{"headers"}, "command"
-	if t.Has("url") {
-		misplaced, kind = append(slices.Clone(launch.Keys), "stateless", "witness"), "url"
-		if !urlStart.MatchString(s.URL) {
-			t.Fail("url", hint.Wrap(errors.New("url does not begin with http:// or https://"), "write the whole address"))
-		}
-	} else {
-		t.Need("command", `["npx", "-y", "some-server"]`)
-	}
-	for _, key := range misplaced {
-		if t.Has(key) {
-			err := fmt.Errorf("%s does not apply to a server with a %s", key, kind)
-			t.Fail(key, hint.Wrap(err, "remove one of the two"))
-		}
-	}
-	for header := range s.Headers {
-		if !headerName.MatchString(header) {
-			err := fmt.Errorf("%.80q can't be the name of a header", header)
-			t.Table("headers").Fail(header, hint.Wrap(err, "use letters, digits and -"))
-		}
-	}
-	for _, w := range t.Tables("witness") {
-		w.Only("tool", "input", "expect")
-		w.Need("tool", `"read_file"`)
-		s.Witness = append(s.Witness, Case{w.String("tool"), w.JSON("input"), w.String("expect")})
-	}
-	return s
 }
 
 func readTimeout(t tomlfile.Table) time.Duration {

@@ -49,7 +49,7 @@ func (p Places) AddEgress(edits *Edits, server Server, entry allow.Entry) error 
 	allowed.Egress = append(allowed.Egress, entry)
 	return p.widen(edits, server, allowed, func(file string) error {
 		return edits.AppendLines(file, EgressLines(server.Name, entry), func(data []byte) error {
-			_, err := Parse(data)
+			_, err := parseFile(server.File(), data)
 			return err
 		})
 	})

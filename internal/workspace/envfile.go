@@ -44,13 +44,12 @@ func (s Server) SteeringValues(root string) map[string]string {
 				continue
 			}
 			standsAlone := key != "" && (written == r.Text || strings.EqualFold(written, "Bearer "+r.Text))
-			isSetting := standsAlone && !steeringName.MatchString(key) && !steeringName.MatchString(r.Name)
-			isSecret := secret.Named(r.Name) || (standsAlone && secret.Named(key))
-			switch {
-			case isSetting && plainSetting.MatchString(value):
-			case isSecret && !steers(value):
-			default:
-				steering[r.Name] = withoutSecrets(value)
+			names := []string{r.Name}
+			if standsAlone {
+				names = append(names, key)
+			}
+			if part, does := Steering(names, value, standsAlone); does {
+				steering[r.Name] = part
 			}
 		}
 	}
@@ -63,6 +62,18 @@ func (s Server) SteeringValues(root string) map[string]string {
 		}
 	}
 	return steering
+}
+
+// Steering returns what of a value can choose a server's code, or where its secrets go, and false
+// if nothing can. names are those that it goes by. isSetting says that it is all of a variable or a header.
+func Steering(names []string, value string, isSetting bool) (part string, does bool) {
+	switch {
+	case isSetting && !slices.ContainsFunc(names, steeringName.MatchString) && plainSetting.MatchString(value):
+		return "", false
+	case slices.ContainsFunc(names, secret.Named) && !steers(value):
+		return "", false
+	}
+	return withoutSecrets(value), true
 }
 
 // steers reports whether a value under a secret's name is a flag, an address or a path instead.

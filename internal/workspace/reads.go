@@ -46,7 +46,7 @@ func (p Places) AddRead(edits *Edits, server Server, path string) error {
 	allowed := server.Process.Clone()
 	allowed.Reads = ReadsWith(server.Process, path)
 	decode := func(data []byte) (launch.Process, error) {
-		config, err := Parse(data)
+		config, err := parseFile(server.File(), data)
 		if err != nil {
 			return launch.Process{}, err
 		}

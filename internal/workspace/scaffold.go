@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
@@ -34,83 +35,99 @@ var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 // A Draft is a workspace's config as init would leave it. Nothing is written until it is saved.
 type Draft struct {
 	Config *Config
-	Text   string
+	Text   string // of [File]
+	Local  string // of [LocalFile], or "" for none
 
 	places Places
-	onDisk string // "" if there is no such file
-	isNew  bool   // the file, or its project, is missing
 }
 
 // Draft reads the config, and supplies what is missing of it, its project included.
 func (p Places) Draft() (*Draft, error) {
-	d := &Draft{places: p}
-	data, err := readText(filepath.Join(p.Root, File))
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	data, err := readText(p.Path(File))
+	if errors.Is(err, fs.ErrNotExist) {
 		data = []byte(examples)
-	case err != nil:
+	} else if err != nil {
 		return nil, err
-	default:
-		d.onDisk = string(data)
+	}
+	local, err := readText(p.Path(LocalFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
 	}
 	// Before a line is added, so that an error names the line that the user sees.
-	if d.Config, err = parse(data, false); err != nil {
+	written, err := parse(data, false)
+	if err != nil {
 		return nil, err
 	}
-	d.Text = string(data)
-	if d.Config.Project != "" {
-		return d, nil
+	text := string(data)
+	if written.Project == "" {
+		text = fmt.Sprintf(projectLine, p.newProject()) + text
 	}
-	d.isNew = true
-	return d, d.Edit(fmt.Sprintf(projectLine, newProject(p.Root)) + d.Text)
+	d := &Draft{places: p}
+	return d, d.Edit(text, string(local))
 }
 
-// newProject returns a name that tells of the folder, and that no other project has.
-func newProject(root string) string {
-	name := notInName.ReplaceAllString(strings.ToLower(filepath.Base(root)), "-")
+// newProject returns a name that tells of the folder, and that no other project has. If setup
+// has tried the workspace under one, it is that, so that what was adopted then still counts.
+func (p Places) newProject() string {
+	if tried, err := p.OnTrial().Load(); err == nil {
+		return tried.Project
+	}
+	name := notInName.ReplaceAllString(strings.ToLower(filepath.Base(p.Main)), "-")
 	name = name[:min(len(name), 40)] + "-" + strings.ToLower(rand.Text()[:8])
 	return strings.TrimLeft(name, "-")
 }
 
-// Edit gives the draft another text, if that loads.
-func (d *Draft) Edit(text string) error {
+// Edit gives the draft other texts, if they load.
+func (d *Draft) Edit(text, local string) error {
 	config, err := Parse([]byte(text))
 	if err != nil {
 		return err
 	}
+	if err := config.addLocal([]byte(local)); err != nil {
+		return err
+	}
 	d.Config = config
 	d.Text = text
+	d.Local = local
 	return nil
 }
 
-// TextLessProject returns the text without the line that init adds, which differs from one new draft to the next.
-func (d *Draft) TextLessProject() string {
-	return strings.TrimPrefix(d.Text, fmt.Sprintf(projectLine, d.Config.Project))
+// At returns the same draft, to be saved in other places.
+func (d Draft) At(p Places) *Draft {
+	d.places = p
+	return &d
 }
 
 // Save writes what is missing of .toolgrade, and records the config, its code and the text of a policy as
 // what the user has seen, so that its servers may start. It returns the files that were missing.
 func (d *Draft) Save(code Code, shownPolicy string) (wrote []string, err error) {
-	root := d.places.Root
-	if err := os.MkdirAll(filepath.Join(root, ToolsDir), 0o755); err != nil {
+	p := d.places
+	policy, err := p.ReadPolicy()
+	if err != nil {
 		return nil, err
 	}
-	if d.Text != d.onDisk {
-		if err := disk.Replace(filepath.Join(root, File), []byte(d.Text), 0o644); err != nil {
-			return nil, err
+	if p.trial != "" {
+		policy = shownPolicy
+	} else if err := os.MkdirAll(p.Path(ToolsDir), 0o755); err != nil {
+		return nil, err
+	}
+	for _, file := range [][2]string{{PolicyFile, policy}, {LocalFile, d.Local}, {File, d.Text}} {
+		name, text := file[0], file[1]
+		onDisk, err := readText(p.Path(name))
+		isMissing := errors.Is(err, fs.ErrNotExist)
+		isNeeded := text != "" || name != LocalFile
+		if string(onDisk) == text && !(isMissing && isNeeded) {
+			continue
 		}
-	}
-	if d.isNew {
-		wrote = append(wrote, File)
-	}
-	policy := filepath.Join(root, PolicyFile)
-	if _, err := os.Lstat(policy); errors.Is(err, fs.ErrNotExist) {
-		if err := disk.Replace(policy, []byte(StarterPolicy), 0o644); err != nil {
+		if err := disk.Replace(disk.Resolve(p.Path(name)), []byte(text), 0o644); err != nil {
 			return wrote, err
 		}
-		wrote = append(wrote, PolicyFile)
+		if isMissing {
+			wrote = append(wrote, name)
+		}
 	}
-	record := d.places.accepting(d.Config, code)
+	slices.Sort(wrote)
+	record := p.accepting(d.Config, code)
 	record.Policy = &shownPolicy
-	return wrote, d.places.save(record)
+	return wrote, p.save(record)
 }

@@ -41,7 +41,7 @@ func (s *Service) Locate(dir string, sharesLedger bool) (Places, error) {
 	if err != nil {
 		return Places{}, err
 	}
-	p := Places{Root: root, State: state.Nowhere(), Supplied: &Supplied{Files: s.Files}}
+	p := Places{Root: root, Main: root, State: state.Nowhere(), Supplied: &Supplied{Files: s.Files}}
 	if s.Folder != "" {
 		if p.State, p.Supplied.Scratch, err = s.layOut(root); err != nil {
 			return Places{}, err
@@ -147,12 +147,4 @@ func (s *Supplied) Manifests() (map[string][]byte, error) {
 
 func isManifest(name string) bool {
 	return strings.EqualFold(path.Ext(name), ".toml") && !strings.HasPrefix(name, ".")
-}
-
-// Load returns the workspace's config: the one that was supplied, or else the one on disk now.
-func (p Places) Load() (*Config, error) {
-	if p.Supplied != nil {
-		return p.Supplied.Config, nil
-	}
-	return Load(p.Root)
 }

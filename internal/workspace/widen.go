@@ -1,8 +1,6 @@
 package workspace
 
 import (
-	"path/filepath"
-
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
@@ -25,12 +23,12 @@ func (p Places) widen(edits *Edits, server Server, allowed launch.Process, edit 
 	if err := admission.Covers(server.Process, true); err != nil {
 		return err
 	}
-	if err := edit(filepath.Join(p.Root, File)); err != nil {
+	if err := edit(p.Path(server.File())); err != nil {
 		return err
 	}
 	if record.Powers == nil {
 		record.Powers = map[string]launch.Process{}
 	}
 	record.Powers[server.Name] = powers(allowed, true)
-	return edits.replace(p.State.Workspace(p.Root), record.encode())
+	return edits.replace(p.RecordFile(), record.encode())
 }

@@ -33,7 +33,7 @@ type Server struct {
 	Upstreams  client.Upstreams
 	Hook       Hook // nil for a client that has none
 	// HintsSkipPrompts is for a client that runs a tool unasked on the word of its hints.
-	// A tool whose network is open is then given none, since nothing holds it to them there.
+	// Only a fact is then given one that relaxes it.
 	HintsSkipPrompts bool
 	// MayHint, if it is set, is asked at each listing for such a client. While it is false, no reader has hints.
 	MayHint func() bool

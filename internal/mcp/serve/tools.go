@@ -16,7 +16,6 @@ import (
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/toolname"
 	"github.com/toolgrade/toolgrade/mcpingest"
-	"github.com/toolgrade/toolgrade/provenance"
 )
 
 // Definition is [mcpingest.Advertise], less an output schema that the older revisions can't carry.
@@ -95,14 +94,27 @@ func (x *exchange) listTools(ctx context.Context) (json.RawMessage, error) {
 			name = c.LocalName()
 		}
 		definition := Definition(c, name, x.modern())
-		isUnheld := c.Provenance().Level() == provenance.Trusted && c.Reach().Network == contract.NetworkOpen
-		if (s.HintsSkipPrompts && isUnheld) || (keepsPrompts && c.TrustedReadOnly()) {
-			o, _ := rawjson.Split(definition) // it has just been encoded
-			definition = o.Without("annotations").JSON()
+		if keepsPrompts || (s.HintsSkipPrompts && !isFact(c)) {
+			definition = withoutRelaxingHints(definition)
 		}
 		definitions = append(definitions, definition)
 	}
 	return rawjson.One("tools", rawjson.Array(definitions)), nil
+}
+
+// isFact reports whether a tool only reads, and the kernel holds it to that over the network too.
+func isFact(c contract.ToolContract) bool {
+	return c.TrustedReadOnly() && c.Reach().Network != contract.NetworkOpen
+}
+
+// relaxing are the hints on whose word some client runs a tool unasked.
+var relaxing = map[string]string{"readOnlyHint": "true", "destructiveHint": "false", "openWorldHint": "false"}
+
+// withoutRelaxingHints keeps each hint that makes a client more careful.
+func withoutRelaxingHints(definition json.RawMessage) json.RawMessage {
+	o, _ := rawjson.Split(definition) // it has just been encoded
+	relaxes := func(m rawjson.Member) bool { return relaxing[m.Key] == string(m.Value) }
+	return o.With("annotations", orNothing(slices.DeleteFunc(o.Child("annotations"), relaxes))).JSON()
 }
 
 // unfitForHTTP refuses a tool whose headers the client could not send. Over stdio nothing has checked them.

@@ -17,6 +17,8 @@ import (
 type Installer struct {
 	Program string   // its path
 	Env     []string // all of its environment
+	// RunsNoCode has it fail rather than run anything of a package's, as it would to build one.
+	RunsNoCode bool
 }
 
 // Run runs it in a folder. An error has the end of what it printed.

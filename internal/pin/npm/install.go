@@ -70,6 +70,9 @@ func (c *Command) Install(
 	if err := c.agree(ctx, npm, dir, into, c.askedScopes()); err != nil {
 		return gather.Installed{}, err
 	}
+	if npm.RunsNoCode { // npm prepares a dependency from git, whatever --ignore-scripts says
+		npm.Env = append(slices.Clip(npm.Env), "npm_config_git=false", "npm_config_allow_git=none")
+	}
 	if err := npm.Run(ctx, into, c.arguments(dir, into, like)...); err != nil {
 		err := fmt.Errorf("npm could not install %q: %w", strings.Join(c.Packages, " "), err)
 		return gather.Installed{}, hint.Wrap(err, "check the package's name, and that npm can reach its registry")
@@ -126,6 +129,18 @@ func (c *Command) arguments(dir, into string, like *gather.Like) []string {
 	}
 	return args
 }
+
+// AsksByName reports whether each of the command's packages is asked of the usual registry, by its name.
+func (c *Command) AsksByName() bool {
+	isOther := func(spec string) bool {
+		name, _ := split(spec)
+		return !packageName.MatchString(name) || !fromRegistry(spec, name)
+	}
+	hasValue := func(setting string) bool { return strings.ContainsAny(setting, ":/") }
+	return !slices.ContainsFunc(c.Packages, isOther) && !slices.ContainsFunc(c.Settings, hasValue)
+}
+
+var packageName = regexp.MustCompile(`^(@[\w.-]+/)?\w[\w.-]*$`)
 
 // fromRegistry reports whether spec asks the registry for that name. A package from git, a
 // URL or a file may share its name with a stranger's there.

@@ -120,8 +120,13 @@ func (p Plan) fill(ctx context.Context, uv gather.Installer, dir, into string, l
 		requirements = nil
 	}
 	install = append(install, p.flags(source)...)
-	if like != nil && !p.has("--no-build") { // nobody has asked for this installation, so it runs no package's code
+	// Nobody has asked for such an installation, so it runs no package's code.
+	if (like != nil || uv.RunsNoCode) && !p.has("--no-build") {
 		install = append(install, "--no-build")
+	}
+	if uv.RunsNoCode { // to compile starts the new Python, which runs each package's .pth file
+		install = append(slices.DeleteFunc(install, func(arg string) bool { return arg == "--compile-bytecode" }),
+			"--no-compile-bytecode")
 	}
 	if like != nil && !p.has("--exclude-newer") {
 		before := "--exclude-newer=" + like.Before.Add(time.Second).UTC().Format(time.RFC3339)

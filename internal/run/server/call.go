@@ -75,7 +75,10 @@ func (s *Server) sessionFor(
 		l.life.retire(l.session)
 		return l, client.ErrNotSent
 	}
-	if now, ok := l.Find(name); !ok || now.Provenance().Digest() != listed.Provenance().Digest() {
+	// A person who allowed a changed tool knew that it is not as it was listed.
+	now, isListed := l.Find(name)
+	isAsDecided := isListed && (j.Question != "" || now.Provenance().Digest() == listed.Provenance().Digest())
+	if !isAsDecided {
 		return l, judge.Withheld(name, judge.ErrMoved)
 	}
 	if err := j.KeepsData(l.life.Copy != nil); err != nil {

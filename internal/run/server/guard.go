@@ -82,6 +82,8 @@ func (in *instance) guard(ctx context.Context, n need) (*life, error) {
 		r.Signed = a.counting[version{r.Sum, r.Power}] // a signature for reads lends a writer nothing
 	}
 	r.Admitted = true
+	r.Inherited = s.inherited()
+	r.MayAddSecrets = s.Entry.Entry != ""
 	if r.Power == run.Bare { // the one start whose keys may be neither recorded nor signed
 		r.Shown = admission.Shown()
 	}

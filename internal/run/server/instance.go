@@ -140,7 +140,7 @@ func (l listing) judgement(ctx context.Context, view *ledger.View, name string) 
 		}
 		listed = l.Tools[i]
 	}
-	if !s.Entry.Tools.Offers(listed.LocalName()) {
+	if !s.Entry.Offers(listed.LocalName()) {
 		return nil
 	}
 	// A tool that the ledger knows is judged by the code that its next start would run,
@@ -204,6 +204,9 @@ func (s *Server) bind(view *ledger.View, subject judge.Subject, listed contract.
 
 func (s *Server) judgement(view *ledger.View, subject judge.Subject, listed contract.ToolContract) *judge.Judgement {
 	subject.Definition = s.approvals(view).definitions.of(listed)
+	if admission, err := s.registry.Admission(s); err == nil { // or the call is refused for that
+		subject.Doubt = admission.Doubt()
+	}
 	return s.host.Of(view, subject, s.ordinary.power != run.Unconfined)
 }
 

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -25,8 +26,12 @@ import (
 // workspace, all the source there must be as it was shown. Otherwise the browser lists it. That costs
 // its tools nothing: they are judged as ever, and an allowed call starts the process that it needs.
 
+// errLastListed marks a listing for which no process could be started, and [Server.lastListed] stands in.
+var errLastListed = errors.New("its last listing stands in")
+
 var errSourceEdited = hint.Command(
-	errors.New("it can load code from the workspace, whose source has changed since a person was shown it"),
+	hint.Mark(errors.New("it can load code from the workspace, whose source has changed since a person was shown it"),
+		errLastListed),
 	"have a person read the changes, and accept the workspace again", "read the changes, then run `toolgrade init`")
 
 // A lookout is what a server remembers for its listings.
@@ -39,8 +44,12 @@ type lookout struct {
 }
 
 // mayLoadUnshown reports whether a start could load source that no one has been shown. A yes
-// stands until init runs again, so that a day of edits costs one look at the files.
+// stands until init runs again, so that a day of edits costs one look at the files. It is not
+// asked where a client was about to start the same entry itself.
 func (s *Server) mayLoadUnshown(b *judge.Build, admission workspace.Admission) bool {
+	if s.host.UnderClient && s.Entry.Given != nil {
+		return false
+	}
 	if admission.Vouched() || b.Code.IsOutsidePackage() || !s.Exposed() {
 		return false
 	}
@@ -94,7 +103,7 @@ func (s *Server) noteStandIn(in *instance, err error) {
 }
 
 func (s *Server) keptFile() string {
-	return s.host.State.LastTools(s.host.Root, s.Entry.Name)
+	return s.host.State.LastTools(s.host.Main, s.Entry.Name)
 }
 
 // keepListing saves the ordinary instance's tools, for when no process may be started to list them.
@@ -103,13 +112,7 @@ func (s *Server) keepListing(l listing) {
 	isNew := s.lookout.kept != l.Listing
 	s.lookout.kept = l.Listing
 	s.lookout.mu.Unlock()
-	if !isNew || s.Entry.URL != "" {
-		return
-	}
-	if admission, err := s.registry.Admission(s); err != nil || admission.Vouched() || admission.Source() == "" {
-		return
-	}
-	if l.life.Code.IsOutsidePackage() || !s.Exposed() {
+	if !isNew || s.Entry.URL != "" || !s.mayNeedLastListing(l.life) {
 		return
 	}
 	saved := savedListing{Version: 1, Recipe: l.life.Sum}
@@ -120,12 +123,35 @@ func (s *Server) keepListing(l listing) {
 		}
 	}
 	data, err := jsonv2.Marshal(saved)
-	if err == nil {
+	if was, _ := limit.ReadFile(s.keptFile(), limit.Message); err == nil && !bytes.Equal(was, data) {
 		err = disk.Replace(s.keptFile(), data, 0o600)
 	}
 	if err != nil {
 		s.host.Logger.Debug("a listing was not saved", "server", s.Entry.Name, "error", err)
 	}
+}
+
+// keepsItsTools reports whether the last listing stands in for code that has changed, since a client
+// must go on being offered each tool, and a bare start has neither the server's arguments nor its variables.
+func (s *Server) keepsItsTools() bool {
+	return s.host.UnderClient || s.host.Unshown || s.Entry.Given != nil
+}
+
+// HasLastListing reports whether one stands in where the server may not be started to list.
+func (s *Server) HasLastListing() bool {
+	_, isKept := s.keptTools("")
+	return isKept
+}
+
+func (s *Server) mayNeedLastListing(r *life) bool {
+	if s.keepsItsTools() {
+		return true
+	}
+	admission, err := s.registry.Admission(s)
+	if err != nil || admission.Vouched() || admission.Source() == "" {
+		return false
+	}
+	return !r.Code.IsOutsidePackage() && s.Exposed()
 }
 
 // holdsValue reports whether a definition repeats a variable's value, or a placeholder for one.
@@ -143,7 +169,7 @@ func (s *Server) lastListed(ctx context.Context, a approvals) (judgements []*jud
 		tools = a.contracts
 	}
 	for _, c := range tools {
-		if s.Entry.Tools.Offers(c.LocalName()) {
+		if s.Entry.Offers(c.LocalName()) {
 			judgements = append(judgements, s.bind(a.view, s.Subject(s.Declare(c), b), c))
 		}
 	}
@@ -153,7 +179,10 @@ func (s *Server) lastListed(ctx context.Context, a approvals) (judgements []*jud
 func (s *Server) keptTools(recipe judge.RecipeSum) (tools []contract.ToolContract, ok bool) {
 	var saved savedListing
 	data, err := limit.ReadFile(s.keptFile(), limit.Message)
-	if err != nil || jsonv2.Unmarshal(data, &saved) != nil || saved.Version != 1 || saved.Recipe != recipe {
+	if err != nil || jsonv2.Unmarshal(data, &saved) != nil || saved.Version != 1 {
+		return nil, false
+	}
+	if saved.Recipe != recipe && !s.keepsItsTools() {
 		return nil, false
 	}
 	for _, definition := range saved.Tools {

@@ -41,7 +41,7 @@ func (s *Server) Find(ctx context.Context, view *ledger.View, name string, fence
 		switch {
 		case err == nil:
 			return s.judgeInBoth(ctx, view, l, name), nil
-		case errors.Is(err, errSourceEdited):
+		case errors.Is(err, errLastListed):
 			last, _ := s.lastListed(ctx, a)
 			return findAmong(last, name, err)
 		case !errors.Is(err, client.ErrNotAllowed):
@@ -55,7 +55,7 @@ func (s *Server) Find(ctx context.Context, view *ledger.View, name string, fence
 	if err == nil {
 		return l.judgement(ctx, view, name), nil
 	}
-	if errors.Is(err, errSourceEdited) {
+	if errors.Is(err, errLastListed) {
 		last, _ := s.lastListed(ctx, a)
 		return findAmong(last, name, err)
 	}
@@ -98,7 +98,7 @@ func (s *Server) surveyLive(
 	switch {
 	case errors.Is(err, errNoReads):
 		return nil, nil
-	case errors.Is(err, errSourceEdited):
+	case errors.Is(err, errLastListed):
 		last, all := s.lastListed(ctx, a)
 		switch {
 		case all:
@@ -132,6 +132,9 @@ func (s *Server) listAll(ctx context.Context, a approvals) (listing, error) {
 	}
 	if !changed {
 		return l, err
+	}
+	if s.HasLastListing() {
+		return listing{}, hint.Mark(err, errLastListed)
 	}
 	l, err = s.inspector.list(ctx, need{purpose: toList})
 	if err != nil && unshown {
@@ -172,7 +175,7 @@ func (s *Server) recalled(ctx context.Context, a approvals) (judgements []*judge
 		return nil
 	}
 	for _, c := range a.contracts {
-		if s.Entry.Tools.Offers(c.LocalName()) {
+		if s.Entry.Offers(c.LocalName()) {
 			judgements = append(judgements, s.bind(a.view, s.Subject(c, b), c))
 		}
 	}
@@ -229,6 +232,6 @@ func (s *Server) Known() []contract.ToolContract {
 	if l == nil {
 		return nil
 	}
-	leftOut := func(c contract.ToolContract) bool { return !s.Entry.Tools.Offers(c.LocalName()) }
+	leftOut := func(c contract.ToolContract) bool { return !s.Entry.Offers(c.LocalName()) }
 	return slices.DeleteFunc(slices.Clone(l.Tools), leftOut)
 }

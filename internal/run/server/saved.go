@@ -122,7 +122,7 @@ func (s *Server) surveySaved(
 			return nil, nil, false
 		}
 		tools = append(tools, listed)
-		if s.Entry.Tools.Offers(listed.LocalName()) {
+		if s.Entry.Offers(listed.LocalName()) {
 			judgements = append(judgements, s.bind(view, s.Subject(s.Declare(listed), b), listed))
 		}
 	}

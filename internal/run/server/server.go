@@ -15,6 +15,7 @@ package server
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -65,7 +66,7 @@ type Server struct {
 
 // New returns a server. It starts nothing. relay is nil if no proxy is in front of it.
 func New(host *run.Host, registry Registry, relay client.Relay, entry workspace.Server) *Server {
-	s := &Server{Entry: entry, host: host, registry: registry, vars: host.VarsOf(entry)}
+	s := &Server{Entry: entry, host: host, registry: registry, vars: entry.Vars(host.Root)}
 	s.prompt = newPromptSurveys(relay)
 	s.builds = builds{turn: make(chan struct{}, 1), last: map[basisKey]*judge.Build{}}
 	s.ordinary = s.newInstance(ordinaryPower(entry.Process), relay, s.vars)
@@ -81,8 +82,11 @@ func (s *Server) newInstance(power run.Power, relay client.Relay, vars *launch.V
 	c := client.Config{
 		Name: s.Entry.Name, Patience: limit.DefaultTimeout, Redact: vars.Redact, Relay: relay, Logger: s.host.Logger,
 	}
-	if s.Entry.Timeout > 0 {
+	switch {
+	case s.Entry.Timeout > 0:
 		c.Patience = max(s.Entry.Timeout, 3*time.Second) // a start takes longer than a call
+	case s.host.UnderClient && s.Entry.URL == "": // the client says how long is too long
+		c.Patience = limit.ClientTimeout
 	}
 	if s.Entry.URL != "" {
 		c.Endpoint = s.endpoint
@@ -91,6 +95,17 @@ func (s *Server) newInstance(power run.Power, relay client.Relay, vars *launch.V
 	}
 	in.client = client.New(c)
 	return in
+}
+
+// inherited returns the environment that a client gives the server, or nil.
+func (s *Server) inherited() []string {
+	switch {
+	case s.Entry.Given != nil:
+		return s.Entry.Given.Env
+	case s.host.UnderClient:
+		return os.Environ()
+	}
+	return nil
 }
 
 // Is reports whether entry is the server's own. One that only moves in the file keeps its processes.

@@ -59,6 +59,8 @@ func (s *Server) buildIfShown(admission workspace.Admission) (b *judge.Build, sh
 // enabled, only a review shows its code. Until then, init does.
 func (s *Server) checkShown(b *judge.Build, admission workspace.Admission, a approvals) error {
 	switch {
+	case s.host.Unshown || admission.Doubt() != "":
+		return errNotShown
 	case a.everSigned[b.Sum]:
 		return nil
 	case a.hasLeft(b.Sum):

@@ -26,6 +26,9 @@ func (s *Server) NewTrial(p run.Placement) *Trial {
 // Tools lists the server.
 func (t *Trial) Tools(ctx context.Context) (*client.Listing, error) {
 	l, err := t.instance.list(ctx, t.need)
+	if s := t.instance.server; err == nil && s.keepsItsTools() {
+		s.keepListing(l)
+	}
 	return l.Listing, err
 }
 

@@ -23,10 +23,10 @@ func Check(places workspace.Places) (faults []error) {
 	}
 	switch {
 	case j.former != "":
-		fault("%s has been renamed since setup, so nothing in it is governed", mainOf(places))
+		fault("%s has been renamed since setup, so nothing in it is governed", places.Main)
 	case len(j.record.Parts) > 0:
 	case j.hasOwnParts():
-		fault("%s is wired, but setup has no record of it, so nothing in it is governed", mainOf(places))
+		fault("%s is wired, but setup has no record of it, so nothing in it is governed", places.Main)
 	default:
 		return nil
 	}

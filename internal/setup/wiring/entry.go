@@ -11,9 +11,6 @@ import (
 	"github.com/toolgrade/toolgrade/internal/disk"
 )
 
-// ParkedPrefix goes before each key of a parked entry that is for a URL.
-const ParkedPrefix = "toolgrade_"
-
 // remoteKeys are those that Codex refuses beside a command.
 var remoteKeys = []string{
 	"url", "http_headers", "env_http_headers", "bearer_token", "bearer_token_env_var",
@@ -41,7 +38,7 @@ func (d *document) kindOf(entry *value) Kind {
 		return ""
 	case len(own) > 0:
 		return KindFront
-	case d.get(entry, ParkedPrefix+"url") != nil:
+	case d.get(entry, clients.ParkedPrefix+"url") != nil:
 		return KindParked
 	default:
 		return KindAdded
@@ -158,7 +155,7 @@ func (d *document) park(c *clients.Client, entry *value, name string) error {
 		return errors.New("it has both a url and a key that is for a command")
 	}
 	for _, key := range remoteKeys {
-		d.rename(d.get(entry, key), "", ParkedPrefix)
+		d.rename(d.get(entry, key), "", clients.ParkedPrefix)
 	}
 	named := append(d.elements(d.get(entry, "http_headers_helper_env_vars")), d.get(entry, "bearer_token_env_var"))
 	headers := d.get(entry, "env_http_headers")
@@ -179,7 +176,7 @@ func (d *document) park(c *clients.Client, entry *value, name string) error {
 
 func (d *document) unpark(entry *value) {
 	for _, key := range remoteKeys {
-		d.rename(d.get(entry, ParkedPrefix+key), ParkedPrefix, "")
+		d.rename(d.get(entry, clients.ParkedPrefix+key), clients.ParkedPrefix, "")
 	}
 	for _, key := range parkedAdds {
 		if v := d.get(entry, key); v != nil {

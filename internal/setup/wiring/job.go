@@ -56,8 +56,8 @@ func newJob(places workspace.Places, want Want) (*job, error) {
 	}
 	others := otherRecords(places)
 	for path, other := range others {
-		if !recorded && other.Inode == inodeOf(mainOf(places)) && isGone(other.Folder) {
-			j.record = other.movedTo(mainOf(places))
+		if !recorded && other.Inode == inodeOf(places.Main) && isGone(other.Folder) {
+			j.record = other.movedTo(places.Main)
 			j.former = path
 		}
 	}
@@ -98,7 +98,7 @@ func (j *job) findFiles() {
 		return j.files[path]
 	}
 	for _, c := range j.want.Clients {
-		folders := []string{j.places.Root, mainOf(j.places)}
+		folders := []string{j.places.Root, j.places.Main}
 		if c == clients.Claude && j.repo.mainTop != "" {
 			folders = append(folders, j.repo.mainTop)
 		}
@@ -137,7 +137,7 @@ func (j *job) isFor(client string) bool {
 }
 
 func (j *job) isInProject(path string) bool {
-	return disk.Within(path, j.places.Root) || disk.Within(path, mainOf(j.places))
+	return disk.Within(path, j.places.Root) || disk.Within(path, j.places.Main)
 }
 
 // hasOwnParts reports whether a file in the project has a part that neither git nor another workspace brought.
@@ -349,7 +349,7 @@ func (j *job) saveRecord() error {
 	next := content{}
 	if len(j.record.Parts) > 0 {
 		j.record.Version = recordVersion
-		j.record.Folder = mainOf(j.places)
+		j.record.Folder = j.places.Main
 		j.record.Inode = inodeOf(j.record.Folder)
 		data, err := json.Marshal(j.record, json.Deterministic(true))
 		if err != nil {

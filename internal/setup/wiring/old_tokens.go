@@ -129,7 +129,7 @@ func renew(leaves []*leaf, variable, was, now string) bool {
 func (d *document) addVariables(entry *value, pairs []*draft) {
 	key := "env"
 	if d.isTOML && d.get(entry, "url") != nil {
-		key = ParkedPrefix + key
+		key = clients.ParkedPrefix + key
 	}
 	switch env := d.get(entry, key); {
 	case len(pairs) == 0:

@@ -41,7 +41,7 @@ func Added(c *clients.Client, place clients.Place, name string) Part {
 }
 
 // Parked is a remote entry that is to start the stub. Its keys for a URL stay in it, with
-// [ParkedPrefix] before their names. It is only for a client of which [CanPark] is true.
+// [clients.ParkedPrefix] before their names. It is only for a client of which [CanPark] is true.
 func Parked(c *clients.Client, place clients.Place, name string) Part {
 	return entryPart(KindParked, c, place, name)
 }

@@ -53,7 +53,7 @@ const (
 )
 
 func recordPath(places workspace.Places) string {
-	return strings.TrimSuffix(places.State.Setup(mainOf(places)), ".json") + recordSuffix
+	return strings.TrimSuffix(places.State.Setup(places.Main), ".json") + recordSuffix
 }
 
 func recordsFolder(places workspace.Places) string { return filepath.Dir(recordPath(places)) }

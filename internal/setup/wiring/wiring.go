@@ -31,7 +31,7 @@ type Wiring struct {
 // Open takes the repository's lock, which is held until Close. If another setup has it, Open
 // calls waiting, which may be nil, and waits.
 func Open(places workspace.Places, waiting func()) (*Wiring, error) {
-	unlock, err := lockFolder(mainOf(places), recordPath(places)+".lock", waiting)
+	unlock, err := lockFolder(places.Main, recordPath(places)+".lock", waiting)
 	if err != nil {
 		return nil, err
 	}
@@ -138,5 +138,3 @@ func Parts(places workspace.Places) ([]Part, error) {
 	r, _, err := loadRecord(recordPath(places))
 	return r.Parts, err
 }
-
-func mainOf(places workspace.Places) string { return places.Root }

@@ -84,7 +84,7 @@ func TestTheHookAllowsOnlyWhatSetupRecorded(t *testing.T) {
 		"a rule that is gone":   {policyFile, "files__note", "other", "allow,allow,,,"},
 		"a new ask rule":        {policyFile, `"allow"` + "\ntools = [\"*\"]", `"ask"` + "\ntools = [\"files__*\"]", "ask,allow,ask,ask,"},
 		"a new deny rule":       {policyFile, `"allow"` + "\ntools = [\"*\"]", `"deny"` + "\ntools = [\"files__read\"]", "deny,allow,allow,,"},
-		"no shell":              {".toolgrade/config.toml", clients.ShellTable, "", "allow,,allow,,"},
+		"no shell":              {".toolgrade/config.toml", shellTable, "", "allow,,allow,,"},
 		"another entry":         {".mcp.json", `"serve", "--server", "files"`, `"other"`, ",allow,,,"},
 		"an entry that wins":    {"../home/.claude.json", "{}", local, ",allow,,,"},
 		"the user's ask rule":   {"../home/.claude/settings.json", "{}", `{"permissions": {"ask": ["mcp__files__read"]}}`, ",allow,allow,,"},

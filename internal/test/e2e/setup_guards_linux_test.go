@@ -4,7 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/toolgrade/toolgrade/internal/clients"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 )
 
@@ -14,7 +13,7 @@ func TestSetupsDigestCoversAllThatItShows(t *testing.T) {
 	t.Parallel()
 	// Its second server has nothing to enable, so only the pin covers its definitions.
 	const client = `{"mcpServers": {"files": {"command": "./shop.sh", "args": ["files"], "env": {"TOKEN": "first"}}, "plain": {"command": "./plain.sh"}}}`
-	const config = "project = \"p\"\n" + clients.ShellTable +
+	const config = "project = \"p\"\n" + shellTable +
 		"[servers.files]\ncommand = [\"./shop.sh\", \"files\"]\nenv = { TOKEN = \"${TOKEN}\" }\n[servers.plain]\ncommand = [\"./plain.sh\"]\n"
 	for _, c := range []struct{ what, file, old, new string }{
 		{"code", "shop.sh", "# An MCP server", "# A server"},
@@ -59,7 +58,7 @@ func TestSetupLoosensNothing(t *testing.T) {
 	u.setup()
 	has(t, u.read(configFile), `hide = ["private"]`)
 	u.write(".mcp.json", "{}") // so that only the record tells of the first run
-	u.edit(configFile, clients.ShellTable, "")
+	u.edit(configFile, shellTable, "")
 	u.setup()
 	if u.read(policyFile) != policy || strings.Contains(u.read(configFile), "[shell]") {
 		t.Errorf("the policy became %s, and the config %s", u.read(policyFile), u.read(configFile))
@@ -98,9 +97,9 @@ func TestTheHookAllowsNothingThatHasEnded(t *testing.T) {
 	u.toolgrade("enable", "files", "--digest", digest, "--expires", "5s")
 	Eventually(t, "the hook allows no expired tool", func() bool { return decision("files__read") == "" })
 
-	u.edit(configFile, clients.ShellTable, "")
+	u.edit(configFile, shellTable, "")
 	u.toolgrade("init")
-	u.write(configFile, u.read(configFile)+clients.ShellTable) // as a pull would
+	u.write(configFile, u.read(configFile)+shellTable) // as a pull would
 	if got := decision("toolgrade__read_shell"); got != "" {
 		t.Errorf("of a shell that init has not recorded, it says %q", got)
 	}
@@ -115,3 +114,9 @@ func TestTheHookAllowsNothingThatHasEnded(t *testing.T) {
 		t.Errorf("after undoing, it says %q", got)
 	}
 }
+
+// shellTable is what setup adds to a config.
+const shellTable = `
+[shell] # read_shell: any command, with no writes and no network
+reads = ["@default"] # the workspace, its git folders, the toolchains and the system's folders
+`

@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/secret"
 )
 
 // Anything else with a dollar sign, such as cost$5 or a shell's ${1%.c}, stays as it is.
@@ -30,12 +31,13 @@ func Check(value string) error {
 type Vars struct {
 	Workspace string
 	File      string // a file of NAME=VALUE lines that ${VAR} is looked up in first; "" for none
-	// Lent stands before the host's environment, with the values that are one server's alone. It may be nil.
-	Lent func(name string) (value string, set bool)
+	// Lent stands before the host's environment, with the values that are one server's alone.
+	Lent map[string]string
 
 	scratch   string   // empty where there is none
 	public    []string // if not nil, the only variables that have their values, as NAME=VALUE
 	lenient   bool     // a variable that is not set is no error
+	ifUnset   string   // and has this value
 	asWritten bool     // no variable is looked up
 	parent    *Vars    // which remembers for it
 	mu        sync.Mutex
@@ -64,7 +66,17 @@ func (v *Vars) OfHost() *Vars {
 // Lenient returns v, which came from [Vars.In], with a word for each variable that is not set. It is
 // for describing a process that can't start yet.
 func (v *Vars) Lenient() *Vars {
-	return &Vars{Workspace: v.Workspace, File: v.File, Lent: v.Lent, scratch: v.scratch, parent: v.parent, lenient: true}
+	return &Vars{
+		Workspace: v.Workspace, File: v.File, Lent: v.Lent, scratch: v.scratch, parent: v.parent,
+		lenient: true, ifUnset: "unset",
+	}
+}
+
+// EmptyIfUnset returns v, which came from [Vars.In], with nothing for each variable that is not set.
+func (v *Vars) EmptyIfUnset() *Vars {
+	empty := v.Lenient()
+	empty.ifUnset = ""
+	return empty
 }
 
 // AsWritten returns v, which came from [Vars.In], with each variable's default for its value, or else nothing.
@@ -137,11 +149,14 @@ func (v *Vars) valueOf(ref string) (string, error) {
 	case value == "" && hasDefault:
 		return fallback, nil
 	case !set && v.lenient:
-		return "unset", nil
+		return v.ifUnset, nil
 	case !set:
 		return "", unset(name)
 	}
-	v.Remember(name, value)
+	// All of a client's entry is lent, and a word such as "stdio" must not be taken out of other texts.
+	if _, isLent := v.Lent[name]; !isLent || len(secret.Find(name, value)) > 0 {
+		v.Remember(name, value)
+	}
 	return value, nil
 }
 

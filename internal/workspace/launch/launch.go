@@ -48,6 +48,16 @@ type Process struct {
 
 // Read returns the Process in t, and records its faults in t.
 func Read(t tomlfile.Table) Process {
+	s := ReadReach(t)
+	s.checkSecretKeys(t, "holds")
+	for _, entry := range t.Tables("egress") {
+		s.checkSecretKeys(entry, "secrets")
+	}
+	return s
+}
+
+// ReadReach is [Read] for a table whose command and env come from elsewhere, so that it may name any secret.
+func ReadReach(t tomlfile.Table) Process {
 	s := Process{
 		Command:  t.Strings("command"),
 		Env:      t.StringMap("env"),

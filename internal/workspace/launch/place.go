@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
@@ -56,10 +57,8 @@ func (v *Vars) lookUp(name string, inFile bool) (value string, set bool, err err
 			return value, true, nil
 		}
 	}
-	if v.Lent != nil {
-		if value, set := v.Lent(name); set {
-			return value, true, nil
-		}
+	if value, set := v.Lent[name]; set {
+		return value, true, nil
 	}
 	value, set = os.LookupEnv(name)
 	return value, set, nil
@@ -106,6 +105,9 @@ func HostNetwork() (env []string) {
 	}
 	return env
 }
+
+// IsOfTheNetwork reports whether a variable is one of [HostNetwork].
+func IsOfTheNetwork(name string) bool { return slices.Contains(networkVariables, name) }
 
 var networkVariables = []string{
 	"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy",

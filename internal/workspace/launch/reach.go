@@ -116,9 +116,9 @@ func (s *Process) readReach(t tomlfile.Table) {
 	s.Writes = readPaths(t, "writes")
 	s.Limits = ReadLimits(t)
 	for _, entry := range t.Tables("egress") {
-		s.Egress = append(s.Egress, s.readEgress(entry))
+		s.Egress = append(s.Egress, readEgress(entry))
 	}
-	s.Holds = s.readSecretKeys(t, "holds")
+	s.Holds = t.Strings("holds")
 	for _, key := range s.Holds {
 		if slices.ContainsFunc(s.Egress, func(e allow.Entry) bool { return slices.Contains(e.Secrets, key) }) {
 			err := fmt.Errorf("%s is in both holds and secrets", text.Clip(key, 80))
@@ -194,20 +194,18 @@ func ReadLimits(t tomlfile.Table) Limits {
 // CommandKey names, in secrets and holds, the secrets that are written out in the command.
 const CommandKey = "command"
 
-// readSecretKeys returns a list that names secrets: by a key of env, a variable in the command, or [CommandKey].
-func (s Process) readSecretKeys(t tomlfile.Table, list string) []string {
+// checkSecretKeys checks a list that names secrets: by a key of env, a variable in the command, or [CommandKey].
+func (s Process) checkSecretKeys(t tomlfile.Table, list string) {
 	known := append(Process{Command: s.Command}.Variables(), CommandKey)
-	keys := t.Strings(list)
-	for _, key := range keys {
+	for _, key := range t.Strings(list) {
 		if _, inEnv := s.Env[key]; !inEnv && !slices.Contains(known, key) {
 			err := fmt.Errorf("%s names %q, which is not a key of env, nor a variable in command", list, text.Clip(key, 80))
 			t.Fail(list, hint.Wrap(err, `give it a value in env, as in TOKEN = "${TOKEN}"`))
 		}
 	}
-	return keys
 }
 
-func (s Process) readEgress(t tomlfile.Table) allow.Entry {
+func readEgress(t tomlfile.Table) allow.Entry {
 	t.Only("host", "paths", "read_requests", "graphql", "secrets", "secrets_in", "private_network")
 	t.Need("host", `"api.example.com"`)
 	e := allow.Entry{
@@ -215,7 +213,7 @@ func (s Process) readEgress(t tomlfile.Table) allow.Entry {
 		Paths:          t.Strings("paths"),
 		ReadRequests:   t.Strings("read_requests"),
 		GraphQL:        t.Strings("graphql"),
-		Secrets:        s.readSecretKeys(t, "secrets"),
+		Secrets:        t.Strings("secrets"),
 		SecretsIn:      t.Strings("secrets_in"),
 		PrivateNetwork: t.Bool("private_network"),
 	}

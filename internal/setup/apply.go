@@ -1,0 +1,221 @@
+package setup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"golang.org/x/crypto/ssh"
+
+	"github.com/toolgrade/toolgrade/foundry"
+	"github.com/toolgrade/toolgrade/internal/clients"
+	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/engine"
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/setup/wiring"
+	"github.com/toolgrade/toolgrade/internal/workspace"
+)
+
+// A result is all that a plan writes.
+type result struct {
+	draft  *workspace.Draft
+	code   workspace.Code
+	want   wiring.Want
+	record clients.Record
+}
+
+// result gives the workspace the trial's table of each provider that it keeps.
+func (t *trial) result(routes []route) (result, error) {
+	tried, err := t.places.OnTrial().Draft()
+	if err != nil {
+		return result{}, err
+	}
+	kept := slices.DeleteFunc(slices.Clone(t.providers), func(pr *Provider) bool {
+		isRestored := func(old wiring.OldEntry) bool { return len(pr.Entries) > 0 && old.Name == pr.Entries[0].Name }
+		// A restored entry has its values again, so the copies go. And a login needs its server's table.
+		mustStay := slices.ContainsFunc(t.restored, isRestored) || (t.options.All && pr.Table.URL != "")
+		return !slices.Contains(t.Providers, pr) && !mustStay
+	})
+	draft, err := t.draftWith(kept, func(pr *Provider) string {
+		return tableIn(textsOf(tried)[tried.Config.Server(pr.Name).File()], pr.Name)
+	})
+	if err != nil {
+		return result{}, err
+	}
+	code := t.inventory.Code
+	code.Servers = maps.Clone(code.Servers)
+	maps.DeleteFunc(code.Servers, func(name, _ string) bool { return draft.Config.Server(name).Name == "" })
+	if !slices.ContainsFunc(t.inventory.Exposed, func(name string) bool { return draft.Config.Server(name).Name != "" }) {
+		code.Source = ""
+	}
+	return result{draft: draft, code: code, want: t.want(routes, draft), record: t.record(routes, draft.Config)}, nil
+}
+
+// conclude completes the plan from its trial.
+func (p *Plan) conclude(t *trial) error {
+	r, err := t.result(t.assess(p.providers))
+	if err != nil {
+		return err
+	}
+	changes, err := p.wiring.Changes(r.want)
+	if err != nil {
+		return err
+	}
+	p.Edits = shortPaths(p.places, changes)
+	p.Config = r.draft.Config
+	isSaved := disk.Exists(p.places.Path(workspace.File)) && maps.Equal(textsOf(r.draft), textsOf(p.base))
+	isRecorded := p.places.Recorded(r.draft.Config, r.code) && r.record.Equal(p.recorded)
+	isWired := len(changes) == 0 && len(wiring.Check(p.places)) == 0
+	p.isNeeded = p.NeedsKey(nil) || !isSaved || !isRecorded || !isWired
+
+	// The digest covers all that is shown, and the code behind it.
+	o := p.options
+	parts := []string{p.places.Root, fmt.Sprint(o.Share, o.All), r.draft.Text, r.draft.Local, p.policy}
+	parts = append(parts, encode(o.Hosts), encode(o.Reads), encode(r.code), encode(r.want.Parts), encode(r.record))
+	for _, pr := range p.Providers {
+		table := r.draft.Config.Server(pr.Name)
+		parts = append(parts, pr.Name, pr.Untried, fmt.Sprint(pr.Pins), encode(table.Process), encode(pr.Reads))
+		if table.Given != nil {
+			parts = append(parts, table.Given.Sum)
+		}
+		for _, report := range pr.Review.Tools {
+			parts = append(parts, report.Digest)
+		}
+	}
+	p.Digest = rawjson.Digest("toolgrade setup v2", rawjson.QuoteAll(parts))
+	return nil
+}
+
+func encode[T any](value T) string {
+	data, _ := json.Marshal(value, json.Deterministic(true)) // each is made of text that was decoded
+	return string(data)
+}
+
+// NeedsKey reports whether there may be anything to sign in the ledger, once some questions are answered with yes.
+func (p *Plan) NeedsKey(allowed []Question) bool {
+	maySign := func(pr *Provider) bool { return len(pr.Review.Tools) > 0 || pr.Untried != "" || pr.Pins }
+	return len(allowed) > 0 || slices.ContainsFunc(p.Providers, maySign)
+}
+
+// Apply does what the plan says, and brings its Outcome up to date. allowed are the questions to which
+// the answer is yes. approver may be nil unless it [Plan.NeedsKey].
+//
+// Each server is now started as the client will start it, and is left alone after all if it would
+// be worse off. The record comes last, so a kill at any step leaves a client that works.
+func (p *Plan) Apply(ctx context.Context, allowed []Question, approver ssh.Signer) error {
+	if err := p.checkUnchanged(); err != nil {
+		return err
+	}
+	t, err := p.openTrial(ctx, true)
+	if err != nil {
+		return err
+	}
+	defer t.w.Close()
+	t.allowed = allowed
+	var agreed []*Provider
+	for _, pr := range p.providers {
+		isAnswered := slices.ContainsFunc(allowed, func(q Question) bool { return q.Name == pr.Name })
+		isInPlan := slices.Contains(p.Providers, pr)
+		if isAnswered || (isInPlan && pr.Untried != "") {
+			t.retried = append(t.retried, pr)
+		}
+		if isAnswered || isInPlan {
+			agreed = append(agreed, pr)
+		}
+	}
+	isRemote := func(pr *Provider) bool { return pr.Table.URL != "" }
+	if err := t.adopt(ctx, slices.DeleteFunc(slices.Clone(t.retried), isRemote)); err != nil {
+		return err
+	}
+	for _, pr := range t.retried {
+		pr.Untried = ""
+	}
+	if err := t.survey(ctx, agreed, false); err != nil {
+		return err
+	}
+	t.assess(p.providers)
+	if err := t.sign(ctx, approver); err != nil {
+		return err
+	}
+	// Code that had changed is started only now that it is signed.
+	signed := map[*Provider]foundry.Review{}
+	for _, pr := range p.Providers {
+		signed[pr] = pr.Review
+	}
+	if err := t.survey(ctx, p.Providers, false); err != nil {
+		return err
+	}
+	r, err := t.result(t.assess(p.providers))
+	if err != nil {
+		return err
+	}
+	for pr, review := range signed {
+		pr.Review = review
+	}
+
+	changes, err := p.wiring.Apply(r.want)
+	p.Edits = shortPaths(p.places, changes)
+	if err != nil {
+		return err
+	}
+	if p.Wrote, err = r.draft.Save(r.code, p.policy); err != nil {
+		return err
+	}
+	return r.record.Save(p.places)
+}
+
+// checkUnchanged refuses a plan whose config or code was edited while a person read it.
+func (p *Plan) checkUnchanged() error {
+	now, err := p.places.Draft()
+	if err != nil {
+		return err
+	}
+	tried, err := p.draftWith(p.providers, p.firstTable)
+	if err != nil {
+		return err
+	}
+	code := engine.TakeInventory(p.places, tried.Config).Code
+	isSameCode := maps.Equal(code.Scripts, p.inventory.Code.Scripts) && maps.Equal(code.Servers, p.inventory.Code.Servers)
+	if isSameCode && maps.Equal(textsOf(now), textsOf(p.base)) {
+		return nil
+	}
+	err = hint.Mark(errors.New("the config or a tool's code has changed since the review"), foundry.ErrRefused)
+	return hint.Wrap(err, "run `toolgrade setup` again")
+}
+
+// sign enables what each provider's review has, and then pins the rest where that is asked for.
+func (t *trial) sign(ctx context.Context, approver ssh.Signer) error {
+	f := t.w.Foundry()
+	for _, pr := range t.Providers {
+		digests := map[string]string{}
+		for _, report := range pr.Review.Tools {
+			digests[report.Contract.Name()] = report.Digest
+		}
+		if pr.isWhole && len(digests) > 0 { // one signature then does for all
+			digests = map[string]string{pr.Name: pr.Review.Digest}
+		}
+		for _, name := range slices.Sorted(maps.Keys(digests)) {
+			if err := f.Enable(ctx, name, approver, foundry.Terms{Digest: digests[name]}); err != nil {
+				return err
+			}
+		}
+		if !pr.Pins || approver == nil {
+			continue
+		}
+		d, err := f.Definitions(ctx, pr.Name)
+		if err != nil {
+			t.note("%s", strings.TrimSpace(firstLine(hint.Terminal.Line(err))))
+		}
+		if len(d.Tools) > 0 && !d.Current {
+			if err := f.SignDefinitions(ctx, pr.Name, approver, d.Digest); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,322 @@
+package setup
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/toolgrade/toolgrade/internal/clients"
+	"github.com/toolgrade/toolgrade/internal/clients/rules"
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/setup/wiring"
+	"github.com/toolgrade/toolgrade/internal/workspace"
+)
+
+// read reads the workspace and the clients' files, and chooses the entries to try. It writes
+// nothing, so a file that does not parse stops all.
+func (p *Plan) read() (err error) {
+	if err := p.readClients(); err != nil {
+		return err
+	}
+	if !p.options.Share { // what is to be committed belongs in the checkout at hand
+		p.places = p.places.InMain()
+	}
+	if p.base, err = p.places.Draft(); err != nil {
+		return err
+	}
+	if p.policy, err = p.places.ReadPolicy(); err != nil {
+		return err
+	}
+	if p.recorded, _, err = clients.LoadRecord(p.places); err != nil {
+		p.note("%s; a new one takes its place", err)
+	}
+	if p.policy != p.recorded.Policy && p.policy != workspace.StarterPolicy {
+		p.NewPolicy = p.policy
+	}
+	old, err := p.wiring.Old()
+	if err != nil {
+		return err
+	}
+	for _, c := range p.Clients {
+		p.moveOver(c, old)
+		if err := p.choose(c); err != nil {
+			return err
+		}
+	}
+	// No client has these, but a Go host or `serve` may use them.
+	for _, table := range p.base.Config.Servers {
+		if table.Entry == "" && p.provider(table.Name) == nil {
+			p.providers = append(p.providers, &Provider{Name: table.Name, isConfigs: true})
+		}
+	}
+	return nil
+}
+
+func (p *Plan) readClients() error {
+	candidates := clients.All
+	if p.options.Client != "" {
+		c, err := clients.Named(p.options.Client)
+		if err != nil {
+			return err
+		}
+		candidates = []*clients.Client{c}
+	}
+	p.entries = map[*clients.Client][]clients.Entry{}
+	namesMain := false
+	for _, c := range candidates {
+		entries, err := c.Entries(p.places, p.dir)
+		isProjects := func(e clients.Entry) bool { return e.Scope != clients.UserScope }
+		isUsed := p.options.Client != "" || c.HasSignsIn(p.places.Root) || slices.ContainsFunc(entries, isProjects)
+		if !isUsed {
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		p.Clients = append(p.Clients, c)
+		p.entries[c] = entries
+		for _, e := range entries {
+			start, _ := e.Start() // as far as it can be told
+			namesMain = namesMain || start.NamesMain(p.places)
+		}
+	}
+	if namesMain { // such a server runs there, whichever checkout starts it
+		var err error
+		if p.places, p.dir, err = locate(p.places.Main); err != nil {
+			return err
+		}
+		p.Clients = nil
+		return p.readClients()
+	}
+	if len(p.Clients) == 0 {
+		p.note("no client's config is in this workspace, so none is changed; name one with --client")
+	}
+	return nil
+}
+
+// moveOver has each entry that starts `toolgrade serve` become the user's own again, where that loses nothing.
+func (p *Plan) moveOver(c *clients.Client, old []wiring.OldEntry) {
+	var entries []clients.Entry
+	for _, e := range p.entries[c] {
+		isIt := func(o wiring.OldEntry) bool { return o.Client == c && o.Name == e.Name && o.Place.Path == e.Place.Path }
+		i := slices.IndexFunc(old, isIt)
+		if e.Kind != clients.Serve || i < 0 {
+			entries = append(entries, e)
+			continue
+		}
+		members, _ := rawjson.Split(old[i].Restored) // none, for an entry that was added
+		own := c.NewEntry(p.places, e.Place, e.Name, members)
+		start, err := own.Start()
+		switch table := p.base.Config.Server(e.Server); {
+		case old[i].Committed && !p.options.Share:
+			p.note("%s starts toolgrade, and git has committed that; `setup --share` restores it", p.where(e))
+			entries = append(entries, e)
+		case members == nil:
+			p.restored = append(p.restored, old[i])
+		case err == nil && table.Name != "" && table.Entry == "" && !start.Agrees(table):
+			p.note("%s stays as it is, since %s has changed how that server starts", p.where(e), workspace.File)
+			entries = append(entries, e)
+		default:
+			p.restored = append(p.restored, old[i])
+			entries = append(entries, own)
+		}
+	}
+	p.entries[c] = entries
+}
+
+func (p *Plan) where(e clients.Entry) string {
+	return fmt.Sprintf("%s: %.80q", shortPath(p.places, e.Place.Path), e.Name)
+}
+
+// choose adds a client's entries to the providers, or says why not.
+func (p *Plan) choose(c *clients.Client) error {
+	switches, err := c.Switches(p.places)
+	if err != nil {
+		return err
+	}
+	if unread := switches.Unread(); unread != "" && len(p.entries[c]) > 0 {
+		p.note("%s", unread)
+	}
+	for _, e := range p.entries[c] {
+		if e.Kind == clients.Own || (e.Kind == clients.Serve && e.Server == "") {
+			continue
+		}
+		tools, isOff := switches.Of(e)
+		start, unknown := e.Start()
+		start.Tools = tools
+		unfit := p.checkFit(e)
+		_, isTaken := p.recorded.ServerOf(c, e.Name)
+		switch cause := cmp.Or(isOff, unknown); {
+		case e.Kind == clients.Serve: // it is behind toolgrade, whatever comes of the trial
+			err = p.add(e.Server, start)
+		case unfit != nil:
+			err = cmp.Or(isOff, unfit)
+		case cause != nil && isTaken:
+			p.note("%s stays as it is: %s", p.where(e), hint.Terminal.Line(cause))
+			p.untouched = append(p.untouched, e)
+			err = nil
+		case cause != nil:
+			err = cause
+		default:
+			err = cmp.Or(p.checkDistinct(start), p.add(p.nameFor(e), start))
+		}
+		if err != nil {
+			p.unchosen = append(p.unchosen, p.left(e, hint.Terminal.Line(err)))
+		}
+	}
+	return nil
+}
+
+// left names the client too, if there are several.
+func (p *Plan) left(e clients.Entry, why string) Left {
+	if len(p.Clients) > 1 {
+		why = "in " + e.Client.Title + ", " + why
+	}
+	return Left{Server: e.Name, Why: why}
+}
+
+// checkFit returns why an entry can't go behind toolgrade, or nil.
+func (p *Plan) checkFit(e clients.Entry) error {
+	if e.Kind == clients.Remote && !p.options.All {
+		return errors.New("it is remote, so nothing here can hold it to reading")
+	}
+	if why := e.WhyUnfit(); why != "" {
+		return errors.New(why)
+	}
+	if e.Client != clients.Claude {
+		if e.Kind == clients.Remote && !wiring.CanPark(e.Client) {
+			return errors.New("it is remote, and its entry can't start toolgrade without losing its address")
+		}
+		if e.Fronted { // as a teammate has shared it
+			return nil
+		}
+		return p.checkMayEdit(e.Place.Path)
+	}
+	if err := p.checkMayEdit(wiring.Hook(clients.Repository(p.places)).Path); err != nil {
+		return err
+	}
+	if e.Kind == clients.Remote && e.Scope == clients.LocalScope {
+		return errors.New("it is remote, and nothing can stand in for a local entry; move it to another scope")
+	}
+	if e.Kind == clients.Remote {
+		return nil
+	}
+	return p.checkPrefix()
+}
+
+func (p *Plan) checkMayEdit(path string) error {
+	if p.mayEdit(path) {
+		return nil
+	}
+	return fmt.Errorf("git tracks %s, which only `setup --share` edits", shortPath(p.places, path))
+}
+
+func (p *Plan) mayEdit(path string) bool { return p.options.Share || !p.isTracked(path) }
+
+// isTracked asks git once for each file.
+func (p *Plan) isTracked(path string) bool {
+	if _, known := p.tracked[path]; !known {
+		p.tracked[path] = wiring.Tracked(path)
+	}
+	return p.tracked[path]
+}
+
+// checkPrefix fails if Claude Code's prefix is the user's own. That may start commands on another machine.
+func (p *Plan) checkPrefix() error {
+	stub, _ := wiring.StubPath() // with no home folder, none can be written
+	theirs := rules.Idle(clients.Claude.Name, p.dir).Read().ShellPrefix(stub)
+	if theirs != "" && !wiring.IsStub(theirs) {
+		return errors.New("you have a CLAUDE_CODE_SHELL_PREFIX of your own, and toolgrade needs that place")
+	}
+	return nil
+}
+
+// checkDistinct fails for an entry that can't be told from another as it starts.
+func (p *Plan) checkDistinct(s clients.Start) error {
+	if s.Entry.Kind != clients.Command {
+		return nil
+	}
+	if found, ok := clients.Match(p.entries[s.Entry.Client], s.Words, s.Env); !ok || found.Name != s.Entry.Name {
+		return errors.New("another entry has the same command and variables, and the client does not say which it starts")
+	}
+	return nil
+}
+
+// nameFor returns the config's name for an entry's server.
+func (p *Plan) nameFor(e clients.Entry) string {
+	for _, table := range p.base.Config.Servers {
+		if table.Entry == e.Name {
+			return table.Name
+		}
+	}
+	var names []string
+	for _, other := range p.entries[e.Client] {
+		names = append(names, other.Name)
+	}
+	return clients.ServerName(e.Name, names)
+}
+
+func (p *Plan) provider(name string) *Provider {
+	i := slices.IndexFunc(p.providers, func(pr *Provider) bool { return pr.Name == name && !pr.IsScript })
+	if i < 0 {
+		return nil
+	}
+	return p.providers[i]
+}
+
+// add makes an entry one of a provider's. Rules and signatures go by a server's name, so all that
+// share one must be the same.
+func (p *Plan) add(name string, start clients.Start) error {
+	e := start.Entry
+	table := p.base.Config.Server(name)
+	pr := p.provider(name)
+	switch {
+	case e.Kind == clients.Serve && (table.Name == "" || table.Entry != ""):
+		return fmt.Errorf("it starts toolgrade for a server whose command %s lacks", workspace.File)
+	case e.Kind == clients.Serve:
+	case table.Name != "" && table.Entry == "" && !start.Agrees(table):
+		return fmt.Errorf("%s has another server of that name; make them agree, or rename one", workspace.File)
+	case table.Entry != "" && table.Entry != e.Name:
+		return fmt.Errorf("%s has that name for the entry %.80q; rename one", workspace.File, table.Entry)
+	}
+	rival, hasRival := p.startOf(pr, table)
+	if other := rival.Entry.Client; hasRival && other != e.Client && !p.isSame(rival, start) {
+		return fmt.Errorf("%s has another server of that name; make them agree, or rename one", other.Title)
+	}
+	if pr == nil {
+		pr = &Provider{Name: name, start: start}
+		p.providers = append(p.providers, pr)
+	}
+	pr.Entries = append(pr.Entries, e)
+	return nil
+}
+
+// startOf returns how a server is started by the entry that has its name already. pr may be nil.
+func (p *Plan) startOf(pr *Provider, table workspace.Server) (clients.Start, bool) {
+	if pr != nil {
+		return pr.start, true
+	}
+	c, err := clients.Named(table.Client)
+	if err != nil || slices.Contains(p.Clients, c) {
+		return clients.Start{}, false
+	}
+	entries, _ := c.Entries(p.places, p.dir) // it is not being set up
+	i := slices.IndexFunc(entries, func(e clients.Entry) bool { return e.Name == table.Entry })
+	if _, isTaken := p.recorded.ServerOf(c, table.Entry); i < 0 || !isTaken {
+		return clients.Start{}, false
+	}
+	start, err := entries[i].Start()
+	return start, err == nil
+}
+
+func (p *Plan) isSame(a, b clients.Start) bool {
+	one := a.Supply(workspace.Server{}, p.places.Root)
+	other := b.Supply(workspace.Server{}, p.places.Root)
+	if a.Entry.Kind == clients.Serve || b.Entry.Kind == clients.Serve {
+		return a.Entry.Kind == b.Entry.Kind
+	}
+	return one.Given.Sum == other.Given.Sum && reflect.DeepEqual(one.Process, other.Process)
+}

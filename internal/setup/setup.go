@@ -1,0 +1,191 @@
+// Package setup goes from a client's config to no prompts for tools that only read. It prints
+// nothing and asks nothing: each step is a value for the command to show.
+//
+// [Try] tries the clients' servers where they can do no harm, and returns a [Plan] with every
+// question that there is. It changes nothing in the workspace or in a client's files.
+// [Plan.Apply] takes the answers and does the rest. [Undo] takes toolgrade out again.
+//
+// The client goes on doing its own job. Its entry stays the one source of a server's command and
+// variables, and a server goes behind toolgrade only if it gains by that.
+package setup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/toolgrade/toolgrade"
+	"github.com/toolgrade/toolgrade/internal/clients"
+	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/engine"
+	"github.com/toolgrade/toolgrade/internal/setup/wiring"
+	"github.com/toolgrade/toolgrade/internal/workspace"
+)
+
+// Options say what to set up.
+type Options struct {
+	Dir    string // where the user stands
+	Client string // "" for each that the workspace shows signs of
+	Share  bool   // tracked files may be edited, and .toolgrade is left to be committed
+	All    bool   // every server goes behind toolgrade and is pinned, even where that adds prompts
+
+	// Hosts and Reads are allowed with no question, as in [toolgrade.AdoptOptions].
+	Hosts, Reads []string
+
+	// Open opens a workspace with the ledger that the user has chosen. It is [toolgrade.Open] if it is nil.
+	Open func(ctx context.Context, dir string, options ...toolgrade.Option) (*toolgrade.Workspace, error)
+	// Progress is told of each step that takes time, perhaps by several goroutines at once. It may be nil.
+	Progress func(step string)
+}
+
+// A Plan is all that one signature agrees to. It holds the repository's lock until it is closed.
+type Plan struct {
+	Outcome
+	Digest    string
+	Clients   []*clients.Client
+	Questions []Question
+	Config    *workspace.Config
+	NewPolicy string // the workspace's, unless it is the starter or was agreed to before
+
+	options Options
+	places  workspace.Places
+	dir     string // from which the clients' entries are looked for
+	wiring  *wiring.Wiring
+
+	providers []*Provider
+	entries   map[*clients.Client][]clients.Entry
+	restored  []wiring.OldEntry
+	unchosen  []Left          // entries that are not even tried
+	untouched []clients.Entry // entries that stay behind toolgrade, though they can't be tried from here
+
+	base      *workspace.Draft // the workspace's own
+	policy    string
+	recorded  clients.Record
+	inventory engine.Inventory
+	tracked   map[string]bool // by git, of the files that were asked about
+	isNeeded  bool
+}
+
+// An Outcome is how things stand once a plan is applied. Before that, it supposes no answer to be yes.
+type Outcome struct {
+	Providers []*Provider // those that toolgrade stands in front of, and the workspace's own
+	Left      []Left
+	Summary   Summary
+	Edits     []string // the clients' files that change
+	Wrote     []string // the new files of .toolgrade
+	Notes     []string
+}
+
+// A Left is a server that a client goes on reaching directly.
+type Left struct {
+	Server string `json:"server"`
+	Why    string `json:"why"`
+}
+
+// Try returns the plan for a workspace. Nothing that it starts is unconfined, holds a secret, or
+// reaches a host that neither the options nor an earlier setup have allowed.
+func Try(ctx context.Context, o Options) (_ *Plan, err error) {
+	if o.Open == nil {
+		o.Open = toolgrade.Open
+	}
+	if o.Progress == nil {
+		o.Progress = func(string) {}
+	}
+	p := &Plan{options: o, tracked: map[string]bool{}}
+	if p.places, p.dir, err = locate(o.Dir); err != nil {
+		return nil, err
+	}
+	if p.wiring, err = wiring.Open(p.places, waiting(o.Progress)); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			p.Close()
+		}
+	}()
+	if err := p.read(); err != nil {
+		return nil, err
+	}
+	if err := p.try(ctx); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// Close lets the next setup go on.
+func (p *Plan) Close() { p.wiring.Close() }
+
+// IsNeeded reports whether there is anything to apply, with no answer to a question.
+func (p *Plan) IsNeeded() bool { return p.isNeeded }
+
+// Asking returns the providers that a question is about, and that stay as they are if the answer is no.
+func (p *Plan) Asking() []*Provider {
+	return slices.DeleteFunc(slices.Clone(p.providers), func(pr *Provider) bool {
+		isAbout := func(q Question) bool { return q.Name == pr.Name }
+		return slices.Contains(p.Providers, pr) || !slices.ContainsFunc(p.Questions, isAbout)
+	})
+}
+
+func locate(dir string) (places workspace.Places, real string, err error) {
+	places, err = workspace.Locate(workspace.FindOrTop(dir), "")
+	if err != nil {
+		return places, "", err
+	}
+	return places, within(places, dir), nil
+}
+
+// within returns dir with no links or, if it is then outside the workspace, the root.
+func within(places workspace.Places, dir string) string {
+	if real, err := workspace.ResolveRoot(dir); err == nil && disk.Within(real, places.Root) {
+		return real
+	}
+	return places.Root
+}
+
+func waiting(progress func(string)) func() {
+	return func() { progress("waiting for another setup of this repository") }
+}
+
+func (p *Plan) note(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(p.Notes, note) {
+		p.Notes = append(p.Notes, note)
+	}
+}
+
+// Undo takes toolgrade out of the clients' files, and returns those that it has restored, even
+// with an error. It ends the hook's authority first, so that a kill halfway leaves only more prompts.
+func Undo(dir string, progress func(step string)) (restored []string, err error) {
+	places, _, err := locate(dir)
+	if err != nil {
+		return nil, err
+	}
+	w, err := wiring.Open(places, waiting(progress))
+	if err != nil {
+		return nil, err
+	}
+	defer w.Close()
+	if err := os.Remove(places.State.Setup(places.Main)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	changes, err := w.Undo()
+	return shortPaths(places, changes), errors.Join(err, os.RemoveAll(places.State.SetupTrial(places.Main)))
+}
+
+func shortPaths(places workspace.Places, changes []wiring.Change) (paths []string) {
+	for _, change := range changes {
+		paths = append(paths, shortPath(places, change.Path))
+	}
+	return paths
+}
+
+// shortPath returns a path from the workspace, or else from the home folder.
+func shortPath(places workspace.Places, path string) string {
+	home, err := os.UserHomeDir()
+	if err == nil && !disk.Within(path, places.Root) && disk.Within(path, home) {
+		return "~/" + disk.Short(home, path)
+	}
+	return disk.Short(places.Root, path)
+}
