@@ -1,66 +1,10 @@
 package e2e_test
 
 import (
-	"encoding/json"
-	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/toolgrade/toolgrade/internal/test/island"
 )
-
-// codexResults returns the tool results in a request to the Responses API.
-func codexResults(request []byte) (results []string) {
-	var r struct {
-		Input []struct {
-			Type   string
-			Output json.RawMessage
-		}
-	}
-	_ = json.Unmarshal(request, &r)
-	for _, item := range r.Input {
-		if item.Type == "function_call_output" {
-			results = append(results, string(item.Output))
-		}
-	}
-	return results
-}
-
-// codex runs the real Codex. Call it on an island. With no one to ask, it refuses a step that would have prompted.
-func (u *user) codex(steps ...step) run {
-	u.t.Helper()
-	m := newModel(u.t, func(request []byte) []string {
-		n := len(codexResults(request))
-		item := `{"type":"message","role":"assistant","content":[{"type":"output_text","text":"done"}]}`
-		if n < len(steps) {
-			cut := strings.LastIndex(steps[n].tool, "__")
-			item = fmt.Sprintf(`{"type":"function_call","call_id":"call_%d","namespace":%q,"name":%q,"arguments":%q}`, n, steps[n].tool[:cut], steps[n].tool[cut+2:], steps[n].args)
-		}
-		return []string{
-			`{"type":"response.created","response":{"id":"r"}}`,
-			`{"type":"response.output_item.done","item":` + item + `}`,
-			`{"type":"response.completed","response":{"id":"r"}}`,
-		}
-	})
-	u.write("../home/.codex/config.toml", fmt.Sprintf(`model = "scripted"
-model_provider = "scripted"
-[model_providers.scripted]
-name = "scripted"
-base_url = %q
-wire_api = "responses"
-[projects.%q]
-trust_level = "trusted"
-`, m.url, u.dir))
-	output(u.t, u.command(agentProgram(u.t, "codex"), "exec", "--skip-git-repo-check", "--sandbox", "read-only", "go"))
-	r := run{results: codexResults(m.lastRequest())}
-	if len(r.results) != len(steps) {
-		u.t.Fatalf("%d steps gave the results %q", len(steps), r.results)
-	}
-	for _, result := range r.results {
-		r.prompted = append(r.prompted, strings.Contains(result, "approval"))
-	}
-	return r
-}
 
 func TestSetupWithCodex(t *testing.T) {
 	agentProgram(t, "codex")
