@@ -61,6 +61,29 @@ func ExampleOpen() {
 	// Output: 1 noon [clock: trusted read-only, risk medium]
 }
 
+func ExampleWithShell() {
+	dir, _, remove := workspace()
+	defer remove()
+	ctx := context.Background()
+	person := dispatch.AnswerFunc(func(_ context.Context, q dispatch.Question) (dispatch.Answer, error) {
+		fmt.Println("it wanted to write", q.Wanted.Writes)
+		return dispatch.No, nil
+	})
+	calls := []dispatch.Call{
+		{Name: "shell", Args: []byte(`{"command": "ls -A"}`)},
+		{Name: "shell", Args: []byte(`{"command": "echo 8080 > port"}`)},
+	}
+
+	w, err := toolgrade.Open(ctx, dir, toolgrade.WithShell(), toolgrade.WithApprover(person))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer w.Close()
+	outcomes := w.Batch(ctx, calls) // the model's calls of the tool shell
+
+	fmt.Print(outcomes[0].Result.Text) // on Linux: it wanted to write [port], and then .toolgrade
+}
+
 func ExampleAsService() {
 	dir, approver, remove := workspace()
 	defer remove()
