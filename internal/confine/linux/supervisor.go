@@ -63,7 +63,10 @@ func (s *Supervisor) listen(listener int) {
 		reads := newReads(s.rules, &s.started)
 		reads.asGuest = s.rules.ForShell && isRootAsGuest(s.family.leader)
 		s.handlers = append(s.handlers, reads)
+	}
+	if s.rules.watchesReads() && !s.rules.ForShell {
 		// The caller and the supervisor then take turns on one CPU. Before Linux 6.6 this fails, and each open is slower.
+		// A shell does without: it would draw the threads of a build to one CPU, which costs more than it saves.
 		_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	}
 	s.handlers = append(s.handlers, networkHandlers(s, s.rules.Network)...)
