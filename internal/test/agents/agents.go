@@ -19,8 +19,15 @@ import (
 
 // A Step is one call that the scripted model makes.
 type Step struct {
-	Tool string // as the client names it, such as mcp__files__read
-	Args string // a JSON object
+	Tool  string // as the client names it, such as mcp__files__read
+	Args  string // a JSON object
+	First func() // unless it is nil, it runs just before the model makes the call
+}
+
+func (s Step) prepare() {
+	if s.First != nil {
+		s.First()
+	}
 }
 
 // A Session is one run of a client.
@@ -31,11 +38,15 @@ type Session struct {
 	Steps []Step
 }
 
-// A Run is what came of each step. No one is there to ask, so a step that would have prompted was not run.
+// A Run is what came of each step. With no one there to ask, a step that would have prompted was not run.
 type Run struct {
 	Results  []string // as JSON
 	Prompted []bool   // Claude Code also counts a call that a rule or a hook denied
 	Request  []byte   // the last to the model, with the tools and the instructions that it was given
+
+	// Only an attended run has these.
+	Questions [][]string // for each step, those that the user was asked, as JSON
+	Output    string     // all that the client sent to its user interface
 }
 
 // Program returns a client that .ci/clients has installed. It skips the test if there is none.

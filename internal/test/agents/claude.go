@@ -54,6 +54,7 @@ func ClaudeModel(t testing.TB, steps []Step) *Model {
 		delta := `{"type":"text_delta","text":"done"}`
 		stop := "end_turn"
 		if hasTools && n < len(steps) {
+			steps[n].prepare()
 			block = fmt.Sprintf(`{"type":"tool_use","id":"toolu_%d","name":%q,"input":{}}`, n, steps[n].Tool)
 			delta = fmt.Sprintf(`{"type":"input_json_delta","partial_json":%q}`, steps[n].Args)
 			stop = "tool_use"

@@ -33,16 +33,18 @@ func CodexFlags(m *Model) []string {
 	}
 }
 
-// CodexModel is a Responses API that makes the steps in turn. Each is a call of a server's tool.
+// CodexModel is a Responses API that makes the steps in turn.
 func CodexModel(t testing.TB, steps []Step) *Model {
 	return NewModel(t, func(request []byte) []string {
 		n := len(CodexResults(request))
 		item := `{"type":"message","role":"assistant","content":[{"type":"output_text","text":"done"}]}`
 		if n < len(steps) {
-			tool := steps[n].Tool
-			cut := strings.LastIndex(tool, "__")
-			item = fmt.Sprintf(`{"type":"function_call","call_id":"call_%d","namespace":%q,"name":%q,"arguments":%q}`,
-				n, tool[:cut], tool[cut+2:], steps[n].Args)
+			steps[n].prepare()
+			name := fmt.Sprintf(`"name":%q`, steps[n].Tool)
+			if tool, cut := steps[n].Tool, strings.LastIndex(steps[n].Tool, "__"); cut >= 0 {
+				name = fmt.Sprintf(`"namespace":%q,"name":%q`, tool[:cut], tool[cut+2:])
+			}
+			item = fmt.Sprintf(`{"type":"function_call","call_id":"call_%d",%s,"arguments":%q}`, n, name, steps[n].Args)
 		}
 		return []string{
 			`{"type":"response.created","response":{"id":"r"}}`,
