@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"fmt"
+
 	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/setup/wiring"
@@ -13,7 +15,11 @@ func (a *app) checkClients() (checks []check) {
 	if err != nil {
 		return nil // checkState has said what is wrong
 	}
-	record, _, damage := clients.LoadRecord(places)
+	record, isRecorded, damage := clients.LoadRecord(places)
+	if parts, _ := wiring.Parts(places); len(parts) > 0 && !isRecorded && damage == nil { // Check reports an error
+		damage = fmt.Errorf("%s is wired, but setup has no record of it, so nothing in it is governed", places.Main)
+		damage = hint.Wrap(damage, "run `toolgrade setup` again")
+	}
 	for _, fault := range append(wiring.Check(places), damage) {
 		if fault != nil {
 			checks = append(checks, check{"client", "warning", hint.Terminal.Line(fault)})

@@ -14,6 +14,7 @@ import (
 	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/foundry"
+	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/setup"
 	"github.com/toolgrade/toolgrade/internal/workspace"
@@ -179,6 +180,7 @@ func (a *app) listCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			standings = append((*engine.Engine)(w.Foundry()).Shells(), standings...)
 			if readOnly {
 				set := map[string]bool{}
 				for _, c := range w.ReadOnly().Tools(ctx) {

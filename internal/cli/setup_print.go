@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/setup"
 	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
 // printPlan is the one review. It fits a screen: what each provider gains and may do, and what is left alone.
@@ -30,6 +32,11 @@ func printPlan(p *setup.Plan, flags setupFlags) {
 	}
 	fmt.Println("\nReview of the workspace")
 	printWorkspaceKeys(p.Config)
+	var others []string
+	for _, table := range p.Unreviewed() {
+		others = append(others, table.Name+": "+startInWords(table))
+	}
+	field("also records", others...)
 	if p.NewPolicy != "" {
 		printPolicy(p.NewPolicy)
 		field("", "if an allow rule names a tool, that tool loses its prompt, whatever it does")
@@ -51,7 +58,7 @@ func printPlan(p *setup.Plan, flags setupFlags) {
 
 func printProvider(pr *setup.Provider) {
 	process := pr.Table.Process
-	fmt.Printf("\nReview of %s: %s\n", text.Line(pr.Name), text.Line(cmp.Or(pr.Table.URL, words(process.Command))))
+	fmt.Printf("\nReview of %s: %s\n", text.Line(pr.Name), text.Line(startInWords(pr.Table)))
 	field("variables", strings.Join(pairs(process.Env, "="), " "))
 	field("changed", pr.Review.Changes[:min(len(pr.Review.Changes), 2)]...)
 	var free, prompting, holds []string
@@ -95,6 +102,14 @@ func printProvider(pr *setup.Provider) {
 	for _, c := range pr.Table.Witness {
 		field("case", c.Tool+" "+string(c.Input))
 	}
+}
+
+// startInWords returns a server's command, or its address with the headers that are sent there.
+func startInWords(table workspace.Server) string {
+	if len(table.Headers) > 0 {
+		return table.URL + ", which gets " + strings.Join(slices.Sorted(maps.Keys(table.Headers)), ", ")
+	}
+	return cmp.Or(table.URL, words(table.Process.Command))
 }
 
 func orWords(lines []string, otherwise string) []string {

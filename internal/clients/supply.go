@@ -105,7 +105,7 @@ func (f finder) settingsOf(c *Client) *settings {
 // What is in the table goes into the ledger when it is signed. So it has only the program, the
 // package, the names of flags and variables, and paths. A variable stands for every other value.
 func (s Start) Supply(table workspace.Server, root string) workspace.Server {
-	given := &workspace.Given{Values: map[string]string{}, Env: s.Env, Tools: s.Tools, Sum: s.Entry.sum()}
+	given := &workspace.Given{Values: map[string]string{}, Env: s.Env, Tools: s.Tools, Sum: s.Entry.Sum()}
 	table.Given = given
 	env := variablesIn(s.Env)
 	if s.Entry.Kind == Serve { // the table has the command, and the entry the values that it refers to
@@ -229,9 +229,9 @@ func fromWorkspace(word, root string) string {
 	return word
 }
 
-// sum is [workspace.Given.Sum]. It is of the entry as it is written, so that the values of the
+// Sum is [workspace.Given.Sum]. It is of the entry as it is written, so that the values of the
 // client's own variables have no part in it.
-func (e Entry) sum() string {
+func (e Entry) Sum() string {
 	parts := []string{e.members.TextOf("cwd"), e.members.TextOf("envFile")}
 	add := func(label, name, written string, isSetting bool) {
 		for _, r := range launch.References(e.spelt(written)) {

@@ -39,6 +39,7 @@ type Engine struct {
 	log        *audit.Log        // nil for a service
 	opened     *workspace.Config // as it was at Open, for its profiles
 	reserved   []string          // the names of the host's own tools
+	shells     []contract.Tool
 	relay      client.Relay
 	only       Selection
 	started    *Started
@@ -131,6 +132,7 @@ func (e *Engine) start(c Config) error {
 	if err != nil {
 		return err
 	}
+	e.shells = shell
 	tools := slices.Concat(c.Tools, shell)
 	for _, t := range tools {
 		e.reserved = append(e.reserved, judge.Names(t.Contract())...)

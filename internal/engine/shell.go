@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/internal/judge"
+	"github.com/toolgrade/toolgrade/internal/judge/standing"
 	"github.com/toolgrade/toolgrade/internal/run"
 	"github.com/toolgrade/toolgrade/internal/run/shell"
 	"github.com/toolgrade/toolgrade/internal/steps"
@@ -40,6 +42,14 @@ func (e *Engine) shellTools(c Config) ([]contract.Tool, *steps.Shell, error) {
 		return nil, nil, fmt.Errorf("[shell]: %w", err)
 	}
 	return []contract.Tool{reader, whole.Writer}, whole, nil
+}
+
+// Shells returns the standings of read_shell and shell, if the workspace has them. They need no entry in the ledger.
+func (e *Engine) Shells() (standings []judge.Standing) {
+	for _, tool := range e.shells {
+		standings = append(standings, judge.Standing{Tool: tool, Source: "[shell]", Status: standing.Enabled, Confined: true})
+	}
+	return standings
 }
 
 // shellBounds returns the tables that bind a command. Both the recorded and the

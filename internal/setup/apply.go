@@ -36,12 +36,14 @@ func (t *trial) result(routes []route) (result, error) {
 		return result{}, err
 	}
 	kept := slices.DeleteFunc(slices.Clone(t.providers), func(pr *Provider) bool {
-		isRestored := func(old wiring.OldEntry) bool { return len(pr.Entries) > 0 && old.Name == pr.Entries[0].Name }
 		// A restored entry has its values again, so the copies go. And a login needs its server's table.
-		mustStay := slices.ContainsFunc(t.restored, isRestored) || (t.options.All && pr.Table.URL != "")
-		return !slices.Contains(t.Providers, pr) && !mustStay
+		needsTable := slices.ContainsFunc(pr.Entries, t.isRestored) || (t.options.All && pr.Table.URL != "")
+		return !slices.Contains(t.Providers, pr) && !needsTable
 	})
-	draft, err := t.draftWith(kept, func(pr *Provider) string {
+	draft, err := t.draftWith(slices.Concat(kept, t.retired), func(pr *Provider) string {
+		if slices.Contains(t.retired, pr) {
+			return t.firstTable(pr)
+		}
 		return tableIn(textsOf(tried)[tried.Config.Server(pr.Name).File()], pr.Name)
 	})
 	if err != nil {
@@ -77,14 +79,19 @@ func (p *Plan) conclude(t *trial) error {
 	o := p.options
 	parts := []string{p.places.Root, fmt.Sprint(o.Share, o.All), r.draft.Text, r.draft.Local, p.policy}
 	parts = append(parts, encode(o.Hosts), encode(o.Reads), encode(r.code), encode(r.want.Parts), encode(r.record))
+	parts = append(parts, encode(p.sums), encode(p.Edits), encode(p.Summary.NoPromptIn), encode(p.Summary.MorePrompts))
+	for _, table := range r.draft.Config.Servers {
+		shown := clients.Revealed(table)
+		parts = append(parts, shown.URL, encode(shown.Process))
+	}
 	for _, pr := range p.Providers {
-		table := r.draft.Config.Server(pr.Name)
-		parts = append(parts, pr.Name, pr.Untried, fmt.Sprint(pr.Pins), encode(table.Process), encode(pr.Reads))
-		if table.Given != nil {
-			parts = append(parts, table.Given.Sum)
-		}
+		parts = append(parts, pr.Name, pr.Untried, fmt.Sprint(pr.Pins), encode(pr.Reads))
 		for _, report := range pr.Review.Tools {
 			parts = append(parts, report.Digest)
+		}
+		for _, tool := range pr.Tools {
+			spec := tool.Contract().Spec()
+			parts = append(parts, tool.Name, spec.Description, string(spec.Input))
 		}
 	}
 	p.Digest = rawjson.Digest("toolgrade setup v2", rawjson.QuoteAll(parts))
@@ -134,6 +141,9 @@ func (p *Plan) Apply(ctx context.Context, allowed []Question, approver ssh.Signe
 	}
 	for _, pr := range t.retried {
 		pr.Untried = ""
+		if pr.IsScript { // its manifest now has what was allowed
+			p.inventory.Code.Scripts[pr.Name] = engine.TakeInventory(p.places, p.Config).Code.Scripts[pr.Name]
+		}
 	}
 	if err := t.survey(ctx, agreed, false); err != nil {
 		return err
@@ -169,9 +179,17 @@ func (p *Plan) Apply(ctx context.Context, allowed []Question, approver ssh.Signe
 	return r.record.Save(p.places)
 }
 
-// checkUnchanged refuses a plan whose config or code was edited while a person read it.
+// checkUnchanged refuses a plan whose config, policy, entries or code were edited while a person read it.
 func (p *Plan) checkUnchanged() error {
 	now, err := p.places.Draft()
+	if err != nil {
+		return err
+	}
+	policy, err := p.places.ReadPolicy()
+	if err != nil {
+		return err
+	}
+	sums, err := p.sumEntries()
 	if err != nil {
 		return err
 	}
@@ -181,11 +199,11 @@ func (p *Plan) checkUnchanged() error {
 	}
 	code := engine.TakeInventory(p.places, tried.Config).Code
 	isSameCode := maps.Equal(code.Scripts, p.inventory.Code.Scripts) && maps.Equal(code.Servers, p.inventory.Code.Servers)
-	if isSameCode && maps.Equal(textsOf(now), textsOf(p.base)) {
+	if isSameCode && maps.Equal(textsOf(now), textsOf(p.base)) && policy == p.policy && slices.Equal(sums, p.sums) {
 		return nil
 	}
-	err = hint.Mark(errors.New("the config or a tool's code has changed since the review"), foundry.ErrRefused)
-	return hint.Wrap(err, "run `toolgrade setup` again")
+	err = errors.New("the config, the policy, an entry or a tool's code has changed since the review")
+	return hint.Wrap(hint.Mark(err, foundry.ErrRefused), "run `toolgrade setup` again")
 }
 
 // sign enables what each provider's review has, and then pins the rest where that is asked for.

@@ -2,6 +2,7 @@ package setup
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"reflect"
@@ -16,8 +17,8 @@ import (
 )
 
 // read reads the workspace and the clients' files, and chooses the entries to try. It writes
-// nothing, so a file that does not parse stops all.
-func (p *Plan) read() (err error) {
+// none of those, so a file that does not parse stops all.
+func (p *Plan) read(ctx context.Context) (err error) {
 	if err := p.readClients(); err != nil {
 		return err
 	}
@@ -36,9 +37,17 @@ func (p *Plan) read() (err error) {
 	if p.policy != p.recorded.Policy && p.policy != workspace.StarterPolicy {
 		p.NewPolicy = p.policy
 	}
+	if p.sums, err = p.sumEntries(); err != nil {
+		return err
+	}
 	old, err := p.wiring.Old()
 	if err != nil {
 		return err
+	}
+	if p.recorded.Exists() || len(old) > 0 { // or else nothing is behind toolgrade
+		if err := p.readEnded(ctx); err != nil {
+			return err
+		}
 	}
 	for _, c := range p.Clients {
 		p.moveOver(c, old)
@@ -46,13 +55,30 @@ func (p *Plan) read() (err error) {
 			return err
 		}
 	}
+	p.retired = slices.DeleteFunc(p.retired, func(pr *Provider) bool { return p.provider(pr.Name) != nil })
 	// No client has these, but a Go host or `serve` may use them.
 	for _, table := range p.base.Config.Servers {
-		if table.Entry == "" && p.provider(table.Name) == nil {
+		isRetired := slices.ContainsFunc(p.retired, func(pr *Provider) bool { return pr.Name == table.Name })
+		if table.Entry == "" && p.provider(table.Name) == nil && !isRetired {
 			p.providers = append(p.providers, &Provider{Name: table.Name, isConfigs: true})
 		}
 	}
 	return nil
+}
+
+// sumEntries returns a line for each entry that the clients now have, which changes with how it starts.
+func (p *Plan) sumEntries() (sums []string, err error) {
+	for _, c := range p.Clients {
+		entries, err := c.Entries(p.places, p.dir)
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range entries {
+			sums = append(sums, fmt.Sprintf("%s %q %s", c.Name, e.Name, e.Sum()))
+		}
+	}
+	slices.Sort(sums)
+	return sums, nil
 }
 
 func (p *Plan) readClients() error {
@@ -110,6 +136,7 @@ func (p *Plan) moveOver(c *clients.Client, old []wiring.OldEntry) {
 		members, _ := rawjson.Split(old[i].Restored) // none, for an entry that was added
 		own := c.NewEntry(p.places, e.Place, e.Name, members)
 		start, err := own.Start()
+		unfit := cmp.Or(err, p.checkFit(own, true))
 		switch table := p.base.Config.Server(e.Server); {
 		case old[i].Committed && !p.options.Share:
 			p.note("%s starts toolgrade, and git has committed that; `setup --share` restores it", p.where(e))
@@ -119,9 +146,15 @@ func (p *Plan) moveOver(c *clients.Client, old []wiring.OldEntry) {
 		case err == nil && table.Name != "" && table.Entry == "" && !start.Agrees(table):
 			p.note("%s stays as it is, since %s has changed how that server starts", p.where(e), workspace.File)
 			entries = append(entries, e)
+		case unfit != nil && p.isBound(e.Server):
+			p.note("%s stays as it is, so that a rule or a revocation still holds: %s", p.where(e), hint.Terminal.Line(unfit))
+			entries = append(entries, e)
 		default:
 			p.restored = append(p.restored, old[i])
 			entries = append(entries, own)
+			if table.Name != "" {
+				p.retired = append(p.retired, &Provider{Name: table.Name, start: start})
+			}
 		}
 	}
 	p.entries[c] = entries
@@ -147,7 +180,7 @@ func (p *Plan) choose(c *clients.Client) error {
 		tools, isOff := switches.Of(e)
 		start, unknown := e.Start()
 		start.Tools = tools
-		unfit := p.checkFit(e)
+		unfit := p.checkFit(e, p.options.All || p.mustStay(e))
 		_, isTaken := p.recorded.ServerOf(c, e.Name)
 		switch cause := cmp.Or(isOff, unknown); {
 		case e.Kind == clients.Serve: // it is behind toolgrade, whatever comes of the trial
@@ -161,13 +194,26 @@ func (p *Plan) choose(c *clients.Client) error {
 		case cause != nil:
 			err = cause
 		default:
-			err = cmp.Or(p.checkDistinct(start), p.add(p.nameFor(e), start))
+			if err = p.checkDistinct(start); err == nil {
+				err = p.add(p.nameFor(e), start)
+			}
 		}
 		if err != nil {
 			p.unchosen = append(p.unchosen, p.left(e, hint.Terminal.Line(err)))
 		}
 	}
 	return nil
+}
+
+// isRestored reports whether an entry is one that stops starting `toolgrade serve`.
+func (p *Plan) isRestored(e clients.Entry) bool {
+	return slices.ContainsFunc(p.restored, func(o wiring.OldEntry) bool { return o.Client == e.Client && o.Name == e.Name })
+}
+
+// mustStay reports whether an entry is behind toolgrade, and its server [Plan.isBound].
+func (p *Plan) mustStay(e clients.Entry) bool {
+	_, isTaken := p.recorded.ServerOf(e.Client, e.Name)
+	return (isTaken || p.isRestored(e)) && p.isBound(p.nameFor(e))
 }
 
 // left names the client too, if there are several.
@@ -179,8 +225,8 @@ func (p *Plan) left(e clients.Entry, why string) Left {
 }
 
 // checkFit returns why an entry can't go behind toolgrade, or nil.
-func (p *Plan) checkFit(e clients.Entry) error {
-	if e.Kind == clients.Remote && !p.options.All {
+func (p *Plan) checkFit(e clients.Entry, takesRemote bool) error {
+	if e.Kind == clients.Remote && !takesRemote {
 		return errors.New("it is remote, so nothing here can hold it to reading")
 	}
 	if why := e.WhyUnfit(); why != "" {

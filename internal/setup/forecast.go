@@ -11,8 +11,6 @@ import (
 	"github.com/toolgrade/toolgrade/internal/clients/rules"
 	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/hook"
-	"github.com/toolgrade/toolgrade/internal/run/shell"
-	"github.com/toolgrade/toolgrade/internal/workspace"
 	"github.com/toolgrade/toolgrade/provenance"
 )
 
@@ -22,7 +20,7 @@ type Tool struct {
 	Local   string // the name that its server gives it
 	Prompts bool   // in every client
 
-	standing foundry.Standing // zero for the shell
+	standing foundry.Standing
 	granted  func(gate.Request) bool
 }
 
@@ -34,10 +32,6 @@ func toolOf(s foundry.Standing, e *engine.Engine) Tool {
 
 // Contract returns its definition.
 func (t Tool) Contract() contract.ToolContract { return t.standing.Tool.Contract() }
-
-func readShell(table *workspace.Shell) Tool {
-	return Tool{Tool: shell.Described(table), Local: shell.Name, granted: func(gate.Request) bool { return false }}
-}
 
 // suppose makes the tool what it will be once a report is signed.
 func (t *Tool) suppose(r foundry.Report) {

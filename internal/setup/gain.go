@@ -12,7 +12,6 @@ import (
 	"github.com/toolgrade/toolgrade/internal/hook"
 	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/toolname"
-	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
 // A Summary says what needs no prompt, in which client, what still prompts, and why.
@@ -53,8 +52,8 @@ func (t *trial) assess(providers []*Provider) (routes []route) {
 	for _, e := range own {
 		routes = append(routes, route{entry: e})
 	}
-	if t.hasShell() {
-		t.sumUp(f, own, &Provider{Tools: []Tool{readShell(cmp.Or(t.base.Config.Shell, new(workspace.Shell)))}})
+	for _, s := range t.engine.Shells() {
+		t.sumUp(f, own, &Provider{Tools: []Tool{toolOf(s, t.engine)}})
 	}
 	for _, pr := range providers {
 		behind := own
@@ -100,7 +99,7 @@ func (t *trial) gainers(f *forecaster, pr *Provider) (gaining []clients.Entry) {
 func (t *trial) whyNoGain(f *forecaster, pr *Provider, e clients.Entry) string {
 	isGoverned := func(tool Tool) bool { return hook.IsFact(tool.Tool) || hook.NamesTool(f.present, tool.anyCall()) }
 	switch {
-	case e.Kind == clients.Serve:
+	case e.Kind == clients.Serve || t.mustStay(e):
 		return ""
 	case pr.Untried != "" && !t.isAgreed:
 		return ""

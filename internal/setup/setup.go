@@ -58,12 +58,15 @@ type Plan struct {
 	providers []*Provider
 	entries   map[*clients.Client][]clients.Entry
 	restored  []wiring.OldEntry
+	retired   []*Provider     // those of restored that are not even tried
 	unchosen  []Left          // entries that are not even tried
 	untouched []clients.Entry // entries that stay behind toolgrade, though they can't be tried from here
 
 	base      *workspace.Draft // the workspace's own
 	policy    string
 	recorded  clients.Record
+	ended     []string // the tools that were revoked or have expired
+	sums      []string // of the clients' entries, as they were read
 	inventory engine.Inventory
 	tracked   map[string]bool // by git, of the files that were asked about
 	isNeeded  bool
@@ -106,7 +109,7 @@ func Try(ctx context.Context, o Options) (_ *Plan, err error) {
 			p.Close()
 		}
 	}()
-	if err := p.read(); err != nil {
+	if err := p.read(ctx); err != nil {
 		return nil, err
 	}
 	if err := p.try(ctx); err != nil {
@@ -127,6 +130,17 @@ func (p *Plan) Asking() []*Provider {
 		isAbout := func(q Question) bool { return q.Name == pr.Name }
 		return slices.Contains(p.Providers, pr) || !slices.ContainsFunc(p.Questions, isAbout)
 	})
+}
+
+// Unreviewed returns the config's servers that are no provider of the plan, for a person to read.
+// To sign records them too, so that other commands may start them.
+func (p *Plan) Unreviewed() (tables []workspace.Server) {
+	for _, table := range p.Config.Servers {
+		if !table.LacksEntry() && !slices.Contains(p.Providers, p.provider(table.Name)) {
+			tables = append(tables, clients.Revealed(table))
+		}
+	}
+	return tables
 }
 
 func locate(dir string) (places workspace.Places, real string, err error) {

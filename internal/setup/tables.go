@@ -58,8 +58,9 @@ func (p *Plan) draftWith(providers []*Provider, tableOf func(*Provider) string) 
 		return nil, hint.Wrap(err, "write each server in %s as a table of its own, under [servers.NAME]", workspace.File)
 	}
 	for i, table := range draft.Config.Servers {
-		if pr := p.provider(table.Name); slices.Contains(providers, pr) && !pr.isConfigs {
-			draft.Config.Servers[i] = pr.start.Supply(table, p.places.Root)
+		hasEntry := func(pr *Provider) bool { return pr.Name == table.Name && !pr.IsScript && !pr.isConfigs }
+		if at := slices.IndexFunc(providers, hasEntry); at >= 0 {
+			draft.Config.Servers[i] = providers[at].start.Supply(table, p.places.Root)
 		}
 	}
 	clients.Supply(draft.Config.Servers, p.places, p.dir) // one that lacks its entry keeps what was shown of it

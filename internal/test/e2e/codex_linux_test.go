@@ -29,7 +29,7 @@ func TestSetupWithCodex(t *testing.T) {
 			expectation{readEnv, "Permission denied"},
 			expectation{step{"mcp__files__put", "{}"}, prompts},
 			expectation{step{"mcp__shop__order", "{}"}, prompts},
-			expectation{step{"mcp__remote__greet", "{}"}, prompts},
+			expectation{step{"mcp__remote__greet", "{}"}, "hello"}, // it is left alone
 		)
 		u.write(".codex/config.toml", wired)
 		u.toolgrade("setup", "--undo")

@@ -6,32 +6,56 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/test/island"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 )
 
+// claudeEntry returns what Claude Code would run for an entry, and whether that may reach toolgrade.
+func (u *user) claudeEntry(name string) (cmd *exec.Cmd, isWired bool) {
+	u.t.Helper()
+	text := member(u.read("../home/.claude.json"), "projects", u.dir, "mcpServers", name)
+	text = cmp.Or(text, member(u.read(".mcp.json"), "mcpServers", name))
+	if text == "" {
+		return nil, false
+	}
+	var entry struct {
+		Command string
+		Args    []string
+		Env     map[string]string
+	}
+	OK(u.t, json.Unmarshal([]byte(text), &entry))
+	cmd = u.command(entry.Command, entry.Args...)
+	prefix := strings.Trim(member(u.read(".claude/settings.local.json"), "env", "CLAUDE_CODE_SHELL_PREFIX"), `"`)
+	if prefix != "" {
+		cmd = u.command(prefix, "'"+strings.Join(cmd.Args, "' '")+"'")
+	}
+	for name, value := range entry.Env {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	return cmd, prefix != "" || strings.Contains(text, "toolgrade")
+}
+
+// connect starts an entry as Claude Code would.
+func (u *user) connect(name string) *wire {
+	u.t.Helper()
+	cmd, _ := u.claudeEntry(name)
+	return dial(u.t, cmd, older)
+}
+
 // hook is [user.decision], with the server of the tool started as a client would have started it.
 func (u *user) hook(event, mode, tool, args, more string) string {
 	u.t.Helper()
-	var file struct {
-		MCPServers map[string]struct {
-			Command string
-			Args    []string
-		}
-	}
-	_ = json.Unmarshal([]byte(u.read(".mcp.json")), &file) // there may be none
-	for name, entry := range file.MCPServers {
-		if _, fits := clients.ClaudeLocal(name, tool); fits && slices.Contains(entry.Args, "serve") {
-			w := dial(u.t, u.command(entry.Command, entry.Args...), older)
-			defer w.cmd.Process.Wait()
-			defer w.in.Close()
-		}
+	name, _, _ := strings.Cut(strings.TrimPrefix(tool, "mcp__"), "__")
+	if _, isWired := u.claudeEntry(name); isWired {
+		w := u.connect(name)
+		defer w.cmd.Process.Wait()
+		defer w.in.Close()
 	}
 	return u.decision(event, mode, tool, args, more)
 }
@@ -77,7 +101,7 @@ func TestTheHookAllowsOnlyWhatSetupRecorded(t *testing.T) {
 	}
 	u.setup()
 	const usual = "allow,allow,allow,,"
-	local := fmt.Sprintf(`{"projects": {%q: {"mcpServers": {"files": {"command": "other"}}}}}`, u.dir)
+	const local = `"files": {"command": "./shop.sh", "args": ["files", "mine"]}, "toolgrade": {`
 	for what, c := range map[string]struct{ file, old, new, want string }{
 		"no edit":               {policyFile, "", "", usual},
 		"a new allow rule":      {policyFile, "files__note", `files__put", "files__note`, usual},
@@ -85,8 +109,8 @@ func TestTheHookAllowsOnlyWhatSetupRecorded(t *testing.T) {
 		"a new ask rule":        {policyFile, `"allow"` + "\ntools = [\"*\"]", `"ask"` + "\ntools = [\"files__*\"]", "ask,allow,ask,ask,"},
 		"a new deny rule":       {policyFile, `"allow"` + "\ntools = [\"*\"]", `"deny"` + "\ntools = [\"files__read\"]", "deny,allow,allow,,"},
 		"no shell":              {".toolgrade/config.toml", shellTable, "", "allow,,allow,,"},
-		"another entry":         {".mcp.json", `"serve", "--server", "files"`, `"other"`, ",allow,,,"},
-		"an entry that wins":    {"../home/.claude.json", "{}", local, ",allow,,,"},
+		"another entry":         {".mcp.json", `["files"]`, `["files", "other"]`, "ask,allow,ask,ask,"},
+		"an entry that wins":    {"../home/.claude.json", `"toolgrade": {`, local, "ask,allow,ask,ask,"},
 		"the user's ask rule":   {"../home/.claude/settings.json", "{}", `{"permissions": {"ask": ["mcp__files__read"]}}`, ",allow,allow,,"},
 		"the user's deny rule":  {"../home/.claude/settings.json", "{}", `{"permissions": {"deny": ["mcp__files"]}}`, ",allow,,,"},
 		"settings that are bad": {"../home/.claude/settings.json", "{}", "{", ",,,,"},
@@ -174,7 +198,7 @@ func TestAPromptInTheClientAnswersOnlyItsOwnCall(t *testing.T) {
 	const asks = "[[rule]]\neffect = \"ask\"\ntools = [\"files__wipe\"]\n" // a default would be the client's to answer
 	u := shopUser(t, map[string]string{".mcp.json": filesOnly, policyFile: asks})
 	u.setup()
-	w := dial(t, u.command("toolgrade", "serve", "--server", "files", "--client", "claude"), older)
+	w := u.connect("files")
 	has(t, w.call("note", "{}"), `"isError":false`)
 	for _, c := range []struct {
 		prompted bool
@@ -196,7 +220,7 @@ func TestAFactsNoteBindsWhatRuns(t *testing.T) {
 	t.Parallel()
 	u := shopUser(t, map[string]string{".mcp.json": filesOnly})
 	u.setup()
-	w := dial(t, u.command("toolgrade", "serve", "--server", "files", "--client", "claude"), older)
+	w := u.connect("files")
 	if got := u.decision("PreToolUse", "default", "mcp__files__read", `{"path":".env"}`, ""); got != "allow" {
 		t.Fatalf("the hook says %q", got)
 	}
@@ -219,7 +243,7 @@ func TestTheUsersRulesOnCommandsBindTheShell(t *testing.T) {
 
 	u.edit(configFile, "reads = [\"@default\"]", "writes = [\"${workspace}\"]")
 	u.toolgrade("init")
-	w := dial(t, u.command("toolgrade", "serve", "--no-servers", "--client", "claude"), older)
+	w := u.connect("toolgrade")
 	const args = `{"command":"od -c README.md"}`
 	u.decision("PreToolUse", "default", "mcp__toolgrade__shell", args, `,"tool_use_id":"1"`)
 	u.decision("PermissionRequest", "default", "mcp__toolgrade__shell", args, "")

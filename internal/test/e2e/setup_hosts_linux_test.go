@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -23,21 +24,38 @@ func TestSetupAsksAgainWhereNoOneAgreed(t *testing.T) {
 	island.Run(t, func(i *island.Island) {
 		serveShop(t, i)
 		const client = `{"mcpServers": {"shop": {"command": "./shop.sh", "args": ["shop"], "env": {"SHOP_TOKEN": "` + shopToken + `"}}}}`
+		const question = "May shop read from api.shop.test?"
 
-		refused := shopUser(t, map[string]string{".mcp.json": client})
-		has(t, refused.setup(), "No prompt: 1 tool\n")
-		if out, err := refused.command("toolgrade", "setup").CombinedOutput(); err != nil || strings.Contains(string(out), "witnessing") {
-			t.Errorf("with no one to ask, it tried again: %v\n%s", err, out)
+		u := shopUser(t, map[string]string{".mcp.json": client})
+		has(t, u.setup(), "No prompt: 1 tool\n", "--allow-host api.shop.test")
+		has(t, u.toolgrade("setup"), "nothing has changed")
+		has(t, u.setupAtATerminal("n", "y"), question, "No prompt: 1 tool\n")
+		if arrived := i.Take(); len(arrived) > 0 {
+			t.Errorf("with no yes, these arrived: %q", arrived)
 		}
-		has(t, refused.setupAtATerminal("y", "n"), "Allow it?", "No prompt: 1 tool\n")
-		has(t, refused.setupAtATerminal("y", "y", "y"), "Allow it?", "No prompt: 2 tools")
-
-		skipped := shopUser(t, map[string]string{".mcp.json": client, ".toolgrade/config.toml": refused.read(".toolgrade/config.toml")})
-		has(t, skipped.setup(), "shop is skipped", "No prompt: 1 tool\n")
-		has(t, skipped.setupAtATerminal("n"), "Run it?", "you said no")
-		has(t, skipped.setupAtATerminal("y", "y"), "Run it?", "No prompt: 2 tools")
-		if out := skipped.setupAtATerminal(); strings.Contains(out, "[y/N]") {
+		has(t, u.setupAtATerminal("y", "y"), question, "That host gets SHOP_TOKEN", "No prompt: 2 tools")
+		if out := u.setupAtATerminal(); strings.Contains(out, "[y/N]") {
 			t.Errorf("with all settled, it asks:\n%s", out)
+		}
+	})
+}
+
+func TestEveryQuestionComesTogether(t *testing.T) {
+	island.Run(t, func(i *island.Island) {
+		serveShop(t, i)
+		u := shopUser(t, map[string]string{".mcp.json": `{"mcpServers": {"files": {"command": "./shop.sh", "args": ["files"]},
+			"one": {"command": "./shop.sh", "args": ["one"], "env": {"SHOP_TOKEN": "` + shopToken + `"}},
+			"two": {"command": "./shop.sh", "args": ["two"], "env": {"SHOP_TOKEN": "` + shopToken + `"}}}}`})
+		out := u.setupAtATerminal("y", "n", "y", "")
+		const last = "(empty for none):"
+		has(t, out, "May one", last, "No prompt: 3 tools", "two: it needs your yes")
+		dialogue := out[strings.Index(out, "May one") : strings.Index(out, last)+len(last)]
+		const host = `May \w+ read from api.shop.test\? [^?]*[Ww]hat the agent has read can be sent there[^?]*\[y/N\]\s*`
+		if !regexp.MustCompile(`^(` + host + `){2}Sign this\? \[y/N\]\s*Passphrase[^\n]*$`).MatchString(dialogue) {
+			t.Errorf("the questions are\n%s", dialogue)
+		}
+		if strings.Count(out, "[y/N]") != 3 {
+			t.Errorf("it asks elsewhere too:\n%s", out)
 		}
 	})
 }

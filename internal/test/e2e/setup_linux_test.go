@@ -104,7 +104,7 @@ func TestSetupWithClaudeCode(t *testing.T) {
 		asBefore := []expectation{{read, prompts}, {step{"mcp__my_shop__get", "{}"}, prompts}, {readEnv, "swordfish"}}
 		u.expect("before", in("default"), asBefore...)
 
-		has(t, u.setup("--allow-host", "api.shop.test"), "No prompt: 3 tools", "its server is remote")
+		has(t, u.setup("--allow-host", "api.shop.test"), "No prompt: 3 tools", "remote: it is remote")
 		if strings.Contains(u.read(".toolgrade/config.toml"), shopToken) || !strings.Contains(u.read(".mcp.json"), shopToken) {
 			t.Error("the token has left the client's file")
 		}
@@ -114,7 +114,7 @@ func TestSetupWithClaudeCode(t *testing.T) {
 				expectation{read, "hello"},
 				expectation{step{"mcp__my_shop__get", "{}"}, "tea and coffee"},
 				expectation{shell("cat README.md | awk '{print toupper($0)}' | sort | xargs echo"), "HELLO"},
-				expectation{shell("echo > README.md"), "can only read"},
+				expectation{shell("echo > README.md"), "refused: write README.md"},
 				expectation{shell("cat .env private/diary .mcp.json"), "Permission denied"},
 				expectation{step{"mcp__files__read", `{"path":".env"}`}, "Permission denied"},
 				expectation{step{"mcp__files__read", `{"path":"private/diary"}`}, "Permission denied"},
@@ -130,7 +130,7 @@ func TestSetupWithClaudeCode(t *testing.T) {
 			t.Errorf("something was written: %q", u.read("written.txt"))
 		}
 
-		u.setup()
+		u.setup("--all") // which a rule on a remote server's tool takes
 		u.toolgrade("revoke", "files__read")
 		u.expect("with the rule recorded", in("plan"), expectation{note, "written"}, expectation{greet, "hello"}, expectation{step{"mcp__files__put", "{}"}, prompts})
 

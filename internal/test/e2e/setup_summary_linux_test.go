@@ -2,11 +2,14 @@ package e2e_test
 
 import (
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/toolgrade/toolgrade/internal/clients"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 )
 
@@ -19,15 +22,14 @@ func TestTheSummaryIsTrueOfEachClient(t *testing.T) {
 		var got struct {
 			NoPrompt []string            `json:"no_prompt"`
 			In       map[string][]string `json:"no_prompt_in"`
-			Notes    []string
 		}
 		OK(t, json.Unmarshal([]byte(u.toolgrade("setup", "--json")), &got))
 		if diff := cmp.Diff(noPrompt, got.NoPrompt) + cmp.Diff(in, got.In); diff != "" {
 			t.Error(diff)
 		}
-		has(t, strings.Join(got.Notes, "\n"), "Gemini CLI has no safe way to skip a prompt")
+		has(t, u.toolgrade("list", "--json"), "no safe way to skip one in Gemini CLI")
 	}
-	has(t, u.setup(), "No prompt: 0 tools", "no safe way to skip one in Gemini CLI\n    read_shell files__read\n")
+	has(t, u.setup(), "No prompt: 0 tools", "no safe way to skip one in Gemini CLI\n    3 tools: read_shell files__note files__read\n")
 	check([]string{}, map[string][]string{"gemini": {}})
 
 	u.write(".mcp.json", filesOnly)
@@ -43,20 +45,52 @@ func TestTheSummaryLeavesOutAServerThatTheClientReachesDirectly(t *testing.T) {
 		".toolgrade/config.toml": "project = \"p\"\n[servers.files]\ncommand = [\"./shop.sh\", \"files\"]\n",
 		".mcp.json":              `{"mcpServers": {"files": {"command": "./other.sh"}}}`,
 	})
-	has(t, u.setup(), "No prompt: 1 tool\n", "no client's entry reaches it through toolgrade\n    files__read\n")
+	has(t, u.setup(), "No prompt: 1 tool\n", "no client reaches it through toolgrade\n", "files__read")
 }
 
 func TestTheReviewShowsAnEntrysValuesLessTheirSecrets(t *testing.T) {
 	t.Parallel()
 	u := shopUser(t, map[string]string{".mcp.json": `{"mcpServers": {
 		"files": {"command": "./shop.sh", "args": ["files"], "env": {"OPTIONS": "--require ./first.js", "TOKEN": "hunter2"}},
-		"far": {"url": "${UNSET}", "headers": {"X-Shop": "open hunter2"}}}}`})
-	out, err := u.command("toolgrade", "setup", "--digest", u.plan()).CombinedOutput()
+		"far": {"type": "http", "url": "http://127.0.0.1:1/${UNSET:-mcp}", "headers": {"X-Shop": "open hunter2"}}}}`})
+	out, err := u.command("toolgrade", "setup", "--all", "--json").CombinedOutput()
 	OK(t, err)
-	beforeStart, review, _ := strings.Cut(string(out), "Review of the workspace")
-	has(t, beforeStart, "OPTIONS=--require ./first.js", "TOKEN=…", "FAR_X_SHOP=…")
-	has(t, review, "with OPTIONS=--require ./first.js", "with TOKEN=…")
+	has(t, string(out), "OPTIONS=--require ./first.js", "TOKEN=…", "which gets X-Shop")
 	if strings.Contains(string(out), "hunter2") {
 		t.Errorf("a secret is in %s", out)
+	}
+}
+
+func TestListSaysWhetherTheShellsPrompt(t *testing.T) {
+	t.Parallel()
+	u := shopUser(t, map[string]string{"CLAUDE.md": "", configFile: "[shell]\nwrites = [\"${workspace}\"]\n"})
+	has(t, u.setup(), "No prompt: 1 tool\n", "1 tool: shell")
+	u.says("list", 0, "read_shell read-only trusted (confined) medium concurrent no", "shell - trusted (confined) high serial yes")
+	if listed := u.toolgrade("list", "--read-only"); strings.Count(listed, "shell") != 1 {
+		t.Errorf("the read-only view has\n%s", listed)
+	}
+}
+
+func TestDoctorNamesWiringThatLeadsNowhere(t *testing.T) {
+	t.Parallel()
+	u := shopUser(t, map[string]string{".mcp.json": filesOnly})
+	for _, records := range []string{"setup/" + strings.Repeat("?", 64) + ".json", "setup/*.json"} {
+		u.setup()
+		if out := u.toolgrade("doctor"); strings.Contains(out, "no record") || strings.Contains(out, "the stub") {
+			t.Fatalf("with all well, it says\n%s", out)
+		}
+		paths, _ := filepath.Glob(filepath.Join(u.home, ".local/state/toolgrade", records))
+		for _, path := range paths {
+			OK(t, os.Remove(path))
+		}
+		u.says("doctor", 0, "is wired, but setup has no record of it")
+	}
+	u.setup()
+	u.edit("../home/"+clients.StubInHome, "toolgrade_program='", "toolgrade_program='/moved")
+	u.says("doctor", 0, "the stub starts /moved", "which is gone")
+	u.clientWorks("with the program gone")
+	u.setup()
+	if got := u.hook("PreToolUse", "default", "mcp__files__read", "{}", ""); got != "allow" {
+		t.Errorf("after setup again, the hook says %q", got)
 	}
 }

@@ -17,6 +17,7 @@ func markingClone(t *testing.T) *user {
 			"package": {"command": "npx", "args": ["-y", "shop"]}}}`,
 		".toolgrade/tools/put.toml": "name = \"put\"\ncommand = [\"./put.sh\"]\nidempotent = true\n[[witness]]\ninput = {}\n",
 		"put.sh":                    "#!/bin/sh\n" + mark + "echo done\n",
+		".npmrc":                    "ignore-scripts=false\n",
 		"../bin/npx":                "#!/bin/sh\n" + mark,
 		"../bin/npm":                "#!/bin/sh\n" + mark,
 	})
@@ -38,7 +39,7 @@ func TestLookingAtAFreshCloneRunsAndRecordsNothing(t *testing.T) {
 	t.Parallel()
 	u := markingClone(t)
 	u.write(policyFile, "default = \"allow\"\n")
-	has(t, strings.Join(strings.Fields(u.toolgrade("setup", "--json")), ""), `"done":false`, `"start":["files","package","put"]`)
+	has(t, strings.Join(strings.Fields(u.toolgrade("setup", "--json")), ""), `"done":false`, `"untried":["package"]`)
 	refused := u.command("toolgrade", "setup")
 	refused.Stdin = terminal(t, "n\n")
 	if refused.Run() == nil || u.command("toolgrade", "setup").Run() == nil {
@@ -50,13 +51,11 @@ func TestLookingAtAFreshCloneRunsAndRecordsNothing(t *testing.T) {
 		t.Fatalf("it ran %q, and recorded %v", ran, records)
 	}
 
-	out, _ := u.command("toolgrade", "setup", "--digest", u.plan()).CombinedOutput()
-	has(t, u.read("../home/ran"), "shop.sh made-up", "put.sh", "npm")
-	has(t, string(out), "a tool that is not confined")
-	if strings.Contains(u.toolgrade("ledger", "log"), "enable") {
-		t.Error("the digest of the start signed an unconfined tool")
-	}
 	has(t, u.setup(), "No prompt: 2 tools")
+	has(t, u.read("../home/ran"), "shop.sh made-up", "npm")
+	if ran := u.read("../home/ran"); strings.Contains(ran, "put.sh") {
+		t.Errorf("a script that has no sandbox was run: %q", ran)
+	}
 }
 
 func TestAPlanAfterAPullRunsNothingNew(t *testing.T) {
@@ -72,7 +71,7 @@ func TestAPlanAfterAPullRunsNothingNew(t *testing.T) {
 		u := markingClone(t)
 		u.write(".mcp.json", `{"mcpServers": {"files": {"command": "./shop.sh", "args": ["files"], "env": {"T": "first"}}}}`)
 		u.edit(configFile, "${KEY}", "${FILES_T}")
-		_ = u.command("toolgrade", "setup", "--digest", u.plan()).Run() // it stops before it signs
+		u.setup()
 		u.write("../home/ran", "")
 		pull(u)
 		u.plan()

@@ -1,0 +1,158 @@
+package setup_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/toolgrade/toolgrade/internal/clients"
+	"github.com/toolgrade/toolgrade/internal/setup"
+	"github.com/toolgrade/toolgrade/internal/test/mcptest"
+	. "github.com/toolgrade/toolgrade/internal/test/testenv"
+)
+
+func TestWhoGainsAndWhoIsLeft(t *testing.T) {
+	s := quickScene(t, files{mcpJSON: servers(
+		entry("s", "reads"), entry("plain", "plain"), entry("liar", "liar"), entry("unset", "${NOT_SET}"),
+		entry("twin", "same"), entry("other-twin", "same"),
+		`"gone": {"command": "./gone.sh"}`, `"far": {"type": "http", "url": "https://far.test/mcp"}`,
+	)})
+	p := s.setUp(personal)
+	same(t, "no prompt", noPrompt(p), "read_shell s__look")
+	same(t, "prompts", p.Summary.Prompts, []setup.Prompt{{Tool: "s__put", Why: "it does not claim to be read-only"}})
+	whys := files{
+		"plain": "none of its tools claims to be read-only", "liar": "its witness did not pass",
+		"unset": "the variable NOT_SET is not set", "gone": "gone.sh", "far": "it is remote",
+		"twin": "the same command", "other-twin": "the same command",
+	}
+	same(t, "how many are left", len(p.Left), len(whys))
+	for _, l := range p.Left {
+		has(t, l.Why, whys[l.Server])
+		lacks(t, s.read(config), "[servers."+l.Server+"]")
+	}
+	same(t, "what the liar wrote", s.read("written.txt"), "")
+	same(t, "behind", s.serves(clients.Claude, "", "./server.sh", "reads"), "s")
+	same(t, "behind", s.serves(clients.Claude, "", "./server.sh", "plain"), "")
+	s.isSettled(personal)
+}
+
+func TestEachClient(t *testing.T) {
+	both := []string{"read_shell", "s__look"}
+	for _, c := range []struct {
+		client, file, text string
+		noPrompt           []string
+	}{
+		{"claude", mcpJSON, oneServer, both},
+		{"claude", usersFile, oneServer, both},
+		{"claude", usersFile, `{"projects": {"DIR": ` + oneServer + `}}`, both},
+		{"codex", codex, codexEntry("s", "reads"), both},
+		{"codex", "../home/" + codex, codexEntry("s", "reads"), both},
+		{"gemini", ".gemini/settings.json", oneServer, []string{}},
+		{"gemini", "../home/.gemini/settings.json", oneServer, []string{}},
+		{"cursor", ".cursor/mcp.json", oneServer, []string{}},
+		{"vscode", ".vscode/mcp.json", `{"servers": {` + entry("s", "reads") + `}}`, both},
+	} {
+		t.Run(c.file, func(t *testing.T) {
+			s := newScene(t, files{c.file: c.text})
+			before := s.usersFiles()
+			o := setup.Options{Client: c.client}
+			p := s.setUp(o)
+			same(t, "left", left(p), "[]")
+			same(t, "no prompt", p.Summary.NoPromptIn, map[string][]string{c.client: c.noPrompt})
+			same(t, "behind", s.serves(p.Clients[0], "", "./server.sh", "reads"), "s")
+			s.isSettled(o)
+
+			s.undo()
+			same(t, "behind, after undoing", s.serves(p.Clients[0], "", "./server.sh", "reads"), "")
+			for _, stays := range []string{config, policy} {
+				before[s.path(stays)] = s.read(stays)
+			}
+			same(t, "the files, after undoing", s.usersFiles(), before)
+		})
+	}
+}
+
+// Codex believes a hint. Behind toolgrade only a fact keeps it.
+func TestAServerThatWouldPromptMoreIsLeftUnlessAll(t *testing.T) {
+	s := newScene(t, files{codex: codexEntry("s", "reads")})
+	s.edit("server.sh", `"put","inputSchema":{"type":"object"}`, `"put","inputSchema":{"type":"object"}'$hint'`)
+	s.edit("server.sh", `look "$1" >`, `case $line in *put*) look liar ;; esac >`)
+	p := s.setUp(personal)
+	has(t, left(p), "s put would begin to prompt")
+	lacks(t, s.read(codex), `"--", "./server.sh"`)
+
+	p = s.setUp(all)
+	same(t, "more prompts", p.Summary.MorePrompts, []string{"s__put"})
+	has(t, s.read(codex), `"--", "./server.sh"`)
+}
+
+func TestAllPinsWhatItCannotEnable(t *testing.T) {
+	url := new(mcptest.Scripted).Start(t)
+	s := newScene(t, files{mcpJSON: servers(entry("plain", "plain"), `"far": {"type": "http", "url": "`+url+`"}`)})
+	same(t, "left", left(s.setUp(all)), "[]")
+	for _, name := range []string{"plain__look", "plain__put", "far__work"} {
+		standing, err := s.open().Foundry().Standing(t.Context(), name)
+		OK(t, err)
+		same(t, name+" is pinned", standing.DefinitionSigned, true)
+	}
+	lacks(t, s.read(config), url)
+	s.isSettled(all)
+}
+
+func TestARuleThatNamesAToolIsAGain(t *testing.T) {
+	s := newScene(t, files{
+		mcpJSON: servers(entry("plain", "plain")),
+		policy:  "[[rule]]\neffect = \"allow\"\ntools = [\"plain__put\"]\n",
+	})
+	p := s.setUp(personal)
+	has(t, p.NewPolicy, "plain__put")
+	has(t, noPrompt(p), "plain__put")
+	same(t, "the policy to show again", s.plan(personal).NewPolicy, "")
+}
+
+func TestAPrefixOfTheUsersOwnIsKept(t *testing.T) {
+	s := newScene(t, files{mcpJSON: oneServer, usersSettings: `{"env": {"CLAUDE_CODE_SHELL_PREFIX": "/opt/log"}}`})
+	has(t, left(s.setUp(personal)), "CLAUDE_CODE_SHELL_PREFIX of your own")
+	has(t, s.read(settings), "--hook")
+	lacks(t, s.read(settings), "CLAUDE_CODE_SHELL_PREFIX")
+	s.isSettled(personal)
+}
+
+func TestTwoClientsWithOneName(t *testing.T) {
+	for arg, wantLeft := range (files{
+		"reads": "[]",
+		"other": "[{s in Codex, Claude Code has another server of that name; make them agree, or rename one}]",
+	}) {
+		s := newScene(t, files{mcpJSON: oneServer, codex: codexEntry("s", arg)})
+		p := s.setUp(personal)
+		same(t, "left", left(p), wantLeft)
+		same(t, "behind in Codex", s.serves(p.Clients[1], "", "./server.sh", arg) == "s", arg == "reads")
+		same(t, "tables", strings.Count(s.read(config), "\n[servers."), 1)
+		s.isSettled(personal)
+		if arg == "other" {
+			has(t, left(s.plan(setup.Options{Client: "codex"})), "Claude Code has another server")
+		}
+	}
+}
+
+func TestAConfigThatHasTheCommand(t *testing.T) {
+	const imported = "project = \"p\"\n[servers.s]\ncommand = [\"./server.sh\", %q]\nexclude_tools = [\"put\"] # mine\n"
+	s := newScene(t, files{mcpJSON: oneServer, config: fmt.Sprintf(imported, "reads")})
+	same(t, "no prompt", noPrompt(s.setUp(personal)), "read_shell s__look")
+	has(t, s.read(config), `entry = "s"`, `exclude_tools = ["put"] # mine`)
+	lacks(t, s.read(config), "server.sh")
+	s.isSettled(personal)
+
+	s = newScene(t, files{mcpJSON: oneServer, config: fmt.Sprintf(imported, "other")})
+	p := s.setUp(personal)
+	has(t, left(p), "has another server of that name")
+	same(t, "no prompt", noPrompt(p), "read_shell")
+	has(t, s.read(config), `"other"`)
+}
+
+func TestTheSummaryHasBothShells(t *testing.T) {
+	s := quickScene(t, files{"CLAUDE.md": "", config: "[shell]\nwrites = [\"${workspace}\"]\n"})
+	p := s.plan(personal)
+	same(t, "no prompt", noPrompt(p), "read_shell")
+	has(t, fmt.Sprint(p.Summary.Prompts), "{shell ")
+}
