@@ -124,8 +124,8 @@ func lacks(programs ...string) bool {
 	return false
 }
 
-// longestGroup is far more than any group takes.
-const longestGroup = 5 * time.Minute
+// longestGroup is far more than any group takes. The group shell begins with a cold build of this project.
+const longestGroup = 15 * time.Minute
 
 // runGroup shows where each goroutine is if a group stalls.
 func runGroup(name string, run func()) {
