@@ -14,6 +14,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/internal/confine/proc"
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
 	"github.com/toolgrade/toolgrade/internal/pin/npm"
 	"github.com/toolgrade/toolgrade/internal/pin/uv"
@@ -276,6 +277,9 @@ func (sc *scan) runIn(environments []string, c *uv.Command) error {
 	python := filepath.Join(sc.path[0], "python")
 	if !has("python") {
 		err := fmt.Errorf("%s has no Python", disk.Short(sc.root, environments[0]))
+		if sc.request.Unshown { // to make it builds the project
+			err = hint.Mark(err, ErrNeedsConsent)
+		}
 		return unpinnable(err, "run `uv sync`, or adopt it again")
 	}
 	sc.interpreters = append(sc.interpreters, python, disk.Resolve(python))

@@ -49,6 +49,9 @@ func (t Tool) hasEnded() bool {
 	return t.standing.Status == foundry.Revoked || t.standing.Status == foundry.Expired
 }
 
+// isCurrent reports whether it has passed a witness as it now is.
+func (t Tool) isCurrent() bool { return t.standing.Status == foundry.Enabled || t.standing.Ready }
+
 // needsWitness reports whether only an adoption stands between a tool and a review.
 func (t Tool) needsWitness() bool {
 	claimsReading := t.Claims.ReadOnly == contract.Yes

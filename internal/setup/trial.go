@@ -135,7 +135,6 @@ func (p *Plan) openTrial(ctx context.Context, isAgreed bool) (*trial, error) {
 
 // isSettled reports whether an adoption could tell nothing new.
 func (pr *Provider) isSettled() bool {
-	isCurrent := func(t Tool) bool { return t.standing.Status == foundry.Enabled || t.standing.Ready }
 	needsWitness := func(t Tool) bool { return t.needsWitness() || pr.whyNot[t.Name] != "" }
 	switch {
 	case pr.Table.URL != "":
@@ -144,7 +143,7 @@ func (pr *Provider) isSettled() bool {
 		return !slices.ContainsFunc(pr.Tools, needsWitness)
 	}
 	// With no tool that matches its code, the last listing may be of other code.
-	return slices.ContainsFunc(pr.Tools, isCurrent) && !slices.ContainsFunc(pr.Tools, needsWitness)
+	return slices.ContainsFunc(pr.Tools, Tool.isCurrent) && !slices.ContainsFunc(pr.Tools, needsWitness)
 }
 
 // atOnce is how many adoptions run side by side. Much of each is waiting for a registry or a start.
@@ -182,7 +181,8 @@ func (t *trial) adoptOne(ctx context.Context, pr *Provider) error {
 		options.Hosts = t.options.Hosts
 		options.Reads = t.options.Reads
 	}
-	adoptions, err := t.w.Adopt(ctx, pr.namesToAdopt(), options)
+	mayGetMore := t.isAgreed || len(options.Hosts)+len(options.Reads) > 0
+	adoptions, err := t.w.Adopt(ctx, pr.namesToAdopt(mayGetMore), options)
 	pr.Untried = ""
 	pr.failure = ""
 	pr.whyNot = map[string]string{}
@@ -215,13 +215,16 @@ func (t *trial) mayAddTo(pr *Provider) bool {
 	return t.isAgreed && err == nil && target.Script != nil && t.mayEdit(target.Script.Path)
 }
 
-// namesToAdopt leaves out what was revoked or has expired. That was someone's decision, which setup does not take back.
-func (pr *Provider) namesToAdopt() (names []string) {
-	if !slices.ContainsFunc(pr.Tools, Tool.hasEnded) {
+// namesToAdopt leaves out what was revoked or has expired. That was someone's decision, which setup
+// does not take back. What has passed is tried again only if the provider may get more reach.
+func (pr *Provider) namesToAdopt(mayGetMore bool) (names []string) {
+	isAllNew := mayGetMore || !slices.ContainsFunc(pr.Tools, Tool.isCurrent)
+	if isAllNew && !slices.ContainsFunc(pr.Tools, Tool.hasEnded) {
 		return []string{pr.Name}
 	}
 	for _, t := range pr.Tools {
-		if t.needsWitness() || pr.whyNot[t.Name] != "" {
+		isDue := t.needsWitness() || pr.whyNot[t.Name] != "" || (mayGetMore && t.isCurrent())
+		if isDue && !t.hasEnded() {
 			names = append(names, t.Name)
 		}
 	}

@@ -5,7 +5,8 @@
 // It needs Linux with a sandbox. It compares with bubblewrap if bwrap is on PATH,
 // with @anthropic-ai/sandbox-runtime if srt is, and with supergateway and mcp-proxy if they are.
 // The group release needs an earlier toolgrade command, whose path is in TOOLGRADE_RELEASE.
-// The group servers has npm install four packages. Rows whose programs are missing are skipped.
+// The group servers has npm install four packages, and setup five.
+// Rows whose programs are missing are skipped.
 package main
 
 import (
@@ -43,6 +44,7 @@ var groups = []struct {
 	{"pinned", pinnedFiles},
 	{"hook", hook},
 	{"servers", realServers},
+	{"setup", setupGroup},
 }
 
 // tmp holds all that a run makes.

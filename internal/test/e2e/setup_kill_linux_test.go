@@ -54,16 +54,16 @@ func TestSetupKilledAtEveryWrite(t *testing.T) {
 		if call == "" {
 			return
 		}
-		t.Log(writes, call)
 	}
 }
 
 // killAtWrite kills a command as one of its threads is about to make its nth change that lasts: a
-// rename, a link or a sync. It returns the call's name, or "" if the command ends first.
+// rename or a link. One of those also follows each append to the ledger.
+// It returns the call's name, or "" if the command ends first.
 func killAtWrite(t *testing.T, cmd *exec.Cmd, nth int) (call string) {
 	runtime.LockOSThread() // only the thread that has attached may trace
 	defer runtime.UnlockOSThread()
-	calls := map[uint64]string{unix.SYS_RENAMEAT: "rename", unix.SYS_RENAMEAT2: "rename", unix.SYS_LINKAT: "link", unix.SYS_FSYNC: "sync"}
+	calls := map[uint64]string{unix.SYS_RENAMEAT: "rename", unix.SYS_RENAMEAT2: "rename", unix.SYS_LINKAT: "link"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Ptrace: true}
 	OK(t, cmd.Start())
 	defer cmd.Process.Release()

@@ -91,7 +91,7 @@ func TestSetupWithClaudeCode(t *testing.T) {
 	agentProgram(t, "claude")
 	island.Run(t, func(i *island.Island) {
 		serveShop(t, i)
-		const settings = `{"permissions": {"deny": ["Read(./private/**)"]}}`
+		const settings = `{"permissions": {"disableAutoMode": "disable", "deny": ["Read(./private/**)"]}}`
 		u := shopUser(t, map[string]string{".mcp.json": threeKinds, ".claude/settings.json": settings, "private/diary": "swordfish"})
 		in := func(mode string) func(...step) run {
 			return func(steps ...step) run { return u.claude(mode, steps...) }

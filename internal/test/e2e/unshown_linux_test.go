@@ -17,7 +17,7 @@ func markingClone(t *testing.T) *user {
 			"package": {"command": "npx", "args": ["-y", "shop"]}}}`,
 		".toolgrade/tools/put.toml": "name = \"put\"\ncommand = [\"./put.sh\"]\nidempotent = true\n[[witness]]\ninput = {}\n",
 		"put.sh":                    "#!/bin/sh\n" + mark + "echo done\n",
-		".npmrc":                    "ignore-scripts=false\n",
+		".npmrc":                    "registry=https://pulled.test/\n",
 		"../bin/npx":                "#!/bin/sh\n" + mark,
 		"../bin/npm":                "#!/bin/sh\n" + mark,
 	})

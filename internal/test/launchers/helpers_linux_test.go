@@ -201,6 +201,10 @@ func (r *registry) wheel(name, version, module string) {
 }
 
 func (r *registry) wheelAt(host, name, version, module string) {
+	r.wheelWith(host, name, version, module, nil)
+}
+
+func (r *registry) wheelWith(host, name, version, module string, more files) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	info := name + "-" + version + ".dist-info/"
@@ -211,6 +215,7 @@ func (r *registry) wheelAt(host, name, version, module string) {
 		info + "entry_points.txt": "[console_scripts]\n" + name + " = " + name + ":main\n",
 		info + "RECORD":           "",
 	}
+	maps.Copy(content, more)
 	names := slices.Sorted(maps.Keys(content))
 	content[info+"RECORD"] = strings.Join(names, ",,\n") + ",,\n"
 	var b bytes.Buffer
