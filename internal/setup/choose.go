@@ -207,7 +207,8 @@ func (p *Plan) choose(c *clients.Client) error {
 
 // isRestored reports whether an entry is one that stops starting `toolgrade serve`.
 func (p *Plan) isRestored(e clients.Entry) bool {
-	return slices.ContainsFunc(p.restored, func(o wiring.OldEntry) bool { return o.Client == e.Client && o.Name == e.Name })
+	isIt := func(o wiring.OldEntry) bool { return o.Client == e.Client && o.Name == e.Name }
+	return slices.ContainsFunc(p.restored, isIt)
 }
 
 // mustStay reports whether an entry is behind toolgrade, and its server [Plan.isBound].
