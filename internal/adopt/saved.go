@@ -9,6 +9,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/state"
 	"github.com/toolgrade/toolgrade/internal/witness"
+	"github.com/toolgrade/toolgrade/manifest"
 )
 
 // A savedReport stays on the host that made it, since a tool's output may be private.
@@ -44,4 +45,23 @@ func Seen(folder state.Folder, adopted ledger.Item) (seen witness.Report, here b
 		return witness.Report{}, false
 	}
 	return saved.Report, saved.Digest == adopted.Digest && saved.Report.Verdict == witness.Passed
+}
+
+// signedCases returns the inputs that a person gave the witness on which a tool's enablement rests.
+func (a *adoption) signedCases(name string) (cases []manifest.Case) {
+	view, err := a.host.Ledger.View()
+	if err != nil { // the adoption will fail on that
+		return nil
+	}
+	history, now := a.host.History(view, name)
+	if !history.Counts(now) {
+		return nil
+	}
+	seen, isHere := Seen(a.host.State, history.Witness.Tool)
+	for _, trial := range seen.Trials {
+		if isHere && !trial.Probe {
+			cases = append(cases, manifest.Case{Input: trial.Input})
+		}
+	}
+	return cases
 }

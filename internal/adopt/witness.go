@@ -120,6 +120,13 @@ func (a *adoption) witness(stage stage, w witness.Subject, file string) (sightin
 		w.Budget = &stage.Witness.Budget
 	}
 	seen, err := a.runOnRecord(w)
+	// Setup changes how a server starts, and so must not lose a tool that was enabled with --input.
+	onlyReads := stage.plan.power == run.Confined && w.Contract.Claims().ReadOnly == contract.Yes
+	if err == nil && seen.Verdict == witness.NeedsCase && len(w.Cases) == 0 && onlyReads && a.host.IsOnTrial() {
+		if w.Cases = a.signedCases(w.Contract.Name()); w.Cases != nil {
+			seen, err = a.runOnRecord(w)
+		}
+	}
 	return sighting{
 		subject:  judge.Subject{Contract: w.Contract, File: file, Vars: stage.Vars},
 		confined: stage.plan.power != run.Unconfined,

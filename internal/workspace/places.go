@@ -91,6 +91,9 @@ func (p Places) OnTrial() Places {
 	return p
 }
 
+// IsOnTrial reports whether the places are those of [Places.OnTrial].
+func (p Places) IsOnTrial() bool { return p.trial != "" }
+
 // Path returns where a file or a folder is that is written from the workspace's root, as [File] is.
 func (p Places) Path(written string) string {
 	switch {

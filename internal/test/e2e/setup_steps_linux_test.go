@@ -102,9 +102,11 @@ func TestSetupDoesOnlyWhatHasChanged(t *testing.T) {
 
 func TestAHintIsGivenOnlyWhereItHoldsOverTheNetwork(t *testing.T) {
 	t.Parallel()
-	const config = "[servers.files]\ncommand = [\"./shop.sh\", \"files\"]\nnetwork = true\n" +
-		"[[servers.files.witness]]\ntool = \"read\"\ninput = { path = \"README.md\" }\n"
-	u := shopUser(t, map[string]string{configFile: config, ".mcp.json": filesOnly})
+	u := shopUser(t, map[string]string{configFile: "[servers.files]\ncommand = [\"./shop.sh\", \"files\"]\nnetwork = true\n", ".mcp.json": filesOnly})
+	u.toolgrade("init")
+	var adopted struct{ Digest string }
+	OK(t, json.Unmarshal([]byte(u.toolgrade("adopt", "files__read", "--json", "--input", `{"path":"README.md"}`)), &adopted))
+	u.toolgrade("enable", "files__read", "--digest", adopted.Digest) // which setup must keep, with no case in the config
 	has(t, u.setup("--all"), "its network is open")
 	if got := u.hook("PreToolUse", "default", "mcp__files__read", "{}", ""); got != "" {
 		t.Errorf("the hook says %q", got)
