@@ -1,17 +1,25 @@
 package secret
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 var (
 	// A program fails on a placeholder in one of these, as the JVM does in JAVA_TOOL_OPTIONS.
 	optionEndings = []string{"options", "opts", "flags"}
 	// One of these chooses an account or a place, and its value is a name such as prod-eu.
 	choiceEndings = []string{"profile", "region", "zone", "env", "environment", "stage", "context", "namespace", "cluster"}
+	// So does one of these, also where it is run together with what comes before it, as in PGDATABASE.
+	nameEndings = []string{"name", "host", "user", "database", "schema"}
 )
 
+// plainName is a few short words, such as my_app_dev or db-1.shop.test.
+var plainName = lazy(`^[a-z]{1,12}[0-9]{0,3}([_.-]([a-z]{1,12}[0-9]{0,3}|[0-9]{1,4})){0,5}$`)
+
 // Inheritable reports whether a confined server may have a variable that no one chose to give it.
-// That is so if it is [Harmless] or a bare address, or if its name is for options, a choice or an
-// identifier and no secret shows in it.
+// That is so if it is [Harmless] or a bare address, or if its name is for options, a choice, a
+// name or an identifier and no secret shows in it.
 func Inheritable(name, value string) bool {
 	words := wordsOf(name)
 	if len(words) == 0 || len(Find(name, value)) > 0 {
@@ -19,5 +27,7 @@ func Inheritable(name, value string) bool {
 	}
 	last := words[len(words)-1]
 	isExplained := slices.Contains(optionEndings, last) || slices.Contains(choiceEndings, last) || namesAnIdentifier(name)
-	return isExplained || isPlainSetting(name, value)
+	endsIn := func(ending string) bool { return strings.HasSuffix(last, ending) }
+	isName := slices.ContainsFunc(nameEndings, endsIn) && !mentionsSecret(words) && plainName().MatchString(value)
+	return isExplained || isName || isPlainSetting(name, value)
 }
