@@ -7,10 +7,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/dispatch"
 	"github.com/toolgrade/toolgrade/internal/engine"
+	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
 )
@@ -214,5 +216,21 @@ func TestAnUnrelatedEditCostsAServerNothing(t *testing.T) {
 			_, err = h.Try("s__put_x", "{}")
 			testenv.OK(t, err)
 		})
+	}
+}
+
+func TestUnderAClientACallHasTheClientsTime(t *testing.T) {
+	s := loadingSpace(t, `"python3", "server.py"`, "", testspace.Files{"server.py": pythonServer})
+	s.Open().Trust("s")
+	for clientAsks, want := range map[bool]time.Duration{false: limit.DefaultTimeout, true: limit.ClientTimeout} {
+		e, err := engine.Open(t.Context(), engine.Config{Dir: s.Dir, Home: s.Home, ClientAsks: clientAsks})
+		testenv.OK(t, err)
+		defer e.Close()
+		for name := range strings.FieldsSeq(bothTools) {
+			q, err := e.Dispatcher().Preview(t.Context(), dispatch.Call{Name: name})
+			if err != nil || q.Contract.Timeout() != want {
+				t.Errorf("with a client %v, %s has %v: %v", clientAsks, name, q.Contract.Timeout(), err)
+			}
+		}
 	}
 }

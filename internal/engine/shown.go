@@ -102,7 +102,7 @@ func (g workspaceGate) Decide(r gate.Request) gate.Decision {
 	leftToClient := g.clientAsks && g.Defaults(r)
 	switch {
 	case leftToClient && !g.wasShown(r.Tool):
-		return gate.Decision{Effect: gate.Ask, Reason: "no one has been shown the tool as it now is"}
+		return gate.Decision{Effect: gate.Ask, Reason: "no one has been shown the tool as it now is" + g.change(r.Tool)}
 	case leftToClient && d.Effect == gate.Ask:
 		return gate.Decision{Effect: gate.Allow, Reason: "the client answers: " + d.Reason, Source: d.Source}
 	case d.Effect == gate.Allow && !g.shownPolicyAllows(r) && !g.wasShown(r.Tool):
@@ -117,6 +117,21 @@ func (g workspaceGate) Decide(r gate.Request) gate.Decision {
 func (g workspaceGate) whyAsked(t gate.Tool) string {
 	if why, known := g.engine.questions.Load(t.Name); known && t.Claims.RequiresApproval {
 		return why.(string)
+	}
+	return ""
+}
+
+// change returns what has changed of a tool's server since it was enabled, as the end of a sentence, or "".
+func (g workspaceGate) change(t gate.Tool) string {
+	if t.Server == "" {
+		return ""
+	}
+	s := g.engine.sources.Load().Resolve(t.Server).Server
+	if s == nil {
+		return ""
+	}
+	if why := s.WhyNotShown(); why != "" {
+		return ": " + why
 	}
 	return ""
 }

@@ -80,7 +80,7 @@ func (j *Judge) Of(view *ledger.View, s Subject, confined bool) *Judgement {
 		}
 	case standing.Changed:
 		out.Changes = j.changes(history.Witness.Tool, s)
-		cause = fmt.Errorf("after it was enabled, %s", firstFew(out.Changes))
+		cause = fmt.Errorf("after it was enabled, %s", FirstFew(out.Changes))
 	case standing.Declared, standing.Witnessed:
 		cause = out.checkDefinition()
 		out.newDigest = out.Digest
@@ -128,7 +128,8 @@ func (j *Judgement) ask(why string, confinedAsDeclared bool) {
 	}
 }
 
-func firstFew(changes []string) string { return strings.Join(changes[:min(len(changes), 3)], "; ") }
+// FirstFew joins as many changes as a sentence can bear.
+func FirstFew(changes []string) string { return strings.Join(changes[:min(len(changes), 3)], "; ") }
 
 // prepare returns why an enabled tool can't run as it was signed: from an unaltered copy,
 // and confined if it was enabled so.
@@ -159,7 +160,7 @@ func (j *Judgement) checkDefinition() error {
 	}
 	j.Status = standing.Changed
 	j.Changes = j.changesSinceSigned()
-	return hint.Mark(fmt.Errorf("after its server was pinned, %s", firstFew(j.Changes)), ErrDefinitionChanged)
+	return hint.Mark(fmt.Errorf("after its server was pinned, %s", FirstFew(j.Changes)), ErrDefinitionChanged)
 }
 
 // Trusted reports whether all three hold: a passed witness, an enablement and a matching digest.

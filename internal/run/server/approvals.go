@@ -36,6 +36,7 @@ type approvals struct {
 	// Of those too that were revoked or have lapsed:
 	everSigned map[judge.RecipeSum]bool
 	contracts  []contract.ToolContract
+	recipe     *judge.Recipe // one of them, by which to say what has changed
 
 	revoked bool // some tool is, whether or not it was ever enabled
 
@@ -114,6 +115,7 @@ func (s *Server) addApprovals(a *approvals, name string) {
 	}
 	a.everSigned[r.Run.Sum()] = true
 	a.contracts = append(a.contracts, c)
+	a.recipe = &r.Run
 	a.bases.Add(signed, judge.Lapsed)
 	for _, v := range slices.Backward(h.Versions()) { // so that the newest has the last word
 		s.addVersion(a, v)

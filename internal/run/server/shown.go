@@ -31,6 +31,20 @@ func (s *Server) WasShown() bool {
 	return shown
 }
 
+// WhyNotShown puts in words what has changed of a server that [Server.WasShown] refuses. It is "" if that is not known.
+func (s *Server) WhyNotShown() string {
+	view, err := s.host.Ledger.View()
+	if err != nil {
+		return ""
+	}
+	a := s.approvals(view)
+	b := s.build(context.Background(), a)
+	if b.Err != nil || !a.hasLeft(b.Sum) || a.recipe == nil {
+		return ""
+	}
+	return judge.FirstFew(s.host.RecipeChanges(*a.recipe, b))
+}
+
 // WasShownWhole is [Server.WasShown] for a new start, with all the source that this could load.
 func (s *Server) WasShownWhole() bool {
 	admission, err := s.registry.Admission(s)
