@@ -124,7 +124,16 @@ func (d *Desk) answer(ctx context.Context, e event) reply {
 	switch {
 	case e.name == clients.PreToolUse && a.Effect != Deny:
 		fact := a.Effect == Allow && IsFact(q.Request.Tool)
-		d.notes.add(note{callID: e.callID, call: call, plan: e.mode.IsPlan(), fact: fact})
+		n := note{callID: e.callID, call: call, plan: e.mode.IsPlan(), fact: fact}
+		// A program may answer before the client has sent PermissionRequest, which then never comes. So a
+		// prompt that is certain counts at once: one that we force, or plan mode's for a tool with no hint.
+		isPlansOwn := n.plan && q.Decision.Source == "" && !q.Request.Tool.TrustedReadOnly
+		isCertain := a.Effect == Ask || (a.Effect == Leave && isPlansOwn)
+		if isCertain && q.Decision.Effect == gate.Ask && d.client.HasPermissionTool() {
+			n.answers = true
+			n.shown = q.Contract
+		}
+		d.notes.add(n)
 	case e.name == clients.PermissionRequest && !e.skipsPrompt(a):
 		d.notes.prompt(call, q.Decision.Effect == gate.Ask, q.Contract)
 	}

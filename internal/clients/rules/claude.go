@@ -118,6 +118,9 @@ func (l layer) variables() map[string]string {
 	return env
 }
 
+// HasPermissionTool reports whether Claude Code puts its prompts to a program, as it does under the Agent SDK.
+func (run Run) HasPermissionTool() bool { return len(flagUses(run.Args, "--permission-prompt-tool")) > 0 }
+
 func isRestricted(args []string) bool { return len(flagUses(args, "--restricted")) > 0 }
 
 // offersBash reports whether a command line leaves the client its shell.
