@@ -3,12 +3,18 @@ package agents
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os/exec"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
-	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
 )
@@ -22,140 +28,118 @@ const (
 	No  Answer = false
 )
 
-// AttendClaude runs Claude Code as its SDK does, with a user who answers. Prompted is then true
+// AttendClaude runs Claude Code with a permission tool, which stands for a user who answers. Prompted is then true
 // only for a step that they were asked about.
+//
+// It does not drive the client as the SDK does, since toolgrade can't tell such a client's rules, and removes no prompt.
 func AttendClaude(t testing.TB, mode string, answer Answer, s Session) Run {
 	t.Helper()
 	m := ClaudeModel(t, s.Steps)
+	var mu sync.Mutex
+	questions := make([][]string, len(s.Steps))
+	user := mcp.NewServer(&mcp.Implementation{Name: "user", Version: "1"}, nil)
+	tool := &mcp.Tool{Name: "answer", InputSchema: json.RawMessage(`{"type":"object"}`)}
+	user.AddTool(tool, func(_ context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		var question struct{ Input json.RawMessage }
+		err := json.Unmarshal(r.Params.Arguments, &question)
+		results, _ := ClaudeResults(m.LastRequest())
+		mu.Lock()
+		defer mu.Unlock()
+		questions[len(results)] = append(questions[len(results)], string(r.Params.Arguments))
+		text := `{"behavior":"deny","message":"the user said no"}`
+		if answer == Yes {
+			text = fmt.Sprintf(`{"behavior":"allow","updatedInput":%s}`, question.Input)
+		}
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, err
+	})
+	server := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return user }, nil))
+	defer server.Close()
+	defer server.CloseClientConnections()
+
 	args := []string{
-		"-p", "--permission-mode", mode, "--verbose", "--input-format", "stream-json", "--output-format", "stream-json",
-		"--permission-prompt-tool", "stdio",
+		"-p", "go", "--mcp-config", fmt.Sprintf(`{"mcpServers":{"user":{"type":"http","url":%q}}}`, server.URL),
+		"--permission-prompt-tool", "mcp__user__answer", "--permission-mode", mode,
+		"--verbose", "--output-format", "stream-json", "--include-hook-events",
 	}
-	d := dialogue{
-		client: "claude", args: append(args, s.Flags...), env: ClaudeEnv(m), model: m,
-		opening: `{"type":"user","message":{"role":"user","content":"go"}}`,
+	r := Run{Output: string(s.output(t, "claude", append(args, s.Flags...), ClaudeEnv(m))), Request: m.LastRequest()}
+	r.Results, _ = ClaudeResults(r.Request)
+	if len(r.Results) != len(s.Steps) {
+		t.Fatalf("%d steps gave the results %q", len(s.Steps), r.Results)
 	}
-	d.results = func(request []byte) []string {
-		results, _ := ClaudeResults(request)
-		return results
-	}
-	d.react = func(line []byte) reaction {
-		var message struct {
-			Type    string
-			ID      string `json:"request_id"`
-			Request struct {
-				Subtype string
-				Input   json.RawMessage
-			}
+	mu.Lock()
+	defer mu.Unlock()
+	r.Questions = questions
+	// The client shows a hook's reason in its prompt, but does not give it to a permission tool.
+	step := 0
+	for line := range strings.Lines(r.Output) {
+		var event struct {
+			Type, Stdout string
+			Hook         string `json:"hook_event"`
 		}
-		_ = json.Unmarshal(line, &message) // what does not fit is no question
-		if message.Type != "control_request" {
-			return reaction{isLast: message.Type == "result"}
-		}
-		response := `{"behavior":"deny","message":"the user said no"}`
+		_ = json.Unmarshal([]byte(line), &event) // what does not fit is neither
 		switch {
-		case message.Request.Subtype == "elicitation":
-			response = answer.elicited()
-		case answer == Yes:
-			response = fmt.Sprintf(`{"behavior":"allow","updatedInput":%s}`, message.Request.Input)
+		case event.Type == "user" && strings.Contains(line, `"tool_result"`):
+			step++
+		case event.Hook == "PreToolUse" && step < len(questions) && questions[step] != nil:
+			questions[step][0] += event.Stdout
 		}
-		const reply = `{"type":"control_response","response":{"subtype":"success","request_id":%q,"response":%s}}`
-		return reaction{reply: fmt.Sprintf(reply, message.ID, response), isQuestion: true}
 	}
-	return d.run(t, s)
+	for _, asked := range questions {
+		r.Prompted = append(r.Prompted, asked != nil)
+	}
+	return r
 }
 
 // AttendCodex runs Codex as its editor extension does, with a user who answers.
 func AttendCodex(t testing.TB, answer Answer, s Session) Run {
 	t.Helper()
 	m := CodexModel(t, s.Steps)
-	args := append([]string{"app-server"}, CodexFlags(m)...)
-	d := dialogue{
-		client: "codex", args: append(args, s.Flags...), model: m, results: CodexResults,
-		opening: `{"id":1,"method":"initialize","params":{"clientInfo":{"name":"test","version":"1"}}}`,
-	}
-	d.react = func(line []byte) reaction {
-		var message struct {
-			ID, Error json.RawMessage
-			Method    string
-			Result    struct{ Thread struct{ ID string } }
-		}
-		_ = json.Unmarshal(line, &message) // what does not fit is no question
-		switch {
-		case message.Method != "" && message.ID != nil:
-			return reaction{reply: fmt.Sprintf(`{"id":%s,"result":%s}`, message.ID, answer.elicited()), isQuestion: true}
-		case message.Error != nil || message.Method == "turn/completed":
-			return reaction{isLast: true}
-		case string(message.ID) == "1":
-			return reaction{reply: `{"method":"initialized"}` + "\n" + `{"id":2,"method":"thread/start","params":{}}`}
-		case string(message.ID) == "2":
-			const turn = `{"id":3,"method":"turn/start","params":{"threadId":%q,"input":[{"type":"text","text":"go"}]}}`
-			return reaction{reply: fmt.Sprintf(turn, message.Result.Thread.ID)}
-		}
-		return reaction{}
-	}
-	return d.run(t, s)
-}
-
-func (a Answer) elicited() string {
-	if a == Yes {
-		return `{"action":"accept","content":{}}`
-	}
-	return `{"action":"decline"}`
-}
-
-// A dialogue is a client's protocol with its user interface, in lines of JSON.
-type dialogue struct {
-	client    string
-	args, env []string
-	model     *Model
-	opening   string
-	react     func(line []byte) reaction
-	results   func(request []byte) []string
-}
-
-type reaction struct {
-	reply              string
-	isQuestion, isLast bool
-}
-
-func (d dialogue) run(t testing.TB, s Session) Run {
-	t.Helper()
 	var stderr bytes.Buffer
-	cmd := exec.Command(Program(t, d.client), d.args...)
+	cmd := exec.Command(Program(t, "codex"), slices.Concat([]string{"app-server"}, CodexFlags(m), s.Flags)...)
 	cmd.Dir = s.Dir
-	cmd.Env = append(d.env, s.Env...)
+	cmd.Env = s.Env
 	cmd.Stderr = &stderr
-	cmd.WaitDelay = time.Minute
 	in, err := cmd.StdinPipe()
 	testenv.OK(t, err)
 	out, err := cmd.StdoutPipe()
 	testenv.OK(t, err)
 	testenv.OK(t, cmd.Start())
 
+	reply := `{"action":"decline"}`
+	if answer == Yes {
+		reply = `{"action":"accept","content":{}}`
+	}
 	r := Run{Prompted: make([]bool, len(s.Steps)), Questions: make([][]string, len(s.Steps))}
-	var output strings.Builder
-	fmt.Fprintln(in, d.opening)
+	fmt.Fprintln(in, `{"id":1,"method":"initialize","params":{"clientInfo":{"name":"test","version":"1"}}}`)
 	lines := bufio.NewScanner(out)
 	lines.Buffer(nil, 64<<20)
 	for lines.Scan() {
-		fmt.Fprintln(&output, lines.Text())
-		next := d.react(lines.Bytes())
-		if n := len(d.results(d.model.LastRequest())); next.isQuestion && n < len(s.Steps) {
+		r.Output += lines.Text() + "\n"
+		var message struct {
+			ID, Error json.RawMessage
+			Method    string
+			Result    struct{ Thread struct{ ID string } }
+		}
+		_ = json.Unmarshal(lines.Bytes(), &message) // what does not fit needs no reply
+		switch {
+		case message.Method != "" && message.ID != nil:
+			n := len(CodexResults(m.LastRequest()))
 			r.Prompted[n] = true
 			r.Questions[n] = append(r.Questions[n], lines.Text())
-		}
-		if next.reply != "" {
-			fmt.Fprintln(in, next.reply)
-		}
-		if next.isLast {
+			fmt.Fprintf(in, `{"id":%s,"result":%s}`+"\n", message.ID, reply)
+		case message.Error != nil || message.Method == "turn/completed":
 			in.Close()
+		case string(message.ID) == "1":
+			fmt.Fprintln(in, `{"method":"initialized"}`)
+			fmt.Fprintln(in, `{"id":2,"method":"thread/start","params":{}}`)
+		case string(message.ID) == "2":
+			const turn = `{"id":3,"method":"turn/start","params":{"threadId":%q,"input":[{"type":"text","text":"go"}]}}`
+			fmt.Fprintf(in, turn+"\n", message.Result.Thread.ID)
 		}
 	}
 	err = cmd.Wait()
-	r.Output = output.String()
-	r.Request = d.model.LastRequest()
-	r.Results = d.results(r.Request)
+	r.Request = m.LastRequest()
+	r.Results = CodexResults(r.Request)
 	if err != nil || len(r.Results) != len(s.Steps) {
 		t.Fatalf("%s: %v; %d steps gave the results %q\n%.4000s%s", cmd, err, len(s.Steps), r.Results, r.Output, &stderr)
 	}
