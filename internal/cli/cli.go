@@ -117,7 +117,8 @@ Exit codes: 0 success; 1 a tool, a witness or a check failed; 2 bad usage or a b
 		a.adoptCommand(), a.enableCommand(), a.pinCommand(), a.revokeCommand(),
 		a.callCommand(), a.explainCommand(), a.serveCommand(), a.policyCommand(), a.lintCommand(),
 		a.grantCommand(), a.auditCommand(), a.loginCommand(), a.logoutCommand(), a.approverCommand(),
-		a.ledgerCommand(), a.gcCommand(), a.hookCommand(), a.startCommand(), a.doctorCommand(), versionCommand(),
+		a.ledgerCommand(), a.gcCommand(), a.doctorCommand(), versionCommand(),
+		a.hookCommand(), a.startCommand(), a.lineCommand(),
 	)
 	return root
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -29,13 +30,14 @@ func (a *app) hookCommand() *cobra.Command {
 		Args:    takes(0, 0),
 		Example: "  toolgrade hook < event.json",
 		// A client reads an answer only after exit code 0, and takes 1 for "go on". So a fault is only a warning.
-		Run: func(*cobra.Command, []string) {
+		Run: func(cmd *cobra.Command, _ []string) {
 			input, _ := io.ReadAll(io.LimitReader(os.Stdin, hook.MaxInput)) // what is missing from it is in doubt
 			h := hook.Hook{Project: clientsProject(a.dir), Home: cmp.Or(os.Getenv("TOOLGRADE_HOME"), home)}
+			h.Open = a.openEngine
 			if prefixed {
 				h.Prefix = os.Getenv("CLAUDE_CODE_SHELL_PREFIX")
 			}
-			output, warning := h.Run(input)
+			output, warning := h.Run(cmd.Context(), input)
 			if output != nil {
 				fmt.Printf("%s\n", output)
 			}
@@ -46,6 +48,33 @@ func (a *app) hookCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&home, "state", "", "the state folder is `DIR`, unless TOOLGRADE_HOME is set")
 	cmd.Flags().BoolVar(&prefixed, "prefixed", false, "the client starts its commands and servers through the stub")
+	return cmd
+}
+
+// lineCommand is what the stub runs in place of the shell, while a command that the hook has allowed is on its way.
+func (a *app) lineCommand() *cobra.Command {
+	h := hook.Hook{Open: a.openEngine}
+	var pid string
+	cmd := &cobra.Command{
+		Use:     "bash-line --stub STUB --pid PID -- SHELL LINE",
+		Short:   "Run a line of Claude Code's Bash, held to reading if the hook has allowed it",
+		Example: "  toolgrade bash-line --stub ~/.local/share/toolgrade/stub --pid 42 -- /bin/bash LINE",
+		Args:    takes(2, 2),
+		Hidden:  true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			status, err := h.RunLine(cmd.Context(), pid, args[0], args[1], os.Stdout)
+			switch {
+			case errors.Is(err, hook.ErrNotAllowedHere):
+				return become([]string{args[0], "-c", args[1]})
+			case err == nil:
+				os.Exit(status)
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&h.Home, "state", "", "the state folder is `DIR`")
+	cmd.Flags().StringVar(&h.Prefix, "stub", "", "the `STUB` that has started this")
+	cmd.Flags().StringVar(&pid, "pid", "", "the client's process has the id `PID`")
 	return cmd
 }
 

@@ -41,6 +41,9 @@ func printPlan(p *setup.Plan, flags setupFlags) {
 		printPolicy(p.NewPolicy)
 		field("", "if an allow rule names a tool, that tool loses its prompt, whatever it does")
 	}
+	if p.Summary.TriesBash {
+		field("Bash", "in Claude Code, a command that only reads stops prompting: the kernel holds it as read_shell")
+	}
 	if len(p.Summary.MorePrompts) > 0 {
 		field("more prompts", countedNames(p.Summary.MorePrompts, 2)...)
 	}

@@ -19,10 +19,12 @@ const sessionStart = "SessionStart"
 type event struct {
 	name        string // such as [clients.PreToolUse]
 	callID      string // which a PermissionRequest lacks
+	agent       string // the subagent that makes the call, or "" for the main one
 	dir         string // the agent's working directory
 	transcript  string // the file of the conversation
 	mode        gate.Mode
 	bypasses    bool   // the user has switched the client's prompts off
+	prompts     bool   // the client asks a person about a command that no rule covers, and takes a hook's allow
 	tool        string // by the client's name for it
 	entry       string // for an MCP tool, the client's name for its server, if it says
 	scope       string // which of the client's configs has that server, if it says
@@ -39,6 +41,7 @@ func parse(input []byte) event {
 	e := event{
 		name:        o.TextOf("hook_event_name"),
 		callID:      o.TextOf("tool_use_id"),
+		agent:       o.TextOf("agent_id"),
 		dir:         o.TextOf("cwd"),
 		transcript:  o.TextOf("transcript_path"),
 		bypasses:    o.TextOf("permission_mode") == "bypassPermissions",
@@ -49,8 +52,11 @@ func parse(input []byte) event {
 		suggestions: o.Get("permission_suggestions"),
 		foreign:     o.Has("cursor_version"),
 	}
-	if o.TextOf("permission_mode") == "plan" {
+	switch o.TextOf("permission_mode") {
+	case "plan":
 		e.mode = gate.Plan
+	case "default", "acceptEdits":
+		e.prompts = true
 	}
 	if e.name == "" {
 		e.name = clients.PreToolUse // the one at which silence could let a call through

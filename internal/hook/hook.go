@@ -2,7 +2,8 @@
 //
 // For a tool that is behind toolgrade, the hook asks the [Desk] of the serve that will get the
 // call, and [Decide] is the whole of that decision. Any other tool it only restricts: by the rules
-// that name it, by hide, and with a question before a secret is touched.
+// that name it, by hide, and with a question before a secret is touched. The one exception is
+// the client's Bash, whose command it allows if that has run as a clean read: see [Hook.RunLine].
 //
 // A client takes a hook that fails for one that has nothing to say. So no fault ends this one: it
 // denies what it still knows to be denied, asks where it may have missed something, and never allows.
@@ -10,6 +11,7 @@ package hook
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,6 +20,7 @@ import (
 	"github.com/toolgrade/toolgrade/gate/policy"
 	"github.com/toolgrade/toolgrade/internal/clientrun"
 	"github.com/toolgrade/toolgrade/internal/clients"
+	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/toolname"
@@ -29,12 +32,16 @@ type Hook struct {
 	Project string // that folder, as an absolute path
 	Home    string // the state folder; "" for the default
 	Prefix  string // our stub, if that is the client's CLAUDE_CODE_SHELL_PREFIX
+
+	// Open opens the workspace, in which a command of the client's Bash is tried. With nil, none is.
+	Open func(context.Context, engine.Config) (*engine.Engine, error)
 }
 
 // A call is one event, with what was read to answer it.
 type call struct {
 	event
 	workspace.Places
+	hook    Hook
 	project string
 	session *clientrun.Session
 
@@ -47,8 +54,8 @@ type call struct {
 }
 
 // Run returns what to print for a hook's input, which may be nothing. An error is only a warning beside that.
-func (h Hook) Run(input []byte) (output []byte, warning error) {
-	c := &call{event: event{name: clients.PreToolUse}, project: h.Project}
+func (h Hook) Run(ctx context.Context, input []byte) (output []byte, warning error) {
+	c := &call{event: event{name: clients.PreToolUse}, hook: h, project: h.Project}
 	defer func() {
 		if p := recover(); p != nil {
 			warning = fmt.Errorf("the hook failed: %v", p)
@@ -78,7 +85,7 @@ func (h Hook) Run(input []byte) (output []byte, warning error) {
 		return c.output(doubt(c.badRecord)), c.badRecord
 	}
 	c.session = clientrun.Join(c.State)
-	a, err := c.answer(input)
+	a, err := c.answer(ctx, input)
 	return c.output(a), errors.Join(c.badRecord, c.badPolicy, c.badConfig, err)
 }
 
@@ -113,7 +120,7 @@ func (c *call) load(home string) (found bool) {
 }
 
 // answer decides a call, and records it.
-func (c *call) answer(input []byte) (Answer, error) {
+func (c *call) answer(ctx context.Context, input []byte) (Answer, error) {
 	if c.tool == "" {
 		err := hint.Wrap(errors.New("the hook's input names no tool"), "a client runs this command")
 		c.audit("", doubt(err))
@@ -125,7 +132,7 @@ func (c *call) answer(input []byte) (Answer, error) {
 		served, badDesk = askDesks(c.State, c.event, input)
 	}
 	if served.Tool == "" {
-		return c.unserved(badDesk)
+		return c.unserved(ctx, badDesk)
 	}
 	a := served.Answer
 	if err := cmp.Or(c.badRecord, c.badArgs()); err != nil {

@@ -72,7 +72,7 @@ func (p project) write(name, text string) {
 }
 
 func (p project) run(input string) string {
-	output, _ := Hook{Project: p.Root, Home: p.State.Dir()}.Run([]byte(input))
+	output, _ := Hook{Project: p.Root, Home: p.State.Dir()}.Run(p.t.Context(), []byte(input))
 	return string(output)
 }
 
@@ -212,7 +212,7 @@ func TestTheUserHearsThatTheirPrefixIsOverridden(t *testing.T) {
 	p.write(".claude/settings.local.json", `{"env": {"CLAUDE_CODE_SHELL_PREFIX": "/our/stub"}}`)
 	for theirs, want := range map[string]bool{"{}": false, `{"env": {"CLAUDE_CODE_SHELL_PREFIX": "/their/logger"}}`: true} {
 		p.write("../home/.claude/settings.json", theirs)
-		output, _ := Hook{Project: p.Root, Home: p.State.Dir(), Prefix: "/our/stub"}.Run([]byte(`{"hook_event_name":"SessionStart"}`))
+		output, _ := Hook{Project: p.Root, Home: p.State.Dir(), Prefix: "/our/stub"}.Run(t.Context(), []byte(`{"hook_event_name":"SessionStart"}`))
 		if strings.Contains(string(output), "/their/logger") != want || (output != nil) != want {
 			t.Errorf("with %s it says %q", theirs, output)
 		}

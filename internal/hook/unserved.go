@@ -2,6 +2,7 @@ package hook
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"slices"
 
@@ -16,9 +17,9 @@ import (
 const ownServer = "client"
 
 // unserved answers for a tool that toolgrade does not run: one of the client's own, a plugin's, a
-// connector's, or that of a server which setup left alone. It never allows one, since nothing
-// holds it to any claim. badDesk is why a serve that may have the tool gave no answer.
-func (c *call) unserved(badDesk error) (Answer, error) {
+// connector's, or that of a server which setup left alone. It allows only a command that the
+// kernel has held to reading. badDesk is why a serve that may have the tool gave no answer.
+func (c *call) unserved(ctx context.Context, badDesk error) (Answer, error) {
 	tool := ownTool(c.tool)
 	servers, local, other := c.names()
 	name := toolname.Join(servers[0], local)
@@ -32,6 +33,12 @@ func (c *call) unserved(badDesk error) (Answer, error) {
 	}
 	if fault := cmp.Or(badDesk, c.faultFor(tool)); fault != nil {
 		a = stricter(a, doubt(fault))
+	}
+	if tool.touches == byCommand {
+		a = c.bash(ctx, a)
+	}
+	if a.Effect == Allow {
+		tool.labels = gate.Labels{} // the call of read_shell has added those that it has
 	}
 	c.audit(name, a)
 	if c.name != clients.PreToolUse || a.Effect == Deny {

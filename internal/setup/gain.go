@@ -22,6 +22,8 @@ type Summary struct {
 	Unconfined []string            `json:"unconfined"`
 	// MorePrompts are the tools that prompt where they did not. Only Options.All allows any.
 	MorePrompts []string `json:"more_prompts"`
+	// TriesBash says that a command of Claude Code's own Bash needs no prompt if it only reads.
+	TriesBash bool `json:"tries_bash"`
 }
 
 // A Prompt is a tool that every client asks about, or that is refused.
@@ -55,6 +57,7 @@ func (t *trial) assess(providers []*Provider) (routes []route) {
 	for _, s := range t.engine.Shells() {
 		t.sumUp(f, own, &Provider{Tools: []Tool{toolOf(s, t.engine)}})
 	}
+	t.Summary.TriesBash = t.triesBash(f)
 	for _, pr := range providers {
 		behind := own
 		if !pr.IsScript {

@@ -4,14 +4,29 @@ import (
 	"slices"
 
 	"github.com/toolgrade/toolgrade/internal/clients"
+	"github.com/toolgrade/toolgrade/internal/clients/rules"
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/run/shell"
 	"github.com/toolgrade/toolgrade/internal/setup/wiring"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
 func (p *Plan) hasShell() bool {
 	return (p.base.Config.Shell != nil || p.addsShell()) && confine.Available() == nil
+}
+
+// triesBash reports whether the hook will run Claude Code's own commands as reads, given what sumUp has found.
+func (p *Plan) triesBash(f *forecaster) bool {
+	if !slices.Contains(p.Summary.NoPromptIn[clients.Claude.Name], shell.Name) {
+		return false
+	}
+	if machine, err := confine.Probe(); err != nil || machine.Supervision() != nil { // no run would be clean
+		return false
+	}
+	users := f.rulesOf(clients.Claude)
+	isLeftAlone := users.Sandboxed || users.Doubt != nil || users.Command("true") > rules.Allow
+	return !isLeftAlone && p.checkPrefix() == nil && p.mayEdit(wiring.Hook(clients.Repository(p.places)).Path)
 }
 
 // ownEntries returns, for each client that can have one, the entry that offers the workspace's scripts and its shell.
@@ -44,7 +59,7 @@ func (p *Plan) ownEntries(f *forecaster) (own []clients.Entry) {
 // want returns how the clients' files are to be, for some routes and a config.
 func (p *Plan) want(routes []route, draft *workspace.Draft) wiring.Want {
 	want := wiring.Want{Clients: p.Clients, Share: p.options.Share, Restore: p.restored}
-	needsPrefix := false
+	needsPrefix := p.Summary.TriesBash
 	for _, e := range slices.Concat(entriesOf(routes), p.untouched, p.sharedFronts(routes)) {
 		switch {
 		case e.Kind == clients.Serve:

@@ -2,9 +2,9 @@ package rules
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -73,7 +73,6 @@ func (r *Rules) readClaude(run Run) {
 	r.dirs = slices.Compact([]string{run.Dir, top})
 	layers := r.claudeLayers(run, main)
 	onlyManagedRules := slices.ContainsFunc(layers, func(l layer) bool { return l.managed && l.OnlyManagedRules })
-	r.Env = map[string]string{}
 	r.prefixes = []string{run.getenv(prefixVariable)}
 	for _, l := range layers {
 		r.addClaudeRules(run, l, Deny, l.Permissions.Deny)
@@ -81,10 +80,8 @@ func (r *Rules) readClaude(run Run) {
 		if l.managed || !onlyManagedRules {
 			r.addClaudeRules(run, l, Allow, l.Permissions.Allow)
 		}
-		env := l.variables()
-		maps.Copy(r.Env, env)
-		if prefix, isSet := env[prefixVariable]; isSet {
-			r.prefixes = append(r.prefixes, prefix)
+		if prefix, isSet := l.Env[prefixVariable]; isSet {
+			r.prefixes = append(r.prefixes, rawjson.Unquote([]byte(prefix)))
 		}
 		if l.Sandbox.Enabled != nil {
 			r.Sandboxed = *l.Sandbox.Enabled
@@ -104,18 +101,6 @@ func (r *Rules) readClaude(run Run) {
 	if !offersBash(run.Args) {
 		r.shell = Deny
 	}
-}
-
-// variables returns a layer's env. The client takes a number or a boolean as its text.
-func (l layer) variables() map[string]string {
-	env := map[string]string{}
-	for name, value := range l.Env {
-		env[name] = string(value)
-		if value.Kind() == '"' {
-			env[name] = rawjson.Unquote([]byte(value))
-		}
-	}
-	return env
 }
 
 // HasPermissionTool reports whether Claude Code puts its prompts to a program, as it does under the Agent SDK.
@@ -261,6 +246,9 @@ func (r *Rules) addClaudeRules(run Run, l layer, verdict Verdict, list []string)
 		isAbout := func(name string) bool { return tool == name || (verdict != Allow && text.Match(tool, name)) }
 
 		r.addToolRule(tool, isWhole, verdict)
+		if isAbout("Bash") && verdict == Allow {
+			r.unasked = append(r.unasked, claudeCommandRule(cmp.Or(specifier, "*"), Allow).patterns...)
+		}
 		switch {
 		case !isAbout("Bash") || (verdict == Allow && l.shared):
 		case isWhole:

@@ -96,13 +96,12 @@ type Rules struct {
 	Unread []unread.Pattern
 	// Sandboxed is whether Claude Code's settings switch its own sandbox on.
 	Sandboxed bool
-	// Env has the variables that Claude Code's settings set, each from the layer that wins.
-	Env map[string]string
 
 	home     string
 	dirs     []string // from which a command's relative paths may start
 	tools    []toolRule
 	commands []commandRule
+	unasked  []string // patterns of the commands that any layer allows, whether or not the client trusts it
 	shell    Verdict  // on every command
 	prefixes []string // from the weakest layer to the strongest
 }

@@ -197,7 +197,7 @@ func TestWhatTheSandboxDenies(t *testing.T) {
 		"sandbox": {"enabled": true, "filesystem": {"denyRead": ["./data/", "/srv/**/*.db", "../out", "[id]"]}}}`)
 	r := s.run(claude, "p").Read()
 	s.expectUnread(r, "home/x home/src/b home/src/a/key p/data/a /srv/x/a.db out/a p/[id]", "home/src/a/x p/x/data p/a")
-	if got := fmt.Sprint(r.Sandboxed, " ", r.Env["A"], " ", r.Env["B"], " ", r.ShellPrefix("ours")); got != "true 1 local theirs" {
+	if got := fmt.Sprint(r.Sandboxed, " ", r.ShellPrefix("ours")); got != "true theirs" {
 		t.Error(got)
 	}
 }

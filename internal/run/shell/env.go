@@ -105,6 +105,26 @@ func (e *environment) give(name, value string) {
 	e.given = append(e.given, name)
 }
 
+// assignment matches a line that gives a variable a value which is written out.
+var assignment = regexp.MustCompile(`(?m)^(?:export +)?(\w+)=('[^']*'|"[^"$\x60\\]*"|[^\s'"$\x60\\;&|()]+)[ \t;]*$`)
+
+// maskAssignments treats the variables that a text for the shell sets as it does inherited ones.
+func (e *environment) maskAssignments(script string) string {
+	return assignment.ReplaceAllStringFunc(script, func(line string) string {
+		parts := assignment.FindStringSubmatch(line)
+		name := parts[1]
+		value := strings.Trim(parts[2], `'"`)
+		isSetting := name == "PATH" || settings.MatchString(name) || ofATerminal.MatchString(name)
+		if secret.Harmless(name, value) || (isSetting && len(secret.Find(name, value)) == 0) {
+			return line
+		}
+		placeholder := secret.Placeholder(value)
+		e.placeholders = append(e.placeholders, placeholder)
+		e.direct[name] = value
+		return strings.Replace(line, "="+parts[2], "="+quote(placeholder), 1)
+	})
+}
+
 // plainToken matches a secret that can be swapped with no change to how a shell reads its line.
 var plainToken = regexp.MustCompile(`^[\w.+=/@:%-]{8,}$`)
 

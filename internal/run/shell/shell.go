@@ -99,8 +99,26 @@ func (s shell) check() error {
 	return nil
 }
 
+type standInKey struct{}
+
+type standIn struct {
+	how Request
+	out *Outcome
+}
+
+// StandIn returns a context for one governed call of the tool that takes the place of a client's
+// own shell. The command is still the call's, and how says the rest. Once it has run, out is set.
+func StandIn(ctx context.Context, how Request, out *Outcome) context.Context {
+	return context.WithValue(ctx, standInKey{}, standIn{how: how, out: out})
+}
+
 func (s shell) call(ctx context.Context, args json.RawMessage) (contract.Result, error) {
-	out, err := s.try(ctx, Request{Command: commandOf(args)})
+	caller, _ := ctx.Value(standInKey{}).(standIn)
+	caller.how.Command = commandOf(args)
+	out, err := s.try(ctx, caller.how)
+	if caller.out != nil {
+		*caller.out = out
+	}
 	return s.result(out, err)
 }
 

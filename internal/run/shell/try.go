@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -27,6 +28,8 @@ type Request struct {
 	// session: through eval, after Before, and the outcome has the folder that it ended in.
 	Shell  string
 	Before string // text for that shell, such as the user's aliases and functions
+	Line   int    // the number of the command's first line in that shell's messages; 0 for 1
+	Helper string // a program that Before's functions start, which may be read wherever it lies
 
 	// Env is an environment to inherit, as NAME=VALUE. The command gets what is plainly harmless,
 	// and a placeholder for the rest. With nil it gets only a short list of the host's variables.
@@ -77,6 +80,9 @@ func (s shell) try(ctx context.Context, req Request) (Outcome, error) {
 	profile, err := s.profile()
 	if err != nil {
 		return Outcome{Reason: "there is no shell"}, judge.Withheld(Name, err)
+	}
+	if req.Helper != "" {
+		profile.Reads = append(slices.Clip(profile.Reads), req.Helper)
 	}
 	j, err := s.prepare(req, profile)
 	if err != nil {
@@ -163,8 +169,8 @@ func (j *job) setProgram() error {
 		"command -p pwd -P >| " + quote(filepath.Join(j.cmd.Scratch, endDirFile)),
 		"exit $toolgrade_status",
 	}, "; ")
-	j.cmd.Args = append(j.cmd.Args, "-c", line)
-	return os.WriteFile(before, []byte(j.env.withoutSecrets(j.req.Before)), 0o600)
+	j.cmd.Args = append(j.cmd.Args, "-c", strings.Repeat("\n", max(j.req.Line-1, 0))+line)
+	return os.WriteFile(before, []byte(j.env.withoutSecrets(j.env.maskAssignments(j.req.Before))), 0o600)
 }
 
 func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

@@ -9,6 +9,7 @@ toolgrade_hook=@HOOK@
 # Only bash hands on a variable with a name such as a.b, and -p keeps it from reading BASH_ENV.
 [ -z "$BASH_VERSION" ] || set +p
 toolgrade_state=${TOOLGRADE_HOME:-$toolgrade_state}
+toolgrade_pid=${CLAUDE_PID:-$PPID}
 
 toolgrade_is_there() { [ -f "$toolgrade_program" ] && [ -x "$toolgrade_program" ]; }
 
@@ -22,9 +23,28 @@ toolgrade_are_words() {
 	fi
 }
 
-# Runs a line in a shell, if that shell is there.
+# Runs a line of the Bash tool in a shell, if that shell is there.
 toolgrade_run_in() {
-	toolgrade_found=$(command -v "$1") && [ -x "$toolgrade_found" ] && exec "$toolgrade_found" -c "$2"
+	toolgrade_found=$(command -v "$1") && [ -x "$toolgrade_found" ] || return
+	# The hook learns from this how the session starts a command.
+	if [ -f "$toolgrade_state/bash/$toolgrade_pid.json" ]; then
+		printf '%s\n%s' "$toolgrade_found" "$2" 2>/dev/null >"$toolgrade_state/bash/$toolgrade_pid.line"
+	fi
+	toolgrade_hold "$toolgrade_found" "$2"
+	exec "$toolgrade_found" -c "$2"
+}
+
+# Returns only if no command that the hook has allowed is on its way. Each has a mark beside
+# this script, which outlasts the program and the state folder.
+toolgrade_hold() {
+	for toolgrade_mark in "${0%/*}/allowed/$toolgrade_pid".*; do
+		[ -e "$toolgrade_mark" ] || continue
+		toolgrade_is_there &&
+			exec "$toolgrade_program" bash-line --state "$toolgrade_state" --stub "$0" --pid "$toolgrade_pid" -- "$@"
+		rm -f "$toolgrade_mark"
+		echo "toolgrade is gone from $toolgrade_program, so this command was not run. Run it again." >&2
+		exit 2
+	done
 }
 
 toolgrade_run_hook() {
@@ -62,6 +82,11 @@ case $1 in *' && pwd -P >| '*)
 		done
 	done
 esac
+
+# A command in a form that is not known here must not pass for a hook, which alone has this variable.
+if [ -n "$CLAUDE_CODE_CHILD_SESSION" ] && [ -z "$CLAUDE_PROJECT_DIR" ]; then
+	toolgrade_hold /bin/sh "$1"
+fi
 
 # A server's line is its words, quoted. Only a server lacks this variable.
 if [ -z "$CLAUDE_CODE_CHILD_SESSION" ] && toolgrade_are_words "$1"; then

@@ -1,0 +1,58 @@
+package rules
+
+import (
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/text"
+)
+
+// plainReaders are among the programs that Claude Code runs with no prompt, on paths in its project.
+var plainReaders = strings.Fields("cd ls cat head tail wc pwd echo grep true")
+
+// LikelyUnasked reports whether Claude Code is expected to run a line with no prompt, by an allow rule or
+// since it plainly reads. It is a guess, by which toolgrade only keeps out of the way: nothing is allowed by it.
+func (r *Rules) LikelyUnasked(line string) bool {
+	if slices.Contains(r.unasked, "*") || slices.Contains(r.unasked, strings.TrimSpace(line)) {
+		return true
+	}
+	file, err := syntax.NewParser().Parse(strings.NewReader(line), "")
+	if err != nil {
+		return false
+	}
+	likely := true
+	syntax.Walk(file, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case nil, *syntax.File, *syntax.BinaryCmd, *syntax.Stmt:
+		case *syntax.Redirect:
+			likely = likely && (node.Op == syntax.DplOut || node.Word.Lit() == "/dev/null")
+			return false
+		case *syntax.CallExpr:
+			likely = likely && len(node.Assigns) == 0 && r.likelyUnasked(wordsOf(line, node.Args))
+			return false
+		default:
+			likely = false
+		}
+		return likely
+	})
+	return likely
+}
+
+func (r *Rules) likelyUnasked(words []word) bool {
+	var texts []string
+	mayLeave := false
+	for _, w := range words {
+		if !w.isKnown() && strings.ContainsAny(w.text, "$`({") {
+			return false
+		}
+		texts = append(texts, w.text)
+		isOutside := strings.HasPrefix(w.text, "/") && !disk.Within(w.text, r.dirs[0])
+		isFromTop := isOutside || strings.HasPrefix(w.text, "~")
+		mayLeave = mayLeave || isFromTop || slices.Contains(strings.Split(w.text, "/"), "..")
+	}
+	isPlain := slices.Contains(plainReaders, texts[0]) && !mayLeave
+	return isPlain || text.MatchAny(r.unasked, strings.Join(texts, " "))
+}
