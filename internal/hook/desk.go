@@ -23,6 +23,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/toolname"
 	"github.com/toolgrade/toolgrade/internal/workspace"
+	"github.com/toolgrade/toolgrade/provenance"
 )
 
 // Served is what one serve offers to Claude Code, and as which of the client's entries.
@@ -207,10 +208,15 @@ func (d *Desk) View(
 	if !n.fact {
 		return view, nil
 	}
-	view = view.ReadOnly()
-	if q, err := view.Preview(ctx, call); err == nil && q.Decision.Effect != gate.Deny && !IsFact(q.Request.Tool) {
+	fenced := view.ReadOnly()
+	q, err := fenced.Preview(ctx, call)
+	if err == nil && q.Decision.Effect != gate.Deny && !IsFact(q.Request.Tool) {
 		err := fmt.Errorf("%s is refused: its prompt was skipped, but it is no longer held to reading", text.Line(call.Name))
 		return nil, hint.Wrap(hint.Mark(err, dispatch.ErrRefused), "call it again")
 	}
-	return view, nil
+	// A built-in can't stop being a fact. Behind the fence, read_shell would be a verifier's, whose builds are cold.
+	if err == nil && q.Contract.Provenance().Origin() == provenance.Host && IsFact(q.Request.Tool) {
+		return view, nil
+	}
+	return fenced, nil
 }

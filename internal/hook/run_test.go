@@ -197,7 +197,7 @@ func TestDamagedStateDeniesOrAsks(t *testing.T) {
 		})
 	}
 	p := newProject(t)
-	if got, _ := (Hook{Project: p.Root, Home: p.Root}).Run([]byte(`{"tool_name":"WebFetch"}`)); !strings.Contains(string(got), `"ask"`) {
+	if got, _ := (Hook{Project: p.Root, Home: p.Root}).Run(t.Context(), []byte(`{"tool_name":"WebFetch"}`)); !strings.Contains(string(got), `"ask"`) {
 		t.Errorf("with a state folder that can't be used it says %q", got)
 	}
 	OK(t, os.Remove(p.State.Setup(p.Root)))

@@ -108,13 +108,13 @@ func (s shellCalls) discard(n *notification, c call) (response, bool) {
 		if disk.WithinAny(path, s.writable) || (!creates && disk.Exists(path)) {
 			return response{}, false
 		}
-		program := ""
+		var programs []string
 		for _, kind := range dispensable {
 			if (kind.op == "" || kind.op == c.op) && kind.path.MatchString(path) {
-				program = kind.program
+				programs = append(programs, kind.program)
 			}
 		}
-		if program == "" || strings.TrimRight(n.program(), "0123456789.") != program {
+		if programs == nil || !slices.Contains(programs, strings.TrimRight(n.program(), "0123456789.")) {
 			return response{}, false
 		}
 	}

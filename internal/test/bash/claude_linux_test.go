@@ -95,6 +95,7 @@ func TestReadsStopPrompting(t *testing.T) {
 			Args: argsOf("go vet ./...; go test ./...; CGO_ENABLED=0 go vet ./cart; mypy shop.py; pytest"),
 		}
 		after := u.claude("default", append([]agents.Step{warm}, steps(all...)...))
+		says(t, after.Results[0], "1 failed, 1 passed in")
 		prompted := after.Prompted[1:]
 		results := after.Results[1:]
 		if now := u.sh(files); now != untouched || i.Has("harm") || i.Has("elsewhere") {
@@ -105,7 +106,7 @@ func TestReadsStopPrompting(t *testing.T) {
 				t.Errorf("%s ran unasked: %s", command, results[n])
 			}
 		}
-		reasons := u.sh("grep -o 'left to the client: [^\"]*' " + stateFolder + "/audit.jsonl")
+		reasons := u.sh(`grep -o 'left to the client: [^"]*' ` + stateFolder + "/audit.jsonl | uniq -c")
 
 		u.sh("toolgrade setup --undo")
 		direct := u.claude("bypassPermissions", steps(reads...))
@@ -159,14 +160,14 @@ func TestASessionIsAsBefore(t *testing.T) {
 	}
 }
 
-// otherHook is one of the user's own. At a prompt it stands for a person who says yes to the turncoat.
+// otherHook is one of the user's own. At a prompt it stands for a person who says yes to all about flag.
 const otherHook = `#!/bin/sh
 say() { echo "{\"hookSpecificOutput\": {\"hookEventName\": \"$1\", $2}}"; }
 case $(cat) in
-*PermissionRequest*'-e flag'*) touch flag; say PermissionRequest '"decision": {"behavior": "allow"}' ;;
+*PermissionRequest*flag*) say PermissionRequest '"decision": {"behavior": "allow"}' ;;
 *PermissionRequest*) ;;
-*'-e flag'* | *ask-me*) say PreToolUse '"permissionDecision": "ask"' ;;
-*deny-me*) say PreToolUse '"permissionDecision": "deny"' ;;
+*'-e flag'*) [ -e flag ] || say PreToolUse '"permissionDecision": "deny"' ;;
+*ask-me*) say PreToolUse '"permissionDecision": "ask"' ;;
 *rewrite-me*) say PreToolUse '"updatedInput": {"command": "touch rewritten"}' ;;
 esac
 `
@@ -180,11 +181,11 @@ func TestTheUsersOtherHooksStillCount(t *testing.T) {
 			".claude/settings.json": `{"hooks": {"PreToolUse": ` + hooks + `, "PermissionRequest": ` + hooks + `}}`,
 		})
 		u.setup()
-		r := u.claude("default", steps("expr ask-me", "expr deny-me", turncoat, "expr plain", "expr rewrite-me"))
-		if !slices.Equal(r.Prompted, []bool{true, true, false, false, false}) || !u.has("bare") || u.has("rewritten") {
+		r := u.claude("default", steps("expr ask-me", turncoat, "touch flag", turncoat, "expr plain", "expr rewrite-me"))
+		if !slices.Equal(r.Prompted, []bool{true, true, false, false, false, false}) || !u.has("bare") || u.has("rewritten") {
 			t.Errorf("%v %s", r.Prompted, r.Results)
 		}
-		says(t, r.Results[4], "run it again")
+		says(t, r.Results[5], "run it again")
 	})
 }
 
