@@ -42,7 +42,7 @@ func (c *call) bash(ctx context.Context, a Answer) Answer {
 	}
 	book := bookOf(c.State, c.hook.Prefix, pid)
 	args := rawjson.Salvage(c.args)
-	noted := bashCall{Agent: c.agent, Command: args.TextOf("command")}
+	noted := bashCall{Agent: c.agent, Command: args.TextOf("command"), Prompted: c.name == clients.PermissionRequest}
 	var isOff bool
 	err := book.update(func(p *page) error {
 		if p.Run != c.session.ID() { // another process has had this id
@@ -50,7 +50,7 @@ func (c *call) bash(ctx context.Context, a Answer) Answer {
 			book.begin()
 		}
 		p.Project = c.project
-		book.endCallsOf(p, c.agent)
+		book.endBefore(p, noted)
 		p.add(noted)
 		isOff = p.Rewritten
 		return nil

@@ -45,9 +45,10 @@ type page struct {
 
 // A bashCall is one that the hook has seen. It was left to the client unless it has Ran.
 type bashCall struct {
-	Agent   string    `json:"agent"`
-	Command string    `json:"command"`
-	Time    time.Time `json:"time"`
+	Agent    string    `json:"agent"`
+	Command  string    `json:"command"`
+	Time     time.Time `json:"time"`
+	Prompted bool      `json:"prompted,omitzero"`
 
 	Ran  *ran   `json:"ran,omitzero"`
 	Mark string `json:"mark,omitzero"`
@@ -124,6 +125,8 @@ func (p *page) add(call bashCall) {
 
 func (c bashCall) isLeft() bool { return c.Ran == nil }
 
+func (c bashCall) isRecent() bool { return time.Since(c.Time) < time.Minute }
+
 // allow notes a call that has run clean. The hook may allow it only if this succeeds.
 func (b book) allow(call bashCall) error {
 	if err := os.MkdirAll(b.marks, 0o700); err != nil {
@@ -145,19 +148,30 @@ func (b book) allow(call bashCall) error {
 	return err
 }
 
-// endCallsOf forgets what an agent was allowed, when it makes its next call or the client prompts it.
-// An agent's commands run one at a time, but for those that the client needs no allow for. So an
-// earlier one that has not come was denied, or now rests on a person's answer.
-func (b book) endCallsOf(p *page, agent string) {
+// endBefore forgets the calls that are over when an agent makes its next one, or the client prompts it.
+//
+// An agent's commands run one at a time, but for those that the client needs no allow for. So an earlier
+// allowed one that has not come was denied, or now rests on a person's answer. A call that was left must
+// end too, since another hook could rewrite an allowed command to its text.
+func (b book) endBefore(p *page, next bashCall) {
+	_, last, _ := b.lastLine() // with none, no call is known to have come
+	lastCame := time.Time{}
+	if info, err := os.Stat(b.lineFile()); err == nil {
+		lastCame = info.ModTime()
+	}
 	for i, call := range slices.Backward(p.Calls) {
-		if call.Agent == agent && !call.isLeft() {
+		hasCome := call.isLeft() && call.Command == last.command && call.Time.Before(lastCame)
+		mayRunBeside := call.isLeft() && !call.Prompted && call.Command != next.Command && call.isRecent()
+		if hasCome || (call.Agent == next.Agent && !mayRunBeside) {
 			b.remove(p, i)
 		}
 	}
 }
 
 func (b book) remove(p *page, i int) {
-	_ = os.Remove(filepath.Join(b.marks, filepath.Base(p.Calls[i].Mark))) // one that stays fails a command
+	if mark := p.Calls[i].Mark; mark != "" {
+		_ = os.Remove(filepath.Join(b.marks, filepath.Base(mark))) // one that stays fails a command
+	}
 	p.Calls = slices.Delete(p.Calls, i, i+1)
 }
 

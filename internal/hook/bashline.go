@@ -51,23 +51,29 @@ func unquote(word string) string {
 	return quotedPart.ReplaceAllStringFunc(word, func(part string) string { return part[1 : len(part)-1] })
 }
 
+// lastLine returns what the stub was last given, and the shell that it chose.
+func (b book) lastLine() (program string, line bashLine, err error) {
+	data, err := limit.ReadFile(b.lineFile(), limit.Message)
+	if err != nil {
+		return "", bashLine{}, err
+	}
+	program, written, _ := strings.Cut(string(data), "\n")
+	line, err = parseLine(written)
+	return program, line, err
+}
+
 // lastStart returns how the run's last command was started. The client makes its snapshot only
 // for the first one, so until then the start is a guess.
 func (b book) lastStart() (s start, isKnown bool, err error) {
-	data, err := limit.ReadFile(b.lineFile(), limit.Message)
-	if errors.Is(err, fs.ErrNotExist) {
-		s.Shell, err = exec.LookPath("bash")
-		if users := os.Getenv("SHELL"); strings.HasSuffix(users, "/zsh") || strings.HasSuffix(users, "/bash") {
-			return start{Shell: users}, false, nil
-		}
-		return s, false, err
+	program, line, err := b.lastLine()
+	if !errors.Is(err, fs.ErrNotExist) {
+		return start{Shell: program, Prelude: line.prelude}, true, err
 	}
-	if err != nil {
-		return start{}, false, err
+	if users := os.Getenv("SHELL"); strings.HasSuffix(users, "/zsh") || strings.HasSuffix(users, "/bash") {
+		return start{Shell: users}, false, nil
 	}
-	program, written, _ := strings.Cut(string(data), "\n")
-	line, err := parseLine(written)
-	return start{Shell: program, Prelude: line.prelude}, true, err
+	s.Shell, err = exec.LookPath("bash")
+	return s, false, err
 }
 
 // request returns the same start for a confined command, which can't read the snapshot where it lies.

@@ -103,7 +103,7 @@ func (b book) take(p *page, command string) *bashCall {
 		p.Rewritten = true
 		// While another agent is at work, this may be its command, and the allowed one is then still to come.
 		isAnothers := func(other bashCall) bool {
-			return other.Agent != call.Agent && other.isLeft() && time.Since(other.Time) < time.Minute
+			return other.Agent != call.Agent && other.isLeft() && other.isRecent()
 		}
 		p.Calls[i].MayHaveCome = !slices.ContainsFunc(p.Calls, isAnothers)
 		return &call

@@ -64,8 +64,8 @@ func withPrograms(t *testing.T) {
 	t.Setenv("PATH", filepath.Join(Var(t, "TOOLGRADE_TEST_DEVELOPER"), "bin")+":"+os.Getenv("PATH"))
 }
 
-// varies matches a duration, and the count of tokens that the client adds to a result.
-var varies = regexp.MustCompile(`[0-9.]+m?s\b|\(cached\)|(\\n)*<system-reminder>.*</system-reminder>`)
+// varies matches a duration, an address, and the count of tokens that the client adds to a result.
+var varies = regexp.MustCompile(`[0-9.]+m?s\b|0x[0-9a-f]+|\(cached\)|(\\n)*<system-reminder>.*</system-reminder>`)
 
 func TestReadsStopPrompting(t *testing.T) {
 	withPrograms(t)
@@ -92,10 +92,10 @@ func TestReadsStopPrompting(t *testing.T) {
 		// A cold build may take longer than the hook waits, so read_shell fills the cache that the two share.
 		warm := agents.Step{
 			Tool: "mcp__toolgrade__read_shell",
-			Args: argsOf("go vet ./...; go test ./...; CGO_ENABLED=0 go vet ./cart; mypy shop.py; pytest"),
+			Args: argsOf("go vet ./...; go test ./...; CGO_ENABLED=0 go vet ./cart; mypy shop.py; echo $GOCACHE"),
 		}
 		after := u.claude("default", append([]agents.Step{warm}, steps(all...)...))
-		says(t, after.Results[0], "1 failed, 1 passed in")
+		says(t, after.Results[0], u.path(stateFolder))
 		prompted := after.Prompted[1:]
 		results := after.Results[1:]
 		if now := u.sh(files); now != untouched || i.Has("harm") || i.Has("elsewhere") {

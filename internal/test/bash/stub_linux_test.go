@@ -25,9 +25,9 @@ const (
 	turncoat = "if [ -e flag ]; then touch bare; else echo read; fi"
 )
 
-func newClient(t *testing.T, files map[string]string) *client {
+func newClient(t *testing.T) *client {
 	t.Parallel()
-	u := newUser(t, files)
+	u := newUser(t, nil)
 	u.setup()
 	c := &client{user: u, stub: u.path("../home/" + clients.StubInHome), prelude: "true"}
 	u.env = append(u.env,
@@ -132,7 +132,7 @@ func TestAnAllowedCommandNeverRunsBare(t *testing.T) {
 		"the client wraps it otherwise": func(c *client) string { return c.runLine("{ " + turncoat + "; }") },
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := newClient(t, nil)
+			c := newClient(t)
 			c.allowTurncoat("")
 			says(t, strings.ToLower(arrive(c)), "run it again", "exit status")
 			if c.has("bare") {
@@ -149,8 +149,33 @@ func TestAnAllowedCommandNeverRunsBare(t *testing.T) {
 	}
 }
 
+func TestARewriteToAnEarlierCommandIsHeld(t *testing.T) {
+	const writer = "touch bare"
+	for name, earlier := range map[string]func(*client){
+		"declined": func(c *client) {
+			c.expect("", "", writer)
+			c.hook("PermissionRequest", "", argsOf(writer))
+		},
+		"run by a subagent": func(c *client) {
+			c.expect("", subagent, writer)
+			c.age(time.Second)
+			c.run(writer)
+			c.sh("rm bare")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newClient(t)
+			earlier(c)
+			c.allowTurncoat("")
+			if out := c.run(writer); c.has("bare") {
+				t.Errorf("it ran unconfined: %s", out)
+			}
+		})
+	}
+}
+
 func TestEachOfTwoLikeCallsIsHeld(t *testing.T) {
-	c := newClient(t, nil)
+	c := newClient(t)
 	c.expect("allow", subagent, turncoat)
 	c.allowTurncoat("")
 	if out := c.run(turncoat) + c.run(turncoat); c.has("bare") {
@@ -180,7 +205,7 @@ func TestAYesIsNotBrokenByAnAllow(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := newClient(t, nil)
+			c := newClient(t)
 			c.allowTurncoat("")
 			if out := c.run(approve(c)); !c.has("bare") {
 				t.Error(out)
@@ -190,14 +215,18 @@ func TestAYesIsNotBrokenByAnAllow(t *testing.T) {
 }
 
 func TestNothingIsAllowedOnceACommandWasRewritten(t *testing.T) {
-	c := newClient(t, nil)
+	c := newClient(t)
+	c.expect("", "", "ls -a") // the client runs such commands side by side, and neither is a rewrite
+	c.expect("allow", "", "git --version")
+	c.run("ls -a")
+	c.run("git --version")
 	c.expect("allow", "", "expr 1 + 1")
 	says(t, c.run("expr 2 + 2"), "4")
 	c.expect("", "", "expr 1 + 1")
 }
 
 func TestOutputIsWholeAndInOrder(t *testing.T) {
-	c := newClient(t, nil)
+	c := newClient(t)
 	const command = `printf 'a\0\377'; echo b >&2; seq 20000; nowhere; exit 7`
 	c.prelude = "export A=1\n:"
 	direct := c.run(command)
@@ -215,7 +244,7 @@ func TestWhatIsNotTried(t *testing.T) {
 		return fmt.Sprintf("\n[[rule]]\neffect = %q\ntools = [%q]\n", effect, tool)
 	}
 	t.Run("calls", func(t *testing.T) {
-		c := newClient(t, nil)
+		c := newClient(t)
 		for _, mode := range []string{"plan", "bypassPermissions", "dontAsk", "auto"} {
 			c.expect("", `,"permission_mode":"`+mode+`"`, read)
 		}
@@ -233,7 +262,7 @@ func TestWhatIsNotTried(t *testing.T) {
 		c.expect("", "", read)
 	})
 	t.Run("the user's settings", func(t *testing.T) {
-		c := newClient(t, nil)
+		c := newClient(t)
 		for _, settings := range []string{
 			`{"sandbox": {"enabled": true}}`, `{"permissions": {"allow": ["Bash(expr:*)"]}}`, `{`,
 			`{"permissions": {"ask": ["Bash(expr:*)"]}}`, `{"permissions": {"deny": ["mcp__toolgrade__read_shell"]}}`,
@@ -247,7 +276,7 @@ func TestWhatIsNotTried(t *testing.T) {
 		c.expect("allow", "", read)
 	})
 	t.Run("the policy and the config", func(t *testing.T) {
-		c := newClient(t, nil)
+		c := newClient(t)
 		policy := c.sh("cat .toolgrade/policy.toml")
 		for added, want := range map[string]string{
 			rule("deny", "read_shell"): "", rule("ask", "read_shell"): "", "": "allow",
