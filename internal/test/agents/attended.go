@@ -31,7 +31,7 @@ const (
 // AttendClaude runs Claude Code with a permission tool, which stands for a user who answers. Prompted is then true
 // only for a step that they were asked about.
 //
-// It does not drive the client as the SDK does, since toolgrade can't tell such a client's rules, and removes no prompt.
+// It does not drive the client as the SDK does, since toolgrade then can't tell the rules, and removes no prompt.
 func AttendClaude(t testing.TB, mode string, answer Answer, s Session) Run {
 	t.Helper()
 	m := ClaudeModel(t, s.Steps)
