@@ -221,7 +221,11 @@ func TestSetupTakesBackNothingThatHasEnded(t *testing.T) {
 			for _, change := range []func(){
 				func() {},
 				func() { s.write("server.sh", s.read("server.sh")+"# edited\n") },
-				func() { s.write("broken", "") },
+				func() { // so that nothing lists its tools
+					s.write("broken", "")
+					OK(t, os.RemoveAll(s.path(stateFolder+"/last-tools")))
+					OK(t, os.RemoveAll(s.path(stateFolder+"/listings")))
+				},
 				func() { OK(t, os.Remove(s.path("broken"))) },
 			} {
 				change()

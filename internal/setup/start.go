@@ -86,7 +86,7 @@ func Resolve(r Request) (Destination, error) {
 // findRecord returns the first workspace that has a record, or a damaged one, with the folder that led to it.
 func (r Request) findRecord() (places workspace.Places, dir string, record clients.Record, err error) {
 	for _, project := range r.Projects {
-		places, err = workspace.Locate(workspace.Find(project), r.Home)
+		places, _ = workspace.Locate(workspace.Find(project), r.Home)
 		if places.Root == "" { // with a root, the error is only that the state folder can't be written
 			continue
 		}
