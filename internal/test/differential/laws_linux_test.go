@@ -192,7 +192,7 @@ func (m mix) compare(t *testing.T) (gains int) {
 			isNamed := m.Policy == "names a writer" && p.name == "store__note"
 			mayGo := m.isGoverned() && (p.isFact || isNamed) && !m.asksAbout(p)
 			switch {
-			case is != was && !(isKept && m.isGoverned()):
+			case is != was && (!isKept || !m.isGoverned()):
 				broken("the result differs")
 			case asks && !asked && !isKept:
 				broken("it has begun to prompt")
