@@ -40,6 +40,32 @@ func (k filterKind) shellPolicy(p map[uint32]block) {
 		show(number, refuse)
 	}
 	show(unix.SYS_SOCKET, denied)
+	if isRoot {
+		for number := range privileged {
+			p[number] = notify
+		}
+	}
+}
+
+// privileged are the usual calls that need a capability, so that only root could make them with no sandbox.
+// Each has the number of its arguments that are ids. Such a call needs none to keep the ids as they are.
+var privileged = map[uint32]int{
+	unix.SYS_SETUID: 1, unix.SYS_SETREUID: 2, unix.SYS_SETRESUID: 3,
+	unix.SYS_SETGID: 1, unix.SYS_SETREGID: 2, unix.SYS_SETRESGID: 3, unix.SYS_SETGROUPS: 0,
+	unix.SYS_CHROOT: 0, unix.SYS_PIVOT_ROOT: 0, unix.SYS_MOUNT: 0, unix.SYS_UMOUNT2: 0,
+	unix.SYS_FSOPEN: 0, unix.SYS_FSPICK: 0, unix.SYS_MOVE_MOUNT: 0, unix.SYS_SWAPON: 0, unix.SYS_SWAPOFF: 0,
+	unix.SYS_SETHOSTNAME: 0, unix.SYS_SETDOMAINNAME: 0, unix.SYS_SETTIMEOFDAY: 0, unix.SYS_CLOCK_SETTIME: 0,
+	unix.SYS_INIT_MODULE: 0, unix.SYS_FINIT_MODULE: 0, unix.SYS_DELETE_MODULE: 0, unix.SYS_REBOOT: 0,
+}
+
+// keepsItsIDs reports whether a call of root's has some ids as arguments, and all are root's or none.
+func (n *notification) keepsItsIDs(ids int) bool {
+	for i := range ids {
+		if !keeps(n.arg(i), 0) {
+			return false
+		}
+	}
+	return ids > 0
 }
 
 // shellCalls comes before every other handler, so no call that [filterKind.shellPolicy] shows reaches those.
@@ -52,7 +78,13 @@ func (shellCalls) close() {}
 
 func (s shellCalls) answer(n *notification) (response, bool) {
 	c, isOfAFile := watched[n.number]
+	ids, isPrivileged := privileged[n.number]
 	switch {
+	case isPrivileged:
+		if !n.keepsItsIDs(ids) {
+			s.record("use", "root's privileges")
+		}
+		return goOn, true // as for any other confined process: it has no capability, so the kernel refuses
 	case c.flags != 0 && s.refusesOpen(n, c):
 		return failWith(unix.EACCES), true
 	case isOfAFile:
