@@ -4,6 +4,7 @@ package linux
 
 import (
 	"os"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 )
@@ -13,8 +14,11 @@ import (
 func (k filterKind) signalPolicy(p map[uint32]block) {
 	if k.ABI >= abiScopes {
 		p[unix.SYS_KILL] = ifZero(low(1), allow, k.watch())
-		if k.forShell { // signal 0 too, which is refused for another process
-			p[unix.SYS_KILL] = notify
+		if k.forShell {
+			p[unix.SYS_KILL] = notify // signal 0 too, which is refused for another process
+			p[unix.SYS_RT_SIGQUEUEINFO] = notify
+			// Go tries this call with signal 0 before a fork, from a thread that must not wait.
+			p[unix.SYS_PIDFD_SEND_SIGNAL] = ifZero(low(1), allow, notify)
 		}
 		return
 	}
@@ -53,6 +57,16 @@ func (s signals) answer(n *notification) (response, bool) {
 		return s.toProcess(n, target, n.arg(1)), true
 	case unix.SYS_TGKILL, unix.SYS_RT_TGSIGQUEUEINFO:
 		return s.toProcess(n, target, n.arg(2)), true
+	case unix.SYS_PIDFD_SEND_SIGNAL:
+		if s.kernel.ABI < abiScopes {
+			break
+		}
+		// This is only for the record. Landlock judges the call, whatever the descriptor is by then.
+		pid, err := n.procNumber("fdinfo/"+strconv.Itoa(target), "Pid", 10)
+		if err == nil && s.family.kinOf(pid) == stranger {
+			return s.refuse(n.arg(1)), true
+		}
+		return goOn, true
 	case unix.SYS_TKILL:
 		if target == caller {
 			return goOn, true

@@ -1,8 +1,13 @@
 package shell_test
 
 import (
+	"fmt"
 	"os"
+	"os/exec"
+	"slices"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/toolgrade/toolgrade/internal/run/shell"
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
@@ -24,6 +29,31 @@ func TestACallThatRootCouldMakeIsReported(t *testing.T) {
 	} {
 		if out := p.try(shell.Request{Command: command + " 2>/dev/null || true"}); out.Clean != clean {
 			t.Errorf("%s: %+v", command, out)
+		}
+	}
+}
+
+func TestASignalIsReportedHoweverItIsSent(t *testing.T) {
+	testenv.Program(t, "perl")
+	p := newProject(t, testspace.Files{})
+	other := exec.Command("cat")
+	input, err := other.StdinPipe()
+	testenv.OK(t, err)
+	testenv.OK(t, other.Start())
+	defer other.Wait() //nolint:errcheck // it ends with its input
+	defer input.Close()
+	for _, send := range []string{
+		fmt.Sprintf("syscall(%d, syscall(%d, $p, 0), 18, 0, 0)", unix.SYS_PIDFD_SEND_SIGNAL, unix.SYS_PIDFD_OPEN),
+		fmt.Sprintf(`syscall(%d, $p, 18, $info = pack("iiix116", 18, 0, -1))`, unix.SYS_RT_SIGQUEUEINFO),
+	} {
+		// Where a call is missing, a program falls back to kill.
+		script := "perl -e '$p = 0 + shift; exit if " + send + " == 0; $!{ENOSYS} ? kill 18, $p : exit 1' "
+		out := p.try(shell.Request{Command: fmt.Sprint(script, other.Process.Pid, " || true")})
+		if !slices.Contains(out.Refused, "signal another process") {
+			t.Errorf("%s, to a stranger: %+v", send, out)
+		}
+		if out := p.try(shell.Request{Command: script + "$$; exit $?"}); !out.Clean || out.Status != 0 {
+			t.Errorf("%s, to its own shell: %+v", send, out)
 		}
 	}
 }
