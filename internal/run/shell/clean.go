@@ -29,6 +29,10 @@ func (j *job) whyNotClean(out Outcome, doubts []string, left string, err error) 
 		return "no supervisor watched it"
 	case out.Status == cannotExecute || goCannotExecute.MatchString(out.Stdout+out.Stderr):
 		return "a program could not be started"
+	case tellsOfARefusal(out):
+		return "a program says that it was refused something"
+	case strings.Contains(j.req.Command, "/dev/tty"): // every bash tries to open it, so that refusal is not reported
+		return "it names the terminal, and has none here"
 	case variable != "":
 		return "it names the variable " + variable + ", which has another value here"
 	case slices.ContainsFunc(j.env.placeholders, shows):
@@ -52,6 +56,16 @@ func (j *job) whyNotClean(out Outcome, doubts []string, left string, err error) 
 const cannotExecute = 126
 
 var goCannotExecute = regexp.MustCompile(`fork/exec .*: permission denied`)
+
+// refusalInWords matches the errors that the sandbox gives. A call that waits for the supervisor can be interrupted.
+var refusalInWords = regexp.MustCompile(
+	`(?i)permission denied|operation not permitted|inappropriate ioctl|interrupted system call`)
+
+// tellsOfARefusal finds most refusals that the supervisor does not see, such as that of a command to a file
+// system. The output of a command that succeeds does not count, since it may be a file's text.
+func tellsOfARefusal(out Outcome) bool {
+	return refusalInWords.MatchString(out.Stderr) || (out.Status != 0 && refusalInWords.MatchString(out.Stdout))
+}
 
 const outputCut = "its output was cut"
 

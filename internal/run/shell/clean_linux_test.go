@@ -57,3 +57,19 @@ func TestASignalIsReportedHoweverItIsSent(t *testing.T) {
 		}
 	}
 }
+
+func TestARefusalThatOnlyTheProgramTellsOfIsNotClean(t *testing.T) {
+	p := newProject(t, testspace.Files{"log": "a: Permission denied\n"})
+	for command, clean := range map[string]bool{
+		"echo 'ip: Operation not permitted'; exit 2":           false,
+		"echo 'nice: cannot set it: Permission denied' >&2":    false,
+		"echo 'btrfs: Inappropriate ioctl for device'; exit 1": false,
+		"echo 'sh: a: Interrupted system call'; exit 2":        false,
+		"{ : >/dev/tty; } 2>/dev/null || true":                 false,
+		"cat log":                                              true,
+	} {
+		if out := p.try(shell.Request{Command: command, Apart: true}); out.Clean != clean {
+			t.Errorf("%s: %+v", command, out)
+		}
+	}
+}
