@@ -58,8 +58,9 @@ const cannotExecute = 126
 var goCannotExecute = regexp.MustCompile(`fork/exec .*: permission denied`)
 
 // refusalInWords matches the errors that the sandbox gives. A call that waits for the supervisor can be interrupted.
+// The last is npm's, where a script needs the login that is hidden.
 var refusalInWords = regexp.MustCompile(
-	`(?i)permission denied|operation not permitted|inappropriate ioctl|interrupted system call`)
+	`(?i)permission denied|operation not permitted|inappropriate ioctl|interrupted system call|ENEEDAUTH`)
 
 // tellsOfARefusal finds most refusals that the supervisor does not see, such as that of a command to a file
 // system. The output of a command that succeeds does not count, since it may be a file's text.

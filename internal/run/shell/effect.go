@@ -62,7 +62,8 @@ func (c caller) gitCommand() string {
 	return "version"
 }
 
-func effectOf(a confine.Attempt, by caller, root string) effect {
+// effectOf judges an attempt of one process. command is the whole text that the shell was given.
+func effectOf(a confine.Attempt, by caller, command, root string) effect {
 	name := filepath.Base(a.Target)
 	var changesNothing bool
 	switch {
@@ -78,7 +79,7 @@ func effectOf(a confine.Attempt, by caller, root string) effect {
 	case a.StandIn:
 		changesNothing = !by.mayShowCredentials(a.Target, root)
 	case a.IsRead() && name == ".npmrc" && by.is("npm"):
-		changesNothing = !by.says("config", "get", "c") && isOnlyForRegistries(a.Target)
+		changesNothing = !npmNeedsItsSettings.MatchString(command) && isOnlyForRegistries(a.Target)
 	case a.Op == "remove" && filepath.IsAbs(a.Target):
 		_, err := os.Lstat(a.Target)
 		changesNothing = errors.Is(err, fs.ErrNotExist) // the kernel says so before Landlock is asked
@@ -114,6 +115,11 @@ func (c caller) mayShowCredentials(path, root string) bool {
 	// These read their own settings, or look in git's for the files that it ignores.
 	return !c.is("rg", "fd", "ruff", "go", "gofmt", "cargo", "uv", "mise")
 }
+
+// npmNeedsItsSettings matches the commands that show them, or use a login or a registry. It is for the shell's
+// text, since npm has wiped its own command line by the time that it reads them.
+var npmNeedsItsSettings = regexp.MustCompile(`\bnpm( [^|;&\n]*)? (config|c|get|whoami|logout|token|(un)?publish|` +
+	`access|owner|deprecate|dist-tag|view|v|info|show|search|outdated|audit|ping|doctor)($|[\s|;&)])`)
 
 var registrySetting = regexp.MustCompile(`^([#;]|$|//|(@\S+:)?registry\b|_auth|_password|` +
 	`(always-auth|email|username|fund|audit|update-notifier|save-exact|save-prefix|cafile|strict-ssl)\b|init[-.])`)

@@ -203,3 +203,17 @@ func TestCargoIsAsInBash(t *testing.T) {
 			cargo test -q --lib`)
 	})
 }
+
+func TestNpmWithoutItsLoginIsNotClean(t *testing.T) {
+	withRealPrograms(t, func() {
+		p := newProject(t, testspace.Files{
+			"package.json":   `{"name": "shop", "version": "1.0.0", "scripts": {"who": "npm whoami --logs-max=0"}}`,
+			"../home/.npmrc": "registry=https://registry.test/\n//registry.test/:_authToken=hush-0123456789\n",
+		})
+		for _, command := range []string{"npm config get registry", "npm publish 2>/dev/null || true", "npm run who"} {
+			if out := p.try(shell.Request{Command: command}); out.Clean {
+				t.Errorf("%s: %+v", command, out)
+			}
+		}
+	})
+}

@@ -15,7 +15,8 @@ const maxRefusals = 20
 
 // refusals collects what one command was refused. It is safe for concurrent use.
 type refusals struct {
-	root string
+	root    string
+	command string
 
 	mu     sync.Mutex
 	reads  []string // in words
@@ -27,7 +28,7 @@ type refusals struct {
 
 // add notes an attempt, and reports whether its refusal may have made a difference.
 func (r *refusals) add(a confine.Attempt, by []string) bool {
-	effect := effectOf(a, by, r.root)
+	effect := effectOf(a, by, r.command, r.root)
 	if effect == same {
 		return false
 	}

@@ -206,7 +206,7 @@ func (j *job) run(ctx context.Context) (Outcome, error) {
 
 	running, stop := context.WithCancel(ctx)
 	defer stop()
-	seen := &refusals{root: j.host.Root}
+	seen := &refusals{root: j.host.Root, command: j.req.Command}
 	profile.Watch = func(a confine.Attempt, by []string) {
 		if seen.add(a, by) && j.req.StopAtRefusal {
 			stop()
