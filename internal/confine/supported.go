@@ -127,7 +127,9 @@ type Supervisor struct {
 }
 
 func (s *Supervisor) record(r linux.Refusal, v *view) {
-	a := Attempt{Op: r.Op, Target: r.Target, Why: r.Why, StandIn: r.StandIn}
+	a := Attempt{Op: r.Op, Target: r.Target, Why: r.Why}
+	// What stands in for a file that a rule names has none of its text, so that read is as good as refused.
+	a.StandIn = r.StandIn && !slices.ContainsFunc(v.over(r.Target), func(h hiding) bool { return h.ruled })
 	a.Hidden = a.IsRead() && v.hides(s.profile, a.Target)
 	if s.profile.Watch != nil {
 		s.profile.Watch(a, r.CommandLine())

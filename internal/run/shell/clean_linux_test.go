@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/toolgrade/toolgrade/internal/confine/unread"
 	"github.com/toolgrade/toolgrade/internal/run/shell"
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
@@ -71,5 +72,16 @@ func TestARefusalThatOnlyTheProgramTellsOfIsNotClean(t *testing.T) {
 		if out := p.try(shell.Request{Command: command, Apart: true}); out.Clean != clean {
 			t.Errorf("%s: %+v", command, out)
 		}
+	}
+}
+
+func TestGitWithoutAConfigThatARuleNamesIsNotClean(t *testing.T) {
+	p := newProject(t, testspace.Files{"a": "a"})
+	p.commit()
+	p.must("git config status.showUntrackedFiles no && touch new")
+	p.Engine().Host().Unread = func() []unread.Pattern { return []unread.Pattern{{Dir: p.Dir, Glob: "**/config"}} }
+	out := p.try(shell.Request{Command: "git status --short"})
+	if out.Status != 0 || !slices.Equal(out.Refused, []string{"read .git/config"}) {
+		t.Errorf("%+v", out)
 	}
 }
