@@ -42,7 +42,7 @@ func (j *job) whyNotClean(out Outcome, doubts []string, left string, err error) 
 	case shows(j.cacheDir):
 		return "it printed the folder of its cache"
 	case aboutACache.MatchString(j.req.Command):
-		return "it is about a cache, and has one of its own here"
+		return "it is about a cache or settings, and has its own here"
 	case left != "":
 		return "it left " + left + " in its temporary folder, which does not last"
 	case out.Truncated: // last, so that it is the reason only if there is no other
@@ -71,9 +71,13 @@ func tellsOfARefusal(out Outcome) bool {
 const outputCut = "its output was cut"
 
 // aboutACache matches the commands whose point is to use, change or show the user's own cache.
-var aboutACache = regexp.MustCompile(`\b(go|cargo|ruff|uv|ccache) +(clean|cache)\b|` +
-	`\b(npm|pip3?|golangci-lint) +cache\b|` +
-	`--(lf|ff|nf|sw|last-failed|failed-first|new-first|stepwise|cache-clear|cache-show)\b|\bcompileall\b`)
+// It has those for gh's settings too, which are kept in the scratch folder.
+var aboutACache = regexp.MustCompile(strings.Join([]string{
+	`\b(go|cargo|ruff|uv|npm|pnpm|yarn|bun +pm|deno|pip[0-9.]*|poetry|pdm|composer|mise|pre-commit|golangci-lint)` +
+		`( +-C +\S+| +[-+]\S+)* +(clean|cache|clear-?cache|gc)\b`,
+	`\bccache +-|\bfc-cache\b|\bcompileall\b|\bgh +(config|alias)\b`,
+	`--(lf|ff|nf|sw|last-failed|failed-first|new-first|stepwise|cache-clear|cache-show)\b`,
+}, "|"))
 
 var identifier = regexp.MustCompile(`[A-Za-z_][A-Za-z0-9_]*`)
 

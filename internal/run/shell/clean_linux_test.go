@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -83,5 +84,22 @@ func TestGitWithoutAConfigThatARuleNamesIsNotClean(t *testing.T) {
 	out := p.try(shell.Request{Command: "git status --short"})
 	if out.Status != 0 || !slices.Equal(out.Refused, []string{"read .git/config"}) {
 		t.Errorf("%+v", out)
+	}
+}
+
+func TestACommandAboutTheUsersCacheOrSettingsSaysThatItMissedThem(t *testing.T) {
+	p := newProject(t, testspace.Files{testspace.Config: "writes = [\"out\"]\n", "out/a": ""})
+	for command, clean := range map[string]bool{
+		"yarn cache clean": false, "pip3.12 cache purge": false, "cargo +nightly clean": false, "go -C api clean": false,
+		"pre-commit clean": false, "ccache -C": false, "composer clear-cache": false, "poetry cache clear --all a": false,
+		"gh config set editor vi": false, "gh alias list": false,
+		"go test -run Clean ./cache": true, "go vet ./... | grep cache": true, "cargo test cache": true, "gh pr view": true,
+	} {
+		if out := p.try(shell.Request{Command: "true " + command}); out.Clean != clean {
+			t.Errorf("%s: %+v", command, out)
+		}
+	}
+	if text, _ := call(p.Dispatcher, "shell", "true go clean -cache"); !strings.Contains(text, "unconfined") {
+		t.Errorf("a writer says %q", text)
 	}
 }

@@ -186,9 +186,12 @@ func (w writer) write(ctx context.Context, args json.RawMessage) (contract.Resul
 
 	result := printed(out.Stdout, out.Truncated)
 	result.Refused = out.Refused
-	if len(out.Refused) > 0 {
+	switch name := j.variableThatDiffers(); {
+	case len(out.Refused) > 0:
 		result.Text += fmt.Sprintf("\n[%s refused: %s. %s.]\n", WriterName, strings.Join(out.Refused, ", "), w.wayOut())
-	} else if name := j.variableThatDiffers(); name != "" {
+	case aboutACache.MatchString(j.req.Command):
+		result.Text += fmt.Sprintf("\n[It has its own caches and settings, and does not use the user's. %s.]\n", w.wayOut())
+	case name != "":
 		result.Text += fmt.Sprintf("\n[The variable %s does not have the user's value here.]\n", name)
 	}
 	wantedMoreThanToRead := len(out.Wanted.Writes)+len(out.Wanted.Hosts) > 0
