@@ -35,6 +35,9 @@ const (
 	maxCacheBytes = 5 << 30 // of all the caches in a store
 	maxCacheAge   = 14 * 24 * time.Hour
 	trimEvery     = 5 * time.Minute
+
+	verifierPrefix = "verifier-" // of a cache that is of no use once its host has ended
+	maxVerifierAge = time.Hour
 )
 
 // A cache is one that a command is using.
@@ -47,14 +50,14 @@ type cache struct {
 // openCache returns the cache of a command that a profile holds.
 func openCache(ctx context.Context, host *run.Host, p *confine.Profile) (*cache, error) {
 	verifier := running.Verifier(ctx)
+	hostsOwn, err := host.Runner.Folder("caches")
+	if err != nil {
+		return nil, err
+	}
+	// No writer can be given the state folder, as one can the temporary folder.
 	store := cacheStore(host.State.Caches())
-	// A verifier runs the code that it checks, which could leave a forged result for a later check.
-	if verifier != "" || !host.State.OnDisk() {
-		dir, err := host.Runner.Folder("caches")
-		if err != nil {
-			return nil, err
-		}
-		store = cacheStore(dir)
+	if !host.State.OnDisk() {
+		store = cacheStore(hostsOwn)
 	}
 	// What is hidden is in the key, since a cache keeps what was made of a file while it could be read.
 	key := fmt.Sprintf("%q %q %d %t %q %q %q",
@@ -62,8 +65,14 @@ func openCache(ctx context.Context, host *run.Host, p *confine.Profile) (*cache,
 	if p.Unread != nil {
 		key += fmt.Sprintf("%q", p.Unread())
 	}
+	prefix := ""
+	// A verifier runs the code that it checks, which could leave a forged result for a later host's check.
+	if verifier != "" {
+		key += hostsOwn
+		prefix = verifierPrefix
+	}
 	sum := sha256.Sum256([]byte(key))
-	return store.open(hex.EncodeToString(sum[:12]))
+	return store.open(prefix + hex.EncodeToString(sum[:12]))
 }
 
 func (s cacheStore) open(name string) (*cache, error) {
@@ -121,7 +130,11 @@ func (s cacheStore) trim(most int64) (cleared Cleared) {
 	var kept int64
 	for _, e := range entries {
 		size := sizeOf(e.dir)
-		isWanted := kept+size <= most && time.Since(e.used) < maxCacheAge
+		maxAge := maxCacheAge
+		if strings.HasPrefix(filepath.Base(e.dir), verifierPrefix) {
+			maxAge = maxVerifierAge
+		}
+		isWanted := kept+size <= most && time.Since(e.used) < maxAge
 		switch {
 		case isWanted:
 			kept += size

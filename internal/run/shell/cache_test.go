@@ -23,6 +23,7 @@ func TestATrimKeepsTheCachesLastUsed(t *testing.T) {
 		{name: "recent", age: time.Hour, size: size, kept: true},
 		{name: "earlier", age: 2 * time.Hour, size: size},
 		{name: "small", age: 3 * time.Hour, kept: true},
+		{name: verifierPrefix + "small", age: 3 * time.Hour},
 		{name: "forgotten", age: maxCacheAge + time.Hour},
 	}
 	for _, each := range caches {

@@ -264,7 +264,7 @@ func TestACacheLastsAndIsSharedWithNoOneElse(t *testing.T) {
 	}
 
 	pruned, err := p.Foundry().Prune()
-	if err != nil || pruned.Removed != 2 || finds(p.Dispatcher, "read_shell", "") {
+	if err != nil || pruned.Removed != 6 || finds(p.Dispatcher, "read_shell", "") {
 		t.Errorf("after gc: %+v, %v", pruned, err)
 	}
 	if _, err := call(p.Dispatcher, "read_shell", plant); err != nil {
@@ -304,4 +304,17 @@ func TestAVersionManagerPicksTheSameVersion(t *testing.T) {
 	t.Setenv("PYENV_VERSION", "2")
 	t.Setenv("PATH", strings.ReplaceAll(path+"HOME/.nvm/versions/node/v2/bin:", "HOME", p.Path("../home"))+"/usr/bin:/bin")
 	p.sameAsDirect("by-pyenv && by-asdf && by-rustup && by-mise && by-nvm")
+}
+
+func TestAWriterOfTheTemporaryFolderReachesNoVerifiersCache(t *testing.T) {
+	p := newProject(t, testspace.Files{"temp/a": ""})
+	t.Setenv("TMPDIR", p.Path("temp"))
+	p.Configure("[shell]\nwrites = [\"temp\"]\n")
+	p.Host = p.Open()
+	cache, err := call(p.ReadOnly(), "read_shell", "mkdir $GOCACHE && printf %s $GOCACHE")
+	testenv.OK(t, err)
+	text, _ := call(p.Dispatcher, "shell", "touch temp/a && echo ran && echo forged >"+cache+"/a")
+	if _, err := os.Stat(cache + "/a"); err == nil || !strings.Contains(text, "ran\n") {
+		t.Errorf("the writer has planted a file, or did not run: %s", text)
+	}
 }
