@@ -102,7 +102,10 @@ func (s cacheStore) trimIfDue() {
 	if info, err := os.Stat(mark); err == nil && time.Since(info.ModTime()).Abs() < trimEvery {
 		return
 	}
-	if os.WriteFile(mark, []byte("\n"), 0o600) == nil {
+	// It is made anew, so that a link in its place is not followed.
+	_ = os.Remove(mark) // there may be none
+	if file, err := os.OpenFile(mark, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		file.Close()
 		s.trim(maxCacheBytes)
 	}
 }

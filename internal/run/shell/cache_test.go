@@ -51,3 +51,21 @@ func TestExpiringTestsFollowsNoLinkOutOfACache(t *testing.T) {
 		t.Errorf("it wrote %v", entries)
 	}
 }
+
+func TestATrimFollowsNoLink(t *testing.T) {
+	store := cacheStore(t.TempDir())
+	outside := filepath.Join(t.TempDir(), "letter")
+	testenv.OK(t, os.WriteFile(outside, []byte("kept"), 0o600))
+	old := time.Now().Add(-2 * maxCacheAge)
+	testenv.OK(t, os.Chtimes(outside, old, old))
+	c, err := store.open("forgotten")
+	testenv.OK(t, err)
+	c.release()
+	testenv.OK(t, os.Chtimes(c.lock.Path(), old, old))
+	testenv.OK(t, os.Symlink(filepath.Dir(outside), filepath.Join(c.dir, "go")))
+	testenv.OK(t, os.Symlink(outside, filepath.Join(string(store), trimmedFile)))
+	store.trimIfDue()
+	if text, _ := os.ReadFile(outside); string(text) != "kept" || disk.Exists(c.dir) {
+		t.Errorf("the file outside has %q, or the old cache is still there", text)
+	}
+}
