@@ -272,6 +272,9 @@ func (n *notification) resolve(dir, path string, follow bool) string {
 		rest = rest[1:]
 		if next == "/proc/self" || next == "/proc/thread-self" {
 			at = n.proc()
+			if next == "/proc/thread-self" { // it lies two folders deeper, which matters to a later ..
+				at += "/task/" + filepath.Base(at)
+			}
 			continue
 		}
 		target, err := os.Readlink(next)

@@ -318,3 +318,10 @@ func TestAWriterOfTheTemporaryFolderReachesNoVerifiersCache(t *testing.T) {
 		t.Errorf("the writer has planted a file, or did not run: %s", text)
 	}
 }
+
+func TestACommandLineIsRefusedByWayOfThreadSelf(t *testing.T) {
+	out := newProject(t, testspace.Files{}).try(shell.Request{Command: "cat /proc/thread-self/../../../$PPID/cmdline"})
+	if out.Status == 0 || !slices.Contains(out.Refused, "read /proc/*/cmdline") {
+		t.Errorf("%+v", out)
+	}
+}
