@@ -18,7 +18,7 @@ func TestFiveRealServersFitAScreenAndAreInstalledOnce(t *testing.T) {
 			"@modelcontextprotocol/server-sequential-thinking@2026.8.31", "@modelcontextprotocol/server-everything@2026.8.31",
 			"@cyanheads/git-mcp-server@2.15.3",
 		}
-		island.CachePackages(t, packages...)
+		island.CachePackages(t)
 		var entries []string
 		for i, spec := range packages {
 			entries = append(entries, fmt.Sprintf(`"s%d": {"command": "npx", "args": ["-y", %q]}`, i, spec))

@@ -3,7 +3,6 @@ package island
 import (
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
@@ -21,16 +20,9 @@ func RunReal(t *testing.T, body func()) {
 }
 
 // CachePackages has npm install from what .ci/launchers has fetched. Call it within [RunReal].
-// It skips the test if one of the packages, each as NAME@VERSION, is not among those.
-func CachePackages(t *testing.T, packages ...string) {
+func CachePackages(t *testing.T) {
 	t.Helper()
 	tools := testenv.Var(t, "TOOLGRADE_TEST_LAUNCHERS")
-	cached, _ := os.ReadFile(filepath.Join(tools, "cached"))
-	for _, spec := range packages {
-		if !strings.Contains(string(cached), spec) {
-			t.Skip("needs `.ci/launchers DIR all`")
-		}
-	}
 	cache := filepath.Join(os.Getenv("HOME"), ".npm")
 	testenv.OK(t, os.Mkdir(cache, 0o700))
 	testenv.OK(t, os.Symlink(filepath.Join(tools, "npm-cache", "_cacache"), filepath.Join(cache, "_cacache")))

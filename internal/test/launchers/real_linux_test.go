@@ -129,7 +129,7 @@ func contents(dir string) (list []string) {
 func (r realServer) run(t *testing.T) {
 	skipIfShort(t)
 	island.RunReal(t, func() {
-		island.CachePackages(t, regexp.MustCompile(`@\S+@\S+`).FindAllString(r.command, -1)...)
+		island.CachePackages(t)
 		OK(t, os.Setenv("PATH", filepath.Join(Var(t, "TOOLGRADE_TEST_LAUNCHERS"), "conda", "bin")+":"+os.Getenv("PATH")))
 		r.check(t, os.Getenv("HOME"))
 	})
