@@ -33,7 +33,7 @@ const quotedWord = `((?:'[^']*'|"'"|[\w./:=@,+-])+)`
 var (
 	lineShape = regexp.MustCompile(
 		`(?s)^(?:(.*?) && )??eval ` + quotedWord + `(?: < /dev/null)? && pwd -P >\| ` + quotedWord + `$`)
-	readsSnapshot = regexp.MustCompile(`^source ` + quotedWord + ` 2>/dev/null \|\| true(?: && |$)`)
+	readsSnapshot = regexp.MustCompile(`(?:^| && )source ` + quotedWord + ` 2>/dev/null \|\| true(?: && |$)`)
 	quotedPart    = regexp.MustCompile(`'[^']*'|"'"`)
 
 	errLineShape = errors.New("the client starts its commands in a way that this release does not know")
@@ -92,7 +92,9 @@ func (s start) request() (shell.Request, error) {
 	if err != nil {
 		return shell.Request{}, err
 	}
-	how.Before = string(snapshot) + "\n" + strings.TrimPrefix(s.Prelude, found[0])
+	// For some commands the client checks the shell's version before it reads the snapshot.
+	earlier, later, _ := strings.Cut(s.Prelude, found[0])
+	how.Before = earlier + "\n" + string(snapshot) + "\n" + later
 	// The snapshot's grep, find and rg are the client's own program, under other names.
 	program, _ := os.Readlink("/proc/" + os.Getenv("CLAUDE_PID") + "/exe")
 	if strings.Contains(how.Before, program) {

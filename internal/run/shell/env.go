@@ -69,6 +69,7 @@ func newEnvironment(inherited []string, toolchains *toolchain.Set, temp string) 
 		}
 	}
 	e.set("TMPDIR="+temp, "TMP="+temp, "TEMP="+temp)
+	e.set("TMPPREFIX=" + filepath.Join(temp, "zsh")) // where zsh writes a here-document, whatever TMPDIR is
 	// These turn off what a program does of itself, and that would be refused.
 	e.set("GIT_OPTIONAL_LOCKS=0", "npm_config_update_notifier=false", "PIP_DISABLE_PIP_VERSION_CHECK=1")
 	if e.direct["PYTHONDONTWRITEBYTECODE"] == "" { // here it has a cache to write to

@@ -145,7 +145,9 @@ func TestASessionIsAsBefore(t *testing.T) {
 				})
 				u.env = append(u.env, "SHELL="+Program(t, shell))
 				session := steps(`expr "first$STAGE"`, "greet", "cd sub && expr 1", "pwd", "cd .. && expr 0",
-					"grep -c one $(find . -name a)", "expr 1; echo err >&2; nowhere")
+					"grep -c one $(find . -name a)", "expr 1; echo err >&2; nowhere",
+					// The client starts the first of these in another way, which the hook then assumes of the second.
+					"\\\nword=$(greet) && \\\ncat <<EOF\n$word $(echo a | tr 'a' 'b')\nEOF", "greet")
 				direct := u.claude("bypassPermissions", session)
 				u.setup()
 				r := u.claude("default", session)
