@@ -150,9 +150,10 @@ func (b book) allow(call bashCall) error {
 
 // endBefore forgets the calls that are over when an agent makes its next one, or the client prompts it.
 //
-// An agent's commands run one at a time, but for those that the client needs no allow for. So an earlier
-// allowed one that has not come was denied, or now rests on a person's answer. A call that was left must
-// end too, since another hook could rewrite an allowed command to its text.
+// An agent's commands run one at a time, but for those that the client takes for reads. Such a one may rest on
+// an allow, as when its file is outside the project, so a recent call stays. Any other allowed one that has not
+// come was denied, or now rests on a person's answer. A call that was left must end too, since another hook
+// could rewrite an allowed command to its text.
 func (b book) endBefore(p *page, next bashCall) {
 	_, last, _ := b.lastLine() // with none, no call is known to have come
 	lastCame := time.Time{}
@@ -161,7 +162,9 @@ func (b book) endBefore(p *page, next bashCall) {
 	}
 	for i, call := range slices.Backward(p.Calls) {
 		hasCome := call.isLeft() && call.Command == last.command && call.Time.Before(lastCame)
-		mayRunBeside := call.isLeft() && !call.Prompted && call.Command != next.Command && call.isRecent()
+		// Where commands are rewritten, an allow that stayed would fail each of the agent's writers.
+		mayStay := call.isLeft() || !p.Rewritten
+		mayRunBeside := mayStay && !call.Prompted && call.Command != next.Command && call.isRecent()
 		if hasCome || (call.Agent == next.Agent && !mayRunBeside) {
 			b.remove(p, i)
 		}

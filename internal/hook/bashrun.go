@@ -101,11 +101,12 @@ func (b book) take(p *page, command string) *bashCall {
 			continue
 		}
 		p.Rewritten = true
-		// While another agent is at work, this may be its command, and the allowed one is then still to come.
-		isAnothers := func(other bashCall) bool {
-			return other.Agent != call.Agent && other.isLeft() && other.isRecent()
+		// While another call is under way, this may be that one, and the allowed one is then still to come.
+		isAnother := func(other bashCall) bool {
+			isThisCall := other.Agent == call.Agent && other.Command == call.Command
+			return !isThisCall && other.isLeft() && other.isRecent()
 		}
-		p.Calls[i].MayHaveCome = !slices.ContainsFunc(p.Calls, isAnothers)
+		p.Calls[i].MayHaveCome = !slices.ContainsFunc(p.Calls, isAnother)
 		return &call
 	}
 	return nil

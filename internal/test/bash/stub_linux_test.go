@@ -90,6 +90,10 @@ func (c *client) age(by time.Duration) {
 	c.write(c.page(), regexp.MustCompile(`"time":"[^"]*"`).ReplaceAllString(string(data), then))
 }
 
+func rule(effect, tool string) string {
+	return fmt.Sprintf("\n[[rule]]\neffect = %q\ntools = [%q]\n", effect, tool)
+}
+
 const subagent = `,"agent_id":"a1"`
 
 func TestAnAllowedCommandNeverRunsBare(t *testing.T) {
@@ -174,6 +178,44 @@ func TestARewriteToAnEarlierCommandIsHeld(t *testing.T) {
 	}
 }
 
+// The client runs side by side what it takes for reads, and one of those prompts if its file is outside the project.
+func TestACallBesideAnAllowedOneLeavesItHeld(t *testing.T) {
+	for name, arrive := range map[string]func(*client) string{
+		"it is made and prompted first": func(c *client) string {
+			c.allowTurncoat("")
+			c.expect("", "", "ls -a")
+			c.hook("PermissionRequest", "", argsOf("ls -a"))
+			c.prelude = "export A=1"
+			says(c.t, c.run("ls -a"), "flag")
+			return c.run(turncoat)
+		},
+		"another hook rewrites both": func(c *client) string {
+			c.expect("", "", "ls -a")
+			c.allowTurncoat("")
+			c.run("ls -a --color=never")
+			return c.run("touch bare")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newClient(t)
+			if out := arrive(c); c.has("bare") {
+				t.Errorf("it ran unconfined: %s", out)
+			}
+		})
+	}
+}
+
+func TestAnAllowEndsWithTheNextCallOnceItMayHaveCome(t *testing.T) {
+	c := newClient(t)
+	c.expect("", "", "ls -a")
+	c.allowTurncoat("")
+	c.run("echo rewritten")
+	c.expect("", "", "touch other")
+	if out := c.run("touch bare"); !c.has("bare") {
+		t.Error(out)
+	}
+}
+
 func TestEachOfTwoLikeCallsIsHeld(t *testing.T) {
 	c := newClient(t)
 	c.expect("allow", subagent, turncoat)
@@ -240,9 +282,6 @@ func TestOutputIsWholeAndInOrder(t *testing.T) {
 
 func TestWhatIsNotTried(t *testing.T) {
 	const read = "expr 1 + 1"
-	rule := func(effect, tool string) string {
-		return fmt.Sprintf("\n[[rule]]\neffect = %q\ntools = [%q]\n", effect, tool)
-	}
 	t.Run("calls", func(t *testing.T) {
 		c := newClient(t)
 		for _, mode := range []string{"plan", "bypassPermissions", "dontAsk", "auto"} {
