@@ -24,6 +24,7 @@ import (
 //
 // The page is in the state folder, which no tool can read. Each allowed call also has a mark, an empty
 // file beside the stub. While there is a mark, the stub runs no command but through [Hook.RunLine].
+// Nor does it while the page has an allowed call, so that the loss of either folder frees no command.
 type book struct{ dir, marks, pid string }
 
 func bookOf(folder state.Folder, stub, pid string) book {
@@ -32,6 +33,9 @@ func bookOf(folder state.Folder, stub, pid string) book {
 
 // lineFile is written by the stub: the shell, a newline, and the last line that it was given.
 func (b book) lineFile() string { return filepath.Join(b.dir, b.pid+".line") }
+
+// awaitsFile is there while the page has an allowed call, which the stub could not tell from the page.
+func (b book) awaitsFile() string { return filepath.Join(b.dir, b.pid+".awaits") }
 
 // A page has the latest commands of a run, oldest first.
 type page struct {
@@ -95,7 +99,14 @@ func (b book) update(change func(*page) error) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(path, data, 0o600)
+	if err := os.WriteFile(path, data, 0o600); err != nil {
+		return err
+	}
+	if p.awaits() {
+		return os.WriteFile(b.awaitsFile(), nil, 0o600)
+	}
+	_ = os.Remove(b.awaitsFile()) // there may be none
+	return nil
 }
 
 // begin forgets the last line of an earlier process with this id, and the books of runs that have ended.
@@ -121,6 +132,10 @@ func (p *page) add(call bashCall) {
 	if oldest := slices.IndexFunc(p.Calls, bashCall.isLeft); len(p.Calls) > leftKept {
 		p.Calls = slices.Delete(p.Calls, oldest, oldest+1)
 	}
+}
+
+func (p *page) awaits() bool {
+	return slices.ContainsFunc(p.Calls, func(call bashCall) bool { return !call.isLeft() })
 }
 
 func (c bashCall) isLeft() bool { return c.Ran == nil }
@@ -188,5 +203,5 @@ func (b book) takeLost(p *page) bool {
 			return true
 		}
 	}
-	return err != nil
+	return err != nil && !p.awaits()
 }

@@ -45,7 +45,9 @@ func (h Hook) RunLine(ctx context.Context, pid, program, written string, output 
 	})
 	switch {
 	case !isRead:
-		book.takeLost(new(page)) // or every later command would fail too
+		// These go, or every later command would fail too.
+		book.takeLost(new(page))
+		_ = os.Remove(book.awaitsFile())
 		return 0, notRun(err)
 	case isLost:
 		return 0, notRun(errors.New("the note on a command that the hook allowed is lost"))

@@ -35,13 +35,14 @@ toolgrade_run_in() {
 }
 
 # Returns only if no command that the hook has allowed is on its way. Each has a mark beside
-# this script, which outlasts the program and the state folder.
+# this script, which outlasts the program and the state folder. One there outlasts these.
 toolgrade_hold() {
-	for toolgrade_mark in "${0%/*}/allowed/$toolgrade_pid".*; do
+	toolgrade_awaits=$toolgrade_state/bash/$toolgrade_pid.awaits
+	for toolgrade_mark in "${0%/*}/allowed/$toolgrade_pid".* "$toolgrade_awaits"; do
 		[ -e "$toolgrade_mark" ] || continue
 		toolgrade_is_there &&
 			exec "$toolgrade_program" bash-line --state "$toolgrade_state" --stub "$0" --pid "$toolgrade_pid" -- "$@"
-		rm -f "$toolgrade_mark"
+		rm -f "$toolgrade_mark" "$toolgrade_awaits"
 		echo "toolgrade is gone from $toolgrade_program, so this command was not run. Run it again." >&2
 		exit 2
 	done

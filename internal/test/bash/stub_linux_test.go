@@ -3,6 +3,7 @@ package bash
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -111,6 +112,10 @@ func TestAnAllowedCommandNeverRunsBare(t *testing.T) {
 		"the state folder is gone": after(func(c *client) { c.sh("rm -r " + stateFolder) }),
 		"the state folder is a file": after(func(c *client) {
 			c.sh("rm -r " + stateFolder + "; touch " + stateFolder)
+		}),
+		"the marks are gone": after(func(c *client) {
+			c.age(time.Minute)
+			c.sh("rm -r " + filepath.Dir(c.stub) + "/allowed")
 		}),
 		"the program is gone": after(func(c *client) {
 			c.sh("sed -i 's,^toolgrade_program=.*,toolgrade_program=/gone,' " + c.stub)
