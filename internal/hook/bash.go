@@ -51,7 +51,9 @@ func (c *call) bash(ctx context.Context, a Answer) Answer {
 		}
 		p.Project = c.project
 		book.endBefore(p, noted)
-		p.add(noted)
+		if a.Effect != Deny { // that one never comes, so its text could only be an allowed command's, rewritten
+			p.add(noted)
+		}
 		isOff = p.Rewritten
 		return nil
 	})

@@ -165,6 +165,12 @@ func TestARewriteToAnEarlierCommandIsHeld(t *testing.T) {
 			c.expect("", "", writer)
 			c.hook("PermissionRequest", "", argsOf(writer))
 		},
+		"denied": func(c *client) {
+			policy := c.sh("cat .toolgrade/policy.toml")
+			c.write(".toolgrade/policy.toml", policy+rule("deny", "client__Bash"))
+			c.expect("deny", "", writer)
+			c.write(".toolgrade/policy.toml", policy)
+		},
 		"run by a subagent": func(c *client) {
 			c.expect("", subagent, writer)
 			c.age(time.Second)
