@@ -227,6 +227,15 @@ func TestAnAllowEndsWithTheNextCallOnceItMayHaveCome(t *testing.T) {
 	}
 }
 
+func TestASecretInTheSessionsVariablesIsNotShown(t *testing.T) {
+	c := newClient(t)
+	c.prelude = "export STAGE=test\nexport SHOP_PASSWORD=swordfish\n:"
+	c.run("ls")
+	c.expect("allow", "", `expr "$STAGE"`)
+	says(t, c.run(`expr "$STAGE"`), "test")
+	c.expect("", "", "env | grep ^SHOP_")
+}
+
 func TestEachOfTwoLikeCallsIsHeld(t *testing.T) {
 	c := newClient(t)
 	c.expect("allow", subagent, turncoat)
