@@ -135,9 +135,11 @@ func (s shellCalls) discard(n *notification, c call) (response, bool) {
 	if !makes {
 		return response{}, false
 	}
-	for _, o := range c.operands {
+	for i, o := range c.operands {
 		path := n.file(o, false)
-		if disk.WithinAny(path, s.writable) || (!creates && disk.Exists(path)) {
+		// A direct run may have left the file, which a new one then replaces. Nothing else may seem to change.
+		replaces := creates || (c.op == "rename" && i == 1)
+		if disk.WithinAny(path, s.writable) || (!replaces && disk.Exists(path)) {
 			return response{}, false
 		}
 		var programs []string

@@ -94,7 +94,7 @@ func (j *job) variableThatDiffers() string {
 
 // litter has patterns for what programs leave in a temporary folder, and no later command needs.
 var litter = strings.Fields(`pytest-of-* node-compile-cache v8-compile-cache* jest jest_* tsx-* hsperfdata_*
-	golangci-lint.lock uv-*.lock`)
+	golangci-lint.lock uv-*.lock go-build[0-9]* go-link-[0-9]*`)
 
 // leftIn returns the name of something in a temporary folder that a later command could look for, or "".
 func leftIn(temp string) string {

@@ -128,6 +128,10 @@ func TestGoIsAsInBash(t *testing.T) {
 			go vet ./...
 			go test -vet=off ./...
 			gofmt -l .`)
+		p.sameAsDirect("go build ./...") // the direct build has left its note in the module cache
+		if out := p.try(shell.Request{Command: "go test -vet=off . | head -0"}); !out.Clean {
+			t.Errorf("once its reader has gone: %s", out.Reason)
+		}
 		for range 2 { // a result that rests on a refusal is not taken from the cache
 			if out := p.try(shell.Request{Command: "go test -vet=off ./_peek"}); !strings.Contains(out.Reason, "letter") {
 				t.Errorf("%+v", out)
