@@ -14,7 +14,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
 )
@@ -92,12 +91,4 @@ func (c *Client) Places(root string) (places []Place) {
 // HasSignsIn reports whether a workspace has a file or a folder of the client's.
 func (c *Client) HasSignsIn(root string) bool {
 	return slices.ContainsFunc(c.signs, func(sign string) bool { return disk.Exists(filepath.Join(root, sign)) })
-}
-
-// Believes reports whether the client runs a tool unasked, on the word of its hints.
-func (c *Client) Believes(claims contract.Claims) bool {
-	if c == codex && claims.Destructive == contract.No && claims.OpenWorld == contract.No {
-		return true
-	}
-	return c.Skips == ByHint && claims.ReadOnly == contract.Yes
 }

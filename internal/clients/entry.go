@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/confine/gitdir"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
@@ -202,20 +203,39 @@ func (e Entry) over(weaker Entry) Entry {
 		e.Place = weaker.Place
 		e.Scope = weaker.Scope
 	}
-	for _, m := range weaker.members {
-		switch {
-		case !e.members.Has(m.Key):
-			e.members = e.members.With(m.Key, m.Value)
-		case m.Key == "env":
-			merged := m.Object()
-			for _, variable := range e.members.Child("env") {
-				merged = merged.With(variable.Key, variable.Value)
-			}
-			e.members = e.members.With("env", merged.JSON())
-		}
-	}
+	e.members = merged(weaker.members, e.members)
 	e.classify()
 	return e
+}
+
+// merged returns the members of two tables, and so for each table that both have.
+func merged(weaker, stronger rawjson.Object) rawjson.Object {
+	for _, m := range stronger {
+		if below := weaker.Child(m.Key); len(below) > 0 && rawjson.Kind(m.Value) == '{' {
+			m.Value = merged(below, m.Object()).JSON()
+		}
+		weaker = weaker.With(m.Key, m.Value)
+	}
+	return weaker
+}
+
+// SkipsPrompt reports whether the client runs a tool unasked, by the hints that it is shown and, in Codex,
+// by the entry's own mode of approval. Claude Code's rules are not in its entries.
+func (e Entry) SkipsPrompt(tool string, hints contract.Claims) bool {
+	isReadOnly := hints.ReadOnly == contract.Yes
+	if e.Client != codex {
+		return e.Client.Skips == ByHint && isReadOnly
+	}
+	own := e.members.Child("tools").Child(tool).TextOf("approval_mode")
+	switch cmp.Or(own, e.members.TextOf("default_tools_approval_mode")) {
+	case "approve":
+		return true
+	case "prompt":
+		return false
+	case "writes":
+		return isReadOnly
+	}
+	return isReadOnly || (hints.Destructive == contract.No && hints.OpenWorld == contract.No)
 }
 
 func (e Entry) url() string {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/clients"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/workspace"
@@ -110,6 +111,39 @@ command = "srv"
 	for name, want := range map[string]string{"both": "", "split": "arguments in another", "elsewhere": "half of its command"} {
 		if got := byName[name].WhyUnfit(); !strings.Contains(got, want) || (want == "" && got != "") {
 			t.Errorf("%s is unfit because %q", name, got)
+		}
+	}
+}
+
+func TestCodexPromptsByTheModeOfApprovalInItsLayers(t *testing.T) {
+	places := newPlaces(t)
+	writeFile(t, filepath.Join(os.Getenv("HOME"), ".codex", "config.toml"), `[mcp_servers.s]
+command = "s"
+default_tools_approval_mode = "writes"
+tools.asked.approval_mode = "prompt"
+tools.both.approval_mode = "prompt"
+`)
+	writeFile(t, filepath.Join(places.Root, ".codex", "config.toml"), `[mcp_servers.s]
+tools.both.approval_mode = "approve"
+tools.usual.approval_mode = "auto"
+`)
+	e := entriesOf(t, "codex", places, ".")[0]
+	reads := contract.Claims{ReadOnly: contract.Yes}
+	mild := contract.Claims{Destructive: contract.No, OpenWorld: contract.No}
+	for _, c := range []struct {
+		tool  string
+		hints contract.Claims
+		skips bool
+	}{
+		{"asked", reads, false},
+		{"both", contract.Claims{}, true},
+		{"usual", mild, true},
+		{"usual", contract.Claims{}, false},
+		{"other", reads, true},
+		{"other", mild, false},
+	} {
+		if got := e.SkipsPrompt(c.tool, c.hints); got != c.skips {
+			t.Errorf("%s with %+v: got %t", c.tool, c.hints, got)
 		}
 	}
 }

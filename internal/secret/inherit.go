@@ -11,11 +11,11 @@ var (
 	// One of these chooses an account or a place, and its value is a name such as prod-eu.
 	choiceEndings = []string{"profile", "region", "zone", "env", "environment", "stage", "context", "namespace", "cluster"}
 	// So does one of these, also where it is run together with what comes before it, as in PGDATABASE.
-	nameEndings = []string{"name", "host", "user", "database", "schema"}
+	nameEndings = strings.Fields("name host user database schema account tenant org project team bucket")
 )
 
-// plainName is a few short words, such as my_app_dev or db-1.shop.test.
-var plainName = lazy(`^[a-z]{1,12}[0-9]{0,3}([_.-]([a-z]{1,12}[0-9]{0,3}|[0-9]{1,4})){0,5}$`)
+// plainName is a few short words, such as my_app_dev, db-1.shop.test or Acme Corp.
+var plainName = lazy(`^[A-Z]?[a-z]{1,12}[0-9]{0,3}([_. -]([A-Z]?[a-z]{1,12}[0-9]{0,3}|[0-9]{1,4})){0,5}$`)
 
 // Inheritable reports whether a confined server may have a variable that no one chose to give it.
 // That is so if it is [Harmless] or a bare address, or if its name is for options, a choice, a

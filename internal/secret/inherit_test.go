@@ -11,6 +11,8 @@ func TestInheritable(t *testing.T) {
 		{"PGDATABASE", "my_app_dev", true},
 		{"PGHOST", "db-1.shop.test", true},
 		{"DB_USERNAME", "app_reader", true},
+		{"ORG_NAME", "Acme Corp", true},
+		{"SHOP_ACCOUNT", "acme-prod", true},
 		{"DB_NAME", "x7Kq9mPz2LwR4vTy", false},
 		{"PGHOST", "app:hunter2@db.test", false},
 		{"PASSWORD_FOR_USER", "correct-horse-battery", false},

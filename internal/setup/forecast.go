@@ -110,7 +110,7 @@ func (f *forecaster) direct(e clients.Entry, t Tool) Verdict {
 	case verdict == rules.Deny:
 		v.Refused = true
 	case verdict != rules.Allow:
-		v.Prompts = !e.Client.Believes(t.Claims)
+		v.Prompts = !e.SkipsPrompt(t.Local, t.Claims)
 	}
 	return v
 }
@@ -147,7 +147,10 @@ func (f *forecaster) behind(e clients.Entry, t Tool, r gate.Request) Verdict {
 		v.Prompts = call.Decision.Effect == gate.Ask && !call.Granted
 	case e.Client.Skips == clients.ByHook:
 		v.Prompts = a.Effect != hook.Allow && f.usersVerdict(e, t) != rules.Allow
-	case e.Client.Skips == clients.ByHint && hook.IsFact(t.Tool) && f.rulesOf(e.Client).Doubt == nil:
+	case e.SkipsPrompt(t.Local, f.hints(e.Client, t)):
+	case e.Client.Skips == clients.ByHint && f.hints(e.Client, t).ReadOnly == contract.Yes:
+		v.Prompts = true
+		v.Why = "your entry in " + e.Client.Title + " asks about it"
 	default:
 		v.Prompts = true
 		if a.Effect == hook.Allow {
@@ -155,6 +158,14 @@ func (f *forecaster) behind(e clients.Entry, t Tool, r gate.Request) Verdict {
 		}
 	}
 	return v
+}
+
+// hints returns those that relax a client, of a tool behind toolgrade.
+func (f *forecaster) hints(c *clients.Client, t Tool) contract.Claims {
+	if hook.IsFact(t.Tool) && f.rulesOf(c).Doubt == nil {
+		return contract.Claims{ReadOnly: contract.Yes}
+	}
+	return contract.Claims{}
 }
 
 // promptsMore reports whether a client would prompt for a tool behind toolgrade where it does not
