@@ -217,7 +217,7 @@ func TestTheShellHoldsNoSecretOfItsEnv(t *testing.T) {
 		read, _ := readShell(h, "env")
 		written, _ := runShell(h, "touch src/a; env")
 		for _, got := range []string{read, written} {
-			if !strings.Contains(got, "WORD=") || strings.Contains(got, "marmalade") || strings.Contains(got, "otherword") {
+			if !strings.Contains(got, "WORD=") || strings.Contains(got, "marmalade") || strings.Contains(got, "REGION=other") {
 				t.Errorf("with %s\nit printed %s", present, got)
 			}
 			if strings.Contains(got, "north") != strings.Contains(present, "north") {

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -122,10 +123,13 @@ func TestTheShellIsGivenNothingOfTheHosts(t *testing.T) {
 	h := s.Open()
 	t.Chdir(s.Path("../elsewhere"))
 	const command = `cat src/a ../home/letter ../elsewhere/bill ../outside 2>/dev/null; printf %s "$SHOP_TOKEN"`
-	if got, err := printedBy(h, command); got != "source " || err != nil {
+	got, err := printedBy(h, command)
+	if got != "source "+placeholder.FindString(got) || err != nil {
 		t.Errorf("%q, %v", got, err)
 	}
 }
+
+var placeholder = regexp.MustCompile(`\S*placeholder\S*$`)
 
 func TestTheShellReadsNoStateAndReachesNoHost(t *testing.T) {
 	testenv.Program(t, "bash")

@@ -24,7 +24,8 @@ type Question struct {
 	Session string   // the id of its session, if it is in one
 	Answers []Answer // those that can take effect for this call, to offer a person
 
-	// These are for the built-in shell. Show both: a yes is not limited to what was wanted.
+	// These are for the built-in shell. Show both, since a yes is not limited to what was wanted. Show
+	// the command too, from Request.Args, and Decision.Reason, which has what no path or host says.
 	Wanted *Wanted  `json:"wanted,omitempty"` // nil if the command has not been tried
 	Allows []string `json:"allows,omitempty"` // all that a yes allows, in words; escape them for a terminal
 }

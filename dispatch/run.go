@@ -160,7 +160,7 @@ func (r *request) attempt() (f *frame, returned bool) {
 		r.err = fmt.Errorf("%s: %w: %w", r.name(), ErrInvalidArgs, errors.Unwrap(f.err))
 	case cutShort:
 		cause := fmt.Errorf("it timed out after %v: %w", c.Timeout(), f.Err())
-		if !r.own {
+		if !r.own || r.isShell() || r.stepOf != "" {
 			cause = fmt.Errorf("%w (timeout_ms sets that time)", cause)
 		}
 		if r.ctx.Err() != nil {
@@ -194,7 +194,10 @@ func (r *request) undecodable(err error) bool {
 }
 
 func (r *request) unknown(cause error) error {
-	err := fmt.Errorf("%s: %w: %w", r.name(), ErrOutcomeUnknown, cause)
+	err := fmt.Errorf("%s: %w: %w", cmp.Or(r.stepOf, r.name()), ErrOutcomeUnknown, cause)
+	if r.stepOf != "" {
+		return fmt.Errorf("%w; it had only read until then", err)
+	}
 	if r.tool.Contract().TrustedReadOnly() {
 		return err
 	}

@@ -124,7 +124,7 @@ func (r *request) tryAsRead(early *speculation) (ended bool) {
 
 	if more, ok := errors.AsType[*steps.NotARead](err); ok {
 		r.wanted = &Wanted{Writes: more.Writes, Reads: more.Reads, Hosts: more.Hosts}
-		if len(more.Writes)+len(more.Reads) == 0 { // a path says it all, but a host does not
+		if !more.PathSaysAll {
 			r.notARead = more.Why
 		}
 		if more.Beyond != nil {

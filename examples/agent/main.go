@@ -96,7 +96,10 @@ func run(ctx context.Context, out io.Writer) error {
 type person struct{ out io.Writer }
 
 func (p person) Approve(_ context.Context, q dispatch.Question) (dispatch.Answer, error) {
-	fmt.Fprintf(p.out, "  a person is asked, since %s wanted %s\n", q.Contract.Name(), q.Wanted)
+	fmt.Fprintf(p.out, "  a person is asked about %s: %s\n", q.Request.Args, q.Decision.Reason)
+	if wanted := q.Wanted.String(); wanted != "" {
+		fmt.Fprintln(p.out, "    it wanted", wanted)
+	}
 	for _, allowed := range q.Allows {
 		fmt.Fprintln(p.out, "    with a yes,", allowed)
 	}

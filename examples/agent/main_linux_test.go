@@ -11,7 +11,8 @@ import (
 )
 
 const want = `the worker is offered 3 of the tools
-  a person is asked, since shell wanted to write port
+  a person is asked about {"command":"echo 8080 > port"}: the default is ask
+    it wanted to write port
     with a yes, it can read and change anything in the workspace, any secret there included
   shell {"command":"ls"}: port
   shell {"command":"cat port"}: 80

@@ -25,6 +25,7 @@ const UnconfinedKey = "unconfined"
 type NotARead struct {
 	Why                  string   // in words
 	Writes, Reads, Hosts []string // what it was refused, as far as it got
+	PathSaysAll          bool     // Why adds nothing to those lists
 
 	// Beyond is nil if the writer may do all of that. Otherwise it says what the writer lacks.
 	Beyond error

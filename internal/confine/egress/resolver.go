@@ -65,7 +65,8 @@ func (p *Proxy) AdmitsUDP(to netip.AddrPort) bool {
 		return true
 	}
 	anyPort := p.learn && to.Addr().IsLoopback() // a witness does not yet know the tool's ports
-	sorting := to.Port() == 0 || to.Port() == discard || p.rules.hasPort(to.Port()) || anyPort
+	toListen := to.Addr().IsUnspecified()
+	sorting := to.Port() == 0 || to.Port() == discard || p.rules.hasPort(to.Port()) || anyPort || toListen
 	if !sorting {
 		p.refuseConnection(to, "egress carries no UDP")
 	}

@@ -142,6 +142,9 @@ func (s shellCalls) discard(n *notification, c call) (response, bool) {
 		if disk.WithinAny(path, s.writable) || (!replaces && disk.Exists(path)) {
 			return response{}, false
 		}
+		if listsFailedTests(path) {
+			return response{}, false
+		}
 		var programs []string
 		for _, kind := range dispensable {
 			if (kind.op == "" || kind.op == c.op) && kind.path.MatchString(path) {
@@ -156,6 +159,16 @@ func (s shellCalls) discard(n *notification, c call) (response, bool) {
 		return n.giveContent("", n.arg(c.flags)&unix.O_CLOEXEC != 0), true
 	}
 	return succeed, true
+}
+
+// listsFailedTests reports whether a file has tests for `pytest --lf`. If a newer list were
+// lost, that would run the old ones and pass. With none it runs all, and misses no failure.
+func listsFailedTests(path string) bool {
+	if filepath.Base(path) != "lastfailed" {
+		return false
+	}
+	info, err := os.Stat(path)
+	return err == nil && info.Size() > int64(len("{}"))
 }
 
 var inProcessFolder = regexp.MustCompile(`^/proc/([0-9]+)(?:/task/[0-9]+)?(?:/([^/]*)|$)`)

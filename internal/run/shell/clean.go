@@ -26,7 +26,7 @@ func (j *job) whyNotClean(out Outcome, doubts []string, left string, err error) 
 	case err != nil:
 		return "it did not run to its end"
 	case probeErr != nil || machine.Supervision() != nil:
-		return "no supervisor watched it"
+		return unwatched
 	case out.Status == cannotExecute || goCannotExecute.MatchString(out.Stdout+out.Stderr):
 		return "a program could not be started"
 	case tellsOfARefusal(out):
@@ -68,7 +68,11 @@ func tellsOfARefusal(out Outcome) bool {
 	return refusalInWords.MatchString(out.Stderr) || (out.Status != 0 && refusalInWords.MatchString(out.Stdout))
 }
 
-const outputCut = "its output was cut"
+// These reasons tell nothing of what a command did.
+const (
+	outputCut = "its output was cut"
+	unwatched = "no supervisor watched it"
+)
 
 // aboutACache matches the commands whose point is to use, change or show the user's own cache.
 // It has those for gh's settings too, which are kept in the scratch folder.

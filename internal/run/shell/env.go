@@ -11,6 +11,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/confine/proc"
 	"github.com/toolgrade/toolgrade/internal/run/toolchain"
 	"github.com/toolgrade/toolgrade/internal/secret"
+	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
 // An environment is a command's variables, and how they differ from those of a direct run.
@@ -35,14 +36,29 @@ var settings = regexp.MustCompile(`^(` + strings.Join([]string{
 // ofATerminal matches more such variables, which only a command that inherits an environment gets.
 var ofATerminal = regexp.MustCompile(`^(TERM|COLORTERM|LS_COLORS|GREP_COLORS?|(GIT_)?(EDITOR|PAGER)|VISUAL|LESS)$`)
 
+// A share says how much a command gets of the variables of a direct run.
+type share int
+
+const (
+	onlySettings  share = iota // and no trace of the rest, which is a service's own
+	harmless                   // for a command that runs unasked, so that doubt withholds
+	allButSecrets              // for one that was allowed, and may store a value
+)
+
+func (s share) has(name, value string) bool {
+	switch {
+	case len(secret.Find(name, value)) > 0:
+		return false
+	case s == allButSecrets || settings.MatchString(name):
+		return true
+	}
+	return s == harmless && (ofATerminal.MatchString(name) || secret.Inheritable(name, value))
+}
+
 // newEnvironment returns the variables of a command. HOME is the user's own, so that ~ means what it
 // does in a direct run, and a program's settings are either read or seen to be refused.
-func newEnvironment(inherited []string, toolchains *toolchain.Set, temp string) *environment {
+func newEnvironment(direct []string, share share, toolchains *toolchain.Set, temp string) *environment {
 	e := &environment{values: map[string]string{}, direct: map[string]string{}}
-	direct := inherited
-	if inherited == nil {
-		direct = os.Environ()
-	}
 	for _, variable := range direct {
 		name, value, _ := strings.Cut(variable, "=")
 		e.direct[name] = value
@@ -53,19 +69,13 @@ func newEnvironment(inherited []string, toolchains *toolchain.Set, temp string) 
 	e.set(toolchains.Env(true)...)
 	for name, value := range e.direct {
 		_, isListed := e.values[name]
-		isSetting := settings.MatchString(name) || (inherited != nil && ofATerminal.MatchString(name))
 		switch {
-		case isListed && inherited != nil:
+		case isListed && share == onlySettings:
+		case launch.IsOfTheNetwork(name): // its network is the proxy's
+		case isListed || share.has(name, value):
 			e.values[name] = value
-		case isListed:
-		case isSetting && len(secret.Find(name, value)) == 0:
-			e.values[name] = value
-		case inherited == nil:
-		case secret.Harmless(name, value):
-			e.values[name] = value
-		default:
-			e.values[name] = secret.Placeholder(value)
-			e.placeholders = append(e.placeholders, e.values[name])
+		case share != onlySettings:
+			e.withhold(name)
 		}
 	}
 	e.set("TMPDIR="+temp, "TMP="+temp, "TEMP="+temp)
@@ -76,6 +86,12 @@ func newEnvironment(inherited []string, toolchains *toolchain.Set, temp string) 
 		delete(e.values, "PYTHONDONTWRITEBYTECODE")
 	}
 	return e
+}
+
+// withhold gives a variable a placeholder for its value in a direct run.
+func (e *environment) withhold(name string) {
+	e.values[name] = secret.Placeholder(e.direct[name])
+	e.placeholders = append(e.placeholders, e.values[name])
 }
 
 // moveCaches leads programs to a cache in dir. telemetry is a folder to make, which tells Go to count nothing.
@@ -115,8 +131,7 @@ func (e *environment) maskAssignments(script string) string {
 		parts := assignment.FindStringSubmatch(line)
 		name := parts[1]
 		value := strings.Trim(parts[2], `'"`)
-		isSetting := name == "PATH" || settings.MatchString(name) || ofATerminal.MatchString(name)
-		if secret.Harmless(name, value) || (isSetting && len(secret.Find(name, value)) == 0) {
+		if name == "PATH" || harmless.has(name, value) {
 			return line
 		}
 		placeholder := secret.Placeholder(value)

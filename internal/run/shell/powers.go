@@ -5,6 +5,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/confine/egress"
@@ -86,6 +87,14 @@ func (s shell) connect(j *job) error {
 	masked, secrets, err := run.MaskEnv(recorded, vars)
 	if err != nil {
 		return err
+	}
+	// A variable that the table takes a secret from holds one, however plain it looks.
+	for name := range secrets {
+		for _, from := range launch.References(recorded.Env[name]) {
+			if value := j.env.values[from.Name]; !strings.Contains(masked[name], value) {
+				j.env.withhold(from.Name)
+			}
+		}
 	}
 	entries := sharedEgress(tables)
 	if len(entries) > 0 {

@@ -166,6 +166,12 @@ func TestPythonIsAsInBash(t *testing.T) {
 			ruff check .
 			ruff format --check .
 			mypy shop.py`)
+
+		// If this run's failure were not saved, `pytest --lf` would run the other test, and pass.
+		p.Write(".pytest_cache/v/cache/lastfailed", `{"test_shop.py::test_a": true}`)
+		if out := p.try(shell.Request{Command: "pytest -q"}); !strings.Contains(out.Reason, "lastfailed") {
+			t.Errorf("a new list of failures: %+v", out)
+		}
 	})
 }
 

@@ -35,10 +35,7 @@ func (r *refusals) add(a confine.Attempt, by []string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.first = cmp.Or(r.first, &a)
-	words := a.Op + " " + disk.Short(r.root, a.Target)
-	if a.StandIn {
-		words = "read the credentials in " + disk.Short(r.root, a.Target)
-	}
+	words := inWords(a, r.root)
 	switch {
 	case a.IsRead():
 		note(&r.reads, words)
@@ -56,6 +53,13 @@ func (r *refusals) add(a confine.Attempt, by []string) bool {
 		note(&r.wanted.Writes, a.Target)
 	}
 	return true
+}
+
+func inWords(a confine.Attempt, root string) string {
+	if a.StandIn {
+		return "read the credentials in " + disk.Short(root, a.Target)
+	}
+	return a.Op + " " + disk.Short(root, a.Target)
 }
 
 func note(list *[]string, item string) {

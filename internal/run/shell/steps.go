@@ -54,7 +54,8 @@ func NewSteps(host *run.Host, bounds Bounds, reader contract.Tool) (*steps.Shell
 	spec := contract.Spec{
 		Description: "Run a bash command in the workspace. One that only reads runs at once, beside others. " +
 			"Any other may need a person's approval, and then " + w.reachInWords() + ". " +
-			"Nothing that it starts outlives the call. Set unconfined only when a refusal names it.",
+			"Nothing that it starts outlives the call. /tmp is closed: mktemp gives a file that lasts for one call. " +
+			"Set unconfined only when a refusal names it.",
 		Input:   []byte(writerInput),
 		Claims:  contract.Claims{ReadOnly: contract.No, OpenWorld: contract.HintOf(len(w.entries) > 0)},
 		Timeout: read.Timeout,
@@ -122,6 +123,7 @@ func (w writer) tryAsRead(ctx context.Context, args json.RawMessage) (contract.R
 	// Only the first refusal counts: how many follow it depends on how soon the command dies.
 	if a := out.first; a != nil {
 		more.Why = "it was refused: " + w.inWords(*a)
+		more.PathSaysAll = !a.StandIn && (a.IsRead() || a.Op == "write")
 		more.Beyond = w.beyond(*a)
 		switch path := disk.Short(w.host.Root, a.Target); {
 		case a.IsRead():
@@ -139,7 +141,7 @@ func (w writer) inWords(a confine.Attempt) string {
 	if a.Target == AnyHost {
 		return "use " + AnyHost
 	}
-	return text.Line(text.Clip(a.Op+" "+disk.Short(w.host.Root, a.Target), 1000))
+	return text.Line(text.Clip(inWords(a, w.host.Root), 1000))
 }
 
 // beyond returns why the writer would be refused the same, or nil. It only spares a
@@ -156,7 +158,11 @@ func (w writer) beyond(a confine.Attempt) error {
 	if a.OnlyNoRead || (isOfAFile && disk.WithinAny(a.Target, writes)) {
 		return nil
 	}
-	return fmt.Errorf("it wanted to %s, which is outside its reach; nothing was changed. %s", w.inWords(a), w.wayOut())
+	wayOut := w.wayOut()
+	if !a.IsRead() && isOfAFile && disk.Within(a.Target, "/tmp") {
+		wayOut = "Keep such a file in the workspace, or use mktemp for one that this call alone needs. " + wayOut
+	}
+	return fmt.Errorf("it wanted to %s, which is outside its reach; nothing was changed. %s", w.inWords(a), wayOut)
 }
 
 // wayOut is part of a message, and no hint, since a model must get it from any host.
@@ -176,7 +182,7 @@ func (w writer) write(ctx context.Context, args json.RawMessage) (contract.Resul
 	if err != nil {
 		return contract.Result{}, judge.Withheld(WriterName, err)
 	}
-	j, err := w.prepare(Request{Command: commandOf(args)}, profile)
+	j, err := w.prepare(Request{Command: commandOf(args)}, allButSecrets, profile)
 	if err != nil {
 		return contract.Result{}, err
 	}
@@ -186,13 +192,11 @@ func (w writer) write(ctx context.Context, args json.RawMessage) (contract.Resul
 
 	result := printed(out.Stdout, out.Truncated)
 	result.Refused = out.Refused
-	switch name := j.variableThatDiffers(); {
+	switch {
 	case len(out.Refused) > 0:
 		result.Text += fmt.Sprintf("\n[%s refused: %s. %s.]\n", WriterName, strings.Join(out.Refused, ", "), w.wayOut())
-	case aboutACache.MatchString(j.req.Command):
-		result.Text += fmt.Sprintf("\n[It has its own caches and settings, and does not use the user's. %s.]\n", w.wayOut())
-	case name != "":
-		result.Text += fmt.Sprintf("\n[The variable %s does not have the user's value here.]\n", name)
+	case err == nil && !out.Clean && out.Reason != outputCut && out.Reason != unwatched:
+		result.Text += fmt.Sprintf("\n[This may differ from a run with no sandbox: %s. %s.]\n", out.Reason, w.wayOut())
 	}
 	wantedMoreThanToRead := len(out.Wanted.Writes)+len(out.Wanted.Hosts) > 0
 	if err == nil && wantedMoreThanToRead {
@@ -277,6 +281,9 @@ func (w writer) allows(unconfined bool) (lines []string) {
 	}
 	if len(w.writes) > 0 {
 		lines = append(lines, "it can read and change anything in "+w.places()+", any secret there included")
+	}
+	if !w.isOfAService() {
+		lines = append(lines, "it has your variables, less those that look like secrets")
 	}
 	exposures, err := w.host.Exposures(launch.Process{Writes: w.writes, Hide: w.opened[0].Hide})
 	lines = append(lines, exposures...)

@@ -31,8 +31,8 @@ type Request struct {
 	Line   int    // the number of the command's first line in that shell's messages; 0 for 1
 	Helper string // a program that Before's functions start, which may be read wherever it lies
 
-	// Env is an environment to inherit, as NAME=VALUE. The command gets what is plainly harmless,
-	// and a placeholder for the rest. With nil it gets only a short list of the host's variables.
+	// Env has the variables of a direct run, as NAME=VALUE; nil for the host's. The command
+	// gets what is plainly harmless, and a placeholder for the rest.
 	Env []string
 
 	StopAtRefusal bool // kill it at the first refusal, for a caller that has no use for a run that is not clean
@@ -84,7 +84,7 @@ func (s shell) try(ctx context.Context, req Request) (Outcome, error) {
 	if req.Helper != "" {
 		profile.Reads = append(slices.Clip(profile.Reads), req.Helper)
 	}
-	j, err := s.prepare(req, profile)
+	j, err := s.prepare(req, harmless, profile)
 	if err != nil {
 		return Outcome{Reason: "it did not start"}, err
 	}
@@ -114,13 +114,20 @@ const (
 )
 
 // prepare makes a scratch folder, and a job that the profile holds.
-func (s shell) prepare(req Request, profile *confine.Profile) (*job, error) {
+func (s shell) prepare(req Request, share share, profile *confine.Profile) (*job, error) {
 	scratch, err := s.host.Runner.Scratch()
 	if err != nil {
 		return nil, err
 	}
 	j := &job{host: s.host, req: req}
-	j.env = newEnvironment(req.Env, s.host.Toolchains(), filepath.Join(scratch, tempFolder))
+	direct := req.Env
+	if direct == nil {
+		direct = os.Environ()
+	}
+	if s.isOfAService() {
+		share = onlySettings
+	}
+	j.env = newEnvironment(direct, share, s.host.Toolchains(), filepath.Join(scratch, tempFolder))
 	j.cmd = proc.Cmd{
 		Dir: cmp.Or(req.Dir, s.host.Root), Scratch: scratch, Confine: profile,
 		Streams: proc.OfAShell, Linger: lingering, Recheck: s.check,
@@ -136,6 +143,9 @@ func (s shell) prepare(req Request, profile *confine.Profile) (*job, error) {
 	}
 	return j, nil
 }
+
+// isOfAService reports whether the host's variables are not those of the person for whom a command runs.
+func (s shell) isOfAService() bool { return s.host.Supplied != nil || s.host.Bound != nil }
 
 func (j *job) setProgram() error {
 	if j.req.Shell == "" {
