@@ -133,6 +133,11 @@ func (h Hook) read(ctx context.Context, session *clientrun.Session, start start,
 	if err != nil {
 		return nil, err
 	}
+	for _, expansion := range aliasesIn(command, how.Before) {
+		if users.Run.Read().Command(expansion) > rules.Allow {
+			return nil, errors.New("a rule of your own in the client is about what an alias in it runs")
+		}
+	}
 	var out shell.Outcome
 	_, err = view.Call(shell.StandIn(ctx, how, &out), call) // which is also an error for a command that fails
 	switch {

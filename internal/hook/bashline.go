@@ -102,3 +102,24 @@ func (s start) request() (shell.Request, error) {
 	}
 	return how, nil
 }
+
+var (
+	aliasLine = regexp.MustCompile(`(?m)^alias (?:-- )?([^=\s]+)=(.*)$`)
+	shellWord = regexp.MustCompile(`[^\s;&|()<>\x60]+`)
+)
+
+// aliasesIn returns the text of each alias of a snapshot that a command may use, be it through another.
+func aliasesIn(command, snapshot string) (expansions []string) {
+	aliases := map[string]string{}
+	for _, m := range aliasLine.FindAllStringSubmatch(snapshot, -1) {
+		aliases[m[1]] = unquote(m[2])
+	}
+	for words := shellWord.FindAllString(command, -1); len(words) > 0; words = words[1:] {
+		if expansion, isAlias := aliases[words[0]]; isAlias {
+			delete(aliases, words[0])
+			expansions = append(expansions, expansion)
+			words = append(words, shellWord.FindAllString(expansion, -1)...)
+		}
+	}
+	return expansions
+}

@@ -71,7 +71,7 @@ func (r *Rules) readClaude(run Run) {
 	// The client reads a pattern from the folder that it was started in, and asks about any file
 	// outside that. A tool reads the whole checkout, so the pattern holds from its top too.
 	r.dirs = slices.Compact([]string{run.Dir, top})
-	layers := r.claudeLayers(run, main)
+	layers := r.claudeLayers(run, top, main)
 	onlyManagedRules := slices.ContainsFunc(layers, func(l layer) bool { return l.managed && l.OnlyManagedRules })
 	r.prefixes = []string{run.getenv(prefixVariable)}
 	for _, l := range layers {
@@ -104,7 +104,9 @@ func (r *Rules) readClaude(run Run) {
 }
 
 // HasPermissionTool reports whether Claude Code puts its prompts to a program, as it does under the Agent SDK.
-func (run Run) HasPermissionTool() bool { return len(flagUses(run.Args, "--permission-prompt-tool")) > 0 }
+func (run Run) HasPermissionTool() bool {
+	return len(flagUses(run.Args, "--permission-prompt-tool")) > 0
+}
 
 func isRestricted(args []string) bool { return len(flagUses(args, "--restricted")) > 0 }
 
@@ -122,7 +124,7 @@ func offersBash(args []string) bool {
 }
 
 // claudeLayers returns the layers of a run, from the weakest to the strongest.
-func (r *Rules) claudeLayers(run Run, main string) (layers []layer) {
+func (r *Rules) claudeLayers(run Run, top, main string) (layers []layer) {
 	// With --worktree the client moves to a new one, and keeps the settings of the folder that it came from.
 	origin := run.Dir
 	if len(flagUses(run.Args, "-w", "--worktree")) > 0 {
@@ -174,6 +176,12 @@ func (r *Rules) claudeLayers(run Run, main string) (layers []layer) {
 	}
 	if slices.Contains(sources, "project") {
 		addFile(layer{base: run.Dir, shared: true}, origin, ".claude", "settings.json")
+		// Started in a subfolder, the client passes over the repository's rules, but prompts for all
+		// that lies outside that folder. So no prompt may go where they would have refused or asked.
+		if own := len(layers); top != origin && disk.Within(origin, top) {
+			addFile(layer{base: top}, top, ".claude", "settings.json")
+			layers = append(layers[:own], askingOnly(layers[own:])...)
+		}
 	}
 	if slices.Contains(sources, "local") {
 		for _, dir := range text.Distinct([]string{run.Dir, origin, main}) {
@@ -197,6 +205,16 @@ func (r *Rules) claudeLayers(run Run, main string) (layers []layer) {
 	}
 	addFile(managed, own, "remote-settings.json") // the client's copy of what an organisation sets
 	return layers
+}
+
+// askingOnly returns layers that ask about what some layers deny or ask about, and say nothing else.
+func askingOnly(layers []layer) (asking []layer) {
+	for _, l := range layers {
+		only := layer{base: l.base}
+		only.Permissions.Ask = slices.Concat(l.Permissions.Deny, l.Permissions.Ask)
+		asking = append(asking, only)
+	}
+	return asking
 }
 
 // canReadAgain reports whether a path is a file that means the same here as it did to the client.

@@ -77,7 +77,10 @@ func (r *Rules) restriction(words []word) (verdict Verdict) {
 	written := strings.Join(texts, " ")
 	// A word that is not known may also come to no word at all.
 	shape := strings.NewReplacer(" * ", "*", " *", "*", "* ", "*").Replace(strings.Join(shapes, " "))
-	mayMatch := func(pattern string) bool { return strings.Contains(shape, "*") && text.Overlap(pattern, shape) }
+	mayMatch := func(pattern string) bool {
+		withOptions := strings.Replace(pattern, " ", " -* ", 1) // as in git -C . blame
+		return text.Match(withOptions, written) || (strings.Contains(shape, "*") && text.Overlap(pattern, shape))
+	}
 	for _, rule := range r.commands {
 		switch {
 		case rule.verdict == Allow:

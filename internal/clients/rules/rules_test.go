@@ -80,14 +80,14 @@ func TestWhichSettingsBind(t *testing.T) {
 	moved := s.run(claude, "p")
 	moved.Env = append(moved.Env, "CLAUDE_CONFIG_DIR="+s.path("moved"))
 	for want, run := range map[string]Run{
-		"remote user shared local":             s.run(claude, "p"),
-		"remote user subshared sublocal local": s.run(claude, "p/sub"),
-		"remote user treeshared local":         s.run(claude, "tree"),
-		"user remote shared local":             s.run(claude, "tree", "-w", "tree"),
-		"moved shared local":                   moved,
-		"remote local flag":                    s.run(claude, "p", "--setting-sources", "local", "--settings=flag.json"),
-		"remote user":                          s.run(claude, "p", "--setting-sources", "", "--settings", list("ask", "mcp__user")),
-		"remote flag":                          s.run(claude, "p", "--setting-sources=", "--disallowedTools", "Edit", "Bash(a b),mcp__flag", "-p", "mcp__user"),
+		"remote user shared local":                    s.run(claude, "p"),
+		"remote user shared subshared sublocal local": s.run(claude, "p/sub"),
+		"remote user treeshared local":                s.run(claude, "tree"),
+		"user remote shared local":                    s.run(claude, "tree", "-w", "tree"),
+		"moved shared local":                          moved,
+		"remote local flag":                           s.run(claude, "p", "--setting-sources", "local", "--settings=flag.json"),
+		"remote user":                                 s.run(claude, "p", "--setting-sources", "", "--settings", list("ask", "mcp__user")),
+		"remote flag":                                 s.run(claude, "p", "--setting-sources=", "--disallowedTools", "Edit", "Bash(a b),mcp__flag", "-p", "mcp__user"),
 	} {
 		r := run.Read()
 		OK(t, r.Doubt)
@@ -96,6 +96,16 @@ func TestWhichSettingsBind(t *testing.T) {
 				t.Errorf("where %q bind, that %s does is %t", want, name, got)
 			}
 		}
+	}
+}
+
+func TestTheRepositorysRulesKeepTheirPromptsInASubfolder(t *testing.T) {
+	s := newSpace(t)
+	s.write("p/.claude/settings.json", `{"permissions": {"allow": ["Bash(wc *)"], "deny": ["Read(./vault/**)", "Bash(id)"]}}`)
+	r := s.run(claude, "p/sub").Read()
+	s.expectUnread(r, "p/vault/a", "p/a")
+	if got := r.Command("id"); got != Ask || r.LikelyUnasked("wc /a") {
+		t.Errorf("a denied command gets %s, or the allow rule counts", got)
 	}
 }
 
@@ -151,7 +161,7 @@ func TestTheVerdictOnACommand(t *testing.T) {
 			"cat <<E\n$(id)\nE", "export A=1", "f() { curl x; }", "git push $X", "env " + strings.Repeat("A=1 ", 40) + "curl x",
 		},
 		Ask: {
-			"git log", "$X x", "git $X", "id $X", "c{u,}rl x", "cur? x", "echo id | sh", "echo 'open", `sh -c "$X"`, "echo push | xargs git",
+			"git log", "git -C . log", "git --no-pager push", "$X x", "git $X", "id $X", "c{u,}rl x", "cur? x", "echo id | sh", "echo 'open", `sh -c "$X"`, "echo push | xargs git",
 			"git show HEAD:sub/vault/a", "cd sub && git diff HEAD~ -- vault", "git -C sub diff -- vault", strings.Repeat("env eval ", 3000),
 		},
 		Allow: {"ls", "go test ./... | ls", "go test"},

@@ -368,3 +368,14 @@ func TestTheReviewSaysSoOnlyWhereItIsTrue(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAliasForADeniedCommandKeepsItsPrompt(t *testing.T) {
+	c := newClient(t)
+	c.write("../snapshot", "shopt -s expand_aliases\nalias -- me='who'\nalias -- who='id -u'\nalias -- sum='expr 1 +'\n")
+	c.prelude = "source " + c.path("../snapshot") + " 2>/dev/null || true"
+	c.hook("PreToolUse", "", argsOf("ls"))
+	c.run("ls")
+	c.write("../home/.claude/settings.json", `{"permissions": {"deny": ["Bash(id *)"]}}`)
+	c.expect("", "", "true;me")
+	c.expect("allow", "", "sum 1")
+}
