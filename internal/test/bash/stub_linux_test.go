@@ -308,10 +308,10 @@ func TestWhatIsNotTried(t *testing.T) {
 			c.expect("", `,"permission_mode":"`+mode+`"`, read)
 		}
 		c.expect("", `,"tool_name":"Monitor"`, read)
-		for _, command := range []string{"sleep 0", "tail -n1 -f missing", "ls | head -1", `expr "$CLAUDE_PID"`} {
+		for _, command := range []string{"sleep 0", "expr 1; tail -n1 -f missing", "ls | head -1", `expr "$CLAUDE_PID"`} {
 			c.expect("", "", command)
 		}
-		for _, args := range []string{`{"command":"expr 1","run_in_background":true}`, `{"command":"while :; do :; done","timeout":200}`} {
+		for _, args := range []string{`{"command":"expr 1","run_in_background":true}`, `{"command":"command sleep 2","timeout":200}`} {
 			if got := c.hook("PreToolUse", "", args); got != "" {
 				t.Errorf("%s: %s", args, got)
 			}
@@ -319,6 +319,9 @@ func TestWhatIsNotTried(t *testing.T) {
 		c.expect("allow", `,"permission_mode":"acceptEdits"`, read)
 		c.env = append(c.env, "CLAUDE_CODE_SHELL_PREFIX=/their/own")
 		c.expect("", "", read)
+	})
+	t.Run("a slow command", func(t *testing.T) {
+		newClient(t).expect("", "", "command sleep 15")
 	})
 	t.Run("the user's settings", func(t *testing.T) {
 		c := newClient(t)
