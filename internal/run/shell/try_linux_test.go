@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/dispatch"
 	"github.com/toolgrade/toolgrade/internal/run/shell"
+	"github.com/toolgrade/toolgrade/internal/state"
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
 	"github.com/toolgrade/toolgrade/internal/workspace"
@@ -323,5 +325,18 @@ func TestACommandLineIsRefusedByWayOfThreadSelf(t *testing.T) {
 	out := newProject(t, testspace.Files{}).try(shell.Request{Command: "cat /proc/thread-self/../../../$PPID/cmdline"})
 	if out.Status == 0 || !slices.Contains(out.Refused, "read /proc/*/cmdline") {
 		t.Errorf("%+v", out)
+	}
+}
+
+// With no state folder the caches are in the temporary folder, which a writer may have in its writes.
+func TestALinkInPlaceOfACacheGrantsNothing(t *testing.T) {
+	p := newProject(t, testspace.Files{})
+	p.Engine().Host().State = state.Nowhere()
+	cache := filepath.Dir(p.try(shell.Request{Command: "printf %s $GOCACHE"}).Stdout)
+	testenv.OK(t, os.Remove(cache))
+	testenv.OK(t, os.Symlink(p.Path("../home"), cache))
+	out := p.try(shell.Request{Command: "echo ran; echo changed >~/letter"})
+	if p.Read("../home/letter") != "a letter\n" || !strings.HasPrefix(out.Stdout, "ran\n") {
+		t.Errorf("a read has written through the link, or did not run: %+v", out)
 	}
 }
