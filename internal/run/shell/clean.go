@@ -41,7 +41,7 @@ func (j *job) whyNotClean(out Outcome, doubts []string, left string, err error) 
 		return "it printed the scratch folder"
 	case shows(j.cacheDir):
 		return "it printed the folder of its cache"
-	case aboutACache.MatchString(j.req.Command):
+	case aboutACache.MatchString(j.req.Command) || usesACacheInTheWorkspace.MatchString(j.req.Command):
 		return "it is about a cache or settings, and has its own here"
 	case left != "":
 		return "it left " + left + " in its temporary folder, which does not last"
@@ -80,8 +80,11 @@ var aboutACache = regexp.MustCompile(strings.Join([]string{
 	`\b(go|cargo|ruff|uv|npm|pnpm|yarn|bun +pm|deno|pip[0-9.]*|poetry|pdm|composer|mise|pre-commit|golangci-lint)` +
 		`( +-C +\S+| +[-+]\S+)* +(clean|cache|clear-?cache|gc)\b`,
 	`\bccache +-|\bfc-cache\b|\bcompileall\b|\bgh +(config|alias)\b`,
-	`--(lf|ff|nf|sw|last-failed|failed-first|new-first|stepwise|cache-clear|cache-show)\b`,
 }, "|"))
+
+// usesACacheInTheWorkspace matches the commands whose point is a cache that a read can't save.
+var usesACacheInTheWorkspace = regexp.MustCompile(
+	`--(lf|ff|nf|sw|last-failed|failed-first|new-first|stepwise|cache-clear|cache-show)\b`)
 
 var identifier = regexp.MustCompile(`[A-Za-z_][A-Za-z0-9_]*`)
 

@@ -92,7 +92,7 @@ func TestACommandAboutTheUsersCacheOrSettingsSaysThatItMissedThem(t *testing.T) 
 	for command, clean := range map[string]bool{
 		"yarn cache clean": false, "pip3.12 cache purge": false, "cargo +nightly clean": false, "go -C api clean": false,
 		"pre-commit clean": false, "ccache -C": false, "composer clear-cache": false, "poetry cache clear --all a": false,
-		"gh config set editor vi": false, "gh alias list": false,
+		"gh config set editor vi": false, "gh alias list": false, "pytest --lf": false,
 		"go test -run Clean ./cache": true, "go vet ./... | grep cache": true, "cargo test cache": true, "gh pr view": true,
 	} {
 		if out := p.try(shell.Request{Command: "true " + command}); out.Clean != clean {
@@ -101,5 +101,10 @@ func TestACommandAboutTheUsersCacheOrSettingsSaysThatItMissedThem(t *testing.T) 
 	}
 	if text, _ := call(p.Dispatcher, "shell", "true go clean -cache"); !strings.Contains(text, "unconfined") {
 		t.Errorf("a writer says %q", text)
+	}
+	for _, command := range []string{"git merge --ff-only topic", "pytest --lf"} {
+		if text, _ := call(p.Dispatcher, "shell", "touch out/a; true "+command); strings.Contains(text, "unconfined") {
+			t.Errorf("of %s, a writer says %q", command, text)
+		}
 	}
 }
