@@ -23,11 +23,20 @@ func TestACallThatRootCouldMakeIsReported(t *testing.T) {
 	testenv.Program(t, "chroot")
 	testenv.Program(t, "setpriv")
 	p := newProject(t, testspace.Files{})
+	// With no path, each of these calls fails whoever makes it.
+	withNoPath := func(number int) string { return fmt.Sprintf("perl -e 'syscall(%d, 0, 0, 0, 0, 0)'", number) }
 	for command, clean := range map[string]bool{
-		"chroot . true":               false,
-		"setpriv --clear-groups true": false,
-		"perl -e '$> = 4321'":         false,
-		"perl -e '$> = 0'":            true,
+		withNoPath(unix.SYS_MOUNT):      false,
+		withNoPath(unix.SYS_UMOUNT2):    false,
+		withNoPath(unix.SYS_PIVOT_ROOT): false,
+		withNoPath(unix.SYS_FSOPEN):     false,
+		withNoPath(unix.SYS_FSPICK):     false,
+		withNoPath(unix.SYS_MOVE_MOUNT): false,
+		withNoPath(unix.SYS_SWAPON):     false,
+		"chroot . true":                 false,
+		"setpriv --clear-groups true":   false,
+		"perl -e '$> = 4321'":           false,
+		"perl -e '$> = 0'":              true,
 	} {
 		if out := p.try(shell.Request{Command: command + " 2>/dev/null || true"}); out.Clean != clean {
 			t.Errorf("%s: %+v", command, out)
