@@ -30,12 +30,11 @@ func (run Run) ownFolder(variable, usual string) string {
 // checkouts returns the top of the working tree that holds a folder, and that of its repository's
 // main one. Outside a repository, both are the folder.
 func checkouts(dir string) (top, main string) {
-	for at := dir; at != filepath.Dir(at); at = filepath.Dir(at) {
-		if repository := gitdir.Open(at, func(string) {}); repository != nil {
-			return at, repository.MainTop()
-		}
+	top = gitdir.CheckoutOf(dir)
+	if top == "" {
+		return dir, dir
 	}
-	return dir, dir
+	return top, gitdir.MainCheckout(disk.Resolve(top))
 }
 
 // flagValues returns the value of each use of a flag that takes one.

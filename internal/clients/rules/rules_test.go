@@ -29,7 +29,8 @@ func newSpace(t testing.TB) space {
 	t.Cleanup(func() { claudeManaged, codexManaged = claudeBefore, codexBefore })
 	claudeManaged, codexManaged = s.path("managed"), s.path("managed")
 	s.write("p/sub/a", "")
-	s.write("p/.git/worktrees/tree/commondir", "../..")
+	s.write("p/.git/HEAD", "ref: refs/heads/main")
+	s.write("p/.git/worktrees/tree/gitdir", s.path("tree/.git"))
 	s.write("tree/.git", "gitdir: "+s.path("p/.git/worktrees/tree"))
 	return s
 }

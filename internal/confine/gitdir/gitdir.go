@@ -218,11 +218,3 @@ func (r *Repository) ref(dir, ref string) string {
 	}
 	return ""
 }
-
-// MainTop returns the top of the repository's main working tree. That is Top, unless this one is linked to it.
-func (r *Repository) MainTop() string {
-	if filepath.Base(r.common) != ".git" {
-		return r.Top
-	}
-	return filepath.Dir(r.common)
-}
