@@ -17,6 +17,9 @@ import (
 )
 
 func TestACallThatRootCouldMakeIsReported(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs many commands")
+	}
 	if os.Geteuid() != 0 {
 		t.Skip("it needs root")
 	}
@@ -86,6 +89,9 @@ func TestARefusalThatOnlyTheProgramTellsOfIsNotClean(t *testing.T) {
 }
 
 func TestGitWithoutAConfigThatARuleNamesIsNotClean(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs many commands")
+	}
 	p := newProject(t, testspace.Files{"a": "a"})
 	p.commit()
 	p.must("git config status.showUntrackedFiles no && touch new")
@@ -97,6 +103,9 @@ func TestGitWithoutAConfigThatARuleNamesIsNotClean(t *testing.T) {
 }
 
 func TestACommandAboutTheUsersCacheOrSettingsSaysThatItMissedThem(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs many commands")
+	}
 	p := newProject(t, testspace.Files{testspace.Config: "writes = [\"out\"]\n", "out/a": ""})
 	for command, clean := range map[string]bool{
 		"yarn cache clean": false, "pip3.12 cache purge": false, "cargo +nightly clean": false, "go -C api clean": false,

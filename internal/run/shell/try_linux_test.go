@@ -28,6 +28,9 @@ func call(d *dispatch.Dispatcher, tool, command string) (string, error) {
 }
 
 func TestARunThatMayDifferIsNotClean(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs many commands")
+	}
 	p := newProject(t, testspace.Files{"src/a": "a\n", ".env": "KEY=hush-0123456789\n", "../other/tool": "#!/bin/sh\n"})
 	env := append(os.Environ(), "SHOP_TOKEN=hush-0123456789", "REGION=north")
 	const unseen = " >/dev/null 2>&1 || true"
@@ -83,6 +86,9 @@ func TestItStopsAtTheFirstRefusal(t *testing.T) {
 }
 
 func TestASessionKeepsItsAliasesAndItsFolder(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs many commands")
+	}
 	for _, name := range []string{"bash", "zsh"} {
 		t.Run(name, func(t *testing.T) {
 			if name == "zsh" {
@@ -123,6 +129,9 @@ func TestWhatOnlyRootCouldReadIsReported(t *testing.T) {
 }
 
 func TestAnotherProcesssCommandLineIsRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs many commands")
+	}
 	p := newProject(t, testspace.Files{})
 	server := exec.Command("sh", "-c", "read line", "--password=hush")
 	input, err := server.StdinPipe()
@@ -149,6 +158,9 @@ func TestAnotherProcesssCommandLineIsRefused(t *testing.T) {
 }
 
 func TestGitSaysWhatItWasRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs many commands")
+	}
 	p := newProject(t, testspace.Files{"a": "one\n", "z": "one\n", ".env": "MODE=test\n"})
 	p.commit()
 	p.must("git remote add origin https://me:hush-0123456789@git.test/shop")
@@ -231,6 +243,9 @@ func TestWithNoShellNothingRuns(t *testing.T) {
 }
 
 func TestACacheLastsAndIsSharedWithNoOneElse(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs many commands")
+	}
 	p := newProject(t, testspace.Files{"out/a": ""})
 	p.Write(testspace.Policy, "default = \"allow\"\n[principals.worker]\n[principals.verifier]\nread_only = true\n")
 	p.Configure("[shell]\nreads = [\"/\"]\nwrites = [\"out\"]\n")
@@ -277,6 +292,9 @@ func TestACacheLastsAndIsSharedWithNoOneElse(t *testing.T) {
 // The managers are laid out as their installers do it. A shim finds its program through the
 // home folder, and through a variable or a file that chooses the version.
 func TestAVersionManagerPicksTheSameVersion(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs many commands")
+	}
 	files := testspace.Files{
 		"../home/.tool-versions":                             "2",
 		"../home/.config/mise/config.toml":                   "2",
