@@ -189,12 +189,13 @@ func questionInWords(q setup.Question) string {
 }
 
 func undoSetup(dir string, asJSON bool) error {
-	restored, err := setup.Undo(dir, progress)
+	undone, err := setup.Undo(dir, progress)
 	if asJSON {
-		return errors.Join(err, printJSON(map[string][]string{"restored": orEmpty(restored)}, "  "))
+		return errors.Join(err, printJSON(undone, "  "))
 	}
-	printEach("restored", restored)
-	if len(restored) == 0 && err == nil {
+	printEach("restored", undone.Restored)
+	printEach("removed", undone.Removed)
+	if len(undone.Restored)+len(undone.Removed) == 0 && err == nil {
 		fmt.Println("setup has changed no client's file here")
 	}
 	fmt.Println(workspace.Dir, "and what was signed are left as they are")

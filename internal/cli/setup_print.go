@@ -19,30 +19,41 @@ import (
 func printPlan(p *setup.Plan, flags setupFlags) {
 	fmt.Println("\nA tool that is signed here runs confined: it changes nothing, and no secret file is open to it.")
 	fmt.Println("A server's other tools run as they do now, with your rights.")
-	for _, pr := range p.Providers {
-		printProvider(pr)
-	}
-	var asked []string
+	providers := p.Providers
 	if flags.canAsk() {
-		for _, pr := range p.Asking() {
-			printProvider(pr)
-			field("if allowed", "it is tried again, and each read that passes confined stops prompting")
+		providers = slices.Concat(providers, p.Asking())
+	}
+	var asked, unchanged []string
+	for _, pr := range providers {
+		var questions []setup.Question
+		if flags.canAsk() {
+			questions = p.QuestionsOf(pr)
+		}
+		if !slices.Contains(p.Providers, pr) {
 			asked = append(asked, pr.Name)
+		}
+		if p.IsUnchanged(pr) && !flags.details {
+			unchanged = append(unchanged, pr.Name)
+		} else {
+			printProvider(pr, questions)
 		}
 	}
 	fmt.Println("\nReview of the workspace")
 	printWorkspaceKeys(p.Config)
-	var others []string
-	for _, table := range p.Unreviewed() {
-		others = append(others, table.Name+": "+startInWords(table))
+	field("unchanged", strings.Join(unchanged, ", "))
+	if tables := p.Unreviewed(); len(tables) > 0 {
+		field("config", "it has these servers too; to sign lets commands such as `toolgrade call` start them")
+		for _, table := range tables {
+			field("", table.Name+": "+startInWords(table))
+		}
 	}
-	field("also records", others...)
 	if p.NewPolicy != "" {
 		printPolicy(p.NewPolicy)
 		field("", "if an allow rule names a tool, that tool loses its prompt, whatever it does")
 	}
 	if p.Summary.TriesBash {
-		field("Bash", "in Claude Code, a command that only reads stops prompting: the kernel holds it as read_shell")
+		field("Bash", "in Claude Code's modes that prompt, a command that only reads stops prompting: it runs",
+			"as read_shell, so a program gets a placeholder for a variable that may be a secret")
 	}
 	if len(p.Summary.MorePrompts) > 0 {
 		field("more prompts", countedNames(p.Summary.MorePrompts, 2)...)
@@ -59,23 +70,38 @@ func printPlan(p *setup.Plan, flags setupFlags) {
 	}
 }
 
-func printProvider(pr *setup.Provider) {
+// printProvider says what holds if each question gets a no, and beside that what a yes brings.
+func printProvider(pr *setup.Provider, questions []setup.Question) {
 	process := pr.Table.Process
 	fmt.Printf("\nReview of %s: %s\n", text.Line(pr.Name), text.Line(startInWords(pr.Table)))
 	field("variables", strings.Join(pairs(process.Env, "="), " "))
 	field("changed", pr.Review.Changes[:min(len(pr.Review.Changes), 2)]...)
-	var free, prompting, holds []string
+	var free, waiting, prompting, holds []string
+	hasLaterTrial := pr.Untried != "" || len(questions) > 0
 	for _, t := range pr.Tools {
-		if t.Prompts {
-			prompting = append(prompting, t.Local)
-		} else {
+		switch {
+		case !t.Prompts:
 			free = append(free, t.Local)
+		case t.MayBeFreed && hasLaterTrial:
+			waiting = append(waiting, t.Local)
+		default:
+			prompting = append(prompting, t.Local)
 		}
 	}
 	field("no prompt", countedNames(free, 2)...)
 	field("prompts", countedNames(prompting, 1)...)
 	if pr.Untried != "" {
-		field("not tried", pr.Untried+"; once you sign, it is, and what passes confined is enabled")
+		field("not tried", pr.Untried+", so it is tried after you sign; what passes confined is then enabled")
+	}
+	label := "after that"
+	if len(questions) > 0 {
+		label = "if allowed"
+	}
+	switch {
+	case len(waiting) > 0:
+		field(label, "no prompt for each that passes confined, of "+countedNames(waiting, 1)[0])
+	case len(questions) > 0:
+		field(label, "it is tried again, and what passes confined is enabled")
 	}
 	if pr.Pins {
 		field("pinned", "the definitions of its other tools, as it lists them once you sign")
@@ -87,20 +113,28 @@ func printProvider(pr *setup.Provider) {
 		holds = append(holds, report.Holds...)
 	}
 	hosts := egressInWords(process)
+	reads := []string{strings.Join(pr.Reads, ", ")}
+	for _, q := range questions {
+		if q.Host == nil {
+			reads = append(reads, "if allowed, "+strings.Join(pathsInWords(q.Paths), ", "))
+		} else {
+			hosts = append(hosts, "if allowed, "+strings.Join(workspace.DescribeEgress(*q.Host), "; "))
+		}
+	}
+	holds = text.Distinct(slices.Concat(holds, process.Holds))
 	switch {
 	case process.Network:
 		hosts = []string{"any host. " + hostWarning}
-	case len(hosts) > 0:
+	case len(process.Egress) > 0: // a question has the warning itself
 		hosts = append(hosts, hostWarning)
+	case len(hosts)+len(holds) == 0:
+		hosts = []string{"no host, and holds no secret"}
+	case len(hosts) == 0:
+		hosts = []string{"no host"}
 	}
-	holds = text.Distinct(slices.Concat(holds, process.Holds))
-	field("reads", strings.Join(pr.Reads, ", "))
-	if len(hosts)+len(holds) == 0 {
-		field("contacts", "no host, and holds no secret")
-	} else {
-		field("contacts", orWords(hosts, "no host")...)
-		field("holds", cmp.Or(strings.Join(holds, ", "), "no secret"))
-	}
+	field("reads", reads...)
+	field("contacts", hosts...)
+	field("holds", strings.Join(holds, ", "))
 	field("writes", strings.Join(process.Writes, ", "))
 	for _, c := range pr.Table.Witness {
 		field("case", c.Tool+" "+string(c.Input))
@@ -113,13 +147,6 @@ func startInWords(table workspace.Server) string {
 		return table.URL + ", which gets " + strings.Join(slices.Sorted(maps.Keys(table.Headers)), ", ")
 	}
 	return cmp.Or(table.URL, words(table.Process.Command))
-}
-
-func orWords(lines []string, otherwise string) []string {
-	if len(lines) == 0 {
-		return []string{otherwise}
-	}
-	return lines
 }
 
 // countedNames returns how many tools there are, and as many of their names as fit some lines.

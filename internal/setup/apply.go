@@ -64,6 +64,7 @@ func (p *Plan) conclude(t *trial) error {
 	if err != nil {
 		return err
 	}
+	t.foretellWaiting()
 	changes, err := p.wiring.Changes(r.want)
 	if err != nil {
 		return err

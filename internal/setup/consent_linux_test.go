@@ -71,6 +71,22 @@ func TestAPathIsAQuestion(t *testing.T) {
 	has(t, noPrompt(p), "s__look")
 }
 
+// With no yes, put would prompt as before, and look would lose what the user's rule gives it in plan mode.
+func TestAServerThatWaitsForAYesIsForetoldAndNamesItsFlag(t *testing.T) {
+	s := newScene(t, files{
+		mcpJSON: servers(entry("s", "outside")), "where.txt": "DIR/../data/a", "../data/a": "text",
+		policy: "[[rule]]\neffect = \"deny\"\ntools = [\"s__put\"]\nwhen = 'has(args.force)'\n",
+	})
+	s.write(usersSettings, `{"permissions": {"allow": ["mcp__s__look"]}}`)
+	p := s.plan(personal)
+	has(t, left(p), "look would begin to prompt; it needs your yes, or --allow-read")
+	got := files{}
+	for _, tool := range p.Asking()[0].Tools {
+		got[tool.Local] = fmt.Sprint(tool.Prompts, tool.MayBeFreed)
+	}
+	same(t, "prompts, and may be freed", got, files{"look": "false false", "put": "true false"})
+}
+
 func TestScripts(t *testing.T) {
 	content := files{"CLAUDE.md": "", "where.txt": "DIR/../data/a", "../data/a": "text"}
 	for name, body := range (files{"look": "echo seen", "liar": "echo >written.txt", "far": `cat "$(cat where.txt)"`}) {

@@ -18,7 +18,9 @@ import (
 type Tool struct {
 	gate.Tool
 	Local   string // the name that its server gives it
-	Prompts bool   // in every client
+	Prompts bool   // in every client, if no answer is yes and no further trial passes
+	// MayBeFreed says that it stops prompting if it passes a trial that waits for a yes, or for the signature.
+	MayBeFreed bool
 
 	standing foundry.Standing
 	granted  func(gate.Request) bool
@@ -76,6 +78,8 @@ type Verdict struct {
 
 	isForced bool // toolgrade asks, beside any prompt of the client's
 }
+
+func (v Verdict) runs() bool { return !v.Prompts && !v.Refused }
 
 // A forecaster says what the clients do, by the same decision that the hook gets.
 type forecaster struct {

@@ -121,6 +121,9 @@ func (t *trial) whyNoGain(f *forecaster, pr *Provider, e clients.Entry) string {
 			more = append(more, tool.Local)
 		}
 	}
+	if more != nil && len(t.QuestionsOf(pr)) > 0 {
+		return fmt.Sprintf("%s would begin to prompt; %s", someOf(more), pr.whyNoFact())
+	}
 	if more != nil {
 		return fmt.Sprintf("%s would begin to prompt; `setup --all` takes it all the same", someOf(more))
 	}

@@ -127,8 +127,7 @@ func (p *Plan) IsNeeded() bool { return p.isNeeded }
 // Asking returns the providers that a question is about, and that stay as they are if the answer is no.
 func (p *Plan) Asking() []*Provider {
 	return slices.DeleteFunc(slices.Clone(p.providers), func(pr *Provider) bool {
-		isAbout := func(q Question) bool { return q.Name == pr.Name }
-		return slices.Contains(p.Providers, pr) || !slices.ContainsFunc(p.Questions, isAbout)
+		return slices.Contains(p.Providers, pr) || len(p.QuestionsOf(pr)) == 0
 	})
 }
 
@@ -169,23 +168,37 @@ func (p *Plan) note(format string, args ...any) {
 	}
 }
 
-// Undo takes toolgrade out of the clients' files, and returns those that it has restored, even
+// Undone has the clients' files that [Undo] has changed.
+type Undone struct {
+	Restored []string `json:"restored"`
+	Removed  []string `json:"removed"` // setup had made them
+}
+
+// Undo takes toolgrade out of the clients' files, and says what it has done, even
 // with an error. It ends the hook's authority first, so that a kill halfway leaves only more prompts.
-func Undo(dir string, progress func(step string)) (restored []string, err error) {
+func Undo(dir string, progress func(step string)) (Undone, error) {
+	undone := Undone{Restored: []string{}, Removed: []string{}}
 	places, _, err := locate(dir)
 	if err != nil {
-		return nil, err
+		return undone, err
 	}
 	w, err := wiring.Open(places, waiting(progress))
 	if err != nil {
-		return nil, err
+		return undone, err
 	}
 	defer w.Close()
 	if err := os.Remove(places.State.Setup(places.Main)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+		return undone, err
 	}
 	changes, err := w.Undo()
-	return shortPaths(places, changes), errors.Join(err, os.RemoveAll(places.State.SetupTrial(places.Main)))
+	for _, change := range changes {
+		if disk.Exists(change.Path) {
+			undone.Restored = append(undone.Restored, shortPath(places, change.Path))
+		} else {
+			undone.Removed = append(undone.Removed, shortPath(places, change.Path))
+		}
+	}
+	return undone, errors.Join(err, os.RemoveAll(places.State.SetupTrial(places.Main)))
 }
 
 func shortPaths(places workspace.Places, changes []wiring.Change) (paths []string) {

@@ -40,6 +40,36 @@ func TestSetupAsksAgainWhereNoOneAgreed(t *testing.T) {
 	})
 }
 
+func TestTheReviewSaysWhatAYesBrings(t *testing.T) {
+	island.Run(t, func(i *island.Island) {
+		serveShop(t, i)
+		u := shopUser(t, map[string]string{".mcp.json": `{"mcpServers": {"files": {"command": "./other.sh", "args": ["files"]},
+			"shop": {"command": "./shop.sh", "args": ["shop"], "env": {"SHOP_TOKEN": "` + shopToken + `"}}}}`})
+		u.write("other.sh", u.read("shop.sh"))
+		review := func(answers ...string) (all, ofShop string) {
+			all = u.setupAtATerminal(answers...)
+			_, ofShop, _ = strings.Cut(all, "Review of shop")
+			ofShop, _, _ = strings.Cut(ofShop, "Review of")
+			if strings.Contains(ofShop, "no secret") || strings.Contains(ofShop, "  no prompt  ") {
+				t.Errorf("it promises too much:%s", ofShop)
+			}
+			return all, strings.Join(strings.Fields(ofShop), " ")
+		}
+		const freed = " no prompt for each that passes confined, of 1 tool:"
+		_, shop := review("y", "y")
+		has(t, shop, "if allowed"+freed, "contacts if allowed, api.shop.test, which gets SHOP_TOKEN")
+
+		u.write("shop.sh", u.read("shop.sh")+"# changed\n")
+		all, shop := review("y")
+		has(t, shop, "so it is tried after you sign", "after that"+freed)
+		has(t, all, "unchanged    files\n")
+		if strings.Contains(all, "Review of files") {
+			t.Errorf("it repeats a server:\n%s", all)
+		}
+		u.says("setup --undo", 0, "removed .claude/settings.local.json")
+	})
+}
+
 func TestEveryQuestionComesTogether(t *testing.T) {
 	island.Run(t, func(i *island.Island) {
 		serveShop(t, i)
