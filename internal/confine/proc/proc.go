@@ -27,7 +27,9 @@ type Cmd struct {
 	Confine *confine.Profile // nil for an ordinary process
 	Linger  time.Duration    // how long its descendants are watched after it ends, before they are killed
 	Scrub   secret.Scrubber  // for all that it prints
-	Streams Streams
+	// AsAShell makes stdout and stderr one pipe, and the input the null device: many programs would
+	// read an empty pipe in place of the files that they otherwise search.
+	AsAShell bool
 
 	// Recheck, if set, is asked when [Runner.Run] has had to wait, since trust may have been
 	// lost meanwhile. Its error is Run's, and nothing starts.
@@ -35,17 +37,6 @@ type Cmd struct {
 	// Ended, if set, is called once all its processes are dead, while the scratch folder is still there.
 	Ended func()
 }
-
-// Streams says how a program's standard streams are connected.
-type Streams uint8
-
-// The ways to connect them. A shell's input is the null device: many programs would read an empty pipe
-// in place of the files that they otherwise search.
-const (
-	OfATool       Streams = iota // three pipes; of stderr only the end is kept
-	OfAShell                     // stdout and stderr are one pipe
-	OfAShellApart                // stderr is a pipe of its own, and is kept as stdout is
-)
 
 // A Process is a running program, with all its descendants.
 type Process struct {
@@ -56,9 +47,7 @@ type Process struct {
 	cmd        *exec.Cmd
 	supervisor *confine.Supervisor
 	stderr     *Stream
-	said       tail   // the end of stderr
-	errors     []byte // under OfAShellApart, stderr from its start; read it once done is closed
-	errorsCut  bool
+	said       tail // the end of stderr
 	done       chan struct{}
 	err        error
 
@@ -133,7 +122,7 @@ func (r *Runner) fork(c Cmd) (_ *Process, err error) {
 		Stdout: theirs[1],
 		Stderr: theirs[2],
 	}
-	if c.Streams != OfATool {
+	if c.AsAShell {
 		// It is opened here, since the thread that forks is confined already.
 		null, err := os.Open(os.DevNull)
 		if err != nil {
@@ -141,8 +130,6 @@ func (r *Runner) fork(c Cmd) (_ *Process, err error) {
 		}
 		defer null.Close()
 		p.cmd.Stdin = null
-	}
-	if c.Streams == OfAShell {
 		p.cmd.Stderr = p.cmd.Stdout
 	}
 	if c.Confine == nil {
@@ -182,10 +169,6 @@ func (p *Process) wait(c Cmd) {
 	read := make(chan struct{})
 	go func() {
 		defer close(read)
-		if c.Streams == OfAShellApart {
-			p.errors, p.errorsCut, _ = readOutput(p.stderr) // it keeps what came before a failure
-			return
-		}
 		p.said.readFrom(p.stderr)
 	}()
 	awaitExit(p.cmd.Process)

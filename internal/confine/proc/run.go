@@ -46,10 +46,6 @@ func (r *Runner) Run(ctx context.Context, c Cmd, stdin []byte) (Output, error) {
 	}
 	<-p.done
 	out.Stderr = p.Stderr()
-	if c.Streams == OfAShellApart {
-		out.Stderr = string(p.errors)
-		out.Truncated = out.Truncated || p.errorsCut
-	}
 	out.Exit = p.err
 	out.Attempts = p.Attempts()
 	switch {

@@ -14,9 +14,8 @@ import (
 // left in its temporary folder, and err is why it did not come to its own end.
 func (j *job) whyNotClean(out Outcome, doubts []string, left string, err error) string {
 	machine, probeErr := confine.Probe()
-	shows := func(text string) bool {
-		return strings.Contains(out.Stdout, text) || strings.Contains(out.Stderr, text)
-	}
+	shows := func(text string) bool { return strings.Contains(out.Stdout, text) }
+	isRead := len(j.cmd.Confine.Writes) == 0
 	variable := j.variableThatDiffers()
 	switch {
 	case len(out.Refused) > 0:
@@ -27,7 +26,7 @@ func (j *job) whyNotClean(out Outcome, doubts []string, left string, err error) 
 		return "it did not run to its end"
 	case probeErr != nil || machine.Supervision() != nil:
 		return unwatched
-	case out.Status == cannotExecute || goCannotExecute.MatchString(out.Stdout+out.Stderr):
+	case out.Status == cannotExecute || goCannotExecute.MatchString(out.Stdout):
 		return "a program could not be started"
 	case tellsOfARefusal(out):
 		return "a program says that it was refused something"
@@ -41,8 +40,10 @@ func (j *job) whyNotClean(out Outcome, doubts []string, left string, err error) 
 		return "it printed the scratch folder"
 	case shows(j.cacheDir):
 		return "it printed the folder of its cache"
-	case aboutACache.MatchString(j.req.Command) || usesACacheInTheWorkspace.MatchString(j.req.Command):
+	case aboutACache.MatchString(j.req.Command):
 		return "it is about a cache or settings, and has its own here"
+	case isRead && usesACacheInTheWorkspace.MatchString(j.req.Command):
+		return "it is about a cache that a read can't save"
 	case left != "":
 		return "it left " + left + " in its temporary folder, which does not last"
 	case out.Truncated: // last, so that it is the reason only if there is no other
@@ -62,10 +63,16 @@ var goCannotExecute = regexp.MustCompile(`fork/exec .*: permission denied`)
 var refusalInWords = regexp.MustCompile(
 	`(?i)permission denied|operation not permitted|inappropriate ioctl|interrupted system call|ENEEDAUTH`)
 
+// refusalAsAWarning matches such an error in the form that a program gives its own.
+var refusalAsAWarning = regexp.MustCompile(`(?m)^[\w./-]+: .+: (Permission denied|Operation not permitted)$`)
+
 // tellsOfARefusal finds most refusals that the supervisor does not see, such as that of a command to a file
-// system. The output of a command that succeeds does not count, since it may be a file's text.
+// system. Less counts of a command that succeeds, since its output may be a file's text.
 func tellsOfARefusal(out Outcome) bool {
-	return refusalInWords.MatchString(out.Stderr) || (out.Status != 0 && refusalInWords.MatchString(out.Stdout))
+	if out.Status == 0 {
+		return refusalAsAWarning.MatchString(out.Stdout)
+	}
+	return refusalInWords.MatchString(out.Stdout)
 }
 
 // These reasons tell nothing of what a command did.

@@ -82,7 +82,7 @@ func TestARefusalThatOnlyTheProgramTellsOfIsNotClean(t *testing.T) {
 		"{ : >/dev/tty; } 2>/dev/null || true":                 false,
 		"cat log":                                              true,
 	} {
-		if out := p.try(shell.Request{Command: command, Apart: true}); out.Clean != clean {
+		if out := p.try(shell.Request{Command: command}); out.Clean != clean {
 			t.Errorf("%s: %+v", command, out)
 		}
 	}

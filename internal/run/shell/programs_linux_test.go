@@ -25,14 +25,14 @@ func (p project) sameAsDirect(commands string) {
 	lines := strings.Split(strings.TrimSpace(commands), "\n")
 	var outcomes []shell.Outcome
 	for _, command := range lines {
-		outcomes = append(outcomes, p.try(shell.Request{Command: command, Apart: true}))
-		outcomes = append(outcomes, p.try(shell.Request{Command: command, Apart: true, Env: os.Environ()}))
+		outcomes = append(outcomes, p.try(shell.Request{Command: command}))
+		outcomes = append(outcomes, p.try(shell.Request{Command: command})) // with its cache warm
 	}
 	timeless := cmp.Transformer("timeless", func(text string) string { return duration.ReplaceAllString(text, "") })
 	for i, command := range lines {
 		want := p.direct(command)
 		if want.Status == 127 {
-			p.t.Errorf("%s: %s", command, want.Stderr)
+			p.t.Errorf("%s: %s", command, want.Stdout)
 		}
 		for _, got := range outcomes[2*i : 2*i+2] {
 			once := cmp.FilterPath(func(path cmp.Path) bool { return len(path) == 2 }, timeless)

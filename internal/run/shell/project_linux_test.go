@@ -45,23 +45,23 @@ func (p project) try(req shell.Request) shell.Outcome {
 
 // A printout is all that a caller sees of a command.
 type printout struct {
-	Stdout, Stderr string
-	Status         int
+	Stdout string
+	Status int
 }
 
 func printoutOf(out shell.Outcome) printout {
-	return printout{Stdout: out.Stdout, Stderr: out.Stderr, Status: out.Status}
+	return printout{Stdout: out.Stdout, Status: out.Status}
 }
 
 // direct runs a command with no sandbox.
 func (p project) direct(command string) printout {
-	var stdout, stderr bytes.Buffer
+	var stdout bytes.Buffer
 	cmd := exec.Command("bash", "-c", command)
 	cmd.Dir = p.Dir
 	cmd.Stdout = &stdout
-	cmd.Stderr = &stderr
+	cmd.Stderr = &stdout
 	_ = cmd.Run() // its status is the result
-	return printout{Stdout: stdout.String(), Stderr: stderr.String(), Status: cmd.ProcessState.ExitCode()}
+	return printout{Stdout: stdout.String(), Status: cmd.ProcessState.ExitCode()}
 }
 
 func (p project) must(command string) string {

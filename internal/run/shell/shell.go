@@ -1,6 +1,6 @@
 // Package shell is the built-in read_shell, which runs any command. It is read-only as a
-// fact because the kernel decides what the command does. [Try] also says whether holding it
-// to that made any difference.
+// fact because the kernel decides what the command does. An [Outcome] also says whether
+// holding it to that made any difference.
 package shell
 
 import (

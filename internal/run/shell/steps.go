@@ -218,7 +218,7 @@ func (w writer) runUnconfined(ctx context.Context, args json.RawMessage) (contra
 	j := job{req: Request{Command: commandOf(args)}}
 	j.cmd = proc.Cmd{
 		Dir: w.host.Root, Env: os.Environ(), Scratch: scratch,
-		Streams: proc.OfAShell, Linger: lingering, Recheck: w.checkUnconfined,
+		AsAShell: true, Linger: lingering, Recheck: w.checkUnconfined,
 	}
 	vars := w.host.Vars().In(scratch)
 	for name, written := range sharedEnv(tables, vars) {

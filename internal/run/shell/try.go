@@ -36,14 +36,12 @@ type Request struct {
 	Env []string
 
 	StopAtRefusal bool // kill it at the first refusal, for a caller that has no use for a run that is not clean
-	Apart         bool // keep stderr out of Stdout
 }
 
 // An Outcome is what a command did.
 type Outcome struct {
-	Stdout    string
-	Stderr    string // empty unless the streams were kept apart
-	Truncated bool   // a stream was cut at the limit
+	Stdout    string // with stderr
+	Truncated bool   // it was cut at the limit
 	Status    int    // as $? would have it
 	Exit      error  // the same in words, or nil for status 0
 	Dir       string // where a [Request.Shell] ended, with no links; "" if the command itself ended the shell
@@ -68,14 +66,10 @@ type Wanted struct {
 // AnyHost stands for a use of the network whose host is not known.
 const AnyHost = "the network"
 
-// Try runs a command that the kernel holds to reading. No policy is asked, and only ctx bounds its time.
+// try runs a command that the kernel holds to reading. No policy is asked, and only ctx bounds its time.
 //
 // A command that fails is no error. An error means that it did not start, or that ctx ended. The outcome
 // is then not clean, and has what was printed until then.
-func Try(ctx context.Context, host *run.Host, bounds Bounds, req Request) (Outcome, error) {
-	return shell{host: host, bounds: bounds}.try(ctx, req)
-}
-
 func (s shell) try(ctx context.Context, req Request) (Outcome, error) {
 	profile, err := s.profile()
 	if err != nil {
@@ -130,12 +124,9 @@ func (s shell) prepare(req Request, share share, profile *confine.Profile) (*job
 	j.env = newEnvironment(direct, share, s.host.Toolchains(), filepath.Join(scratch, tempFolder))
 	j.cmd = proc.Cmd{
 		Dir: cmp.Or(req.Dir, s.host.Root), Scratch: scratch, Confine: profile,
-		Streams: proc.OfAShell, Linger: lingering, Recheck: s.check,
+		AsAShell: true, Linger: lingering, Recheck: s.check,
 	}
 	j.env.set("PWD=" + j.cmd.Dir) // without it, zsh lists the folders above to find its own
-	if req.Apart {
-		j.cmd.Streams = proc.OfAShellApart
-	}
 	err = errors.Join(j.setProgram(), s.connect(j), os.Mkdir(filepath.Join(scratch, tempFolder), 0o700))
 	if err != nil {
 		proc.Remove(scratch)
@@ -235,12 +226,11 @@ func (j *job) run(ctx context.Context) (Outcome, error) {
 	}
 
 	out.Stdout = string(printed.Stdout)
-	out.Stderr = printed.Stderr
 	out.Truncated = printed.Truncated
 	out.Exit = printed.Exit
 	out.Status = statusOf(printed.Exit)
 	doubts := seen.fill(&out)
-	if out.Exit != nil || strings.Contains(out.Stdout+out.Stderr, "readonly database") {
+	if out.Exit != nil || strings.Contains(out.Stdout, "readonly database") {
 		out.Refused = append(out.Refused, doubts...)
 	}
 	out.Reason = j.whyNotClean(out, doubts, left, err)

@@ -97,10 +97,10 @@ func TestASessionKeepsItsAliasesAndItsFolder(t *testing.T) {
 			p := newProject(t, testspace.Files{"src/sub/a": "a", "../home/.zshenv": "echo hush\n"})
 			out := p.try(shell.Request{
 				Command: "greet; cd sub; echo 'it'\\''s' >&2; false",
-				Dir:     p.Path("src"), Env: os.Environ(), Apart: true, Shell: testenv.Program(t, name),
+				Dir:     p.Path("src"), Env: os.Environ(), Shell: testenv.Program(t, name),
 				Before: "shopt -s expand_aliases\nalias greet='say hello'\nsay() { echo $1; }\n" + strings.Repeat("#\n", 100_000),
 			})
-			want := printout{Stdout: "hello\n", Stderr: "it's\n", Status: 1}
+			want := printout{Stdout: "hello\nit's\n", Status: 1}
 			if diff := cmp.Diff(want, printoutOf(out)); diff != "" || !out.Clean || out.Dir != p.Path("src/sub") {
 				t.Errorf("in %s: %s\n%s", out.Dir, out.Reason, diff)
 			}

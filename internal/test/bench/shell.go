@@ -10,7 +10,8 @@ import (
 // readShell times commands in a copy of this project. The first run of each fills its cache, and is not counted.
 func readShell() {
 	s := newSpace("shell", map[string]string{"config.toml": "project = \"shell\"\n[shell]\ntimeout_ms = 600000\n"})
-	const copyProject = `git -C ../../.. archive HEAD | tar -x --exclude=.toolgrade -C "$0" && cd "$0" && git init -q && git add -A`
+	const copyProject = `git -C ../../.. archive HEAD | tar -x --exclude=.toolgrade -C "$0" &&
+		cd "$0" && git init -q && git add -A`
 	check(exec.Command("sh", "-c", copyProject, s.dir).Run())
 	w := s.open()
 	defer w.Close()
