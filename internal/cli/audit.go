@@ -104,6 +104,7 @@ type questionKind struct {
 	Project string `json:"project"`
 	Tool    string `json:"tool"`
 	Remedy  string `json:"remedy"`
+	Allows  string `json:"allows,omitzero"` // what a grant in the remedy lets happen
 }
 
 type questionCount struct {
@@ -121,7 +122,7 @@ func (q questions) add(e audit.Entry) {
 	case e.Prompt == nil && count != nil: // serve has the call that the client prompted for
 		delete(q.open, call)
 	case e.Asked():
-		kind := questionKind{Project: e.Project, Tool: e.Tool, Remedy: remedyFor(e)}
+		kind := questionKind{Project: e.Project, Tool: e.Tool, Remedy: remedyFor(e), Allows: allowedBy(e)}
 		count = cmp.Or(q.counts[kind], &questionCount{questionKind: kind})
 		q.counts[kind] = count
 		count.Asked++
@@ -140,16 +141,26 @@ func (q questions) add(e audit.Entry) {
 	}
 }
 
-// remedyFor returns the narrowest command that would have answered a call's question, or says why there is none.
-func remedyFor(e audit.Entry) string {
-	remedy := audit.ByGrant
+func remedyOf(e audit.Entry) audit.Remedy {
 	switch {
 	case e.Prompt != nil:
-		remedy = e.Prompt.Remedy
+		return e.Prompt.Remedy
 	case e.EveryTime:
-		remedy = audit.ByPolicy
+		return audit.ByPolicy
 	}
-	switch tool := text.Word(e.Tool); remedy {
+	return audit.ByGrant
+}
+
+func allowedBy(e audit.Entry) string {
+	if remedy := remedyOf(e); remedy != audit.ByGrant && remedy != audit.ByAdoption {
+		return ""
+	}
+	return "the grant lets it run unasked, with any arguments, until you revoke that"
+}
+
+// remedyFor returns the narrowest command that would have answered a call's question, or says why there is none.
+func remedyFor(e audit.Entry) string {
+	switch tool := text.Word(e.Tool); remedyOf(e) {
 	case audit.ByGrant:
 		return grantFor(e)
 	case audit.ByAdoption:
@@ -160,7 +171,7 @@ func remedyFor(e audit.Entry) string {
 		return "add to permissions.allow in .claude/settings.local.json: " + string(rawjson.QuoteAll(e.Prompt.Rules))
 	case audit.ByPolicy:
 		if e.Rule == "" {
-			return "no grant answers: the tool requires approval"
+			return "no grant answers: " + e.Reason
 		}
 		return "no grant answers: see the rule at " + e.Rule
 	}
@@ -197,8 +208,12 @@ func (q questions) print(asJSON bool) error {
 		if c.Approved != nil {
 			approved = strconv.Itoa(*c.Approved)
 		}
+		advice := c.Remedy
+		if c.Allows != "" {
+			advice += " # " + c.Allows
+		}
 		if !asJSON {
-			t.add(c.Project, c.Tool, strconv.Itoa(c.Asked), approved, c.Remedy)
+			t.add(c.Project, c.Tool, strconv.Itoa(c.Asked), approved, advice)
 		} else if err := printJSON(c, ""); err != nil {
 			return err
 		}

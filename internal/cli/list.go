@@ -35,6 +35,7 @@ func printTools(
 		var verdicts []setup.Verdict
 		if forecast != nil {
 			verdicts = forecast.Of(s, nil)
+			s.Next = forecast.Next(s)
 		}
 		t.add(c.Name(), claim, provenance(s), c.Risk().String(), dispatching(s), prompting(verdicts), s.Next)
 		tools = append(tools, withVerdicts(s, verdicts))

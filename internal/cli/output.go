@@ -74,8 +74,12 @@ func fieldTo(w io.Writer, label string, values ...string) {
 	}
 }
 
+// warn gives a hint that several problems in a row share once, after the last.
 func warn(problems []contract.Problem) {
-	for _, p := range problems {
+	for i, p := range problems {
+		if i+1 < len(problems) && problems[i+1].Hint == p.Hint {
+			p.Hint = ""
+		}
 		report("warning", p.Source+": "+p.Message, p.Hint)
 	}
 }

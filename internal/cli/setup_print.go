@@ -74,6 +74,7 @@ func printPlan(p *setup.Plan, flags setupFlags) {
 func printProvider(pr *setup.Provider, questions []setup.Question) {
 	process := pr.Table.Process
 	fmt.Printf("\nReview of %s: %s\n", text.Line(pr.Name), text.Line(startInWords(pr.Table)))
+	field("name", pr.Named)
 	field("variables", strings.Join(pairs(process.Env, "="), " "))
 	field("changed", pr.Review.Changes[:min(len(pr.Review.Changes), 2)]...)
 	var free, waiting, prompting, holds []string

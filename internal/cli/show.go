@@ -14,6 +14,7 @@ import (
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/setup"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/mcpingest"
 )
@@ -31,6 +32,7 @@ func (a *app) showCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			s.Next = setup.NewForecast(w.Foundry(), a.dir).Next(s)
 			c, labels := s.Tool.Contract(), w.Policy().Labels(gate.Describe(s.Tool))
 			if asJSON {
 				return printWholeTool(s, labels)

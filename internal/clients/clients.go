@@ -88,7 +88,15 @@ func (c *Client) Places(root string) (places []Place) {
 	)
 }
 
-// HasSignsIn reports whether a workspace has a file or a folder of the client's.
+// HasSignsIn reports whether a workspace has a file or a folder of the client's, or is among the
+// projects that the user's file lists, as Claude Code's and Codex's do.
 func (c *Client) HasSignsIn(root string) bool {
-	return slices.ContainsFunc(c.signs, func(sign string) bool { return disk.Exists(filepath.Join(root, sign)) })
+	if slices.ContainsFunc(c.signs, func(sign string) bool { return disk.Exists(filepath.Join(root, sign)) }) {
+		return true
+	}
+	if c != Claude && c != codex {
+		return false
+	}
+	f, err := ReadFile(c.files(foldersOf(root)).user)
+	return err == nil && f.Object("projects").Has(root)
 }

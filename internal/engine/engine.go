@@ -45,7 +45,7 @@ type Engine struct {
 	started    *Started
 	trial      *Trial
 	from       string
-	questions  sync.Map // from a tool's name to the [judge.Judgement.Question] of its last lookup
+	questions  sync.Map // from a tool's name to the [question] of its last lookup
 
 	sources  atomic.Pointer[Sources]
 	reported atomic.Pointer[[]contract.Problem] // what kept tools out of the last listing

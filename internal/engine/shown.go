@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"maps"
 	"slices"
 
@@ -87,7 +88,7 @@ func (g workspaceGate) Decide(r gate.Request) gate.Decision {
 		return d
 	}
 	if why := g.whyAsked(r.Tool); why != "" {
-		return gate.Decision{Effect: gate.Ask, Reason: why, EveryTime: true}
+		return gate.Decision{Effect: gate.Ask, Reason: why + g.engine.cure(r.Tool), EveryTime: true}
 	}
 	if toolname.IsRelayed(r.Tool.Name) {
 		if g.engine.started != nil && g.Defaults(r) { // the client would have had it from the server itself
@@ -102,7 +103,8 @@ func (g workspaceGate) Decide(r gate.Request) gate.Decision {
 	leftToClient := g.clientAsks && g.Defaults(r)
 	switch {
 	case leftToClient && !g.wasShown(r.Tool):
-		return gate.Decision{Effect: gate.Ask, Reason: "no one has been shown the tool as it now is" + g.change(r.Tool)}
+		reason := "no one has been shown the tool as it now is" + g.change(r.Tool) + g.engine.cure(r.Tool)
+		return gate.Decision{Effect: gate.Ask, Reason: reason}
 	case leftToClient && d.Effect == gate.Ask:
 		return gate.Decision{Effect: gate.Allow, Reason: "the client answers: " + d.Reason, Source: d.Source}
 	case d.Effect == gate.Allow && !g.shownPolicyAllows(r) && !g.wasShown(r.Tool):
@@ -115,10 +117,47 @@ func (g workspaceGate) Decide(r gate.Request) gate.Decision {
 // whyAsked returns what has changed of a tool that asks for that, or "". It only words the question:
 // such a tool requires approval, whatever is found here.
 func (g workspaceGate) whyAsked(t gate.Tool) string {
-	if why, known := g.engine.questions.Load(t.Name); known && t.Claims.RequiresApproval {
-		return why.(string)
+	if t.Claims.RequiresApproval {
+		return g.engine.questionOf(t).why
 	}
 	return ""
+}
+
+// A question has the words for why a tool asks under a client.
+type question struct {
+	why      string // see [judge.Judgement.Question]
+	isAstray bool
+}
+
+func (e *Engine) questionOf(t gate.Tool) question {
+	stored, _ := e.questions.Load(t.Name)
+	q, _ := stored.(question)
+	return q
+}
+
+// isAstray reports whether a server's code is not found from where its client has started it, which
+// is not where setup does.
+func (e *Engine) isAstray(j *judge.Judgement) bool {
+	if e.started == nil || !errors.Is(j.Build.Err, pin.ErrUnpinnable) {
+		return false
+	}
+	usual, _ := e.started.Entry.Start() // the folder is known even if a variable is not
+	return usual.Dir != e.started.Dir
+}
+
+// cure returns what ends the questions about a tool that is new or has changed, as the end of a sentence.
+// A model may read it, so it has no command to run.
+func (e *Engine) cure(t gate.Tool) string {
+	if e.questionOf(t).isAstray {
+		return "; start the client in the project's top folder, or give the server's entry an absolute path"
+	}
+	return "; it asks until a person runs setup again"
+}
+
+// AwaitsSetup reports whether a tool that was just looked up asks under a client until setup has shown it.
+func (e *Engine) AwaitsSetup(t gate.Tool) bool {
+	q := e.questionOf(t)
+	return !q.isAstray && (q.why != "" || !workspaceGate{engine: e}.wasShown(t))
 }
 
 // change returns what has changed of a tool's server since it was enabled, as the end of a sentence, or "".

@@ -76,11 +76,14 @@ func (c *call) prompt(a Answer) (reason string, p audit.Prompt) {
 	users := rules.Running(clients.Claude.Name, c.project).Read()
 	command := rawjson.Salvage(c.args).TextOf("command")
 	isCommand := ownTool(c.tool).touches == byCommand
-	if users.Tool(c.tool) == rules.Ask || (isCommand && users.Command(command) == rules.Ask) {
-		return "a rule of your own in the client asks about it", unstoppable
-	}
 	suggested := c.suggestedRules()
 	switch {
+	case users.AsksAtEachCall(c.tool):
+		return "a rule of your own in the client asks about it", unstoppable
+	case isCommand && users.Command(command) == rules.Ask:
+		return "a rule of your own in the client may be about this command", unstoppable
+	case !isCommand && suggested == nil && users.Tool(c.tool) == rules.Ask:
+		return "the client offers no rule that allows it, and one of your own there may be about this call", unstoppable
 	case suggested == nil:
 		return "the client offers no rule that allows it", unstoppable
 	case slices.ContainsFunc(suggested, mayHoldSecret): // the log keeps no arguments, and such a rule repeats them

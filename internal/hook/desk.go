@@ -33,6 +33,8 @@ type Served struct {
 	Dispatcher *dispatch.Dispatcher // the view that is served, in the session of the client's run
 	Policy     *policy.Policy       // the one that it decides by
 	Grants     dispatch.Grants
+	// AwaitsSetup, unless it is nil, reports whether a tool asks because it is new or changed since setup.
+	AwaitsSetup func(gate.Tool) bool
 
 	Server string // in the config; "" for the workspace's own tools
 	IsOpen bool   // that server is remote, or has the open network
@@ -178,6 +180,11 @@ func (d *Desk) decide(ctx context.Context, e event, name string) (Answer, dispat
 		User:     UsersWord(d.client.Read(), e.tool, q.Request),
 		IsOpen:   s.IsOpen,
 	})
+	if a.Effect == Ask && s.AwaitsSetup != nil && s.AwaitsSetup(q.Request.Tool) {
+		if a.Rule == "" || s.Policy.Decide(q.Request).Effect == gate.Allow { // or a rule would go on asking
+			a.Remedy = audit.BySetup
+		}
+	}
 	if a.Effect == Ask && e.mode.IsPlan() && q.Decision.Effect == gate.Ask {
 		// The client's plan mode has a prompt of its own, which answers a question that only the mode raises.
 		if outside, err := s.Dispatcher.Preview(ctx, call); err == nil && outside.Decision.Effect == gate.Allow {

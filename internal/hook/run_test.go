@@ -328,3 +328,21 @@ func TestAPanicAsks(t *testing.T) {
 		t.Errorf("the log has %s", p.log())
 	}
 }
+
+func TestOnlyAPromptThatARuleMayCoverIsBlamedOnIt(t *testing.T) {
+	for _, c := range []struct{ tool, args, want string }{
+		{"Bash", `{"command":"node app.js"}`, `"remedy":"client_rule"`},
+		{"Bash", `{"command":"git blame a"}`, "a rule of your own in the client may be about this command"},
+		{"Edit", `{"file_path":"README.md"}`, `"remedy":"client_rule"`},
+		{"WebSearch", `{}`, "a rule of your own in the client asks about it"},
+	} {
+		p := newProject(t)
+		p.write("../home/.claude/settings.json", `{"permissions": {"ask": ["Bash(git blame:*)", "WebSearch"], "deny": ["Edit(./a)"]}}`)
+		offered := fmt.Sprintf(`[{"type":"addRules","behavior":"allow","rules":[{"toolName":%q}]}]`, c.tool)
+		p.run(fmt.Sprintf(`{"hook_event_name":"PermissionRequest","permission_mode":"default","cwd":%q,"tool_name":%q,"tool_input":%s,"permission_suggestions":%s}`,
+			p.Root, c.tool, c.args, offered))
+		if !strings.Contains(p.log(), c.want) {
+			t.Errorf("%s %s: %s", c.tool, c.args, p.log())
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -292,12 +293,24 @@ func (p *Plan) checkDistinct(s clients.Start) error {
 	return nil
 }
 
+// tableFor returns the name of the table that names an entry, or "". One that is for its own client comes first.
+func tableFor(config *workspace.Config, e clients.Entry) (name string) {
+	for _, table := range config.Servers {
+		switch {
+		case table.Entry != e.Name:
+		case table.Client == e.Client.Name:
+			return table.Name
+		case name == "":
+			name = table.Name
+		}
+	}
+	return name
+}
+
 // nameFor returns the config's name for an entry's server.
 func (p *Plan) nameFor(e clients.Entry) string {
-	for _, table := range p.base.Config.Servers {
-		if table.Entry == e.Name {
-			return table.Name
-		}
+	if name := tableFor(p.base.Config, e); name != "" {
+		return name
 	}
 	var names []string
 	for _, other := range p.entries[e.Client] {
@@ -315,7 +328,7 @@ func (p *Plan) provider(name string) *Provider {
 }
 
 // add makes an entry one of a provider's. Rules and signatures go by a server's name, so all that
-// share one must be the same.
+// share one must be the same, and an entry that differs from another client's gets a name of its own.
 func (p *Plan) add(name string, start clients.Start) error {
 	e := start.Entry
 	table := p.base.Config.Server(name)
@@ -330,8 +343,10 @@ func (p *Plan) add(name string, start clients.Start) error {
 		return fmt.Errorf("%s has that name for the entry %.80q; rename one", workspace.File, table.Entry)
 	}
 	rival, hasRival := p.startOf(pr, table)
-	if other := rival.Entry.Client; hasRival && other != e.Client && !p.isSame(rival, start) {
-		return fmt.Errorf("%s has another server of that name; make them agree, or rename one", other.Title)
+	if hasRival && rival.Entry.Client != e.Client {
+		if what := p.difference(rival, start); what != "" {
+			return p.addApart(name, start, fmt.Sprintf("%s's entry of that name differs in %s", rival.Entry.Client.Title, what))
+		}
 	}
 	if pr == nil {
 		pr = &Provider{Name: name, start: start}
@@ -341,29 +356,69 @@ func (p *Plan) add(name string, start clients.Start) error {
 	return nil
 }
 
+// addApart makes an entry a provider of its own, since the one with its name starts otherwise.
+func (p *Plan) addApart(taken string, start clients.Start, why string) error {
+	e := start.Entry
+	wanted := e.Name + "-" + e.Client.Name
+	name := clients.ServerName(wanted, []string{wanted})
+	hasName := func(other clients.Entry) bool { return other.Name == name }
+	isFree := p.provider(name) == nil && p.base.Config.Server(name).Name == ""
+	for _, entries := range p.entries {
+		isFree = isFree && !slices.ContainsFunc(entries, hasName)
+	}
+	// A rule or a revocation goes by the name, so under another it would seem to hold, and would not.
+	if p.isBound(taken) || !isFree || e.Kind == clients.Serve {
+		return fmt.Errorf("%s; make them agree, or rename one", why)
+	}
+	named := fmt.Sprintf("it is %s's %s, and has this name in rules, since %s", e.Client.Title, e.Name, why)
+	p.providers = append(p.providers, &Provider{Name: name, Named: named, Entries: []clients.Entry{e}, start: start})
+	return nil
+}
+
 // startOf returns how a server is started by the entry that has its name already. pr may be nil.
 func (p *Plan) startOf(pr *Provider, table workspace.Server) (clients.Start, bool) {
 	if pr != nil {
 		return pr.start, true
 	}
 	c, err := clients.Named(table.Client)
-	if err != nil || slices.Contains(p.Clients, c) {
+	if err != nil {
 		return clients.Start{}, false
 	}
-	entries, _ := c.Entries(p.places, p.dir) // it is not being set up
+	entries, _ := c.Entries(p.places, p.dir) // if it is being set up, a fault has stopped that
 	i := slices.IndexFunc(entries, func(e clients.Entry) bool { return e.Name == table.Entry })
-	if _, isTaken := p.recorded.ServerOf(c, table.Entry); i < 0 || !isTaken {
+	_, isTaken := p.recorded.ServerOf(c, table.Entry)
+	mayUseIt := isTaken || slices.Contains(p.Clients, c)
+	if i < 0 || !mayUseIt {
 		return clients.Start{}, false
 	}
 	start, err := entries[i].Start()
 	return start, err == nil
 }
 
-func (p *Plan) isSame(a, b clients.Start) bool {
+// difference says in what two entries start their servers otherwise, or is "" if one signature fits both.
+func (p *Plan) difference(a, b clients.Start) string {
 	one := a.Supply(workspace.Server{}, p.places.Root)
 	other := b.Supply(workspace.Server{}, p.places.Root)
-	if a.Entry.Kind == clients.Serve || b.Entry.Kind == clients.Serve {
-		return a.Entry.Kind == b.Entry.Kind
+	var variables []string
+	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(one.Process.Env)), maps.Keys(other.Process.Env)) {
+		if one.Process.Env[name] != other.Process.Env[name] {
+			variables = append(variables, name)
+		}
 	}
-	return one.Given.Sum == other.Given.Sum && reflect.DeepEqual(one.Process, other.Process)
+	slices.Sort(variables)
+	switch {
+	case a.Entry.Kind == clients.Serve && b.Entry.Kind == clients.Serve:
+		return ""
+	case a.Entry.Kind != b.Entry.Kind:
+		return "how the server is reached"
+	case one.Given.Sum == other.Given.Sum && reflect.DeepEqual(one.Process, other.Process):
+		return ""
+	case a.Entry.Kind == clients.Remote:
+		return "its address or its headers"
+	case !slices.Equal(a.Entry.Words, b.Entry.Words):
+		return "its command or its arguments"
+	case variables != nil:
+		return "passing " + someOf(slices.Compact(variables))
+	}
+	return "its folder or a variable's value"
 }

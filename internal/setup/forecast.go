@@ -2,6 +2,7 @@ package setup
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/foundry"
@@ -227,7 +228,7 @@ func (f *Forecast) Of(s foundry.Standing, call *gate.Request) (verdicts []Verdic
 		switch server, isBehind := f.record.Behind(e); {
 		case isBehind && server == t.Server:
 			verdicts = append(verdicts, f.behind(e, t, r))
-		case e.Name == entry:
+		case e.Name == entry && !isBehind:
 			verdicts = append(verdicts, f.direct(e, t))
 		}
 	}
@@ -235,4 +236,14 @@ func (f *Forecast) Of(s foundry.Standing, call *gate.Request) (verdicts []Verdic
 		return []Verdict{f.behind(clients.Entry{}, t, r)}
 	}
 	return verdicts
+}
+
+// Next returns a tool's next step. For a change in one that a client reaches through toolgrade, that is setup.
+func (f *Forecast) Next(s foundry.Standing) string {
+	isAskedInClient := func(v Verdict) bool { return v.Client != nil && v.isForced }
+	isSignedBySetup := s.Confined && s.Tool.Contract().Claims().ReadOnly == contract.Yes
+	if s.Status == foundry.Changed && isSignedBySetup && slices.ContainsFunc(f.Of(s, nil), isAskedInClient) {
+		return "toolgrade setup"
+	}
+	return s.Next
 }

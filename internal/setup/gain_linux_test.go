@@ -119,19 +119,44 @@ func TestAPrefixOfTheUsersOwnIsKept(t *testing.T) {
 }
 
 func TestTwoClientsWithOneName(t *testing.T) {
-	for arg, wantLeft := range (files{
-		"reads": "[]",
-		"other": "[{s in Codex, Claude Code has another server of that name; make them agree, or rename one}]",
-	}) {
-		s := newScene(t, files{mcpJSON: oneServer, codex: codexEntry("s", arg)})
+	for _, c := range []struct{ arg, more, differs string }{
+		{"reads", "", ""},
+		{"other", "", "its command or its arguments"},
+		{"reads", "env_vars = [\"ACCOUNT\"]\n", "passing ACCOUNT"},
+	} {
+		content := files{mcpJSON: oneServer, codex: codexEntry("s", c.arg) + c.more}
+		s := newScene(t, content)
 		p := s.setUp(personal)
-		same(t, "left", left(p), wantLeft)
-		same(t, "behind in Codex", s.serves(p.Clients[1], "", "./server.sh", arg) == "s", arg == "reads")
-		same(t, "tables", strings.Count(s.read(config), "\n[servers."), 1)
+		inCodex := p.Clients[1]
+		same(t, "left", left(p), "[]")
+		same(t, "behind in Claude Code", s.serves(clients.Claude, "", "./server.sh", "reads"), "s")
 		s.isSettled(personal)
-		if arg == "other" {
-			has(t, left(s.plan(setup.Options{Client: "codex"})), "Claude Code has another server")
+		s.isSettled(setup.Options{Client: "codex"})
+		if c.differs == "" {
+			same(t, "behind in Codex", s.serves(inCodex, "", "./server.sh", c.arg), "s")
+			same(t, "tables", strings.Count(s.read(config), "\n[servers."), 1)
+			continue
 		}
+		same(t, "behind in Codex", s.serves(inCodex, "", "./server.sh", c.arg), "s-codex")
+		same(t, "no prompt in Codex", p.Summary.NoPromptIn["codex"], []string{"read_shell", "s-codex__look"})
+		has(t, p.Providers[1].Named, c.differs)
+
+		s = newScene(t, content)
+		s.setUp(setup.Options{Client: "codex"})
+		s.setUp(personal)
+		same(t, "behind in the second client", s.serves(clients.Claude, "", "./server.sh", "reads"), "s-claude")
+		same(t, "behind in the first", s.serves(inCodex, "", "./server.sh", c.arg), "s")
+
+		content[policy] = "[[rule]]\neffect = \"deny\"\ntools = [\"s__put\"]\n"
+		has(t, left(newScene(t, content).plan(personal)), "in Codex, Claude Code's entry of that name differs in "+c.differs)
+	}
+}
+
+func TestAClientThatListsTheProjectIsSetUp(t *testing.T) {
+	for project, want := range map[string]int{"DIR": 1, "DIR-other": 0} {
+		trusts := fmt.Sprintf("[projects.%q]\ntrust_level = \"trusted\"\n", project)
+		s := newScene(t, files{"../home/" + codex: trusts + codexEntry("s", "reads")})
+		same(t, "clients", len(s.plan(personal).Clients), want)
 	}
 }
 

@@ -64,10 +64,7 @@ func Resolve(r Request) (Destination, error) {
 	started.Server, _ = record.ServerOf(r.Client, start.Entry.Name)
 	if damage != nil && config != nil {
 		started.Doubt = "the record of setup is damaged"
-		isIts := func(table workspace.Server) bool { return table.Entry == start.Entry.Name }
-		if i := slices.IndexFunc(config.Servers, isIts); i >= 0 {
-			started.Server = config.Servers[i].Name
-		}
+		started.Server = tableFor(config, start.Entry)
 	}
 	if started.Server == "" {
 		return Destination{}, ErrNotTaken

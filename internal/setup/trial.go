@@ -25,6 +25,7 @@ import (
 // A Provider is a server or a script.
 type Provider struct {
 	Name     string
+	Named    string // why Name is not that of its entry, where another client has that; or ""
 	IsScript bool
 	Entries  []clients.Entry  // by which the clients reach a server
 	Table    workspace.Server // how it runs, for a person to read; of a script, only the Process

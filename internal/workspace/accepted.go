@@ -27,6 +27,11 @@ func runInit(err error, first string) error {
 	return hint.Command(err, "have a person "+first+", and accept the workspace", "%s, then run `%s`", first, InitCommand)
 }
 
+// runSetup adds the step for a server that is a client's entry. Unlike init, setup also mends the client's side.
+func runSetup(err error) error {
+	return hint.Command(err, "have a person set the workspace up again", "run `toolgrade setup`")
+}
+
 // ErrNotAccepted marks a workspace or a server that init has not shown as it now is.
 var ErrNotAccepted = errors.New("not accepted by init")
 
@@ -203,6 +208,13 @@ func (p Places) Accepted(c *Config) (*Accepted, error) {
 	a, err := p.readRecord()
 	if err == nil && a.Project != c.Project {
 		err = hint.Mark(fmt.Errorf("project changed from %q to %q after init", a.Project, c.Project), ErrOtherProject)
+	}
+	isSetups := slices.ContainsFunc(c.Servers, func(s Server) bool { return s.Entry != "" })
+	if isSetups && errors.Is(err, ErrNoRecord) {
+		err = hint.Mark(fmt.Errorf("setup has not been run in %s on this machine", p.Root), ErrNoRecord)
+	}
+	if isSetups && err != nil {
+		return nil, runSetup(hint.Mark(err, ErrNotAccepted))
 	}
 	if err != nil {
 		return nil, runInit(hint.Mark(err, ErrNotAccepted), "read "+File)

@@ -24,6 +24,10 @@ type Admission struct {
 // filter may offer a tool that the recorded one does not.
 func (a *Accepted) Admit(s Server) (Admission, error) {
 	const notStarted = "the server %s is not started: "
+	if s.Entry != "" && a.Servers[s.Name] != s.entryDigest() {
+		err := fmt.Errorf(notStarted+"its entry is new or changed since setup", s.Name)
+		return Admission{}, runSetup(hint.Mark(err, ErrNotAccepted))
+	}
 	if a.Servers[s.Name] != s.entryDigest() {
 		return Admission{}, notAccepted(notStarted+"its entry is new or changed since init", s.Name)
 	}

@@ -297,10 +297,10 @@ func (r *Rules) addToolRule(pattern string, isWhole bool, verdict Verdict) {
 	if !isWhole {
 		verdict = Ask
 	}
-	r.tools = append(r.tools, toolRule{pattern: pattern, verdict: verdict})
+	r.tools = append(r.tools, toolRule{pattern: pattern, isWhole: isWhole, verdict: verdict})
 	// An entry's name may itself hold the separator, so a rule that restricts may always be about an entry.
 	if isMCP && (!namesTool || verdict != Allow) {
-		r.tools = append(r.tools, toolRule{pattern: pattern + mcpSeparator + "*", verdict: verdict})
+		r.tools = append(r.tools, toolRule{pattern: pattern + mcpSeparator + "*", isWhole: isWhole, verdict: verdict})
 	}
 }
 

@@ -109,6 +109,7 @@ type Rules struct {
 // A toolRule is about the MCP tools whose names match a pattern, in which * stands for any text.
 type toolRule struct {
 	pattern string
+	isWhole bool // it is about every call
 	verdict Verdict
 }
 
@@ -177,6 +178,13 @@ func (r *Rules) Tool(name string) (verdict Verdict) {
 		}
 	}
 	return verdict
+}
+
+// AsksAtEachCall reports whether an ask rule is about a tool as a whole, whatever it is called with.
+func (r *Rules) AsksAtEachCall(name string) bool {
+	return slices.ContainsFunc(r.tools, func(rule toolRule) bool {
+		return rule.isWhole && rule.verdict == Ask && text.Match(rule.pattern, name)
+	})
 }
 
 // DeniesShell reports whether the user has taken the client's own shell away, whole.

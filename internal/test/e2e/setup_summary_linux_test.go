@@ -94,3 +94,29 @@ func TestDoctorNamesWiringThatLeadsNowhere(t *testing.T) {
 		t.Errorf("after setup again, the hook says %q", got)
 	}
 }
+
+func TestOneCauseHasOneCure(t *testing.T) {
+	t.Parallel()
+	u := shopUser(t, map[string]string{".mcp.json": filesOnly})
+	u.setup()
+	u.hook("PermissionRequest", "default", "mcp__files__put", "{}", "")
+	u.says("audit --summary", 0, "toolgrade grant files__put # the grant lets it run unasked")
+
+	u.write("shop.sh", u.read("shop.sh")+"# changed\n")
+	for _, tool := range []string{"read", "wipe"} {
+		u.hook("PreToolUse", "default", "mcp__files__"+tool, "{}", "")
+		u.says("audit --tool files__"+tool, 0, "shop.sh changed; it asks until a person runs setup again")
+		u.says("audit --summary --tool files__"+tool, 0, "1 - toolgrade setup")
+	}
+	u.says("list", 0, "yes toolgrade setup")
+	u.says("show files__read", 0, "next toolgrade setup")
+
+	OK(t, os.Rename(u.dir, u.dir+"-moved"))
+	defer os.Rename(u.dir+"-moved", u.dir)
+	cmd := u.command("toolgrade", "list")
+	cmd.Dir = u.dir + "-moved"
+	out, _ := cmd.CombinedOutput()
+	if strings.Count(string(out), "`toolgrade setup`") != 1 || strings.Contains(string(out), "init") {
+		t.Errorf("after a move, it says\n%s", out)
+	}
+}
