@@ -114,16 +114,16 @@ func openDesk(
 		isOpen = s.Entry.URL != "" || s.Entry.Process.Network
 	}
 	desk, err := hook.OpenDesk(hook.Served{
-		Places:      e.Places(),
-		Project:     clientsProject(e.Places().Root),
-		Dispatcher:  view,
-		Policy:      present,
-		Grants:      e.Grants(),
-		AwaitsSetup: e.AwaitsSetup,
-		Server:      server,
-		IsOpen:      isOpen,
-		Entry:       entry.Name,
-		Scope:       string(entry.Scope),
+		Places:     e.Places(),
+		Project:    clientsProject(e.Places().Root),
+		Dispatcher: view,
+		Policy:     present,
+		Grants:     e.Grants(),
+		Remedy:     e.Remedy,
+		Server:     server,
+		IsOpen:     isOpen,
+		Entry:      entry.Name,
+		Scope:      string(entry.Scope),
 	})
 	if err != nil {
 		logger.Warn("no prompt is removed, since the hook can't reach this server", "error", err)

@@ -58,7 +58,11 @@ func printPlan(p *setup.Plan, flags setupFlags) {
 	if len(p.Summary.MorePrompts) > 0 {
 		field("more prompts", countedNames(p.Summary.MorePrompts, 2)...)
 	}
-	field("edits", strings.Join(p.Edits, ", "))
+	edits := []string{strings.Join(p.Edits, ", ")}
+	if further := p.EditsIfAllowed(); flags.canAsk() && len(further) > 0 {
+		edits = append(edits, "if allowed, "+strings.Join(further, ", "))
+	}
+	field("edits", edits...)
 	isAsked := func(l setup.Left) bool { return slices.Contains(asked, l.Server) }
 	field("left alone", leftInWords(slices.DeleteFunc(slices.Clone(p.Left), isAsked))...)
 	field("note", p.Notes...)

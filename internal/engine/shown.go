@@ -1,10 +1,10 @@
 package engine
 
 import (
-	"errors"
 	"maps"
 	"slices"
 
+	"github.com/toolgrade/toolgrade/dispatch/audit"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy"
 	"github.com/toolgrade/toolgrade/internal/judge"
@@ -138,7 +138,7 @@ func (e *Engine) questionOf(t gate.Tool) question {
 // isAstray reports whether a server's code is not found from where its client has started it, which
 // is not where setup does.
 func (e *Engine) isAstray(j *judge.Judgement) bool {
-	if e.started == nil || !errors.Is(j.Build.Err, pin.ErrUnpinnable) {
+	if e.started == nil || j.Build.Err == nil {
 		return false
 	}
 	usual, _ := e.started.Entry.Start() // the folder is known even if a variable is not
@@ -154,10 +154,16 @@ func (e *Engine) cure(t gate.Tool) string {
 	return "; it asks until a person runs setup again"
 }
 
-// AwaitsSetup reports whether a tool that was just looked up asks under a client until setup has shown it.
-func (e *Engine) AwaitsSetup(t gate.Tool) bool {
-	q := e.questionOf(t)
-	return !q.isAstray && (q.why != "" || !workspaceGate{engine: e}.wasShown(t))
+// Remedy returns what ends a client's questions about a tool that was just looked up, if it is new
+// or has changed. For any other it returns "".
+func (e *Engine) Remedy(t gate.Tool) audit.Remedy {
+	switch q := e.questionOf(t); {
+	case q.isAstray:
+		return audit.ByNothing
+	case q.why != "" || !workspaceGate{engine: e}.wasShown(t):
+		return audit.BySetup
+	}
+	return ""
 }
 
 // change returns what has changed of a tool's server since it was enabled, as the end of a sentence, or "".

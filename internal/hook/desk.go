@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,8 +34,8 @@ type Served struct {
 	Dispatcher *dispatch.Dispatcher // the view that is served, in the session of the client's run
 	Policy     *policy.Policy       // the one that it decides by
 	Grants     dispatch.Grants
-	// AwaitsSetup, unless it is nil, reports whether a tool asks because it is new or changed since setup.
-	AwaitsSetup func(gate.Tool) bool
+	// Remedy, unless it is nil, returns that for a tool which is new or changed since setup, and else "".
+	Remedy func(gate.Tool) audit.Remedy
 
 	Server string // in the config; "" for the workspace's own tools
 	IsOpen bool   // that server is remote, or has the open network
@@ -180,9 +181,9 @@ func (d *Desk) decide(ctx context.Context, e event, name string) (Answer, dispat
 		User:     UsersWord(d.client.Read(), e.tool, q.Request),
 		IsOpen:   s.IsOpen,
 	})
-	if a.Effect == Ask && s.AwaitsSetup != nil && s.AwaitsSetup(q.Request.Tool) {
+	if a.Effect == Ask && s.Remedy != nil {
 		if a.Rule == "" || s.Policy.Decide(q.Request).Effect == gate.Allow { // or a rule would go on asking
-			a.Remedy = audit.BySetup
+			a.Remedy = cmp.Or(s.Remedy(q.Request.Tool), a.Remedy)
 		}
 	}
 	if a.Effect == Ask && e.mode.IsPlan() && q.Decision.Effect == gate.Ask {

@@ -87,6 +87,13 @@ func TestAServerThatWaitsForAYesIsForetoldAndNamesItsFlag(t *testing.T) {
 	same(t, "prompts, and may be freed", got, files{"look": "false false", "put": "true false"})
 }
 
+func TestTheReviewNamesAFileThatOnlyAYesEdits(t *testing.T) {
+	s := newScene(t, files{"../home/" + codex: codexEntry("s", "outside"), "where.txt": "DIR/../data/a", "../data/a": "text"})
+	o := setup.Options{Client: "codex"}
+	same(t, "with a yes", s.plan(o).EditsIfAllowed(), []string{"~/" + codex})
+	has(t, fmt.Sprint(s.setUpWithYes(o).Edits), "~/"+codex)
+}
+
 func TestScripts(t *testing.T) {
 	content := files{"CLAUDE.md": "", "where.txt": "DIR/../data/a", "../data/a": "text"}
 	for name, body := range (files{"look": "echo seen", "liar": "echo >written.txt", "far": `cat "$(cat where.txt)"`}) {

@@ -13,6 +13,20 @@ func (p *Plan) QuestionsOf(pr *Provider) []Question {
 	return slices.DeleteFunc(slices.Clone(p.Questions), func(q Question) bool { return q.Name != pr.Name })
 }
 
+// EditsIfAllowed returns the clients' files that change only if a question gets a yes.
+func (p *Plan) EditsIfAllowed() (paths []string) {
+	for _, pr := range p.Asking() {
+		for _, e := range pr.Entries {
+			path := shortPath(p.places, e.Place.Path)
+			isRewritten := e.Client != clients.Claude && !e.Fronted
+			if isRewritten && !slices.Contains(p.Edits, path) && !slices.Contains(paths, path) {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
+}
+
 // foretellWaiting says what becomes of the tools of each provider whose trial waits for a person.
 func (t *trial) foretellWaiting() {
 	f := newForecaster(t.w.Policy(), t.w.Policy(), t.dir)

@@ -102,6 +102,15 @@ func TestOneCauseHasOneCure(t *testing.T) {
 	u.hook("PermissionRequest", "default", "mcp__files__put", "{}", "")
 	u.says("audit --summary", 0, "toolgrade grant files__put # the grant lets it run unasked")
 
+	u.write("web/index.html", "")
+	below, _ := u.claudeEntry("files")
+	below.Dir = filepath.Join(u.dir, "web")
+	w := dial(t, below, older)
+	u.decision("PreToolUse", "default", "mcp__files__note", "{}", "")
+	w.in.Close()
+	w.cmd.Process.Wait()
+	u.says("audit --summary --tool files__note", 0, "start the client in the project's top folder")
+
 	u.write("shop.sh", u.read("shop.sh")+"# changed\n")
 	for _, tool := range []string{"read", "wipe"} {
 		u.hook("PreToolUse", "default", "mcp__files__"+tool, "{}", "")
