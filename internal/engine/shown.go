@@ -7,6 +7,7 @@ import (
 	"github.com/toolgrade/toolgrade/dispatch/audit"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy"
+	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/judge"
 	"github.com/toolgrade/toolgrade/internal/pin"
 	"github.com/toolgrade/toolgrade/internal/run"
@@ -138,11 +139,14 @@ func (e *Engine) questionOf(t gate.Tool) question {
 // isAstray reports whether a server's code is not found from where its client has started it, which
 // is not where setup does.
 func (e *Engine) isAstray(j *judge.Judgement) bool {
-	if e.started == nil || j.Build.Err == nil {
+	isFound := j.Build.Code != nil && j.Build.Code.Unpinned == nil
+	if e.started == nil || isFound {
 		return false
 	}
 	usual, _ := e.started.Entry.Start() // the folder is known even if a variable is not
-	return usual.Dir != e.started.Dir
+	return slices.ContainsFunc(e.started.Words, func(word string) bool {
+		return disk.Exists(disk.From(usual.Dir, word)) && !disk.Exists(disk.From(e.started.Dir, word))
+	})
 }
 
 // cure returns what ends the questions about a tool that is new or has changed, as the end of a sentence.

@@ -97,7 +97,7 @@ func TestDoctorNamesWiringThatLeadsNowhere(t *testing.T) {
 
 func TestOneCauseHasOneCure(t *testing.T) {
 	t.Parallel()
-	u := shopUser(t, map[string]string{".mcp.json": filesOnly})
+	u := shopUser(t, map[string]string{".mcp.json": `{"mcpServers": {"files": {"command": "bash", "args": ["shop.sh", "files"]}}}`})
 	u.setup()
 	u.hook("PermissionRequest", "default", "mcp__files__put", "{}", "")
 	u.says("audit --summary", 0, "toolgrade grant files__put # the grant lets it run unasked")
