@@ -112,6 +112,9 @@ func Run(ctx context.Context, e *engine.Engine, r Request) (Result, error) {
 	defer a.pins.Close()
 
 	best := a.try(recipe)
+	if _, keepsData := errors.AsType[*pin.DataError](best.err); keepsData { // which no remedy changes
+		return Result{}, best.err
+	}
 	if a.joined == nil { // one more tool has to run as its siblings do
 		best = a.withInstallScripts(a.withPrivatePlaces(best))
 	}

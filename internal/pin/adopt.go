@@ -45,9 +45,13 @@ func (a *Adoption) Find() (*Code, error) {
 	}
 	if in := code.installation; in != nil && in.record.Registry {
 		code.Known = known.Lookup(in.registry, code.Package.Name, code.Package.Version)
-		if err := a.carryData(code); err != nil {
-			return nil, fmt.Errorf("carrying its data over: %w", err)
+	}
+	if a.request.Shared {
+		if err := code.keepsData(nil); err != nil {
+			return nil, err
 		}
+	} else if err := a.carryData(code); err != nil {
+		return nil, fmt.Errorf("carrying its data over: %w", err)
 	}
 	return code, nil
 }
@@ -175,7 +179,10 @@ func (a *Adoption) carryData(code *Code) error {
 		return nil
 	}
 	in := code.installation
-	places := []string{in.cached}
+	var places []string
+	if in.cached != "" {
+		places = append(places, in.cached)
+	}
 	for _, parent := range []string{a.store.folder.Packages(), a.store.folder.Code()} {
 		for _, name := range new(gather.Set).Names(parent) {
 			places = append(places, filepath.Join(parent, name))
@@ -211,6 +218,11 @@ func (a *Adoption) carryData(code *Code) error {
 func (a *Adoption) Learn(code *Code, trace *Trace) (*Code, error) {
 	if code.installation != nil {
 		a.record = &code.installation.record
+	}
+	if sought := trace.sought(); a.request.Shared && sought != nil {
+		if err := code.keepsData(sought); err != nil {
+			return nil, err
+		}
 	}
 	files, traced := trace.loaded()
 	if code.unfound != "" && !traced && a.request.Spec.Files == nil {

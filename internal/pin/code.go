@@ -76,6 +76,10 @@ type Request struct {
 	// from running any code of the workspace's or of a package's; see [ErrNeedsConsent].
 	Unshown bool
 
+	// Shared says that a client also starts the command by itself. A package that
+	// keeps data inside itself is then not adopted; see [DataError].
+	Shared bool
+
 	NoInstall bool // no installer may run for it, since one runs unconfined and with the network
 }
 

@@ -33,7 +33,7 @@ type order struct {
 	attended bool     // more than that steers it, so it runs only in an adoption
 	plain    bool     // it asks a registry for packages by name, with the user's own installer and settings
 	sources  []string // the files and folders on this machine that it is made from
-	cached   string   // where the launcher itself would keep it, or ""
+	cached   string   // where npx itself would keep it, or uv's cache, or ""
 	install  func(ctx context.Context, into string, like *gather.Like) (gather.Installed, error)
 
 	// readOrigin reads the launcher's own settings, before an adoption installs. It returns them as text.

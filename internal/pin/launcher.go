@@ -210,6 +210,7 @@ func (c *Code) npmCache() string {
 func (sc *scan) resolveUv(c *uv.Command) error {
 	home, _ := os.UserHomeDir() // with none, no tool is installed
 	data := cmp.Or(sc.setting("XDG_DATA_HOME"), filepath.Join(home, ".local", "share"))
+	caches := cmp.Or(sc.setting("XDG_CACHE_HOME"), filepath.Join(home, ".cache"))
 	tools := cmp.Or(sc.setting("UV_TOOL_DIR"), filepath.Join(data, "uv", "tools"))
 	sc.dir = c.Dir(sc.dir)
 	plan := c.Plan(&sc.found, sc.words[c.Words:], sc.dir, tools)
@@ -245,6 +246,7 @@ func (sc *scan) resolveUv(c *uv.Command) error {
 			sources:    plan.Sources,
 			attended:   plan.ReadsFiles(),
 			plain:      sc.installerIsUsers(),
+			cached:     cmp.Or(sc.setting("UV_CACHE_DIR"), filepath.Join(caches, "uv")),
 			readOrigin: func() (string, error) { return plan.Origin(sc.setting) },
 			install: func(ctx context.Context, into string, like *gather.Like) (gather.Installed, error) {
 				installer, err := sc.installer("uv", launcher)

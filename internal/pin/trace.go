@@ -26,6 +26,8 @@ type Trace struct {
 	mu    sync.Mutex
 	logs  []traceLog
 	files map[string]bool
+	// missing are the files in installed packages that a process looked for, and that were not there.
+	missing []string
 }
 
 // A traceLog is one process's list. It is held open, since its folder goes with the process.
@@ -71,7 +73,10 @@ func (t *Trace) collect() {
 		_, gone := os.Stat(l.at.Scratch)
 		data, _ := io.ReadAll(io.LimitReader(l.file, limit.Message)) // what was read is evidence all the same
 		for line := range strings.Lines(string(data)) {
-			switch path := filepath.Clean(strings.TrimSuffix(line, "\n")); {
+			line, isMissing := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "missing ")
+			switch path := filepath.Clean(line); {
+			case isMissing:
+				t.missing = append(t.missing, disk.Resolve(path))
 			case disk.Within(path, l.at.Scratch):
 			case disk.Within(path, l.at.Workspace):
 				t.files[filepath.Join(t.root, disk.Short(l.at.Workspace, path))] = true
@@ -94,6 +99,14 @@ func (t *Trace) loaded() (files []string, traced bool) {
 		}
 	}
 	return files, t.files["traced"]
+}
+
+// sought returns the missing files that were looked for in installed packages.
+func (t *Trace) sought() []string {
+	t.collect()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Sorted(slices.Values(t.missing))
 }
 
 // Close ends the trace.

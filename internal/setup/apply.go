@@ -161,8 +161,12 @@ func (p *Plan) Apply(ctx context.Context, allowed []Question, approver ssh.Signe
 	if err := t.survey(ctx, p.Providers, false); err != nil {
 		return err
 	}
-	r, err := t.result(t.assess(p.providers))
+	routes := t.assess(p.providers)
+	r, err := t.result(routes)
 	if err != nil {
+		return err
+	}
+	if err := p.handBackLeft(routes); err != nil {
 		return err
 	}
 	for pr, review := range signed {

@@ -115,6 +115,9 @@ func (t *trial) whyNoGain(f *forecaster, pr *Provider, e clients.Entry) string {
 	case !slices.ContainsFunc(pr.Tools, isGoverned):
 		return pr.whyNoFact()
 	}
+	if why := t.whySplit(pr); why != "" {
+		return why
+	}
 	var more []string
 	for _, tool := range pr.Tools {
 		if f.promptsMore(e, tool) {

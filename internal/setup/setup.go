@@ -178,7 +178,7 @@ type Undone struct {
 // with an error. It ends the hook's authority first, so that a kill halfway leaves only more prompts.
 func Undo(dir string, progress func(step string)) (Undone, error) {
 	undone := Undone{Restored: []string{}, Removed: []string{}}
-	places, _, err := locate(dir)
+	places, dir, err := locate(dir)
 	if err != nil {
 		return undone, err
 	}
@@ -187,6 +187,8 @@ func Undo(dir string, progress func(step string)) (Undone, error) {
 		return undone, err
 	}
 	defer w.Close()
+	old, _ := w.Old() // the undoing reports that
+	unreturned := handBack(places, dir, serversBehind(places, dir, clients.All, old), progress)
 	if err := os.Remove(places.State.Setup(places.Main)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return undone, err
 	}
@@ -198,7 +200,7 @@ func Undo(dir string, progress func(step string)) (Undone, error) {
 			undone.Removed = append(undone.Removed, shortPath(places, change.Path))
 		}
 	}
-	return undone, errors.Join(err, os.RemoveAll(places.State.SetupTrial(places.Main)))
+	return undone, errors.Join(err, unreturned, os.RemoveAll(places.State.SetupTrial(places.Main)))
 }
 
 func shortPaths(places workspace.Places, changes []wiring.Change) (paths []string) {

@@ -189,7 +189,10 @@ func (t *trial) adoptOne(ctx context.Context, pr *Provider) error {
 	pr.whyNot = map[string]string{}
 	for _, a := range adoptions {
 		var needs *needsConsent
+		var data *pin.DataError
 		switch {
+		case errors.As(a.Err, &data):
+			pr.failure = data.Error()
 		case errors.As(a.Err, &needs):
 			pr.Untried = needs.why
 		case errors.Is(a.Err, pin.ErrNeedsConsent) && !t.isAgreed:

@@ -201,8 +201,11 @@ var Rebuild = strings.Fields(`
 	--loglevel=error --prefix .
 `)
 
-// Cached returns the folder in which npx itself keeps the command's packages.
+// Cached returns the folder in which npx itself keeps the command's packages. It is "" for another launcher.
 func (c *Command) Cached(cache string) string {
+	if c.launcher != "npx" && c.launcher != "npm" {
+		return ""
+	}
 	sum := sha512.Sum512([]byte(strings.Join(slices.Sorted(slices.Values(c.Packages)), "\n")))
 	return filepath.Join(cache, "_npx", fmt.Sprintf("%x", sum[:8]))
 }

@@ -30,6 +30,7 @@ func (s *Server) Code() pin.Request {
 	r := s.host.Code(s.Entry.Process, s.vars)
 	r.Server = true
 	r.Writes = true
+	r.Shared = s.Entry.Entry != ""
 	return r
 }
 

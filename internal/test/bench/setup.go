@@ -20,13 +20,17 @@ func setupGroup() {
 		{"npx", "-y", "@cyanheads/git-mcp-server@2.15.3"},
 	}
 	type entry struct {
-		Command string   `json:"command"`
-		Args    []string `json:"args"`
+		Command string            `json:"command"`
+		Args    []string          `json:"args"`
+		Env     map[string]string `json:"env,omitempty"`
 	}
 	entries := map[string]entry{}
 	for i, words := range commands {
 		entries[fmt.Sprint("s", i)] = entry{Command: words[0], Args: words[1:]}
 	}
+	memory := entries["s1"] // with its data in its package, it would be left alone
+	memory.Env = map[string]string{"MEMORY_FILE_PATH": filepath.Join(tmp, "memory.jsonl")}
+	entries["s1"] = memory
 	config := must(json.Marshal(map[string]map[string]entry{"mcpServers": entries}))
 	binary() // which is not to be timed
 
