@@ -48,7 +48,7 @@ func (s *Store) KeepsData(r Request) *DataError {
 		return nil
 	}
 	ours := s.unreturnedData(code.installation)
-	if len(ours) > 0 && code.installation.launchersOwn() == "" {
+	if len(ours) > 0 && !code.installation.canHandBack() {
 		return nil
 	}
 	if err := code.keepsData(nil); err != nil || len(ours) == 0 {
@@ -140,10 +140,7 @@ func (in *installation) launchersOwn() string {
 // installedAt returns when a package manager last wrote in an installation.
 func installedAt(dir string) (last time.Time) {
 	marks := append(uv.Records(dir), filepath.Join(dir, "node_modules", ".package-lock.json"))
-	if !slices.ContainsFunc(marks, disk.Exists) {
-		marks = []string{filepath.Join(dir, "package.json")}
-	}
-	if !slices.ContainsFunc(marks, disk.Exists) { // the last step of one of ours is to remove that file
+	if !slices.ContainsFunc(marks, disk.Exists) { // the last step of one of ours by npm is to remove a file there
 		marks = []string{dir}
 	}
 	for _, mark := range marks {

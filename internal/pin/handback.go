@@ -2,6 +2,7 @@ package pin
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/pin/npm"
 )
 
 // returned is the time of a file of data that has been handed back, and not written since. The
@@ -27,7 +29,7 @@ func (s *Store) unreturnedData(in *installation) []string {
 
 // HandBack copies the data that a command's package has kept in our installation to the launcher's own,
 // for when the launcher is to start it again. It overwrites nothing that it does not keep. The notes are for a person.
-func (s *Store) HandBack(r Request) (notes []string, err error) {
+func (s *Store) HandBack(ctx context.Context, r Request) (notes []string, err error) {
 	code := s.installedFor(r)
 	if code == nil {
 		return nil, nil
@@ -37,15 +39,18 @@ func (s *Store) HandBack(r Request) (notes []string, err error) {
 	if len(files) == 0 {
 		return nil, nil
 	}
-	theirs := in.launchersOwn()
-	if theirs == "" {
-		const stays = "its launcher has no lasting folder for it, so its data stays in "
-		return []string{stays + filepath.Join(in.dir, files[0])}, nil
+	stays := "its data stays in " + filepath.Join(in.dir, files[0])
+	if !in.canHandBack() {
+		return []string{"its launcher has no folder for it, so " + stays}, nil
 	}
-	if !disk.Exists(theirs) { // npx would wipe a folder that had only the data
-		if err := copyInstallation(in.dir, theirs); err != nil {
-			return nil, err
+	theirs := in.launchersOwn()
+	if !in.isIn(theirs) { // npx would wipe a folder that had only the data
+		if err := in.fillCache(ctx); err != nil {
+			return nil, fmt.Errorf("%s: %w", stays, r.redact(err))
 		}
+	}
+	if !in.isIn(theirs) {
+		return []string{"npx has put it in another folder than " + theirs + ", so " + stays}, nil
 	}
 	for _, file := range files {
 		from, to := filepath.Join(in.dir, file), filepath.Join(theirs, file)
@@ -63,6 +68,20 @@ func (s *Store) HandBack(r Request) (notes []string, err error) {
 		}
 	}
 	return notes, nil
+}
+
+// canHandBack reports whether the launcher has its own installation, or npx can make one with no code run.
+func (in *installation) canHandBack() bool {
+	theirs := in.launchersOwn()
+	if theirs == "" {
+		return false
+	}
+	return in.isIn(theirs) || (!in.isSteered() && len(npm.Scripted(in.dir)) == 0)
+}
+
+// isIn reports whether the launcher's folder has the package. One of uv's is found only by having it.
+func (in *installation) isIn(theirs string) bool {
+	return in.manager != "npm" || disk.Exists(filepath.Join(theirs, "node_modules", in.record.Package.Name))
 }
 
 // keepNewer leaves the newer of two files at to. If the older differs, it returns the name that this has beside it.
@@ -108,40 +127,4 @@ func (v version) write(path string) error {
 		return err
 	}
 	return disk.Replace(path, v.content, 0o600)
-}
-
-// copyInstallation makes npx's folder from ours. It keeps the files' times, by which [dataIn] goes.
-func copyInstallation(from, to string) error {
-	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
-		return err
-	}
-	dir, err := os.MkdirTemp(filepath.Dir(to), "tmp-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	if err := os.CopyFS(dir, os.DirFS(from)); err != nil {
-		return err
-	}
-	err = filepath.WalkDir(from, func(path string, d fs.DirEntry, err error) error {
-		if err != nil || !d.Type().IsRegular() {
-			return err
-		}
-		info, err := d.Info()
-		if err != nil {
-			return err
-		}
-		return os.Chtimes(filepath.Join(dir, disk.Short(from, path)), time.Time{}, info.ModTime())
-	})
-	if err != nil {
-		return err
-	}
-	manifest := filepath.Join(dir, "package.json")
-	if err := os.WriteFile(manifest, []byte("{}\n"), 0o600); err != nil {
-		return err
-	}
-	if err := os.Chtimes(manifest, time.Time{}, installedAt(from)); err != nil {
-		return err
-	}
-	return os.Rename(dir, to)
 }

@@ -36,6 +36,9 @@ type order struct {
 	cached   string   // where npx itself would keep it, or uv's cache, or ""
 	install  func(ctx context.Context, into string, like *gather.Like) (gather.Installed, error)
 
+	// fillCache has npx install it in cached. It is nil for uv.
+	fillCache func(context.Context) error
+
 	// readOrigin reads the launcher's own settings, before an adoption installs. It returns them as text.
 	readOrigin func() (string, error)
 

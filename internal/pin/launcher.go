@@ -140,6 +140,13 @@ func (sc *scan) resolveNpm(c *npm.Command) error {
 				}
 				return c.Install(ctx, installer, sc.dir, into, like)
 			},
+			fillCache: func(ctx context.Context) error {
+				installer, err := sc.installer("npm", launcher)
+				if err != nil {
+					return err
+				}
+				return c.FillCache(ctx, installer)
+			},
 		})
 		if err != nil {
 			return err

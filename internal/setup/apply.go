@@ -166,7 +166,7 @@ func (p *Plan) Apply(ctx context.Context, allowed []Question, approver ssh.Signe
 	if err != nil {
 		return err
 	}
-	if err := p.handBackLeft(routes); err != nil {
+	if err := p.handBackLeft(ctx, routes); err != nil {
 		return err
 	}
 	for pr, review := range signed {

@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -32,7 +33,7 @@ func serversBehind(places workspace.Places, dir string, among []*clients.Client,
 
 // handBack gives their launchers the data that some servers have kept in toolgrade's copies of their packages.
 // It comes before they leave toolgrade, so that a kill between the two strands nothing.
-func handBack(places workspace.Places, dir string, servers []string, say func(string)) error {
+func handBack(ctx context.Context, places workspace.Places, dir string, servers []string, say func(string)) error {
 	if len(servers) == 0 {
 		return nil
 	}
@@ -51,7 +52,7 @@ func handBack(places workspace.Places, dir string, servers []string, say func(st
 		}
 		vars := table.Vars(places.Root).In(os.DevNull)
 		r := pin.Request{Project: config.Project, Spec: table.Process, Vars: vars, Server: true}
-		notes, err := store.HandBack(r)
+		notes, err := store.HandBack(ctx, r)
 		for _, note := range notes {
 			say(table.Name + ": " + note)
 		}
@@ -63,11 +64,11 @@ func handBack(places workspace.Places, dir string, servers []string, say func(st
 }
 
 // handBackLeft is [handBack] for the servers that are behind toolgrade, and have no route any more.
-func (p *Plan) handBackLeft(routes []route) error {
+func (p *Plan) handBackLeft(ctx context.Context, routes []route) error {
 	servers := slices.DeleteFunc(serversBehind(p.places, p.dir, p.Clients, p.restored), func(server string) bool {
 		return slices.ContainsFunc(routes, func(r route) bool { return r.server == server })
 	})
-	return handBack(p.places, p.dir, servers, func(note string) { p.note("%s", note) })
+	return handBack(ctx, p.places, p.dir, servers, func(note string) { p.note("%s", note) })
 }
 
 // whySplit says why toolgrade's copy of a server's package would split its data, or returns "".

@@ -188,7 +188,7 @@ func Undo(dir string, progress func(step string)) (Undone, error) {
 	}
 	defer w.Close()
 	old, _ := w.Old() // the undoing reports that
-	unreturned := handBack(places, dir, serversBehind(places, dir, clients.All, old), progress)
+	unreturned := handBack(context.Background(), places, dir, serversBehind(places, dir, clients.All, old), progress)
 	if err := os.Remove(places.State.Setup(places.Main)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return undone, err
 	}

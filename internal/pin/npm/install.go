@@ -209,3 +209,22 @@ func (c *Command) Cached(cache string) string {
 	sum := sha512.Sum512([]byte(strings.Join(slices.Sorted(slices.Values(c.Packages)), "\n")))
 	return filepath.Join(cache, "_npx", fmt.Sprintf("%x", sum[:8]))
 }
+
+// FillCache has npx install the command's packages in its own cache.
+// It runs none of them, and reads no project's settings.
+func (c *Command) FillCache(ctx context.Context, npm gather.Installer) error {
+	empty, err := os.MkdirTemp("", "toolgrade-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(empty)
+	if err := os.WriteFile(filepath.Join(empty, "package.json"), []byte("{}"), 0o600); err != nil {
+		return err
+	}
+	args := slices.Concat([]string{"exec"}, c.Settings, []string{"--yes", "--ignore-scripts", "--call=exit 0"})
+	for _, spec := range c.Packages {
+		args = append(args, "--package="+spec)
+	}
+	npm.Env = append(slices.Clip(npm.Env), "npm_config_git=false", "npm_config_allow_git=none")
+	return npm.Run(ctx, empty, args...)
+}

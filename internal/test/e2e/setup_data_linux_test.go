@@ -94,7 +94,7 @@ func TestDataInOurInstallationGoesBackToNpx(t *testing.T) {
 				older, _ := filepath.Glob(filepath.Join(os.Getenv("npm_config_cache"), "_npx/*/node_modules/*/*/dist/memory.jsonl.*"))
 				has(t, output(t, u.command("cat", older...)), "before")
 			} else {
-				has(t, u.setup(), "its data is back in")
+				has(t, u.setup(), "keeps data in its own package")
 			}
 			has(t, u.once("", "read_graph", "{}"), "meanwhile")
 			has(t, u.once(memoryServer, "read_graph", "{}"), "meanwhile")
