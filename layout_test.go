@@ -76,7 +76,7 @@ func TestImportGraph(t *testing.T) {
 	// These are imported only by those named.
 	importers := map[string]string{
 		"internal/trust":  "contract internal/judge provenance", // the constructor of Trusted values
-		"internal/engine": ". foundry internal/adopt internal/cli internal/setup",
+		"internal/engine": ". foundry internal/adopt internal/cli internal/hook internal/setup",
 		"internal/adopt":  ". foundry",
 	}
 	found := map[string][]string{}

@@ -198,6 +198,8 @@ func (s Start) command(l lender, root string) (command []string) {
 		written := s.Entry.Words[i]
 		flag, value, hasValue := strings.Cut(word, "=")
 		isCode := gather.NamedLikeCode(word) || (before == "-m" && moduleName.MatchString(word))
+		isFlagWithValue := hasValue && flagName.MatchString(flag)
+		hasSecret := len(secret.FindInWord(before, word)) > 0
 		isPath := isCode || (startsPath.MatchString(word) && secret.Harmless("", word))
 		stand := func(value string) string {
 			return "${" + l.lend(s.Entry.secretIn(written, fmt.Sprint("ARG_", i)), value) + "}"
@@ -205,9 +207,9 @@ func (s Start) command(l lender, root string) (command []string) {
 		switch {
 		case strings.Contains(word, "${") || strings.ContainsAny(word, "\n\r"):
 			word = stand(word)
-		case len(secret.FindInWord(before, word)) > 0 && !(hasValue && flagName.MatchString(flag)):
+		case hasSecret && !isFlagWithValue:
 			word = stand(word)
-		case hasValue && flagName.MatchString(flag) && (i >= chooseCode || len(secret.FindInWord(before, word)) > 0):
+		case isFlagWithValue && (i >= chooseCode || hasSecret):
 			word = flag + "=" + stand(value)
 		case i < chooseCode || flagName.MatchString(word):
 			word = fromWorkspace(word, root)

@@ -116,7 +116,8 @@ func (d *Draft) Save(code Code, shownPolicy string) (wrote []string, err error) 
 		onDisk, err := readText(p.Path(name))
 		isMissing := errors.Is(err, fs.ErrNotExist)
 		isNeeded := text != "" || name != LocalFile
-		if string(onDisk) == text && !(isMissing && isNeeded) {
+		mustBeMade := isMissing && isNeeded
+		if string(onDisk) == text && !mustBeMade {
 			continue
 		}
 		if err := disk.Replace(disk.Resolve(p.Path(name)), []byte(text), 0o644); err != nil {

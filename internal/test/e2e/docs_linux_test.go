@@ -118,7 +118,8 @@ func TestTheLinksAndGoInTheDocs(t *testing.T) {
 	example, err := os.ReadFile(filepath.Join(Root(), "example_test.go"))
 	OK(t, err)
 	words := func(code string) string { return strings.Join(strings.Fields(code), " ") }
-	spaced := func(text string) string { return strings.ReplaceAll(strings.ToLower(text), "-", " ") }
+	asInAnAnchor := strings.NewReplacer("-", " ", "'", "", ",", "")
+	spaced := func(text string) string { return asInAnAnchor.Replace(strings.ToLower(text)) }
 	for path, page := range all {
 		for _, l := range link.FindAllStringSubmatch(fenced.ReplaceAllString(page, ""), -1) {
 			target := filepath.Join(filepath.Dir(path), l[1])
