@@ -379,7 +379,8 @@ func TestNoToolReadsAnothersScratchFolder(t *testing.T) {
 		testenv.OK(t, os.WriteFile(filepath.Join(scratch, "kept"), []byte("hush"), 0o600))
 	}
 	inACopy := h.Adopt("writer").Tools[0].Trials[0].Output
-	for _, printed := range []string{h.Run("tool", ""), readShell(t, h, look), inACopy} {
+	fromBelow := strings.ReplaceAll(look, "$TMPDIR/..", "$TMPDIR/../..") // the shell's is inside its scratch folder
+	for _, printed := range []string{h.Run("tool", ""), readShell(t, h, fromBelow), inACopy} {
 		says(t, printed, "in-docs", "mine", "in-tmp")
 		lacks(t, printed, "hush")
 	}
