@@ -14,6 +14,7 @@ import (
 	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/foundry"
+	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/setup"
@@ -181,7 +182,15 @@ func (a *app) listCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			standings = append((*engine.Engine)(w.Foundry()).Shells(), standings...)
+			forecast := setup.NewForecast(w.Foundry(), a.dir)
+			e := (*engine.Engine)(w.Foundry())
+			if servers := forecast.ServedFromMain(); servers != nil && !readOnly {
+				standings, err = a.asInMain(ctx, e.Places().Main, servers, standings)
+				if err != nil {
+					return err
+				}
+			}
+			standings = append(e.Shells(), standings...)
 			if readOnly {
 				set := map[string]bool{}
 				for _, c := range w.ReadOnly().Tools(ctx) {
@@ -195,12 +204,32 @@ func (a *app) listCommand() *cobra.Command {
 			if note := a.unboundByHide(standings); note != "" {
 				defer report("note", note, "")
 			}
-			return printTools(standings, problems, setup.NewForecast(w.Foundry(), a.dir), asJSON)
+			return printTools(standings, problems, forecast, asJSON)
 		}),
 	}
 	cmd.Flags().BoolVar(&readOnly, "read-only", false, "only the tools that a read-only view may call")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
+}
+
+// asInMain returns standings in which those of some servers are the main checkout's.
+func (a *app) asInMain(
+	ctx context.Context, main string, servers []string, standings []foundry.Standing,
+) ([]foundry.Standing, error) {
+	w, err := a.openAt(ctx, main)
+	if err != nil {
+		return nil, err
+	}
+	defer w.Close()
+	there, _, err := survey(ctx, w, false)
+	isOfThose := func(s foundry.Standing) bool { return slices.Contains(servers, gate.Describe(s.Tool).Server) }
+	standings = slices.DeleteFunc(standings, isOfThose)
+	for _, s := range there {
+		if isOfThose(s) {
+			standings = append(standings, s)
+		}
+	}
+	return standings, err
 }
 
 // unboundByHide returns a note on the tools that the workspace's hide does not bind, or "".
