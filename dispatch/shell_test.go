@@ -142,6 +142,7 @@ func TestTheStepsOfACommand(t *testing.T) {
 				} else {
 					_, err = d.Call(t.Context(), c.call)
 				}
+				synctest.Wait() // for a handler that has timed out
 				if got := strings.Join(s.events, ", "); got != c.want || !errors.Is(err, c.err) {
 					t.Errorf("%s, in a batch %v: %q, %v", name, inBatch, got, err)
 				}
