@@ -54,7 +54,7 @@ func (u *user) hook(event, mode, tool, args, more string) string {
 	name, _, _ := strings.Cut(strings.TrimPrefix(tool, "mcp__"), "__")
 	if _, isWired := u.claudeEntry(name); isWired {
 		w := u.connect(name)
-		defer w.cmd.Process.Wait()
+		defer w.cmd.Process.Wait() //nolint:errcheck // it may have been killed
 		defer w.in.Close()
 	}
 	return u.decision(event, mode, tool, args, more)

@@ -66,7 +66,7 @@ func killAtWrite(t *testing.T, cmd *exec.Cmd, nth int) (call string) {
 	calls := map[uint64]string{unix.SYS_RENAMEAT: "rename", unix.SYS_RENAMEAT2: "rename", unix.SYS_LINKAT: "link"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Ptrace: true}
 	OK(t, cmd.Start())
-	defer cmd.Process.Release()
+	defer cmd.Process.Release() //nolint:errcheck // it has ended by then
 	pid := cmd.Process.Pid
 	var status unix.WaitStatus
 	_, err := unix.Wait4(pid, &status, 0, nil)

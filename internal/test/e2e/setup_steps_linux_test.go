@@ -20,7 +20,7 @@ func (u *user) clientWorks(when string) {
 		}
 	}
 	w := u.connect("files")
-	defer w.cmd.Process.Wait()
+	defer w.cmd.Process.Wait() //nolint:errcheck // it may have been killed
 	defer w.in.Close()
 	if answer := w.call("read", `{"path":"README.md"}`); !strings.Contains(answer, "hello") {
 		u.t.Fatalf("%s, a call gives %s", when, answer)

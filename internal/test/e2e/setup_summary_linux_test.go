@@ -108,7 +108,7 @@ func TestOneCauseHasOneCure(t *testing.T) {
 	w := dial(t, below, older)
 	u.decision("PreToolUse", "default", "mcp__files__note", "{}", "")
 	w.in.Close()
-	w.cmd.Process.Wait()
+	_, _ = w.cmd.Process.Wait() // only its end matters
 	u.says("audit --summary --tool files__note", 0, "start the client in the project's top folder")
 
 	u.write("shop.sh", u.read("shop.sh")+"# changed\n")
@@ -121,7 +121,7 @@ func TestOneCauseHasOneCure(t *testing.T) {
 	u.says("show files__read", 0, "next toolgrade setup")
 
 	OK(t, os.Rename(u.dir, u.dir+"-moved"))
-	defer os.Rename(u.dir+"-moved", u.dir)
+	defer func() { OK(t, os.Rename(u.dir+"-moved", u.dir)) }()
 	cmd := u.command("toolgrade", "list")
 	cmd.Dir = u.dir + "-moved"
 	out, _ := cmd.CombinedOutput()
