@@ -76,7 +76,7 @@ func newHooked(name string) hooked {
 
 // serve starts the server, and waits until it answers.
 func (h hooked) serve() (stop func()) {
-	cmd := h.command("serve", "--server", "s", "--client", "claude")
+	cmd := h.command("start", "--client", "claude", "--", "./s.sh")
 	in := must(cmd.StdinPipe())
 	out := bufio.NewReader(must(cmd.StdoutPipe()))
 	check(cmd.Start())
