@@ -122,9 +122,10 @@ func (h Hook) read(ctx context.Context, session *clientrun.Session, start start,
 	}
 	recorded, _ := recordedPolicy(e.Places()) // with none, nothing is allowed
 	present, _ := e.Gate().(*policy.Policy)
+	own := users.Run.Read()
 	a := Decide(Call{
 		Request: q.Request, Decision: q.Decision, Recorded: recorded, Present: present,
-		User: UsersWord(users.Run.Read(), clients.ClaudeName(clients.OwnEntry, shell.Name), q.Request),
+		User: UsersWord(own, clients.ClaudeName(clients.OwnEntry, shell.Name), q.Request),
 	})
 	if a.Effect != Allow {
 		return nil, errors.New(shell.Name + " may not run it: " + a.Reason)
@@ -134,7 +135,7 @@ func (h Hook) read(ctx context.Context, session *clientrun.Session, start start,
 		return nil, err
 	}
 	for _, expansion := range aliasesIn(command, how.Before) {
-		if users.Run.Read().Command(expansion) > rules.Allow {
+		if own.Command(expansion) > rules.Allow {
 			return nil, errors.New("a rule of your own in the client is about what an alias in it runs")
 		}
 	}

@@ -68,8 +68,11 @@ func Word(s string) string {
 	if s != "" && strings.Trim(s, plain) == "" {
 		return s
 	}
-	return "'" + strings.ReplaceAll(Line(s), "'", `'\''`) + "'"
+	return ForShell(Line(s))
 }
+
+// ForShell quotes s as one word for a POSIX shell, byte for byte. For a person to read, use [Word].
+func ForShell(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
 
 // Nearest returns the candidate with the fewest edits from s, ignoring case.
 func Nearest(s string, candidates []string) string {

@@ -11,6 +11,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/confine/proc"
 	"github.com/toolgrade/toolgrade/internal/run/toolchain"
 	"github.com/toolgrade/toolgrade/internal/secret"
+	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
@@ -137,7 +138,7 @@ func (e *environment) maskAssignments(script string) string {
 		placeholder := secret.Placeholder(value)
 		e.placeholders = append(e.placeholders, placeholder)
 		e.direct[name] = value
-		return strings.Replace(line, "="+parts[2], "="+quote(placeholder), 1)
+		return strings.Replace(line, "="+parts[2], "="+text.ForShell(placeholder), 1)
 	})
 }
 

@@ -39,7 +39,6 @@ func (r *refusals) add(a confine.Attempt, by []string) bool {
 	switch {
 	case a.IsRead():
 		note(&r.reads, words)
-		note(&r.wanted.Reads, a.Target)
 		return true
 	case effect == mayDiffer:
 		note(&r.doubts, words+" for writing")

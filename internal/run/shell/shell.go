@@ -130,8 +130,7 @@ func (s shell) result(out Outcome, err error) (contract.Result, error) {
 		r.Text += fmt.Sprintf("\n[%s refused: %s. It changes nothing, reaches no unlisted host, and reads neither secrets "+
 			"nor most files outside the workspace. Use another tool for those.]\n", Name, strings.Join(r.Refused, ", "))
 	}
-	wantedMoreThanToRead := len(out.Wanted.Writes)+len(out.Wanted.Hosts) > 0
-	if err == nil && out.Exit != nil && wantedMoreThanToRead {
+	if err == nil && out.Exit != nil && out.Wanted.isMoreThanToRead() {
 		return r, hint.Mark(out.Exit, contract.ErrWriteRefused)
 	}
 	return r, cmp.Or(err, out.Exit)

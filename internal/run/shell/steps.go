@@ -198,8 +198,7 @@ func (w writer) write(ctx context.Context, args json.RawMessage) (contract.Resul
 	case err == nil && !out.Clean && out.Reason != outputCut && out.Reason != unwatched:
 		result.Text += fmt.Sprintf("\n[This may differ from a run with no sandbox: %s. %s.]\n", out.Reason, w.wayOut())
 	}
-	wantedMoreThanToRead := len(out.Wanted.Writes)+len(out.Wanted.Hosts) > 0
-	if err == nil && wantedMoreThanToRead {
+	if err == nil && out.Wanted.isMoreThanToRead() {
 		return result, hint.Mark(out.Exit, contract.ErrWriteRefused)
 	}
 	return result, cmp.Or(err, out.Exit)

@@ -17,6 +17,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/judge"
 	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/run"
+	"github.com/toolgrade/toolgrade/internal/text"
 )
 
 // A Request is a command, and how it is run. Only Command is needed.
@@ -56,12 +57,13 @@ type Outcome struct {
 	first   *confine.Attempt // the earliest of those, or nil
 }
 
-// Wanted is what a command was refused, as far as it got. Paths are absolute.
+// Wanted is what a command was refused other than reads, as far as it got. Paths are absolute.
 type Wanted struct {
-	Writes []string `json:"writes,omitempty"`
-	Reads  []string `json:"reads,omitempty"`
-	Hosts  []string `json:"hosts,omitempty"` // [AnyHost] where the name was not seen
+	Writes []string
+	Hosts  []string // [AnyHost] where the name was not seen
 }
+
+func (w Wanted) isMoreThanToRead() bool { return len(w.Writes)+len(w.Hosts) > 0 }
 
 // AnyHost stands for a use of the network whose host is not known.
 const AnyHost = "the network"
@@ -164,17 +166,15 @@ func (j *job) setProgram() error {
 	// The rest is one line, so that the shell's messages have the command's own line numbers.
 	before := filepath.Join(j.cmd.Scratch, beforeFile)
 	line := strings.Join([]string{
-		". " + quote(before) + " >/dev/null 2>&1",
-		"eval " + quote(j.req.Command),
+		". " + text.ForShell(before) + " >/dev/null 2>&1",
+		"eval " + text.ForShell(j.req.Command),
 		"toolgrade_status=$?",
-		"command -p pwd -P >| " + quote(filepath.Join(j.cmd.Scratch, endDirFile)),
+		"command -p pwd -P >| " + text.ForShell(filepath.Join(j.cmd.Scratch, endDirFile)),
 		"exit $toolgrade_status",
 	}, "; ")
 	j.cmd.Args = append(j.cmd.Args, "-c", strings.Repeat("\n", max(j.req.Line-1, 0))+line)
 	return os.WriteFile(before, []byte(j.env.withoutSecrets(j.env.maskAssignments(j.req.Before))), 0o600)
 }
-
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // run runs the job to its end, and judges it.
 func (j *job) run(ctx context.Context) (Outcome, error) {

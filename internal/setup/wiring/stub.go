@@ -11,6 +11,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/state"
+	"github.com/toolgrade/toolgrade/internal/text"
 )
 
 //go:embed stub.sh
@@ -38,16 +39,14 @@ func program() (string, error) {
 	return self, nil
 }
 
-func shellQuote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
-
 func stubText(stub, program, stateFolder string) string {
 	gone := "toolgrade is gone from " + program + ", so nothing is governed, and everything runs as it did " +
 		"before setup. Install it again and run `toolgrade setup`; to take it out for good, add --undo."
 	text := strings.NewReplacer(
-		"@PROGRAM@", shellQuote(program),
-		"@STATE@", shellQuote(stateFolder),
-		"@HOOK@", shellQuote(hookCommand(stub)),
-		"@GONE@", shellQuote(string(rawjson.One("systemMessage", rawjson.Quote(gone)))),
+		"@PROGRAM@", text.ForShell(program),
+		"@STATE@", text.ForShell(stateFolder),
+		"@HOOK@", text.ForShell(hookCommand(stub)),
+		"@GONE@", text.ForShell(string(rawjson.One("systemMessage", rawjson.Quote(gone)))),
 	).Replace(stubTemplate)
 	if disk.Exists("/bin/bash") {
 		return text
