@@ -75,6 +75,9 @@ func notes(b *judge.Build) (notes []string) {
 		add("its reader gets a private home folder, empty at each start: " +
 			"reads would miss any data or settings that it keeps in yours")
 	}
+	if b.Tolerated != nil {
+		add("it works without %s, which it is still refused", strings.Join(b.Tolerated, ", "))
+	}
 	if scripted := code.Scripted(); len(scripted) > 0 {
 		add("it passed without the install scripts of %s, which were not run", strings.Join(scripted, ", "))
 	}

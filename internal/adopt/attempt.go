@@ -3,6 +3,7 @@ package adopt
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/hint"
@@ -40,6 +41,17 @@ func (o observed) passes() (count int) {
 		}
 	}
 	return count
+}
+
+// tolerated returns the patterns for what the tools that passed work without, in a fixed order.
+func (o observed) tolerated() (patterns []string) {
+	for _, s := range o.sightings {
+		if s.seen.Verdict == witness.Passed {
+			patterns = append(patterns, s.seen.Tolerates...)
+		}
+	}
+	slices.Sort(patterns)
+	return slices.Compact(patterns)
 }
 
 // betterThan counts a server that started as better than one that did not.
@@ -83,6 +95,11 @@ func (a *adoption) try(r judge.Recipe) attempt {
 		return t
 	}
 	t.build = whole
+	if tolerated := t.tolerated(); tolerated != nil && a.joined == nil { // one more tool has its siblings' recipe
+		recipe := whole.Recipe
+		recipe.Tolerated = tolerated
+		t.build = judge.NewBuild(recipe, whole.Code, nil)
+	}
 	return t
 }
 

@@ -47,6 +47,9 @@ type Findings struct {
 	// FoundReads are the paths outside the workspace that its command and env named, and where the
 	// links in its reads led. Each begins with ./ or ../ from the workspace, with ~/, or with /.
 	FoundReads []string `json:"found_reads,omitempty"`
+	// Tolerated has what its witnesses attempted and worked without, each as the key tolerate would have it.
+	// That is refused like all else, and is not held against a call.
+	Tolerated []string `json:"tolerated,omitempty"`
 	// ReadsAll is for a recipe with no reads in a former version of the record, where that meant
 	// everything. It is in no record, and no new one is made of such a recipe.
 	ReadsAll bool `json:"-"`

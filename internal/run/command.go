@@ -144,7 +144,8 @@ func (h *Host) command(p Placement, scratch string) (cmd proc.Cmd, err error) {
 // Refusals puts into words what the sandbox refused a process, less what its recipe tolerates.
 func (p Placement) Refusals(attempts []confine.Attempt) (refusals []string) {
 	for _, a := range attempts {
-		if !a.IsRead() && !witness.Tolerates(p.Process.Tolerate, p.Vars, a) {
+		isTolerated := witness.Tolerates(p.Process.Tolerate, p.Vars, a) || witness.Tolerates(p.Tolerated, p.Vars, a)
+		if !a.IsRead() && !isTolerated {
 			words := a.Op + " " + disk.Short(p.Vars.Workspace, a.Target)
 			if a.Why != "" {
 				words += ": " + a.Why

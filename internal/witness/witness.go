@@ -78,6 +78,9 @@ type Report struct {
 	Sealed      bool     `json:"sealed,omitzero"`
 	Unread      []Unread `json:"unread,omitempty"`
 
+	// Tolerates has the patterns for what it was refused and works without, beyond those of its key tolerate.
+	Tolerates []string `json:"-"`
+
 	// Of a witness that did not pass, which is not stored:
 	Hosts  []string `json:"-"` // those that it asked for, and that its egress does not list
 	Wanted Wanted   `json:"-"` // the entries that would allow those
