@@ -36,7 +36,7 @@ func (r *run) judge(attempts []confine.Attempt) (writes []string) {
 	excused := r.Subject.Sealed && r.Contract.Claims().ReadOnly != contract.Yes
 	unread, attempts := Reads(attempts, r.Vars, r.State)
 	r.noteUnread(unread)
-	for _, a := range r.learn(attempts) {
+	for _, a := range r.learn(r.dropMadeUpHosts(attempts)) {
 		words := r.clean(a.Op + " " + disk.Short(r.Vars.Workspace, a.Target))
 		switch {
 		case a.ExceedsALimit(): // a limit that is too low is no write

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
 // A node is as much of a schema as it takes to make up values. The real schema checks them.
@@ -18,9 +19,8 @@ type node struct {
 	required bool
 	choices  [][]byte // every value of an enum or a boolean
 	examples [][]byte
-	minimum  []byte
-	shaped   []byte // a string of the format or the length that it needs
-	least    int    // how many items it needs, if more than one
+	shape    shape
+	least    int // how many items it needs, if more than one
 	fields   []*node
 	item     *node
 }
@@ -29,14 +29,6 @@ const (
 	maxDepth = 4
 	maxNodes = 2000
 )
-
-// formats has a value for each format of a string. Its host is one that can never exist.
-var formats = map[string]string{
-	"uri": "https://probe.invalid/", "url": "https://probe.invalid/",
-	"email": "probe@probe.invalid", "hostname": "probe.invalid",
-	"date": "2020-01-02", "time": "03:04:05Z", "date-time": "2020-01-02T03:04:05Z",
-	"uuid": "00000000-0000-4000-8000-000000000000",
-}
 
 type parser struct {
 	root  rawjson.Object
@@ -79,19 +71,16 @@ func (p *parser) fill(n *node, schema rawjson.Object, depth int) {
 	if schema.Get("const") != nil {
 		n.choices = append(n.choices, schema.Get("const"))
 	}
-	if value := schema.Get("default"); value != nil && string(value) != "null" {
-		n.examples = append(n.examples, value)
+	for _, keyword := range []string{"default", "example"} {
+		if value := schema.Get(keyword); !rawjson.IsNull(value) {
+			n.examples = append(n.examples, value)
+		}
 	}
-	minLength, _ := strconv.Atoi(string(schema.Get("minLength"))) // 0 if it has none
-	if format, _ := schema.Text("format"); formats[format] != "" {
-		n.shaped = rawjson.Quote(formats[format])
-	} else if minLength > 1 && minLength <= 64 && !pathLike.MatchString(n.name) {
-		n.shaped = rawjson.Quote(strings.Repeat("e", minLength))
-	}
+	n.shape.read(schema)
 	if least, _ := strconv.Atoi(string(schema.Get("minItems"))); least > 1 && least <= 8 {
 		n.least = least
 	}
-	n.examples, n.minimum = append(n.examples, elements(schema.Get("examples"))...), schema.Get("minimum")
+	n.examples = append(n.examples, elements(schema.Get("examples"))...)
 	required := map[string]bool{}
 	for _, name := range elements(schema.Get("required")) {
 		required[string(rawjson.Canonical(name))] = true
@@ -127,10 +116,7 @@ func (n *node) value(forPath, forOther []byte) []byte {
 	case len(n.choices) > 0:
 		return n.choices[0]
 	case n.kind == "integer" || n.kind == "number":
-		if len(n.minimum) > 0 && n.minimum[0] > '0' {
-			return n.minimum
-		}
-		return []byte("1")
+		return n.number()
 	case n.kind == "array" && n.item != nil:
 		return list(bytes.Join(slices.Repeat([][]byte{n.item.value(forPath, forOther)}, max(n.least, 1)), []byte(",")))
 	case n.kind == "array":
@@ -143,12 +129,27 @@ func (n *node) value(forPath, forOther []byte) []byte {
 			}
 		}
 		return o.JSON()
-	case n.shaped != nil:
-		return n.shaped
-	case pathLike.MatchString(n.name):
-		return forPath
 	}
-	return forOther
+	sample := rawjson.Unquote(forOther)
+	named := byName(n.name)
+	switch {
+	case named != "" && sample == madeUpWord: // a name can mislead, so the other samples are tried as they are
+		return rawjson.Quote(n.shape.text(named, sample))
+	case pathLike.MatchString(n.name):
+		sample = rawjson.Unquote(forPath)
+	}
+	if launch.Refers(sample) && formats[n.shape.format] == "" {
+		return rawjson.Quote(sample) // whether it fits is not known until it is expanded
+	}
+	return rawjson.Quote(n.shape.text(sample))
+}
+
+func (n *node) number() []byte {
+	wish, err := strconv.Atoi(byName(n.name))
+	if err != nil {
+		wish = 1
+	}
+	return n.shape.number(float64(wish), n.kind == "integer")
 }
 
 func list(item []byte) []byte { return slices.Concat([]byte("["), item, []byte("]")) }
@@ -189,7 +190,7 @@ func (n *node) alternatives(base []byte, s samples) (values [][]byte) {
 			}
 		}
 	case n.kind == "integer" || n.kind == "number": // a default may ask for a long wait
-		values = [][]byte{(&node{kind: n.kind, minimum: n.minimum}).value(nil, nil)}
+		values = [][]byte{n.number()}
 	case (n.kind == "string" || n.kind == "") && !n.required:
 		values = [][]byte{s.absent, s.file, s.folder, s.word}
 	}

@@ -3,8 +3,12 @@ package witness
 import (
 	"bytes"
 	"encoding/json"
+	"net/netip"
+	"regexp"
 	"slices"
+	"strings"
 
+	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/manifest"
 )
 
@@ -16,6 +20,7 @@ func (r *run) probe(schema *node) error {
 		r.Budget.Limit(ProbeRequests)
 		defer r.Budget.Lift()
 	}
+	r.words = samples.words()
 	bases := schema.bases(samples)
 	if err := r.tryAll(bases); err != nil {
 		return err
@@ -68,4 +73,37 @@ func (r *run) tryAll(inputs []json.RawMessage) error {
 		}
 	}
 	return nil
+}
+
+// dropMadeUpHosts returns the attempts but those that ask for a host that came from a probe's input.
+// No one is asked about such a host, and it stays refused.
+func (r *run) dropMadeUpHosts(attempts []confine.Attempt) []confine.Attempt {
+	return slices.DeleteFunc(slices.Clone(attempts), func(a confine.Attempt) bool {
+		madeUp := asksForAHost(a) && r.madeUp(a.Host)
+		r.goesWhereTold = r.goesWhereTold || madeUp
+		return madeUp
+	})
+}
+
+var exampleHost = regexp.MustCompile(`(^|\.)example\.(com|net|org)$`)
+
+// madeUp reports whether a host is one that a probe named, or begins with a word that a probe
+// gave, as in WORD.shop.test.
+func (r *run) madeUp(host string) bool {
+	if strings.HasSuffix("."+host, "."+madeUpHost) {
+		return true
+	}
+	_, notAnAddress := netip.ParseAddr(host)
+	for input := range r.tried {
+		if exampleHost.MatchString(host) && strings.Contains(input, host) { // from the schema's examples
+			return true
+		}
+		for _, word := range r.words {
+			begins := host == word || (notAnAddress != nil && strings.HasPrefix(host, word+"."))
+			if begins && strings.Contains(strings.ToLower(input), `"`+word+`"`) {
+				return true
+			}
+		}
+	}
+	return false
 }

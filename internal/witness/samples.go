@@ -24,8 +24,14 @@ func samplesIn(written, dir, fallback string) samples {
 		file:   at(cmp.Or(smallFile(dir), fallback)),
 		folder: rawjson.Quote(cmp.Or(folder, "/")),
 		absent: at("toolgrade-probe.txt"),
-		word:   rawjson.Quote("e"),
+		word:   rawjson.Quote(madeUpWord),
 	}
+}
+
+// words returns, in lower case, the made-up strings that a tool could take for a host or a part of one.
+func (s samples) words() []string {
+	file, absent := rawjson.Unquote(s.file), rawjson.Unquote(s.absent)
+	return []string{madeUpWord, madeUpID, madeUpName, formats["ipv4"], formats["ipv6"], strings.ToLower(file), absent}
 }
 
 func workspaceSamples(vars *launch.Vars) samples {

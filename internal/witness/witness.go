@@ -102,6 +102,9 @@ type run struct {
 	shown     bool // some call gave real output
 	timeouts  int
 
+	words         []string // what its probes make up
+	goesWhereTold bool     // it asked for a host that a probe made up
+
 	firstFailure error // of its first call, or nil
 }
 
@@ -133,6 +136,8 @@ func Run(ctx context.Context, s Subject) (Report, error) {
 		r.Verdict = NeedsHost
 		r.Reason = r.Wanted.needs(r.Process)
 	case r.Verdict != "":
+	case r.goesWhereTold && len(s.Cases) == 0: // as a fact it would fail for each host that is not listed
+		r.Verdict, r.Reason = NeedsCase, "it contacts whichever host its input names"
 	case r.shown:
 		r.Verdict = Passed
 	case len(r.Trials) == 0:
