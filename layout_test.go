@@ -58,7 +58,7 @@ var layers = strings.Fields(`
 	. foundry internal/adopt internal/engine internal/clients internal/run internal/judge
 	mcpsdk internal/mcp internal/witness internal/pin foundry/ledger
 	contract/contracttest dispatch gate manifest mcpingest internal/workspace internal/workspace/launch
-	internal/steps contract provenance internal/confine internal/state internal/trust internal/running internal/spool internal/secret
+	internal/content internal/steps contract provenance internal/confine internal/state internal/trust internal/running internal/spool internal/secret
 	internal/format internal/limit internal/disk internal/buildinfo internal/toolname internal/text internal/hint`)
 
 // layerOf returns the place of the longest entry that holds a package, or -1.

@@ -64,8 +64,9 @@ var goTypes = jsonv2.JoinOptions(
 // optional if its json tag says omitempty or omitzero, and a jsonschema tag is its
 // description.
 //
-// An Out that is a string is the result's Text. Any other is encoded as JSON, and is
-// both Text and Structured. One that comes with an error is kept, unless it is zero.
+// An Out that is a string is the result's Text. A [Result] is returned as it is, and
+// has no output schema unless spec does. Any other is encoded as JSON, and is both Text and
+// Structured. One that comes with an error is kept, unless it is zero.
 func Func[In, Out any](name constant, spec Spec, fn func(context.Context, In) (Out, error)) (Tool, error) {
 	if fn == nil {
 		return Builtin(name, spec, nil)
@@ -74,7 +75,8 @@ func Func[In, Out any](name constant, spec Spec, fn func(context.Context, In) (O
 	if spec.Input == nil {
 		spec.Input, inErr = schemaOf[In]()
 	}
-	if spec.Output == nil && reflect.TypeFor[Out]().Kind() == reflect.Struct {
+	outType := reflect.TypeFor[Out]()
+	if spec.Output == nil && outType.Kind() == reflect.Struct && outType != reflect.TypeFor[Result]() {
 		spec.Output, outErr = schemaOf[Out]()
 	}
 	if err := errors.Join(inErr, outErr); err != nil {
@@ -89,8 +91,11 @@ func Func[In, Out any](name constant, spec Spec, fn func(context.Context, In) (O
 		if failure != nil && reflect.ValueOf(&out).Elem().IsZero() {
 			return Result{}, failure
 		}
-		if s, ok := any(out).(string); ok {
-			return Result{Text: s}, failure
+		switch out := any(out).(type) {
+		case string:
+			return Result{Text: out}, failure
+		case Result:
+			return out, failure
 		}
 		data, err := jsonv2.Marshal(out, goTypes, jsonv2.Deterministic(true))
 		if err != nil {

@@ -27,18 +27,6 @@ var (
 	ErrWriteRefused = errors.New("the tool attempted a write, which was refused")
 )
 
-// A Result is what a call returns. A tool that fails may return one beside its error.
-type Result struct {
-	Text       string          // what to show a model
-	Structured json.RawMessage // what the output schema describes, if anything
-	Truncated  bool            // Text was cut at the limit on output
-	MCP        json.RawMessage // for a server's tool, the whole CallToolResult as it arrived
-
-	// Refused lists the writes and requests that the sandbox refused during the call,
-	// whether or not the call succeeded.
-	Refused []string
-}
-
 // A Handler runs one call. The arguments are a JSON object that has passed the input
 // schema; the handler must not change them. It should return soon after ctx ends,
 // and not before its effects have stopped.

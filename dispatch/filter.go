@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/internal/content"
 	"github.com/toolgrade/toolgrade/internal/hint"
 )
 
@@ -28,41 +29,56 @@ type Output struct {
 // it can't change the arguments, or make a failure a success or a success a failure.
 // If it fails or panics, the caller gets [ErrResultWithheld] and no result.
 //
-// A copy that the filter leaves stale would give away what it took out. So Result.MCP is
-// dropped if only the rest is changed, and Structured follows a Text that was equal to it.
+// Result.Text has all of the result's words, so a filter need edit only that. A copy that it
+// leaves stale would give away what it took out, so each form that it leaves as it was follows:
+//
+//   - A part stays if its [contract.Part.String] still stands in Text. A file that is no picture
+//     or recording, such as a PDF, may repeat the text, and goes at any edit of that.
+//   - Structured follows a Text that was the same JSON. Otherwise it is dropped if it has a word
+//     that the filter took out of Text.
+//   - MCP is dropped.
+//   - An error that quotes Text follows it, and Text follows an edit of any of these.
+//
+// What only Structured, MCP or a part's Data holds is not in Text: a filter has to look there itself.
 type Filter func(ctx context.Context, r Record, out Output) (Output, error)
 
 // filter passes the call's result and error through each [Filter].
 func (r *request) filter() {
+	r.result = content.Complete(r.result)
 	for _, f := range r.config.Filters {
 		before := Output{Result: r.result}
 		if r.err != nil {
 			before.Error = r.err.Error()
 		}
-		after, ok := r.apply(f, before)
+		after, ok := f.apply(r.ctx, r.record(), before)
 		if !ok {
 			r.withholdResult()
 			return
 		}
-		r.result = inStep(before, after)
+		after = Output(content.InStep(content.Output(before), content.Output(after)))
+		r.result = after.Result
 		if r.err != nil && after.Error != before.Error {
 			r.err = &reworded{after.Error, hint.Of(r.err), r.err}
 		}
 	}
 }
 
-func (r *request) apply(f Filter, out Output) (_ Output, ok bool) {
+// apply calls f with copies, and reports whether it succeeded.
+func (f Filter) apply(ctx context.Context, record Record, out Output) (_ Output, ok bool) {
 	defer func() {
 		if recover() != nil {
 			ok = false
 		}
 	}()
-	record := r.record()
 	record.Call.Args = bytes.Clone(record.Call.Args)
 	record.Principals, record.Refused = slices.Clone(record.Principals), slices.Clone(record.Refused)
 	out.Result.Structured, out.Result.MCP = bytes.Clone(out.Result.Structured), bytes.Clone(out.Result.MCP)
 	out.Result.Refused = slices.Clone(out.Result.Refused)
-	out, err := f(r.ctx, record, out)
+	out.Result.Parts = slices.Clone(out.Result.Parts)
+	for i, part := range out.Result.Parts {
+		out.Result.Parts[i].Data = bytes.Clone(part.Data)
+	}
+	out, err := f(ctx, record, out)
 	return out, err == nil && validJSON(out.Result.Structured) && validJSON(out.Result.MCP)
 }
 
@@ -73,22 +89,6 @@ func (r *request) withholdResult() {
 	message := fmt.Sprintf("%s ended as %q, but %v: the host's filter failed", r.name(), r.outcome, ErrResultWithheld)
 	r.result = contract.Result{}
 	r.err = &reworded{message, hint.Step{}, errors.Join(ErrResultWithheld, r.err)}
-}
-
-// inStep returns the filtered result, less any copy of what the filter changed.
-func inStep(before, after Output) contract.Result {
-	was, is := before.Result, after.Result
-	if is.Text != was.Text && was.Text == string(was.Structured) && bytes.Equal(is.Structured, was.Structured) {
-		is.Structured = nil
-		if json.Valid([]byte(is.Text)) {
-			is.Structured = json.RawMessage(is.Text)
-		}
-	}
-	changed := is.Text != was.Text || !bytes.Equal(is.Structured, was.Structured) || after.Error != before.Error
-	if changed && bytes.Equal(is.MCP, was.MCP) {
-		is.MCP = nil
-	}
-	return is
 }
 
 // A reworded error is of the same kinds as its original, whose text can't be reached through it.
@@ -129,3 +129,7 @@ func (o Outcome) Text() string {
 	}
 	return cause + "\n" + o.Result.Text
 }
+
+// Content is [Outcome.Text] for a model that takes more than text: each of the result's parts
+// stands in the place of its note. Where one can't be passed on, say so, with its String.
+func (o Outcome) Content() []contract.Part { return content.Interleave(o.Text(), o.Result.Parts) }

@@ -6,12 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/internal/content"
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/mcpingest"
@@ -72,36 +73,22 @@ func handler(session *mcp.ClientSession, name string) contract.Handler {
 	}
 }
 
-func resultOf(answer *mcp.CallToolResult) (result contract.Result, err error) {
-	if answer.StructuredContent != nil {
-		if result.Structured, err = json.Marshal(answer.StructuredContent); err != nil {
-			return contract.Result{}, err
-		}
+func resultOf(answer *mcp.CallToolResult) (contract.Result, error) {
+	raw, err := json.Marshal(answer)
+	if err != nil {
+		return contract.Result{}, err
 	}
-	var parts []string
-	for _, block := range answer.Content {
-		parts = append(parts, textOf(block))
+	members, err := rawjson.Members(raw)
+	if err != nil {
+		return contract.Result{}, err
 	}
-	result.Text = cmp.Or(strings.Join(parts, "\n"), string(result.Structured))
-	result.MCP, err = json.Marshal(answer)
-	return result, err
-}
-
-// textOf returns a block's text, or a note in its place.
-func textOf(block mcp.Content) string {
-	switch block := block.(type) {
-	case *mcp.TextContent:
-		return block.Text
-	case *mcp.ImageContent:
-		return "[image " + block.MIMEType + "]"
-	case *mcp.AudioContent:
-		return "[audio " + block.MIMEType + "]"
-	case *mcp.ResourceLink:
-		return "[resource_link " + block.URI + "]"
-	case *mcp.EmbeddedResource:
-		if block.Resource != nil {
-			return cmp.Or(block.Resource.Text, "[resource "+block.Resource.URI+"]")
-		}
+	if rawjson.IsNull(members.Get("content")) { // how the SDK encodes none
+		members.Take("content")
 	}
-	return "[content that is not text]"
+	result, err := content.FromMCP(members)
+	if err != nil {
+		return contract.Result{}, err
+	}
+	result.MCP = raw
+	return result, nil
 }

@@ -6,11 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/internal/content"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/mcp/wire"
 	"github.com/toolgrade/toolgrade/internal/text"
@@ -33,14 +33,11 @@ func (s *Session) Call(
 	if err != nil {
 		return contract.Result{}, err
 	}
-	r := contract.Result{MCP: raw, Structured: result.Get("structuredContent")}
-	r.Text, err = plain(result)
+	r, err := content.FromMCP(result)
 	if err != nil {
 		return contract.Result{}, s.malformed(err.Error())
 	}
-	if r.Text == "" {
-		r.Text = string(r.Structured)
-	}
+	r.MCP = raw
 	if rawjson.IsTrue(result.Get("isError")) {
 		return r, errors.New(cmp.Or(text.Clip(s.redact(r.Text), 4<<10), "it reported an error"))
 	}
@@ -49,41 +46,6 @@ func (s *Session) Call(
 
 // mirrors reports whether requests repeat parts of their body in headers.
 func (s *Session) mirrors() bool { return s.process == nil && s.Modern() }
-
-// plain returns the text of a tool's result, with a note in place of each other block. It
-// refuses a result that could be taken for an empty success, or that a client would refuse.
-func plain(result rawjson.Object) (string, error) {
-	content := result.Get("content")
-	switch flag := rawjson.Kind(result.Get("isError")); {
-	case result.Get("isError") != nil && flag != 't' && flag != 'f':
-		return "", errors.New("isError is not true or false")
-	case content == nil && result.Get("task") != nil:
-		return "", errors.New("it is a task, and tasks are not served")
-	case content == nil:
-		return "", nil
-	}
-	blocks, err := rawjson.Items(content)
-	if err != nil {
-		return "", errors.New("content is not an array")
-	}
-	parts := make([]string, len(blocks))
-	for i, raw := range blocks {
-		block, _ := rawjson.Members(raw)
-		kind := block.TextOf("type")
-		lacksText := kind == "text" && rawjson.Kind(block.Get("text")) != '"'
-		if kind == "" || lacksText {
-			return "", fmt.Errorf("block %d of content lacks its type or its text, or has a key twice", i+1)
-		}
-		if kind == "resource" {
-			block = block.Child("resource")
-		}
-		parts[i] = block.TextOf("text")
-		if block.Get("text") == nil {
-			parts[i] = fmt.Sprintf("[%s %s]", kind, cmp.Or(block.TextOf("uri"), block.TextOf("mimeType")))
-		}
-	}
-	return strings.Join(parts, "\n"), nil
-}
 
 // Request makes any other request, as the older revisions spell it.
 func (s *Session) Request(ctx context.Context, method string, params rawjson.Object) (json.RawMessage, error) {

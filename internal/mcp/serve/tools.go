@@ -10,6 +10,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/dispatch"
+	"github.com/toolgrade/toolgrade/internal/content"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/mcp/wire"
@@ -49,8 +50,7 @@ func Result(r contract.Result, err error, modern bool, audience hint.Audience) j
 	}
 	var blocks [][]byte
 	say := func(s string) {
-		block := rawjson.Object{}.With("type", rawjson.Quote("text")).With("text", rawjson.Quote(s))
-		blocks = append(blocks, block.JSON())
+		blocks = append(blocks, content.Block(contract.Part{Kind: contract.TextPart, Text: s}))
 	}
 	var o rawjson.Object
 	if err != nil {
@@ -59,9 +59,13 @@ func Result(r contract.Result, err error, modern bool, audience hint.Audience) j
 	} else if fits {
 		o = o.With("structuredContent", r.Structured)
 	}
-	printed := r.Text != "" && r.MCP == nil
-	if err == nil || printed {
-		say(r.Text)
+	if err == nil || r.MCP == nil {
+		for _, part := range content.Interleave(r.Text, r.Parts) {
+			blocks = append(blocks, content.Block(part))
+		}
+	}
+	if len(blocks) == 0 {
+		say("")
 	}
 	return o.With("content", rawjson.Array(blocks)).JSON()
 }
