@@ -11,7 +11,7 @@ type Reach struct {
 
 	// ReadsNothing is true for a tool with `reads = []`: it can read its own code and
 	// the system's files, and none of the user's.
-	ReadsNothing bool `json:"-"`
+	ReadsNothing bool `json:"reads_nothing,omitzero"`
 }
 
 // A NetworkReach says how much of the network a tool has. A higher one is narrower.

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/provenance"
 )
 
@@ -37,6 +38,20 @@ func (e Effect) String() string {
 	default:
 		return "deny"
 	}
+}
+
+// MarshalText returns the word of String.
+func (e Effect) MarshalText() ([]byte, error) { return []byte(e.String()), nil }
+
+// UnmarshalText reads that word.
+func (e *Effect) UnmarshalText(word []byte) error {
+	for known := Deny; known <= Allow; known++ {
+		if known.String() == string(word) {
+			*e = known
+			return nil
+		}
+	}
+	return fmt.Errorf("%.40q is not an effect: write deny, ask or allow", word)
 }
 
 // A Mode is the agent's way of working. Any that is not known is held as strictly as [Plan].
@@ -131,6 +146,16 @@ type Request struct {
 
 	Session *History  `json:"-"` // the calls before this one; nil if they are unknown
 	Now     time.Time // zero for the present
+}
+
+// ArgsHash identifies the arguments, whatever their spacing and the order of their keys, as the
+// audit log's args_hash does. It is "" if there are none, or if two parsers could read them differently.
+// Arguments that are easy to guess can be found from it.
+func (r Request) ArgsHash() string {
+	if rawjson.Check(r.Args) != nil {
+		return ""
+	}
+	return rawjson.ArgsHash(r.Args)
 }
 
 // A Decision is an effect with its reason. The zero value denies.

@@ -7,6 +7,7 @@ package provenance
 
 import (
 	"encoding/json"
+	"fmt"
 	"time"
 
 	"github.com/toolgrade/toolgrade/internal/trust"
@@ -29,6 +30,20 @@ func (l Level) String() string {
 		return "trusted"
 	}
 	return "declared"
+}
+
+// MarshalText returns the word of String.
+func (l Level) MarshalText() ([]byte, error) { return []byte(l.String()), nil }
+
+// UnmarshalText reads that word. A decoded level is only data: no [Provenance] can be given one.
+func (l *Level) UnmarshalText(word []byte) error {
+	for known := Declared; known <= Trusted; known++ {
+		if known.String() == string(word) {
+			*l = known
+			return nil
+		}
+	}
+	return fmt.Errorf("%.40q is not a provenance: write declared or trusted", word)
 }
 
 // An Origin is where a contract was read from. It grants nothing.

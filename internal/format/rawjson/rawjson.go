@@ -144,3 +144,6 @@ func Quote(s string) []byte {
 	out, _ := jsontext.AppendQuote(nil, s)
 	return out
 }
+
+// ArgsHash is the [Digest] of a call's arguments. Logs and signed grants hold it, so it never changes.
+func ArgsHash(args []byte) string { return Digest("toolgrade arguments v1", args) }
