@@ -106,7 +106,7 @@ func ExampleAsService() {
 		fmt.Println(outcome.Text())
 	}
 	// Output:
-	// run-1 asks about call_1 and offers [no once session]
+	// run-1 asks about call_1 and offers [no once session-these-args session]
 	// noon
 	// noon
 }

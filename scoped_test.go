@@ -1,9 +1,13 @@
 package toolgrade_test
 
 import (
+	"context"
+	"crypto/sha256"
+	"fmt"
 	"testing"
 	"time"
 
+	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/dispatch"
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/foundry/ledger"
@@ -72,5 +76,36 @@ func TestAGrantReplacesOnlyOneWithTheSameScope(t *testing.T) {
 	testenv.OK(t, err)
 	if len(grants) != 2 || grants[0].Scope != ann || grants[0].Expires.IsZero() || grants[1].Scope != bob {
 		t.Errorf("these stand: %+v", grants)
+	}
+}
+
+func TestAlwaysForTheseArguments(t *testing.T) {
+	h, _ := asking(t)
+	const args = `{"command":"login hunter2"}`
+	person := dispatch.AnswerFunc(func(context.Context, dispatch.Question) (dispatch.Answer, error) {
+		return dispatch.AlwaysTheseArgs, nil
+	})
+	_, err := testspace.Call(h.Open(toolgrade.WithApprover(person), toolgrade.WithGrantKey(h.Key)).As("ann"), "git", args)
+	testenv.OK(t, err)
+
+	later := h.Open()
+	_, err = testspace.Call(later.As("ann"), "git", `{ "command": "login hunter2" }`)
+	testenv.OK(t, err)
+	_, err = testspace.Call(later.As("ann"), "git", `{"command":"push -f"}`)
+	testenv.Says(t, err, "needs approval")
+	_, err = testspace.Call(later.As("bob"), "git", args)
+	testenv.Says(t, err, "needs approval")
+
+	// A reader that knows no args_hash grants nothing by such a record, as TestAScopeIsNeverOverlooked shows.
+	view, err := later.Foundry().Ledger().View()
+	testenv.OK(t, err)
+	var written []string
+	for e := range view.History("test", "git", ledger.Grant) {
+		written = append(written, e.Tool.Mode+" "+string(e.Tool.Record))
+	}
+	hash := sha256.Sum256([]byte("toolgrade arguments v1\n" + args))
+	want := fmt.Sprintf(`scoped {"mode":"default","principal":"ann","args_hash":"sha256:%x"}`, hash)
+	if len(written) != 1 || written[0] != want {
+		t.Errorf("the ledger has %q", written)
 	}
 }

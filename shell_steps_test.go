@@ -191,6 +191,17 @@ func TestAnOpenShellKeepsTheReachThatItStates(t *testing.T) {
 	}
 }
 
+func TestAlwaysToACommandIsForThatCommand(t *testing.T) {
+	s := shellSpace(t, "[shell]\nwrites = [\".\"]")
+	s.Write(testspace.Policy, `default = "ask"`)
+	touch := shellArgs("touch x", false)
+	s.Open(toolgrade.WithApprover(&shellUser{answer: dispatch.Always}), toolgrade.WithGrantKey(s.Key)).Run("shell", touch)
+	h := s.Open()
+	h.Run("shell", touch)
+	_, err := h.Try("shell", shellArgs("rm -r src", false))
+	testenv.Says(t, err, "needs approval")
+}
+
 func TestAGrantEndsWhenTheShellIsGivenMore(t *testing.T) {
 	s := shellSpace(t, "[shell]\nwrites = [\"src\"]")
 	s.Write(testspace.Policy, `default = "ask"`)

@@ -36,6 +36,10 @@ type request struct {
 	lock        *barrier // where it takes its place
 	writes      uint64   // of its barrier, when it entered
 
+	ref        string // as in its [Record]
+	parentRef  string
+	answeredBy string
+
 	started  time.Time
 	attempts int
 	refused  []string // by the sandbox, in all attempts
@@ -159,7 +163,7 @@ func (r *request) decide() {
 	case r.approved:
 		r.decision.Effect, r.decision.Reason = gate.Allow, "approved when asked: "+r.decision.Reason
 	case r.asksEveryTime():
-	case r.session != nil && r.session.hasApproved(r.approval()):
+	case r.approvedForSession():
 		r.decision.Effect, r.decision.Reason = gate.Allow, "approved for this session: "+r.decision.Reason
 	case r.granted():
 		r.decision.Effect, r.decision.Reason = gate.Allow, "a standing grant answers: "+r.decision.Reason

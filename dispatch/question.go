@@ -6,15 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/running"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
-// A Question is a call with the gate's answer to it. It encodes as JSON.
+// A Question is a call with the gate's answer to it. It encodes as JSON, and decodes as the same
+// question but for two things: its Contract is Declared, and Request.Session is unknown.
 type Question struct {
 	Contract contract.ToolContract
 	Request  gate.Request
@@ -39,13 +42,16 @@ type Approver interface {
 // An Answer is what a person says to a [Question]. Any other value, "" too, is [No].
 type Answer string
 
-// The answers. The last two cover the tool at its present digest, in the same mode, for
-// the call's principals, with any arguments. Where one is not among [Question.Answers], it is [Once].
+// The answers. The last four cover the tool at its present digest, in the same mode, for the
+// call's principals. Where one is not among [Question.Answers], it is [Once]; but for the built-in
+// shell, whose arguments are all that it does, Always is AlwaysTheseArgs.
 const (
-	No         Answer = "no"
-	Once       Answer = "once"
-	ForSession Answer = "session" // for the rest of the [Dispatcher.Session]
-	Always     Answer = "always"  // from now on, by a [GrantKeeper]
+	No                  Answer = "no"
+	Once                Answer = "once"
+	ForSessionTheseArgs Answer = "session-these-args" // for the rest of the [Dispatcher.Session]
+	ForSession          Answer = "session"            // the same, with any arguments
+	AlwaysTheseArgs     Answer = "always-these-args"  // from now on, by an [ArgsGrantKeeper]
+	Always              Answer = "always"             // from now on, with any arguments, by a [GrantKeeper]
 )
 
 // AnswerFunc is a function as an [Approver].
@@ -54,7 +60,19 @@ type AnswerFunc func(context.Context, Question) (Answer, error)
 // Approve calls f.
 func (f AnswerFunc) Approve(ctx context.Context, q Question) (Answer, error) { return f(ctx, q) }
 
-func (a Answer) yes() bool { return a == Once || a == ForSession || a == Always }
+func (a Answer) yes() bool {
+	return slices.Contains([]Answer{Once, ForSessionTheseArgs, ForSession, AlwaysTheseArgs, Always}, a)
+}
+
+type answeredByKey struct{}
+
+// AnsweredBy names the person whose answer an [Approver] is about to return, for the call's
+// [Record]. ctx is the one that Approve was given. The name is the host's word, and decides nothing.
+func AnsweredBy(ctx context.Context, name string) {
+	if by, ok := ctx.Value(answeredByKey{}).(*atomic.Pointer[string]); ok {
+		by.Store(&name)
+	}
+}
 
 // A GrantKeeper is a [Grants] that can store the answer [Always].
 type GrantKeeper interface {
@@ -63,15 +81,38 @@ type GrantKeeper interface {
 	Keep(ctx context.Context, q Question) error
 }
 
-// An approval is what the answer [ForSession] covers.
+// An ArgsGrantKeeper is a [GrantKeeper] that can also store the answer [AlwaysTheseArgs]. That
+// has a method of its own, so that no keeper takes it for a grant of every call.
+type ArgsGrantKeeper interface {
+	GrantKeeper
+	// KeepForArgs is Keep for only those calls whose [gate.Request.ArgsHash] is that of q.Request.
+	KeepForArgs(ctx context.Context, q Question) error
+}
+
+// An approval is what an answer for the session covers.
 type approval struct {
 	digest     string
 	mode       gate.Mode
 	principals string
+	args       string // their hash, or "" for any
 }
 
 func (r *request) approval() approval {
-	return approval{r.tool.Contract().Provenance().Digest(), r.mode, fmt.Sprintf("%q", r.principals)}
+	digest := r.tool.Contract().Provenance().Digest()
+	return approval{digest: digest, mode: r.mode, principals: fmt.Sprintf("%q", r.principals)}
+}
+
+func (r *request) approvalOfArgs() approval {
+	a := r.approval()
+	a.args = rawjson.ArgsHash(r.call.Args)
+	return a
+}
+
+func (r *request) approvedForSession() bool {
+	if r.session == nil {
+		return false
+	}
+	return r.session.hasApproved(r.approval()) || r.session.hasApproved(r.approvalOfArgs())
 }
 
 // asksEveryTime reports whether only an answer about this very call will do.
@@ -89,9 +130,12 @@ func (r *request) answers() []Answer {
 		return answers
 	}
 	if r.session != nil {
-		answers = append(answers, ForSession)
+		answers = append(answers, ForSessionTheseArgs, ForSession)
 	}
-	if _, keeps := r.config.Grants.(GrantKeeper); keeps {
+	if _, keeps := r.config.Grants.(ArgsGrantKeeper); keeps {
+		answers = append(answers, AlwaysTheseArgs)
+	}
+	if _, keeps := r.config.Grants.(GrantKeeper); keeps && !r.isShell() {
 		answers = append(answers, Always)
 	}
 	return answers
@@ -149,19 +193,39 @@ func (r *request) consult() (answer Answer, err error) {
 			answer, err = No, fmt.Errorf("the approver panicked: %v", p)
 		}
 	}()
-	answer, err = r.approver.Approve(r.ctx, r.question())
-	if err != nil || !slices.Contains(r.answers(), answer) {
-		return answer, err
+	by := new(atomic.Pointer[string])
+	answer, err = r.approver.Approve(context.WithValue(r.ctx, answeredByKey{}, by), r.question())
+	if err != nil {
+		return No, err
+	}
+	if name := by.Load(); name != nil {
+		r.answeredBy = *name
+	}
+	return answer, r.keep(answer)
+}
+
+// keep stores an answer that is meant to last, if it is on offer.
+func (r *request) keep(answer Answer) (err error) {
+	if answer == Always && r.isShell() {
+		answer = AlwaysTheseArgs
+	}
+	if !slices.Contains(r.answers(), answer) {
+		return nil
 	}
 	switch answer {
+	case ForSessionTheseArgs:
+		r.session.approve(r.approvalOfArgs())
 	case ForSession:
 		r.session.approve(r.approval())
+	case AlwaysTheseArgs:
+		err = r.config.Grants.(ArgsGrantKeeper).KeepForArgs(r.ctx, r.question())
 	case Always:
-		if err := r.config.Grants.(GrantKeeper).Keep(r.ctx, r.question()); err != nil {
-			return No, fmt.Errorf("the grant could not be stored: %w", err)
-		}
+		err = r.config.Grants.(GrantKeeper).Keep(r.ctx, r.question())
 	}
-	return answer, nil
+	if err != nil {
+		return fmt.Errorf("the grant could not be stored: %w", err)
+	}
+	return nil
 }
 
 func (r *request) withHowToApprove(err error) error {

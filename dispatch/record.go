@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"time"
 
@@ -28,12 +29,17 @@ type RunObserver interface {
 
 // A Record is a call that has ended.
 type Record struct {
-	Call       Call
+	Call Call
+	// Ref is the dispatcher's own id for the call, since a Call need have none, and may repeat one.
+	// Parent is the Ref of the call that made this one, or of the command that it is a try of.
+	Ref, Parent string
+
 	Session    string // the id of its session, if it is in one
 	Principals []string
 	Mode       gate.Mode
 	Contract   contract.ToolContract // zero if no tool was found
 	Decision   gate.Decision         // the last one; it denies if the call never reached the gate
+	AnsweredBy string                // who answered its question, if the host said: see [AnsweredBy]
 
 	// Outcome is "ok", "failed", "refused", "invalid" (the name or the arguments),
 	// "unknown", or "dropped" for a speculation whose result was not used.
@@ -58,6 +64,12 @@ func (d *Dispatcher) begin(ctx context.Context, call Call) *request {
 func (r *request) observe() {
 	if len(r.config.Observers) > 0 {
 		r.started = time.Now()
+		if r.ref == "" {
+			r.ref = rand.Text()
+		}
+		if f := frameOf(r.ctx); f != nil && r.stepOf == "" {
+			r.parentRef = f.caller.ref
+		}
 	}
 	for _, o := range r.config.Observers {
 		r.ctx = o.Start(r.ctx, r.call)
@@ -88,6 +100,9 @@ func (r *request) end() (contract.Result, error) {
 func (r *request) record() Record {
 	return Record{
 		Call:        r.call,
+		Ref:         r.ref,
+		Parent:      r.parentRef,
+		AnsweredBy:  r.answeredBy,
 		Session:     r.session.name(),
 		Principals:  r.principals,
 		Mode:        r.mode,

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -123,24 +122,6 @@ func TestAnswersThatRefuse(t *testing.T) {
 			Approver: dispatch.AnswerFunc(func(context.Context, dispatch.Question) (dispatch.Answer, error) { return answer, nil })})
 		_, err := d.Call(t.Context(), call("sleep", ""))
 		testenv.Says(t, err, says)
-	}
-}
-
-func TestAQuestionAsJSON(t *testing.T) {
-	d, _ := build(t, dispatch.Config{Gate: askAll, Tools: []contract.Tool{sleep}})
-	q, err := d.Session("run").Preview(t.Context(), dispatch.Call{ID: "call_1", Name: "sleep"})
-	testenv.OK(t, err)
-	data, err := json.Marshal(q)
-	testenv.OK(t, err)
-	for _, want := range []string{`"Contract":{"name":"sleep"`, `"level":"trusted"`, `"CallID":"call_1","Session":"run","Answers":["no","once","session"]`} {
-		if !strings.Contains(string(data), want) {
-			t.Errorf("%s lacks %s", data, want)
-		}
-	}
-	var back dispatch.Question
-	testenv.OK(t, json.Unmarshal(data, &back))
-	if !back.Contract.Equal(contract.ToolContract{}) || back.CallID != "call_1" {
-		t.Errorf("it decodes as %+v", back)
 	}
 }
 

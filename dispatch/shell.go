@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -103,7 +104,7 @@ func (r *request) firstStep(ctx context.Context) *request {
 	read := &request{
 		core: r.core, view: r.view, ctx: ctx, parent: r.parent, holder: r.holder,
 		call: Call{ID: r.call.ID, Name: tool.Contract().Name(), Args: args},
-		tool: tool, stepOf: r.name(),
+		tool: tool, stepOf: r.name(), parentRef: r.ref,
 	}
 	read.profiles = nil // the shell has passed them, and a profile that has it has all its steps
 	read.further = nil  // and these, whose question would else be put twice
@@ -208,6 +209,7 @@ func (l *lookahead) foresee(call Call) *request {
 	if !r.mayTry() {
 		return nil
 	}
+	r.ref = rand.Text()
 	read := r.firstStep(l.turn.ctx)
 	read.speculative = true
 	read.look()
@@ -228,6 +230,7 @@ func (l *lookahead) run(r *request) (contract.Result, error) {
 	if len(l.started) > 0 {
 		early = l.started[0]
 		l.started = l.started[1:]
+		r.ref = early.parentRef
 	}
 	r.observe()
 	if !r.tryAsRead(early) {

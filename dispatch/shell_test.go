@@ -27,8 +27,9 @@ type pretendShell struct {
 	*dispatch.Dispatcher
 	value string // with no lock, so that the race detector sees a write that overlaps
 
-	mu     sync.Mutex
-	events []string
+	mu      sync.Mutex
+	events  []string
+	records []dispatch.Record
 }
 
 type commandArgs struct {
@@ -40,6 +41,14 @@ func (s *pretendShell) note(event string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.events = append(s.events, event)
+}
+
+func (s *pretendShell) Start(ctx context.Context, _ dispatch.Call) context.Context { return ctx }
+
+func (s *pretendShell) End(_ context.Context, r dispatch.Record) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.records = append(s.records, r)
 }
 
 func (s *pretendShell) read(ctx context.Context, in commandArgs) (string, error) {
@@ -82,7 +91,7 @@ func newShell(t testenv.Failer, rules string, filters ...dispatch.Filter) *prete
 	g, err := policy.Parse("/", "policy.toml", []byte("ceiling = \"high\"\n"+rules))
 	testenv.OK(t, err)
 	s.Dispatcher, err = dispatch.New(dispatch.Config{
-		Gate: g, Tools: []contract.Tool{shell.Writer, get}, Shell: shell, Filters: filters,
+		Gate: g, Tools: []contract.Tool{shell.Writer, get}, Shell: shell, Filters: filters, Observers: []dispatch.Observer{s},
 		Approver: dispatch.AnswerFunc(func(_ context.Context, q dispatch.Question) (dispatch.Answer, error) {
 			s.note(strings.TrimSpace("ask " + q.Contract.Name() + " " + q.Wanted.String()))
 			return dispatch.Once, nil

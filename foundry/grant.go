@@ -20,7 +20,8 @@ import (
 type Grant = judge.Grant
 
 // A Scope limits a grant to some calls. Its field When is a condition, as in a policy's rule,
-// and Principal is the one principal that it is for. An empty one sets no limit.
+// Principal is the one principal that it is for, and ArgsHash is the [gate.Request.ArgsHash] of
+// the only arguments that it is for. An empty one sets no limit.
 type Scope = judge.Scope
 
 // Grant signs a standing grant for a contract as it is: one for each scope or, with none, one

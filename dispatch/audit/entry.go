@@ -20,6 +20,8 @@ type Entry struct {
 	Time        time.Time        `json:"time"`
 	Project     string           `json:"project,omitzero"`
 	ID          string           `json:"id,omitzero"`
+	Ref         string           `json:"ref,omitzero"` // as in [dispatch.Record]
+	Parent      string           `json:"parent,omitzero"`
 	Session     string           `json:"session,omitzero"`
 	Principal   string           `json:"principal"` // an agent and its sub-agents, joined by "/"
 	Mode        gate.Mode        `json:"mode"`
@@ -28,8 +30,9 @@ type Entry struct {
 	Digest      string           `json:"digest"`
 	Effect      string           `json:"effect"` // "ask" if it asked and was not approved
 	Reason      string           `json:"reason"`
-	Rule        string           `json:"rule"`              // "file:line"
-	EveryTime   bool             `json:"always,omitzero"`   // it asked, and no grant could have answered
+	Rule        string           `json:"rule"`            // "file:line"
+	EveryTime   bool             `json:"always,omitzero"` // it asked, and no grant could have answered
+	AnsweredBy  string           `json:"answered_by,omitzero"`
 	Outcome     string           `json:"outcome"`           // as in [dispatch.Record]
 	Refused     []string         `json:"refused,omitempty"` // the writes and requests that the sandbox refused
 	Wanted      *dispatch.Wanted `json:"wanted,omitempty"`  // what a command of the shell was refused as a read
@@ -50,7 +53,8 @@ func (l *Log) entry(r dispatch.Record) Entry {
 		Effect: r.Decision.Effect.String(), Reason: text.Clip(r.Decision.Reason, 1024), Rule: r.Decision.Source,
 		Outcome: r.Outcome, Refused: r.Refused, Wanted: r.Wanted, Speculative: r.Speculative, Attempts: r.Attempts,
 		DurationMS: float64(r.Duration.Microseconds()) / 1000,
-		ArgsHash:   rawjson.Digest("toolgrade arguments v1", r.Call.Args),
+		ArgsHash:   rawjson.ArgsHash(r.Call.Args),
+		Ref:        r.Ref, Parent: r.Parent, AnsweredBy: text.Clip(r.AnsweredBy, 512),
 	}
 	e.Session = text.Clip(r.Session, 512)
 	e.EveryTime = e.Asked() && (r.Decision.EveryTime || r.Contract.Claims().RequiresApproval)

@@ -69,6 +69,9 @@ func (a *app) auditCommand() *cobra.Command {
 					}
 				default:
 					reason := gate.Decision{Reason: e.Reason, Source: e.Rule}.String()
+					if e.AnsweredBy != "" {
+						reason += "; answered by " + strconv.Quote(e.AnsweredBy)
+					}
 					t.add(until(e.Time), e.Principal, e.Tool, e.Effect, e.Outcome, fmt.Sprintf("%.1f", e.DurationMS), reason)
 				}
 			}

@@ -168,7 +168,19 @@ func listGrants(ctx context.Context, f *foundry.Foundry, names []string, asJSON 
 	t := table{{"TOOL", "MODE", "EXPIRES", "DIGEST", "APPROVER", "AS", "WHEN"}}
 	for _, g := range grants {
 		t.add(g.Tool, g.Mode.String(), until(g.Expires), text.Clip(g.Digest, 19), g.Approver,
-			cmp.Or(g.Principal, "-"), cmp.Or(g.When, "-"))
+			cmp.Or(g.Principal, "-"), cmp.Or(limitsOf(g.Scope), "-"))
 	}
 	return t.print()
+}
+
+// limitsOf says which calls a scope covers, whoever makes them.
+func limitsOf(scope foundry.Scope) string {
+	var limits []string
+	if scope.ArgsHash != "" {
+		limits = append(limits, "args_hash is "+scope.ArgsHash)
+	}
+	if scope.When != "" {
+		limits = append(limits, scope.When)
+	}
+	return strings.Join(limits, ", and ")
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -14,8 +13,10 @@ import (
 	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/dispatch"
 	"github.com/toolgrade/toolgrade/foundry"
+	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/secret"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
@@ -63,60 +64,64 @@ func chooseScopes(ctx context.Context, q dispatch.Question) []foundry.Scope {
 	if takesNothing && len(q.Request.Principals) == 0 {
 		return everyCall
 	}
-	narrow, these := narrowScopes(q), "[t]hese arguments"
+	these := "[t]hese arguments"
 	if len(q.Request.Principals) > 0 {
 		these += " from " + text.Line(strings.Join(q.Request.Principals, "/"))
 	}
-	question := "Always for " + these + ", for [e]very call, or [N]o: "
-	if narrow == nil {
-		question = "These arguments are too much for a grant. Always for [e]very call, or [N]o: "
-	}
-	switch readAnswer(ctx, question) {
+	switch readAnswer(ctx, "Always for "+these+", for [e]very call, or [N]o: ") {
 	case "t", "these":
-		return narrow
+		return narrowScopes(q.Request)
 	case "e", "every":
 		return everyCall
 	}
 	return nil
 }
 
-// narrowScopes returns those that answer just this call, or nil if no condition can spell its arguments.
-func narrowScopes(q dispatch.Question) (scopes []foundry.Scope) {
-	args, err := rawjson.Decode(q.Request.Args)
-	if err != nil {
-		return nil
+// narrowScopes returns those that answer just this call, whose arguments have passed the schema.
+func narrowScopes(r gate.Request) (scopes []foundry.Scope) {
+	scope := foundry.Scope{When: plainCondition(r)}
+	if scope.When == "" {
+		scope.ArgsHash = r.ArgsHash()
 	}
-	when := "args == " + celLiteral(args)
-	if condition, err := policy.ParseCondition(".", when); err != nil || !condition.Holds(q.Request, "") {
-		return nil
+	if len(r.Principals) == 0 {
+		return []foundry.Scope{scope}
 	}
-	if len(q.Request.Principals) == 0 {
-		return []foundry.Scope{{When: when}}
-	}
-	for _, principal := range q.Request.Principals {
-		scopes = append(scopes, foundry.Scope{When: when, Principal: principal})
+	for _, principal := range r.Principals {
+		scope.Principal = principal
+		scopes = append(scopes, scope)
 	}
 	return scopes
 }
 
-// celLiteral spells decoded JSON in CEL. JSON's own escapes are not all CEL's, but Go's are.
-func celLiteral(v any) string {
-	var parts []string
-	switch v := v.(type) {
-	case string:
-		return strconv.Quote(v)
-	case json.Number, bool:
-		return fmt.Sprint(v)
-	case []any:
-		for _, element := range v {
-			parts = append(parts, celLiteral(element))
-		}
-		return "[" + strings.Join(parts, ", ") + "]"
-	case map[string]any:
-		for _, name := range slices.Sorted(maps.Keys(v)) {
-			parts = append(parts, strconv.Quote(name)+": "+celLiteral(v[name]))
-		}
-		return "{" + strings.Join(parts, ", ") + "}"
+// plainCondition spells out a call's arguments, so that a list of grants can show them. It returns ""
+// unless each is plainly no secret, since a ledger is shared and forgets nothing.
+func plainCondition(r gate.Request) string {
+	members, err := rawjson.Split(r.Args)
+	if err != nil {
+		return ""
 	}
-	return "null"
+	literals := map[string]string{}
+	for _, m := range members {
+		value := string(m.Value)
+		literals[m.Key] = value
+		switch rawjson.Kind(m.Value) {
+		case '{', '[':
+			return ""
+		case '"':
+			value = rawjson.Unquote(m.Value)
+			literals[m.Key] = strconv.Quote(value) // JSON's own escapes are not all CEL's, but Go's are
+		}
+		if !secret.Harmless(m.Key, value) {
+			return ""
+		}
+	}
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(literals)) {
+		parts = append(parts, strconv.Quote(name)+": "+literals[name])
+	}
+	when := "args == {" + strings.Join(parts, ", ") + "}"
+	if condition, err := policy.ParseCondition(".", when); err != nil || !condition.Holds(r, "") {
+		return ""
+	}
+	return when
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -62,6 +63,9 @@ func (g *grants) covers(scope judge.Scope, r gate.Request, principal string) boo
 	if scope.Principal != "" && scope.Principal != principal {
 		return false
 	}
+	if scope.ArgsHash != "" && scope.ArgsHash != r.ArgsHash() {
+		return false
+	}
 	return scope.When == "" || g.condition(scope.When).Holds(r, principal)
 }
 
@@ -75,18 +79,32 @@ func (g *grants) condition(source string) policy.Condition {
 	return compiled
 }
 
-// keptGrants are a [dispatch.GrantKeeper].
+// keptGrants are a [dispatch.ArgsGrantKeeper].
 type keptGrants struct {
 	*grants
 	engine *Engine
 	key    ssh.Signer
 }
 
-// Keep scopes each grant to a principal, so that one tenant's answer is not another's.
 func (k keptGrants) Keep(ctx context.Context, q dispatch.Question) error {
+	return k.keep(ctx, q, judge.Scope{})
+}
+
+// KeepForArgs signs only a hash of the arguments, since they may be secret and a ledger forgets nothing.
+func (k keptGrants) KeepForArgs(ctx context.Context, q dispatch.Question) error {
+	hash := q.Request.ArgsHash()
+	if hash == "" { // which would set no limit
+		return errors.New("the question has no arguments")
+	}
+	return k.keep(ctx, q, judge.Scope{ArgsHash: hash})
+}
+
+// keep scopes each grant to a principal, so that one tenant's answer is not another's.
+func (k keptGrants) keep(ctx context.Context, q dispatch.Question, scope judge.Scope) error {
 	var grants []judge.Grant
 	for _, principal := range principalsOf(q.Request) {
-		grants = append(grants, judge.Grant{Mode: q.Request.Mode, Scope: judge.Scope{Principal: principal}})
+		scope.Principal = principal
+		grants = append(grants, judge.Grant{Mode: q.Request.Mode, Scope: scope})
 	}
 	return k.engine.Grant(ctx, q.Contract, grants, k.key)
 }
