@@ -20,6 +20,10 @@ type Service struct {
 	// start. Scripts' code stays on disk, under the folder that is opened.
 	Files fs.FS
 
+	// Definitions returns more scripts and servers, as values: those that the host keeps in its
+	// database, say. [Open] calls it, and so does each [Workspace.ReloadTools].
+	Definitions func() (Definitions, error)
+
 	// Project is the part of the ledger that is this workspace's, in place of the config's.
 	// Workspaces that share a store and a project share their enablements and grants.
 	Project string
@@ -43,13 +47,21 @@ type Service struct {
 func AsService(s Service) Option {
 	return func(c *engine.Config) {
 		c.Service = &workspace.Service{Files: s.Files, Project: s.Project, Folder: s.Folder, Approvers: s.Approvers}
+		if s.Definitions != nil {
+			c.Service.Values = s.addDefinitions
+		}
 		c.Gate = s.Gate
 		c.Grants = s.Grants
 		c.Audit = s.Audit
 	}
 }
 
-// ReloadTools reads the manifests in [Service.Files] again, so that tools come, change and
-// go while the service runs. One that can't be used is a problem in [foundry.Foundry.Survey].
+// ReloadTools reads [Service.Definitions] and the manifests in [Service.Files] again, so that tools
+// come, change and go while the service runs. If either can't be read, nothing changes. One definition
+// that can't be used is a problem in [foundry.Foundry.Survey], and the others are served.
+//
+// A call that is waiting for a tool which has changed or gone is refused. Such a server's processes
+// end, with the calls that they have taken; a script's call that has started runs to its end.
+//
 // For the host's own tools there are [dispatch.Dispatcher.Add] and [dispatch.Dispatcher.Remove].
 func (w *Workspace) ReloadTools() error { return w.engine.Reload() }

@@ -9,6 +9,7 @@ import (
 	"github.com/toolgrade/toolgrade/foundry/ledger"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 )
 
 // Revoke withholds a tool, or each tool of a server that the ledger knows, from its next
@@ -84,13 +85,15 @@ func (f *Foundry) meant(ctx context.Context, name string) (names []string, err e
 	}
 	src := f.engine().Sources()
 	server := src.Resolve(name).Server
+	isAbsent := src.Resolve(name).IsNothing() // it was removed, or this replica has not read it yet
 	for _, s := range src.Resolve(name).Scripts {
 		names = append(names, s.Contract.Name())
 	}
 	for _, known := range view.Names(f.host().Project) {
 		m := src.Resolve(known)
 		ofServer := m.Scripts == nil && slices.Contains(m.Owners, server)
-		if known == name || ofServer {
+		ofAbsentServer := isAbsent && m.IsNothing() && toolname.Under(name, known)
+		if known == name || ofServer || ofAbsentServer {
 			names = append(names, known)
 		}
 	}

@@ -11,33 +11,22 @@ import (
 
 // Schemas and inputs are written as strings of JSON, which keeps nulls and long numbers exact.
 type file struct {
-	Name             string            `toml:"name"`
-	Description      string            `toml:"description,omitempty"`
-	Command          []string          `toml:"command"`
-	ReadOnly         *bool             `toml:"read_only"`
-	Idempotent       *bool             `toml:"idempotent"`
-	Destructive      *bool             `toml:"destructive"`
-	OpenWorld        *bool             `toml:"open_world"`
-	Risk             string            `toml:"risk,omitempty"`
-	SpeculationSafe  bool              `toml:"speculation_safe,omitempty"`
-	RequiresApproval bool              `toml:"requires_approval,omitempty"`
-	Timeout          int64             `toml:"timeout_ms,omitzero"`
-	Network          bool              `toml:"network,omitempty"`
-	Files            []string          `toml:"files"`
-	Reads            []string          `toml:"reads"`
-	Tolerate         []string          `toml:"tolerate"`
-	Cwd              string            `toml:"cwd,omitempty"`
-	Hide             []string          `toml:"hide,omitempty"`
-	Holds            []string          `toml:"holds,omitempty"`
-	Writes           []string          `toml:"writes"`
-	Input            string            `toml:"input_schema,omitempty"`
-	Output           string            `toml:"output_schema,omitempty"`
-	Extra            string            `toml:"extra,omitempty"`
-	Foundry          string            `toml:"foundry,omitempty"`
-	Env              map[string]string `toml:"env,omitempty"`
-	Limits           Limits            `toml:"limits,omitempty"`
-	Egress           []Egress          `toml:"egress,omitempty"`
-	Witness          []fileCase        `toml:"witness,omitempty"`
+	Name        string `toml:"name"`
+	Description string `toml:"description,omitempty"`
+	Process
+	ReadOnly         *bool      `toml:"read_only"`
+	Idempotent       *bool      `toml:"idempotent"`
+	Destructive      *bool      `toml:"destructive"`
+	OpenWorld        *bool      `toml:"open_world"`
+	Risk             string     `toml:"risk,omitempty"`
+	SpeculationSafe  bool       `toml:"speculation_safe,omitempty"`
+	RequiresApproval bool       `toml:"requires_approval,omitempty"`
+	Timeout          int64      `toml:"timeout_ms,omitzero"`
+	Input            string     `toml:"input_schema,omitempty"`
+	Output           string     `toml:"output_schema,omitempty"`
+	Extra            string     `toml:"extra,omitempty"`
+	Foundry          string     `toml:"foundry,omitempty"`
+	Witness          []fileCase `toml:"witness,omitempty"`
 }
 
 type fileCase struct {
@@ -48,7 +37,7 @@ type fileCase struct {
 // Encode returns a file that [Decode] reads back as m, but for the contract's
 // provenance and server, which a manifest can't state.
 func Encode(m Manifest) ([]byte, error) {
-	s, p := m.Contract.Spec(), m.Process
+	s := m.Contract.Spec()
 	claim := func(h contract.Hint) *bool {
 		if h == contract.Absent {
 			return nil
@@ -60,9 +49,8 @@ func Encode(m Manifest) ([]byte, error) {
 		ReadOnly: claim(s.Claims.ReadOnly), Idempotent: claim(s.Claims.Idempotent),
 		Destructive: claim(s.Claims.Destructive), OpenWorld: claim(s.Claims.OpenWorld),
 		Risk: s.Claims.Risk.String(), SpeculationSafe: s.Claims.SpeculationSafe, RequiresApproval: s.Claims.RequiresApproval,
-		Command: p.Command, Env: p.Env, Network: p.Network, Files: p.Files, Reads: p.Reads, Tolerate: p.Tolerate, Cwd: p.Cwd,
-		Hide: p.Hide, Holds: p.Holds, Writes: p.Writes, Limits: p.Limits, Egress: p.Egress,
-		Input: string(s.Input), Output: string(s.Output), Extra: string(s.Extra), Foundry: string(m.Foundry),
+		Process: m.Process,
+		Input:   string(s.Input), Output: string(s.Output), Extra: string(s.Extra), Foundry: string(m.Foundry),
 	}
 	for _, c := range m.Witness {
 		f.Witness = append(f.Witness, fileCase{string(c.Input), c.Expect})

@@ -46,8 +46,8 @@ type Egress = allow.Entry
 
 // A Case is one call for the witness to make.
 type Case struct {
-	Input  json.RawMessage // the arguments; nil for none
-	Expect string          // text that the output must contain, if any
+	Input  json.RawMessage `json:"input,omitempty"` // the arguments; nil for none
+	Expect string          `json:"expect,omitzero"` // text that the output must contain, if any
 }
 
 var keys = slices.Concat([]string{

@@ -2,7 +2,6 @@ package adopt
 
 import (
 	"errors"
-	"path/filepath"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/engine"
@@ -13,7 +12,7 @@ import (
 
 // checkEditable refuses a target whose keys are not in a file of the workspace.
 func checkEditable(e *engine.Engine, t engine.Target) error {
-	if e.Places().Supplied != nil && (t.Server != nil || !filepath.IsAbs(t.Script.Path)) {
+	if e.IsSupplied(t) {
 		return errors.New("it is in the service's own files, which are not edited from here")
 	}
 	return nil

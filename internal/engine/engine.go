@@ -51,9 +51,11 @@ type Engine struct {
 	reported atomic.Pointer[[]contract.Problem] // what kept tools out of the last listing
 	retired  sync.WaitGroup                     // servers that are being closed
 
-	mu        sync.Mutex        // held to replace sources, and for the rest
-	manifests map[string][]byte // a service's, by their paths in its files
-	closed    bool
+	reloading sync.Mutex // held while a service's tools are read, so that an older reading never follows a newer
+
+	mu       sync.Mutex      // held to replace sources, and for the rest
+	supplied workspace.Tools // a service's, as they were last read
+	closed   bool
 }
 
 // Open reads a workspace. It starts no server.
@@ -89,7 +91,7 @@ func assemble(c Config) (*Engine, error) {
 	if e.gate, err = c.openGate(places); err != nil {
 		return nil, err
 	}
-	if e.manifests, err = places.Supplied.Manifests(); err != nil {
+	if e.supplied, err = places.Supplied.Tools(); err != nil {
 		return nil, err
 	}
 	var bound *run.Bound

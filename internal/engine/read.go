@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"slices"
 
 	"github.com/toolgrade/toolgrade/gate/policy"
@@ -94,6 +93,7 @@ func (r *reading) readConfig() (*workspace.Config, *workspace.Accepted, error) {
 		err := fmt.Errorf("project changed from %q while this process ran", host.Project)
 		return nil, nil, hint.Wrap(err, "start it again")
 	}
+	config = r.withSupplied(*config)
 	r.whole = config
 	config = r.engine.only.narrow(*config)
 	r.supplyEntries(config)
@@ -102,6 +102,29 @@ func (r *reading) readConfig() (*workspace.Config, *workspace.Accepted, error) {
 		return config, nil, nil // the server is admitted in doubt
 	}
 	return config, accepted, err
+}
+
+// withSupplied returns the config with the servers that a service has given as values. It leaves out
+// all who share a name, since policy and the ledger could not tell them apart.
+func (r *reading) withSupplied(config workspace.Config) *workspace.Config {
+	supplied := r.engine.supplied
+	for _, fault := range supplied.Faults {
+		r.fail(fault.Source, fault.Err)
+	}
+	all := slices.Concat(config.Servers, supplied.Servers)
+	places := map[string][]string{}
+	for _, entry := range all {
+		places[entry.Name] = append(places[entry.Name], entry.Source)
+	}
+	config.Servers = nil
+	for _, entry := range all {
+		if rivals := places[entry.Name]; len(rivals) > 1 {
+			r.fail(entry.Source, taken(entry.Name, rivals))
+			continue
+		}
+		config.Servers = append(config.Servers, entry)
+	}
+	return &config
 }
 
 // readShown takes from the record, which may be nil, what the gate needs.
@@ -131,8 +154,8 @@ func (r *reading) readShell(tables workspace.Shells) {
 func (r *reading) readScripts(config *workspace.Config) {
 	e := r.engine
 	var files []script.File
-	for _, name := range slices.Sorted(maps.Keys(e.manifests)) {
-		files = append(files, script.File{Path: name, Source: name, Text: e.manifests[name]})
+	for _, m := range e.supplied.Manifests {
+		files = append(files, script.File{Source: m.Source, Text: m.Text})
 	}
 	var dirs []string
 	for _, written := range config.ToolDirs {
@@ -143,11 +166,11 @@ func (r *reading) readScripts(config *workspace.Config) {
 	}
 	known := map[string]*script.Script{}
 	for _, s := range r.old.Scripts {
-		known[s.Path] = s
+		known[s.Source] = s
 	}
 	for _, file := range files {
 		file.Prefix = config.InputPrefix
-		s := known[file.Path]
+		s := known[file.Source]
 		if s == nil || !s.Equal(file) {
 			var err error
 			if s, err = script.New(e.host, e, file); err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/run/server"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/toolname"
+	"github.com/toolgrade/toolgrade/internal/workspace"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
@@ -64,6 +65,14 @@ func (t Target) Code() pin.Request {
 		return t.Script.Code()
 	}
 	return t.Server.Code()
+}
+
+// IsSupplied reports whether a target's keys are in a service's files or values, which only its host can change.
+func (e *Engine) IsSupplied(t Target) bool {
+	if t.Script != nil {
+		return t.Script.Path == ""
+	}
+	return e.host.Supplied != nil
 }
 
 // Target returns what to adopt, review or sign under a name. It refuses a name that has two
@@ -117,7 +126,7 @@ func (e *Engine) Target(name string) (Target, error) {
 func (src *Sources) likeliestProblem(name string) contract.Problem {
 	i := slices.IndexFunc(src.problems, func(p contract.Problem) bool {
 		file, _, _ := strings.Cut(path.Base(p.Source), ":") // a line may follow
-		return strings.EqualFold(file, name+".toml")
+		return strings.EqualFold(file, name+".toml") || p.Source == workspace.SourceOf(name)
 	})
 	return src.problems[max(i, 0)]
 }

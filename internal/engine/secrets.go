@@ -34,7 +34,7 @@ func (r *reading) secretFiles(selected *workspace.Config) (files []string) {
 	judged := map[string]bool{}
 	for _, s := range r.src.Scripts {
 		judged[s.Path] = true
-		if _, supplied := r.engine.manifests[s.Path]; !supplied && run.WritesOutSecret(s.Process) {
+		if s.Path != "" && run.WritesOutSecret(s.Process) {
 			add(s.Path)
 		}
 	}

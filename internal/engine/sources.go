@@ -55,19 +55,23 @@ func (e *Engine) Sources() *Sources {
 	return e.readAgain()
 }
 
-// Reload reads a service's manifests again. If they can't be read, the old ones stay.
+// Reload reads a service's tools again. If they can't be read, the old ones stay.
 func (e *Engine) Reload() error {
 	if e.host.Supplied == nil {
 		return errors.New("the workspace is not a service's, and follows its files by itself")
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	manifests, err := e.host.Supplied.Manifests()
-	if err != nil || e.closed {
+	e.reloading.Lock()
+	defer e.reloading.Unlock()
+	tools, err := e.host.Supplied.Tools() // this may wait for a database, so calls go on meanwhile
+	if err != nil {
 		return err
 	}
-	e.manifests = manifests
-	e.readAgain()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if !e.closed {
+		e.supplied = tools
+		e.readAgain()
+	}
 	return nil
 }
 

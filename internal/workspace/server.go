@@ -17,7 +17,7 @@ import (
 // A Server is one [servers.NAME] table, with ${…} unexpanded.
 type Server struct {
 	Name      string
-	Source    string // "file:line"
+	Source    string // "file:line", or the name by which messages know a value
 	Process   launch.Process
 	URL       string
 	Headers   map[string]string
@@ -27,6 +27,9 @@ type Server struct {
 	Witness   []Case
 	EnvFile   string // where its ${VAR}s are looked up first
 	Tools     ToolFilter
+
+	// Values are those of its ${VAR}s that a service's host has given with it. They live in memory alone.
+	Values map[string]string
 
 	// Entry, unless it is "", names the entry of an agent client that says how the server starts.
 	// The table then has no command, env, cwd, url or headers until it has been Given them.
@@ -63,7 +66,7 @@ func (s Server) Offers(tool string) bool {
 
 // Vars returns a new expander of the table's variables.
 func (s Server) Vars(root string) *launch.Vars {
-	vars := &launch.Vars{Workspace: root, File: s.EnvFile}
+	vars := &launch.Vars{Workspace: root, File: s.EnvFile, Lent: s.Values}
 	if s.Given != nil {
 		vars.Lent = s.Given.Values
 	}

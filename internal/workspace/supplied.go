@@ -25,6 +25,9 @@ type Service struct {
 	Project   string // in place of the config's
 	Folder    string // for its state and its tools' scratch folders; "" for none
 	Approvers []ssh.PublicKey
+
+	// Values adds the scripts and servers that the host has as values. It is nil for none.
+	Values func(*Tools) error
 }
 
 // Supplied is a service's files, as they were read. They come from the host program and not
@@ -33,6 +36,8 @@ type Supplied struct {
 	Files   fs.FS
 	Config  *Config
 	Scratch string // the folder of the tools' scratch folders; "" if no process may start
+
+	values func(*Tools) error
 }
 
 // Locate is [Locate] for a service. sharesLedger says that others may use its ledger's store.
@@ -41,7 +46,7 @@ func (s *Service) Locate(dir string, sharesLedger bool) (Places, error) {
 	if err != nil {
 		return Places{}, err
 	}
-	p := Places{Root: root, Main: root, State: state.Nowhere(), Supplied: &Supplied{Files: s.Files}}
+	p := Places{Root: root, Main: root, State: state.Nowhere(), Supplied: &Supplied{Files: s.Files, values: s.Values}}
 	if s.Folder != "" {
 		if p.State, p.Supplied.Scratch, err = s.layOut(root); err != nil {
 			return Places{}, err
@@ -117,32 +122,6 @@ func (s *Supplied) readConfig(project string) error {
 		}
 	}
 	return nil
-}
-
-// Manifests returns the text of each manifest in the files' folder tools, by its path. s may be nil.
-func (s *Supplied) Manifests() (map[string][]byte, error) {
-	if s == nil || s.Files == nil {
-		return nil, nil
-	}
-	dir := path.Base(ToolsDir)
-	entries, err := fs.ReadDir(s.Files, dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	manifests := map[string][]byte{}
-	for _, e := range entries {
-		if !isManifest(e.Name()) {
-			continue
-		}
-		name := path.Join(dir, e.Name())
-		if s.Scratch == "" {
-			return nil, fmt.Errorf("%s: %w", name, ErrNoFolder)
-		}
-		if manifests[name], err = s.Read(name); err != nil {
-			return nil, err
-		}
-	}
-	return manifests, nil
 }
 
 func isManifest(name string) bool {

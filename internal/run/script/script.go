@@ -24,8 +24,8 @@ type Registry interface {
 
 // A File is a manifest as it was read.
 type File struct {
-	Path   string // on disk, or in a service's files
-	Source string // Path, as messages show it
+	Path   string // on disk; "" for one that a service has supplied
+	Source string // as messages show it
 	Text   []byte
 	Prefix string // begins the variables in which the script gets its arguments
 }

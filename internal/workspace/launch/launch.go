@@ -18,32 +18,32 @@ var Keys = []string{
 }
 
 // A Process is those keys as written, before any expansion. A digest covers its JSON, so a
-// new field must be left out when it is empty.
+// new field must be left out when it is empty. Its TOML keeps an empty list apart from none, where they differ.
 type Process struct {
 	// Command is the program and its arguments. No shell reads them.
-	Command []string `json:"command"`
+	Command []string `json:"command" toml:"command"`
 	// Env is added to a short list of the host's variables.
-	Env map[string]string `json:"env,omitempty"`
+	Env map[string]string `json:"env,omitempty" toml:"env,omitempty"`
 	// Network lets a confined call use TCP and UDP.
-	Network bool `json:"network,omitzero"`
+	Network bool `json:"network,omitzero" toml:"network,omitempty"`
 	// Files is code to pin that is not found from Command.
-	Files []string `json:"files,omitzero"`
+	Files []string `json:"files,omitzero" toml:"files"`
 	// Reads is all that a confined call may read, beside its code and the system's. Nil means [DefaultName].
-	Reads []string `json:"reads,omitzero"`
+	Reads []string `json:"reads,omitzero" toml:"reads"`
 	// Tolerate names attempts that do not fail the witness. They are still refused.
-	Tolerate []string `json:"tolerate,omitempty"`
+	Tolerate []string `json:"tolerate,omitempty" toml:"tolerate"`
 	// Cwd is the folder that it runs in, or "" for the workspace root.
-	Cwd string `json:"cwd,omitzero"`
+	Cwd string `json:"cwd,omitzero" toml:"cwd,omitempty"`
 	// Hide is what a confined call can never read.
-	Hide []string `json:"hide,omitempty"`
+	Hide []string `json:"hide,omitempty" toml:"hide,omitempty"`
 	// Writes is all that it may change. Unless it is nil, it confines a tool that is not read-only.
-	Writes []string `json:"writes,omitzero"`
+	Writes []string `json:"writes,omitzero" toml:"writes"`
 	// Limits is what a confined call may use up.
-	Limits Limits `json:"limits,omitzero"`
+	Limits Limits `json:"limits,omitzero" toml:"limits,omitempty"`
 	// Egress lists the hosts that a confined call may reach, in place of Network.
-	Egress []allow.Entry `json:"egress,omitempty"`
+	Egress []allow.Entry `json:"egress,omitempty" toml:"egress,omitempty"`
 	// Holds names the secrets that a reader is given itself, and not placeholders for.
-	Holds []string `json:"holds,omitempty"`
+	Holds []string `json:"holds,omitempty" toml:"holds,omitempty"`
 }
 
 // Read returns the Process in t, and records its faults in t.
