@@ -16,6 +16,7 @@ import (
 	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/dispatch"
+	"github.com/toolgrade/toolgrade/dispatch/sessions"
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/foundry/ledger"
 	"github.com/toolgrade/toolgrade/gate"
@@ -152,18 +153,19 @@ func TestWhatAServiceIsRefused(t *testing.T) {
 		toolgrade.Service
 		option toolgrade.Option
 	}{
-		"has no policy":                {},
-		"both a Gate and":              {Service: toolgrade.Service{Gate: open, Files: fstest.MapFS{"policy.toml": file("")}}},
-		"policy.toml:1":                {Service: toolgrade.Service{Files: fstest.MapFS{"policy.toml": file("defolt = 1")}}},
-		"tools/a.toml: a script":       {Service: toolgrade.Service{Gate: open, Files: fstest.MapFS{"tools/a.toml": file("")}}},
-		"a local server needs":         {Service: toolgrade.Service{Gate: open, Files: fstest.MapFS{"config.toml": file("[servers.a]\ncommand = ['x']")}}},
-		"one inside the other":         {Service: toolgrade.Service{Gate: open, Folder: "state"}},
-		"a folder that this user can":  {Service: toolgrade.Service{Gate: open, Folder: os.DevNull}},
-		"approver 1: the key is nil":   {Service: toolgrade.Service{Gate: open, Approvers: []ssh.PublicKey{nil}}},
-		"project can't be":             {Service: toolgrade.Service{Gate: open, Project: "a/b"}},
-		"a ledger store has no projec": {toolgrade.Service{Gate: open}, toolgrade.WithLedger(store)},
-		"needs an approver's key":      {toolgrade.Service{Gate: open, Project: "a"}, toolgrade.WithLedger(store)},
-		"WithHome does not apply":      {toolgrade.Service{Gate: open}, toolgrade.WithHome(dir)},
+		"has no policy":               {},
+		"both a Gate and":             {Service: toolgrade.Service{Gate: open, Files: fstest.MapFS{"policy.toml": file("")}}},
+		"policy.toml:1":               {Service: toolgrade.Service{Files: fstest.MapFS{"policy.toml": file("defolt = 1")}}},
+		"tools/a.toml: a script":      {Service: toolgrade.Service{Gate: open, Files: fstest.MapFS{"tools/a.toml": file("")}}},
+		"a local server needs":        {Service: toolgrade.Service{Gate: open, Files: fstest.MapFS{"config.toml": file("[servers.a]\ncommand = ['x']")}}},
+		"one inside the other":        {Service: toolgrade.Service{Gate: open, Folder: "state"}},
+		"a folder that this user can": {Service: toolgrade.Service{Gate: open, Folder: os.DevNull}},
+		"approver 1: the key is nil":  {Service: toolgrade.Service{Gate: open, Approvers: []ssh.PublicKey{nil}}},
+		"project can't be":            {Service: toolgrade.Service{Gate: open, Project: "a/b"}},
+		"a store has no project":      {toolgrade.Service{Gate: open}, toolgrade.WithLedger(store)},
+		"with a store has no project": {toolgrade.Service{Gate: open}, toolgrade.WithSessions(new(sessions.Memory))},
+		"needs an approver's key":     {toolgrade.Service{Gate: open, Project: "a"}, toolgrade.WithLedger(store)},
+		"WithHome does not apply":     {toolgrade.Service{Gate: open}, toolgrade.WithHome(dir)},
 	} {
 		options := []toolgrade.Option{toolgrade.AsService(c.Service)}
 		if c.option != nil {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/dispatch"
+	"github.com/toolgrade/toolgrade/dispatch/sessions"
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/foundry/ledger"
 	"github.com/toolgrade/toolgrade/gate/policy"
@@ -73,6 +74,12 @@ func WithHome(dir string) Option { return func(c *engine.Config) { c.Home = dir 
 // WithLedger keeps the ledger in a store, such as a database, in place of a file in the
 // state folder. The workspace closes the store, and so does a failed Open.
 func WithLedger(store ledger.Store) Option { return func(c *engine.Config) { c.Store = store } }
+
+// WithSessions keeps sessions in a store, such as a database, in place of the workspace's own
+// memory. Workspaces that share a store share their sessions only if they are of one project.
+func WithSessions(store sessions.Store) Option {
+	return func(c *engine.Config) { c.Sessions = store }
+}
 
 // WithLogger sets where problems with tools and servers are reported. The default is nowhere.
 func WithLogger(l *slog.Logger) Option { return func(c *engine.Config) { c.Logger = l } }

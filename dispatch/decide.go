@@ -56,8 +56,8 @@ func (d *Dispatcher) prepare(ctx context.Context, call Call) *request {
 	}
 	r := &request{core: d.core, view: d.view, ctx: ctx, call: call}
 	r.nest()
-	if r.history == nil {
-		r.history = d.common // its frame keeps it, so that a tool's calls can't leave it for a new session
+	if r.home == nil {
+		r.home = d.common // its frame keeps it, so that a tool's calls can't leave it for a new session
 	}
 	// The fence follows a read-only tool's context into any dispatcher.
 	r.limits.ReadOnly = r.limits.ReadOnly || running.Fenced(ctx)
@@ -154,9 +154,8 @@ func stricter(first, second gate.Decision) gate.Decision {
 	return first
 }
 
-// decide is judge, with an "ask" answered by an approval or a grant where there is one.
-func (r *request) decide() {
-	r.look()
+// weigh is judge, with an "ask" answered by an approval or a grant where there is one.
+func (r *request) weigh() {
 	r.decision = r.judge(false)
 	switch {
 	case r.decision.Effect != gate.Ask || r.speculative:
@@ -200,6 +199,10 @@ func (r *request) admit() {
 }
 
 func (r *request) refuse() {
+	if r.place.fault != nil {
+		r.err = r.storeError()
+		return
+	}
 	next := hint.Step{Terminal: "see why with `toolgrade explain " + text.Word(r.name()) + "`"}
 	if r.place.looked.Load() {
 		next.Terminal += ", naming the session's earlier calls in --after"

@@ -19,6 +19,7 @@ import (
 	"sync/atomic"
 
 	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/dispatch/sessions"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/running"
 	"github.com/toolgrade/toolgrade/internal/steps"
@@ -67,6 +68,11 @@ type Config struct {
 	Filters   []Filter     // applied in order
 	Logger    *slog.Logger // told when a call has long waited for another, or a listing leaves tools out
 
+	// Sessions keeps each [Dispatcher.Session]; nil for a [sessions.Memory] of the dispatcher's own.
+	// Dispatchers that share a store share their sessions only if they have the same Project.
+	Sessions sessions.Store
+	Project  string
+
 	// Shell is set by toolgrade.Open, for its built-in shell. No other caller has one to give.
 	Shell *steps.Shell
 }
@@ -81,8 +87,8 @@ type Dispatcher struct {
 type core struct {
 	config  Config
 	limiter gate.Limiter
-	barrier barrier      // of every view that is not isolated
-	common  HistoryStore // of every call that is in no session
+	barrier barrier  // of every view that is not isolated
+	common  *session // of every call that is in no session
 
 	changing sync.Mutex // held to replace hosted
 	hosted   atomic.Pointer[hosted]
@@ -98,7 +104,11 @@ func New(config Config) (*Dispatcher, error) {
 	}
 	config.Tools = nil
 	config.Observers, config.Filters = slices.Clone(config.Observers), slices.Clone(config.Filters)
-	c := &core{config: config, common: newMemoryHistory()}
+	if config.Sessions == nil {
+		config.Sessions = new(sessions.Memory)
+	}
+	// The common session has a store to itself, so that no other can push it out.
+	c := &core{config: config, common: &session{store: new(sessions.Memory)}}
 	c.hosted.Store(tools)
 	c.limiter, _ = config.Gate.(gate.Limiter)
 	return &Dispatcher{c, view{approver: config.Approver}}, nil
@@ -144,7 +154,7 @@ func (d *Dispatcher) Preview(ctx context.Context, call Call) (Question, error) {
 	if r.err != nil {
 		return Question{}, r.err
 	}
-	r.decide()
+	r.decideAsStored()
 	if r.isShell() && r.decision.Effect == gate.Ask && r.mayTry() {
 		r.decision.Reason = "unless the command only reads: " + r.decision.Reason
 	}

@@ -10,12 +10,12 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"pgregory.net/rapid"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/dispatch"
+	"github.com/toolgrade/toolgrade/dispatch/sessions"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy"
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
@@ -167,27 +167,23 @@ func TestTwoCallsDoNotBothTakeTheLastOfABudget(t *testing.T) {
 
 // A racedStore has another process take a call just after the first look.
 type racedStore struct {
-	history *gate.History
-	raced   bool
-	fault   error
+	sessions.Memory
+	raced bool
 }
 
-func (s *racedStore) Load() *gate.History {
-	seen := s.history
-	if !s.raced {
-		s.raced, s.history = true, seen.With("mail", gate.Labels{}, time.Now())
-	}
-	return seen
-}
-
-func (s *racedStore) Add(seen *gate.History, _ string, _ gate.Labels) (bool, error) {
-	return seen == nil || seen == s.history, s.fault
+func (s *racedStore) AddIf(ctx context.Context, id sessions.ID, decide func(sessions.State) *sessions.Call) error {
+	return s.Memory.AddIf(ctx, id, func(state sessions.State) *sessions.Call {
+		if !s.raced {
+			s.raced = true
+			_, _ = s.Add(ctx, id, sessions.Call{Name: "mail"})
+		}
+		return decide(state)
+	})
 }
 
 func TestACallIsDecidedAgainIfItsSessionMovesOn(t *testing.T) {
 	d := newDesk(t, sessionRule("deny", "mail", `session.calls("mail") >= 1`), dispatch.Config{})
-	testenv.Says(t, oneByOne(d.SessionIn("", &racedStore{history: new(gate.History)}), call("mail", ""))[0].Err, "refused", "1 × mail")
-	testenv.Says(t, oneByOne(d.SessionIn("", &racedStore{fault: errors.New("no room")}), call("notes", ""))[0].Err, "refused", "no room")
+	testenv.Says(t, oneByOne(d.SessionIn("", new(racedStore)), call("mail", ""))[0].Err, "refused", "1 × mail")
 }
 
 func TestARetryIsNotCountedAgain(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/dispatch/sessions"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/hint"
@@ -89,30 +90,17 @@ type ArgsGrantKeeper interface {
 	KeepForArgs(ctx context.Context, q Question) error
 }
 
-// An approval is what an answer for the session covers.
-type approval struct {
-	digest     string
-	mode       gate.Mode
-	principals string
-	args       string // their hash, or "" for any
-}
-
-func (r *request) approval() approval {
+// approval is the session's key for an answer that covers the arguments with this hash, or any for "".
+func (r *request) approval(args string) sessions.Key {
 	digest := r.tool.Contract().Provenance().Digest()
-	return approval{digest: digest, mode: r.mode, principals: fmt.Sprintf("%q", r.principals)}
-}
-
-func (r *request) approvalOfArgs() approval {
-	a := r.approval()
-	a.args = rawjson.ArgsHash(r.call.Args)
-	return a
+	return hashOf("answer", digest, fmt.Sprint(r.mode), fmt.Sprintf("%q", r.principals), args)
 }
 
 func (r *request) approvedForSession() bool {
-	if r.session == nil {
+	if len(r.place.keys) == 0 {
 		return false
 	}
-	return r.session.hasApproved(r.approval()) || r.session.hasApproved(r.approvalOfArgs())
+	return r.place.holds(r.approval("")) || r.place.holds(r.approval(rawjson.ArgsHash(r.call.Args)))
 }
 
 // asksEveryTime reports whether only an answer about this very call will do.
@@ -160,8 +148,7 @@ func (r *request) question() Question {
 	}
 }
 
-// ask puts the gate's question to the approver, and then decides again: the policy may
-// have changed meanwhile.
+// ask puts the gate's question to the approver. After a yes, the caller decides again.
 func (r *request) ask() {
 	answer, err := r.consult()
 	switch {
@@ -177,7 +164,6 @@ func (r *request) ask() {
 		r.err = hint.Mark(fmt.Errorf("%s is refused: the approver said no", r.name()), ErrRefused)
 	default:
 		r.approved = true
-		r.decide()
 	}
 }
 
@@ -214,16 +200,16 @@ func (r *request) keep(answer Answer) (err error) {
 	}
 	switch answer {
 	case ForSessionTheseArgs:
-		r.session.approve(r.approvalOfArgs())
+		err = r.session.put(r.ctx, r.approval(rawjson.ArgsHash(r.call.Args)))
 	case ForSession:
-		r.session.approve(r.approval())
+		err = r.session.put(r.ctx, r.approval(""))
 	case AlwaysTheseArgs:
 		err = r.config.Grants.(ArgsGrantKeeper).KeepForArgs(r.ctx, r.question())
 	case Always:
 		err = r.config.Grants.(GrantKeeper).Keep(r.ctx, r.question())
 	}
 	if err != nil {
-		return fmt.Errorf("the grant could not be stored: %w", err)
+		return fmt.Errorf("the answer could not be stored: %w", err)
 	}
 	return nil
 }

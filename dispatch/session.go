@@ -1,37 +1,63 @@
 package dispatch
 
 import (
+	"context"
 	"crypto/rand"
-	"sync"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/toolgrade/toolgrade/dispatch/sessions"
 )
 
-// A session is what a dispatcher remembers of one agent's run. Only views point to it,
-// so it needs no closing: it goes when they do.
+// A session says where one agent's run is remembered.
 type session struct {
-	id string
-
-	mu       sync.Mutex
-	approved map[approval]bool // the questions that were answered [ForSession]
+	id     string // the host's
+	store  sessions.Store
+	stored sessions.ID
 }
 
-// Session returns a view for one agent's run. Its records carry id, or a random one if
-// id is empty, and its questions can be answered [ForSession]. It holds no goroutine or
-// file, and needs no closing. Each call begins a new session, whatever the id.
+// Session returns a view for one agent's run. One id is one session: its labels, its counts
+// and its [ForSession] answers are in [Config.Sessions], for every view with that id. An empty
+// id begins a new session, with a random one. The view holds no goroutine or file.
 //
 // The gate sees the labels and the number of the session's earlier calls. Calls that are in
-// no session share one such history, for as long as the dispatcher lasts.
+// no session share one such history, in memory, for as long as the dispatcher lasts.
 //
 // A view that is in a session stays in it, and so do the calls that its tools make: a
 // sub-agent can't shed what its parent has done.
-func (d *Dispatcher) Session(id string) *Dispatcher {
-	return d.SessionIn(id, newMemoryHistory())
-}
+func (d *Dispatcher) Session(id string) *Dispatcher { return d.SessionIn(id, d.config.Sessions) }
 
-func newSession(id string) *session {
+// SessionIn is [Dispatcher.Session] for a session that is kept in another store than the dispatcher's.
+func (d *Dispatcher) SessionIn(id string, store sessions.Store) *Dispatcher {
 	if id == "" {
 		id = rand.Text()
 	}
-	return &session{id: id}
+	s := &session{id: id, store: store, stored: d.storedID(id)}
+	return d.with(view{session: s, home: s})
+}
+
+// EndSession frees what [Config.Sessions] holds of a session: its calls, its answers and its
+// pending questions. The id does not become new again. Its history is unknown from then on,
+// so it has every label, and a rule on its counts is read against the call.
+func (d *Dispatcher) EndSession(ctx context.Context, id string) error {
+	if err := d.config.Sessions.End(ctx, d.storedID(id)); err != nil {
+		return fmt.Errorf("the session could not be ended: %w", err)
+	}
+	return nil
+}
+
+func (c *core) storedID(id string) sessions.ID { return hashOf("session", c.config.Project, id) }
+
+// hashOf hashes each part after its length, so that no two lists of parts run together.
+func hashOf(parts ...string) [sha256.Size]byte {
+	data := make([]byte, 0, 256)
+	for _, part := range parts {
+		data = binary.BigEndian.AppendUint64(data, uint64(len(part)))
+		data = append(data, part...)
+	}
+	return sha256.Sum256(data)
 }
 
 // name is the id, or "" for no session.
@@ -42,6 +68,20 @@ func (s *session) name() string {
 	return s.id
 }
 
+// put gives the session a key: an answer that lasts, or a ticket that can be taken once.
+// The first part that is hashed for a key says which, so that neither can pass for the other.
+func (s *session) put(ctx context.Context, key sessions.Key) error {
+	return s.store.Put(ctx, s.stored, key)
+}
+
+// take removes a key, and reports whether this caller, of all on any replica, is the one who did.
+func (s *session) take(ctx context.Context, key sessions.Key) (bool, error) {
+	return s.store.Take(ctx, s.stored, key)
+}
+
+// holds reports whether the session had a key when the call last looked at it.
+func (p *place) holds(key sessions.Key) bool { return slices.Contains(p.keys, key) }
+
 // Isolated returns a view with a barrier of its own, which the views made from it share.
 // Its calls neither wait for nor hold up those of any other view.
 //
@@ -49,18 +89,3 @@ func (s *session) name() string {
 // tenants with a folder each. Nothing checks that: where they do share data, a write can
 // overlap a read.
 func (d *Dispatcher) Isolated() *Dispatcher { return d.with(view{isolated: new(barrier)}) }
-
-func (s *session) approve(a approval) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.approved == nil {
-		s.approved = map[approval]bool{}
-	}
-	s.approved[a] = true
-}
-
-func (s *session) hasApproved(a approval) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.approved[a]
-}

@@ -106,7 +106,7 @@ func TestHowLongAnAnswerLasts(t *testing.T) {
 				return c.answer, nil
 			})})
 		s := d.Session("")
-		for _, view := range []*dispatch.Dispatcher{s, s, s.InMode(gate.Plan), s.As("a"), d.Session(s.SessionID())} {
+		for _, view := range []*dispatch.Dispatcher{s, s, s.InMode(gate.Plan), s.As("a"), d.Session("another")} {
 			asked = append(asked, '-')
 			timed(t, view, call(c.tool, ""))
 		}

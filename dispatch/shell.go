@@ -144,6 +144,9 @@ func (r *request) tryAsRead(early *speculation) (ended bool) {
 		return true
 	}
 	// The read may have waited, and its result is the shell's, so that is judged again.
+	if read.place.fixed {
+		r.place.before = read.place.before // the shell's own decision may have needed no history
+	}
 	if now := r.judge(false); now.Effect == gate.Deny {
 		r.decision = now
 		r.refuse()
@@ -168,6 +171,9 @@ func (r *request) admitToTry() bool {
 	}
 	if r.decision.Effect == gate.Ask {
 		r.ask()
+		if r.err == nil {
+			r.decide()
+		}
 	}
 	if r.err == nil && r.decision.Effect != gate.Allow {
 		r.refuse()
@@ -212,8 +218,6 @@ func (l *lookahead) foresee(call Call) *request {
 	r.ref = rand.Text()
 	read := r.firstStep(l.turn.ctx)
 	read.speculative = true
-	read.look()
-	read.place.fixed = true // it is counted when its result is used
 	read.admit()
 	// The calls before it have yet to be counted. A result can be dropped, but no request can be taken back.
 	restsOnSession := r.place.looked.Load() || read.place.looked.Load()

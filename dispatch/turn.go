@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
@@ -70,11 +69,7 @@ func speculate(r *request) *speculation {
 
 // foresee reports whether an offered call is sure to be allowed when its turn comes.
 func (t *Turn) foresee(r *request) bool {
-	r.look()
-	for _, earlier := range t.offered {
-		r.place.before = r.place.before.With(earlier.Name, earlier.Labels(), time.Now())
-	}
-	r.place.fixed = true
+	r.place.ahead = t.offered
 	r.admit()
 	restsOnDoubt := t.unsure && r.place.looked.Load()
 	if r.decision.Effect == gate.Ask || restsOnDoubt {

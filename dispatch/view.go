@@ -18,9 +18,9 @@ type view struct {
 	profiles   [][]string
 	further    []*gate.Gate // each by its address, since a gate need not be comparable
 	approver   Approver
-	session    *session     // nil for none
-	history    HistoryStore // its session's; nil for that of the calls in none
-	isolated   *barrier     // nil for the one that all views share
+	session    *session // nil for none
+	home       *session // where its calls count: its session, or for a call in none, the common one
+	isolated   *barrier // nil for the one that all views share
 }
 
 // narrow returns v with the bounds of w added.
@@ -47,10 +47,11 @@ func (v view) narrow(w view) view {
 	if v.approver == nil {
 		v.approver = w.approver
 	}
-	if v.history == nil {
-		v.history = w.history
+	if v.home == nil {
+		v.session = w.session
+		v.home = w.home
 	}
-	v.session, v.isolated = cmp.Or(v.session, w.session), cmp.Or(w.isolated, v.isolated)
+	v.isolated = cmp.Or(w.isolated, v.isolated)
 	return v
 }
 

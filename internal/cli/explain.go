@@ -10,6 +10,7 @@ import (
 
 	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/dispatch"
+	"github.com/toolgrade/toolgrade/dispatch/sessions"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
@@ -77,13 +78,14 @@ func printLabels(labels []policy.Label) {
 	field("labels", lines...)
 }
 
-// A supposedSession is one that has made some calls, and makes no more.
-type supposedSession struct{ history *gate.History }
+// A supposedSession is one that has made some calls. A preview only loads it.
+type supposedSession struct {
+	sessions.Store
+	history *gate.History
+}
 
-func (s supposedSession) Load() *gate.History { return s.history }
-
-func (supposedSession) Add(*gate.History, string, gate.Labels) (bool, error) {
-	return false, errors.ErrUnsupported
+func (s supposedSession) Load(context.Context, sessions.ID) (sessions.State, error) {
+	return sessions.State{History: s.history}, nil
 }
 
 // supposeCalls returns a view whose session has called the named tools.
@@ -96,7 +98,7 @@ func supposeCalls(ctx context.Context, d *dispatch.Dispatcher, names []string) (
 		}
 		history = history.With(q.Request.Tool.Name, q.Request.Tool.Labels(), time.Now())
 	}
-	return d.SessionIn("", supposedSession{history}), nil
+	return d.SessionIn("", supposedSession{history: history}), nil
 }
 
 func (a *app) explain(

@@ -107,7 +107,7 @@ func (a *app) serve(ctx context.Context, flags serveFlags, config engine.Config,
 		if err := session.Fault(); err != nil {
 			logger.Warn("the client's session is unknown, so a policy takes it to have every label", "error", err)
 		}
-		d = d.SessionIn(session.ID(), session)
+		d = d.SessionIn(session.ID(), session.Store())
 	}
 	if known, err := clients.Named(flags.client); err == nil {
 		s.HintsSkipPrompts = known.Skips == clients.ByHint

@@ -1,8 +1,8 @@
 // Package clientrun is the session that every `serve` and hook of one run of an agent client
 // share, through a file in the state folder.
 //
-// Each process calls [Join], and hands the result to [dispatch.Dispatcher.SessionIn]. They
-// need to be told nothing: each finds the client among its own ancestors. Whatever goes wrong
+// Each process calls [Join], and hands its [Session.Store] to [dispatch.Dispatcher.SessionIn].
+// They need to be told nothing: each finds the client among its own ancestors. Whatever goes wrong
 // leaves the session unknown, which a policy takes as having every label.
 package clientrun
 
@@ -23,7 +23,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/state"
 )
 
-// A Session is a [dispatch.HistoryStore], safe for concurrent use.
+// A Session is the record of one run, safe for concurrent use.
 type Session struct {
 	id      string
 	path    string // "" if the run was not found

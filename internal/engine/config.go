@@ -14,6 +14,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/dispatch"
+	"github.com/toolgrade/toolgrade/dispatch/sessions"
 	"github.com/toolgrade/toolgrade/foundry/ledger"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy"
@@ -39,6 +40,7 @@ type Config struct {
 	Tools     []contract.Tool // the host's own
 	ReadShell bool            // add read_shell, even if the config has no [shell]
 	Shell     bool            // add shell too, which may change the workspace unless [shell] has writes
+	Sessions  sessions.Store  // nil for one in memory
 	Approver  dispatch.Approver
 	GrantKey  ssh.Signer // signs the grant for the answer [dispatch.Always]
 	Observers []dispatch.Observer
@@ -113,7 +115,7 @@ func (c Config) locate() (workspace.Places, error) {
 		err := errors.New("WithGrantKey does not apply to a service with Grants of its own")
 		return workspace.Places{}, hint.Wrap(err, "make those a dispatch.GrantKeeper")
 	}
-	return c.Service.Locate(c.Dir, c.Store != nil)
+	return c.Service.Locate(c.Dir, c.Store != nil || c.Sessions != nil)
 }
 
 // openGate returns what decides on calls, which is a policy unless a service has a gate of its own.

@@ -164,6 +164,7 @@ func (e *Engine) start(c Config) error {
 	e.dispatcher, err = dispatch.New(dispatch.Config{
 		Gate: decider, Tools: tools, Catalog: e, Grants: grants, Approver: c.Approver,
 		Observers: observers, Filters: c.Filters, Logger: c.Logger, Shell: shellSteps,
+		Sessions: c.Sessions, Project: e.host.Project,
 	})
 	return err
 }

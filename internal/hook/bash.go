@@ -114,7 +114,7 @@ func (h Hook) read(ctx context.Context, session *clientrun.Session, start start,
 		return nil, err
 	}
 	defer e.Close()
-	view := e.Dispatcher().SessionIn(session.ID(), session).Under(users)
+	view := e.Dispatcher().SessionIn(session.ID(), session.Store()).Under(users)
 	call := dispatch.Call{Name: shell.Name, Args: rawjson.One("command", rawjson.Quote(command))}
 	q, err := view.Preview(ctx, call)
 	if err != nil {

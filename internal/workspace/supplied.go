@@ -40,8 +40,8 @@ type Supplied struct {
 	values func(*Tools) error
 }
 
-// Locate is [Locate] for a service. sharesLedger says that others may use its ledger's store.
-func (s *Service) Locate(dir string, sharesLedger bool) (Places, error) {
+// Locate is [Locate] for a service. sharesStore says that others may use the store of its ledger or sessions.
+func (s *Service) Locate(dir string, sharesStore bool) (Places, error) {
 	root, err := ResolveRoot(dir)
 	if err != nil {
 		return Places{}, err
@@ -56,8 +56,8 @@ func (s *Service) Locate(dir string, sharesLedger bool) (Places, error) {
 		return Places{}, err
 	}
 	config := p.Supplied.Config
-	if config.Project == "" && sharesLedger {
-		err := errors.New("a service with a ledger store has no project")
+	if config.Project == "" && sharesStore {
+		err := errors.New("a service with a store has no project")
 		return Places{}, hint.Wrap(err, "set Service.Project, to one of its own for each tenant")
 	}
 	config.Project = cmp.Or(config.Project, "service")

@@ -127,7 +127,7 @@ func relayable(capabilities json.RawMessage) json.RawMessage {
 
 // begin returns the function that ends all work and waits for it.
 func (s *Server) begin(ctx context.Context) (end func()) {
-	s.sessionless = s.Dispatcher.Session("")
+	s.sessionless = s.newRun()
 	var cancel context.CancelFunc
 	s.ctx, cancel = context.WithCancel(context.WithoutCancel(ctx))
 	return func() {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/dispatch"
+	"github.com/toolgrade/toolgrade/dispatch/sessions"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/mcp/wire"
 )
@@ -47,10 +48,16 @@ type session struct {
 	approved map[string]bool // by [asTool]'s name: what a person has let an unconfined server answer
 }
 
+// newRun returns the view for a new session. It has a store to itself, so that it lasts
+// exactly as long as its connection, however many others come and go.
+func (s *Server) newRun() *dispatch.Dispatcher {
+	return s.Dispatcher.SessionIn("", new(sessions.Memory))
+}
+
 func (s *Server) newSession() *session {
 	c := &session{
 		server:     s,
-		dispatcher: s.Dispatcher.Session(""),
+		dispatcher: s.newRun(),
 		id:         rand.Text(),
 		ready:      make(chan struct{}),
 		gone:       make(chan struct{}),
