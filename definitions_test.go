@@ -124,9 +124,16 @@ func (r replica) problems() (lines []string) {
 	return lines
 }
 
+func slow(t *testing.T) {
+	if testing.Short() {
+		t.Skip("runs several witnesses")
+	}
+}
+
 var shopCode = testspace.Files{"shop.sh": shopServer, "scan.sh": "#!/bin/sh\necho found\n"}
 
 func TestValuesAreDeclaredUntilEnabledAndHaveTheDigestsOfFiles(t *testing.T) {
+	slow(t)
 	key, db := testspace.Key(t), new(database)
 	r := newReplica(t, key, shopCode, toolgrade.Service{Definitions: db.read})
 	scan, server := readingScript(t, "scan"), shop()
@@ -292,6 +299,7 @@ func TestTheBoundHoldsAScriptThatIsAValue(t *testing.T) {
 }
 
 func TestAServersVarsAreNotExpandedSignedOrRecorded(t *testing.T) {
+	slow(t)
 	const first = "tok-8f3k2j9d7s6a5q4w"
 	t.Setenv("HOSTS_OWN", "leaked")
 	server := shop()
@@ -351,6 +359,7 @@ func TestAWaitingCallOfAValueThatChangesOrGoesIsRefused(t *testing.T) {
 }
 
 func TestARevocationBindsAValueThatComesBack(t *testing.T) {
+	slow(t)
 	both := toolgrade.Definitions{Scripts: []manifest.Manifest{readingScript(t, "scan")}, Servers: []toolgrade.Server{shop()}}
 	db := &database{Definitions: both}
 	r := newReplica(t, testspace.Key(t), shopCode, toolgrade.Service{Definitions: db.read})

@@ -34,6 +34,8 @@ var (
 	ErrRefused = adopt.ErrRefused
 	// ErrStaysDeclared is that case for what by its nature can't become a fact, such as a remote server.
 	ErrStaysDeclared = adopt.ErrStaysDeclared
+	// ErrNotWitnessedHere is that case for what only another host has witnessed. To go on, adopt it on this one.
+	ErrNotWitnessedHere = adopt.ErrNotWitnessedHere
 )
 
 func refused(format string, args ...any) error {

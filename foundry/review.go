@@ -132,7 +132,7 @@ func (f *Foundry) review(ctx context.Context, view *ledger.View, name string) (R
 	}
 
 	var reports []Report
-	var lines []string
+	var ready []candidate
 	cause := errors.New("it has no passed witness to enable")
 	for _, c := range candidates {
 		seen, here := adopt.Seen(f.host().State, c.adopted)
@@ -140,12 +140,12 @@ func (f *Foundry) review(ctx context.Context, view *ledger.View, name string) (R
 		case c.Build.Code != nil && c.Build.Code.Unpinned != nil:
 			cause = c.Build.Code.Unpinned
 		case !c.Matches(c.adopted):
-			cause = errors.New("it changed after it was witnessed")
+			cause = errChanged
 		case !here:
-			cause = errors.New("it was not witnessed on this host")
+			cause = ErrNotWitnessedHere
 		default:
 			reports = append(reports, f.report(c.Subject, c.adopted, seen))
-			lines = append(lines, digestLine(c.Contract.Name(), c.adopted.Digest))
+			ready = append(ready, c)
 		}
 	}
 	if len(reports) > 0 {
@@ -159,16 +159,27 @@ func (f *Foundry) review(ctx context.Context, view *ledger.View, name string) (R
 	r.Tools = reports
 	r.Notes = append(r.Notes, unreadNotes(reports)...)
 	f.compare(view, &r, candidates[0].Subject)
-	switch {
-	case len(current) == 0:
+	if len(current) == 0 {
 		r.Notes = append(r.Notes, judge.ErrOutdated.Error()+", so it has to be adopted again before it is enabled")
-	case target.Server != nil && target.Tool == "":
-		r.Digest = digestOfLines("toolgrade server v1", lines)
-	default:
-		r.Digest = reports[0].Digest
+		return r, nil
 	}
+	r.Digest = digestOf(target, ready)
 	return r, nil
 }
+
+// digestOf returns the digest of a review that has some of a target's tools.
+func digestOf(t engine.Target, tools []candidate) string {
+	if t.Server == nil || t.Tool != "" {
+		return tools[0].adopted.Digest
+	}
+	var lines []string
+	for _, c := range tools {
+		lines = append(lines, digestLine(c.Contract.Name(), c.adopted.Digest))
+	}
+	return digestOfLines("toolgrade server v1", lines)
+}
+
+var errChanged = errors.New("it changed after it was witnessed")
 
 func cannotEnable(name string, cause error) error {
 	err := refused("%s can't be enabled: %w", text.Line(name), cause)

@@ -26,11 +26,18 @@ type Terms struct {
 }
 
 // Enable signs a review. It refuses if the tool or the server is no longer what was reviewed.
+//
+// The review may be another host's, on the same ledger. This host then witnesses the tools again, and
+// signs only if they pass with the same digest. It does so only for confined reads: for a writer, or
+// a tool that is adopted unconfined, it runs nothing and returns [ErrNotWitnessedHere].
 func (f *Foundry) Enable(ctx context.Context, name string, approver ssh.Signer, terms Terms) error {
 	if terms.Risk > contract.Destructive {
 		return fmt.Errorf("%v is not a risk", terms.Risk)
 	}
 	if err := checkExpiry(terms.Expires); err != nil {
+		return err
+	}
+	if err := f.witnessHere(ctx, name, approver, terms.Digest); err != nil {
 		return err
 	}
 	view, err := f.Ledger().View()

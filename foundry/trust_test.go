@@ -144,7 +144,7 @@ func TestTrustIsCheckedWhenItIsUsed(t *testing.T) {
 }
 
 func TestEnableRefuses(t *testing.T) {
-	h := scanner(t).Open()
+	h := testspace.New(t, testspace.Script("scan", "[ -e broken ] && exit 1; echo found", "")).Open()
 	enable := func(digest string) error {
 		return h.Foundry().Enable(t.Context(), "scan", h.Key, foundry.Terms{Digest: digest})
 	}
@@ -158,6 +158,9 @@ func TestEnableRefuses(t *testing.T) {
 	Says(t, enable(review.Digest), "changed after it was witnessed")
 	h.Edit("scan.sh", "fount", "found")
 	OK(t, os.RemoveAll(filepath.Join(h.Home, "witness")))
+	_, err := h.Foundry().Review(t.Context(), "scan")
+	Says(t, err, "not witnessed on this host")
+	h.Write("broken", "") // so that it fails the witness which Enable then runs
 	Says(t, enable(review.Digest), "not witnessed on this host")
 	if trusted(h) {
 		t.Error("it is trusted")

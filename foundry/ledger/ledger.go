@@ -102,6 +102,15 @@ func (l *Ledger) View() (*View, error) {
 	return r.view, nil
 }
 
+// Latest is [Ledger.View] with all that the store has at this moment, which may take a query.
+func (l *Ledger) Latest(ctx context.Context) (*View, error) {
+	r, err := l.refresh(ctx, true)
+	if err != nil {
+		return nil, err
+	}
+	return r.view, nil
+}
+
 // refresh checks what the store holds: its very latest, or what it has at hand.
 func (l *Ledger) refresh(ctx context.Context, latest bool) (*reading, error) {
 	if latest {

@@ -39,6 +39,7 @@ type Request struct {
 	Input      json.RawMessage   // one more case, for a single tool
 	Unconfined bool              // witness and run a read-only tool with no sandbox
 	Progress   func(step string) // told of each step before it starts; may be nil
+	Repeats    Repeats           // if not nil, the only tools to witness
 }
 
 // A Result is the attempt that was kept.
@@ -121,6 +122,9 @@ func Run(ctx context.Context, e *engine.Engine, r Request) (Result, error) {
 	if best.err != nil {
 		return Result{}, best.err
 	}
+	if err := a.checkRepeated(best); err != nil {
+		return Result{}, err
+	}
 	return a.record(best)
 }
 
@@ -195,7 +199,7 @@ func (a *adoption) siblings() (*judge.Build, error) {
 		return nil, err
 	}
 	bases := slices.Clone(a.Server.Bases(view))
-	bases = slices.DeleteFunc(bases, func(b judge.Basis) bool { return b.Rank == judge.Lapsed })
+	bases = slices.DeleteFunc(bases, func(b judge.Basis) bool { return !a.mayJoin(b) })
 	slices.SortFunc(bases, func(x, y judge.Basis) int { return y.Seq - x.Seq })
 	build := a.Server.Scan(a.ctx, bases)
 	switch {

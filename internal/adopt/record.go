@@ -38,7 +38,7 @@ func (a *adoption) record(t attempt) (Result, error) {
 		if len(entry.Tools) == 0 {
 			continue
 		}
-		if _, err := a.host.Ledger.Append(a.ctx, entry, nil); err != nil {
+		if _, err := a.host.Ledger.Append(a.ctx, entry, nil, a.stillPending); err != nil {
 			return Result{}, err
 		}
 	}

@@ -124,6 +124,9 @@ func (w *serverWitness) wanted(
 		if w.Tool != "" {
 			isMeant = slices.Contains(judge.Names(c), w.Tool)
 		}
+		if w.Repeats != nil {
+			isMeant = w.Repeats.include(c)
+		}
 		if isMeant && w.Server.Entry.Offers(c.LocalName()) {
 			tools = append(tools, c)
 		}

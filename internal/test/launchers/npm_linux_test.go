@@ -52,6 +52,28 @@ func TestAScopeComesFromWhereNpmrcSendsIt(t *testing.T) {
 	})
 }
 
+func TestAHostThatLacksThePackageEnablesAnothersAdoption(t *testing.T) {
+	Program(t, "npx")
+	withRegistry(t, func(r *registry) {
+		r.npm("public.test", "shop-tools", "1.0.0", bin, saying("ours"))
+		s := space(t, "npx -y shop-tools", "", nil)
+		terms := foundry.Terms{Digest: s.Open().Adopt("s").Digest}
+		for _, own := range []string{"packages", "witness"} {
+			OK(t, os.RemoveAll(filepath.Join(s.Home, own)))
+		}
+		config := s.Read(testspace.Config)
+		s.Configure(strings.Replace(strings.TrimPrefix(config, "project = \"test\"\n"), "shop-tools", "other-tools", 1))
+		r.Take()
+		Says(t, s.Open().Foundry().Enable(t.Context(), "s", s.Key, terms), "changed after it was witnessed")
+		if r.Has("other-tools") {
+			t.Error("a package that no one adopted was asked for")
+		}
+		s.Configure(strings.TrimPrefix(config, "project = \"test\"\n"))
+		OK(t, s.Open().Foundry().Enable(t.Context(), "s", s.Key, terms))
+		call(t, s, "look", "ours")
+	})
+}
+
 func TestAnEnvFileSteersNoInstallerThatNoOneAskedFor(t *testing.T) {
 	Program(t, "npx")
 	withRegistry(t, func(r *registry) {
