@@ -15,6 +15,8 @@ import (
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/dispatch"
 	"github.com/toolgrade/toolgrade/foundry"
+	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/manifest"
 )
 
 func check(err error) {
@@ -111,12 +113,56 @@ func ExampleAsService() {
 	// noon
 }
 
+func ExampleDefinitions() {
+	dir, approver, remove := workspace()
+	defer remove()
+	ctx, folder := context.Background(), filepath.Join(dir, "..", "own")
+	var stored toolgrade.Definitions // stands in for the host's database
+
+	w, err := toolgrade.Open(ctx, dir, toolgrade.AsService(toolgrade.Service{
+		Definitions: func() (toolgrade.Definitions, error) { return stored, nil },
+		Gate:        gate.Basic{Default: gate.Ask},
+		Approvers:   []ssh.PublicKey{approver.PublicKey()},
+		Folder:      folder,
+	}))
+	check(err)
+	defer w.Close()
+
+	hello, err := contract.New(contract.Spec{Name: "hello", Claims: contract.Claims{ReadOnly: contract.Yes}})
+	check(err)
+	stored.Scripts = append(stored.Scripts, manifest.Manifest{
+		Contract: hello,
+		Process:  manifest.Process{Command: []string{"echo", "hello"}},
+		Witness:  []manifest.Case{{Expect: "hello"}},
+	})
+	check(w.ReloadTools())
+	fmt.Println(w.Tools(ctx))
+
+	// Leave Unconfined out wherever there is a sandbox.
+	review, err := w.Foundry().Adopt(ctx, "hello", foundry.AdoptOptions{Unconfined: true})
+	check(err)
+	check(w.Foundry().Enable(ctx, "hello", approver, foundry.Terms{Digest: review.Digest}))
+
+	tenantsToken := "made-up"
+	stored.Servers = append(stored.Servers, toolgrade.Server{
+		Name:    "shop",
+		URL:     "https://mcp.shop.test",
+		Headers: map[string]string{"Authorization": "Bearer ${TOKEN}"},
+		Vars:    map[string]string{"TOKEN": tenantsToken},
+	})
+	check(w.ReloadTools())
+	fmt.Println(w.ReadOnly().Tools(ctx))
+	// Output:
+	// [hello: claims read-only, declared, risk high]
+	// [hello: trusted read-only, risk high]
+}
+
 func ExampleWorkspace_Foundry() {
 	dir, approver, remove := workspace()
 	defer remove()
 	ctx := context.Background()
-	manifest := "name = 'hello'\ncommand = ['echo', 'hello']\nread_only = true\n[[witness]]\ninput = {}\n"
-	check(os.WriteFile(filepath.Join(dir, ".toolgrade", "tools", "hello.toml"), []byte(manifest), 0o644))
+	text := "name = 'hello'\ncommand = ['echo', 'hello']\nread_only = true\n[[witness]]\ninput = {}\n"
+	check(os.WriteFile(filepath.Join(dir, ".toolgrade", "tools", "hello.toml"), []byte(text), 0o644))
 	w, err := toolgrade.Open(ctx, dir)
 	check(err)
 	defer w.Close()

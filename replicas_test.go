@@ -79,6 +79,32 @@ func TestWhatOneReplicaAdoptedAnotherEnablesAndAThirdRuns(t *testing.T) {
 	}
 }
 
+// A lagging store never hears of an entry until it is asked.
+type lagging struct {
+	ledger.Store
+	last *ledger.Snapshot
+}
+
+func (s *lagging) Current() (*ledger.Snapshot, error) { return s.last, nil }
+
+func (s *lagging) Read(ctx context.Context) (_ *ledger.Snapshot, err error) {
+	s.last, err = s.Store.Read(ctx)
+	return s.last, err
+}
+
+func TestAReplicaEnablesAnAdoptionThatItHasNotYetHeardOf(t *testing.T) {
+	open := oneFile(t)
+	d := toolgrade.Definitions{Scripts: []manifest.Manifest{readingScript(t, "scan")}}
+	another := newFleet(t, shopCode, d, func() (ledger.Store, error) {
+		store, err := open()
+		testenv.OK(t, err)
+		first, err := store.Read(t.Context())
+		return &lagging{Store: store, last: first}, err
+	})
+	adopter, enabler := another(nil), another(nil)
+	testenv.OK(t, enabler.enable(adopter.adopt("scan")))
+}
+
 func TestAWritersCaseIsNotRunAgainUnasked(t *testing.T) {
 	puts := filepath.Join(t.TempDir(), "puts")
 	server := shop()
