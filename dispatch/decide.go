@@ -36,6 +36,11 @@ type request struct {
 	lock        *barrier // where it takes its place
 	writes      uint64   // of its barrier, when it entered
 
+	tried         bool     // as a read, and it is none
+	hasNeighbours bool     // the next calls of its batch may start once it has taken its place
+	waitsFor      *request // itself or its first step, once that is answered [Later]
+	stepReply     *reply   // for its first step, when it is resumed
+
 	ref        string // as in its [Record]
 	parentRef  string
 	answeredBy string

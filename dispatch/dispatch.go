@@ -126,6 +126,9 @@ func (d *Dispatcher) Call(ctx context.Context, call Call) (contract.Result, erro
 	if !ended {
 		r.run()
 	}
+	if r.waitsFor != nil {
+		return contract.Result{}, d.stop(ctx, r, []Call{call}, nil)[0].Err
+	}
 	return r.end()
 }
 
@@ -138,6 +141,8 @@ const maxParallel = 128
 //
 // The one exception is sub-agents ([contract.Spec.Delegates]): neighbouring ones run side
 // by side too, and only each call that they make takes its place at the barrier.
+//
+// A batch stops at a call that is answered [Later]: see [PendingOf].
 func (d *Dispatcher) Batch(ctx context.Context, calls []Call) []Outcome {
 	return d.Turn(ctx).Commit(calls)
 }

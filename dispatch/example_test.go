@@ -2,6 +2,8 @@ package dispatch_test
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"log"
 
@@ -52,4 +54,84 @@ func ExampleDispatcher_Turn() {
 	// add starts early: false
 	// get starts early: false
 	// 1
+}
+
+func ExampleDispatcher_Resume() {
+	ctx := context.Background()
+	later := dispatch.AnswerFunc(func(context.Context, dispatch.Question) (dispatch.Answer, error) {
+		return dispatch.Later, nil
+	})
+	d, err := dispatch.New(dispatch.Config{Gate: gate.Basic{Default: gate.Ask}, Tools: counter(), Approver: later})
+	if err != nil {
+		log.Fatal(err)
+	}
+	calls := []dispatch.Call{{ID: "c1", Name: "get"}, {ID: "c2", Name: "add"}, {ID: "c3", Name: "get"}}
+	outcomes := d.Session("conv-1").Batch(ctx, calls)
+	stored, err := json.Marshal(dispatch.PendingOf(outcomes...))
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	// An hour later, on any replica that shares the sessions' store:
+	var pending dispatch.Pending
+	if err := json.Unmarshal(stored, &pending); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("run", pending.Question().Contract.Name()+"?")
+	outcomes, err = d.Session("conv-1").Resume(ctx, &pending, dispatch.Once, "ann")
+	if err != nil {
+		log.Fatal(err)
+	}
+	for i, call := range pending.Calls() {
+		fmt.Println(call.ID, outcomes[i].Text())
+	}
+	_, err = d.Session("conv-1").Resume(ctx, &pending, dispatch.Once, "bob")
+	fmt.Println(errors.Is(err, dispatch.ErrNotPending))
+	// Output:
+	// run add?
+	// c1 0
+	// c2 added
+	// c3 1
+	// true
+}
+
+func ExamplePendingOf() {
+	later := dispatch.AnswerFunc(func(context.Context, dispatch.Question) (dispatch.Answer, error) {
+		return dispatch.Later, nil
+	})
+	d, err := dispatch.New(dispatch.Config{Gate: gate.Basic{Default: gate.Ask}, Tools: counter(), Approver: later})
+	if err != nil {
+		log.Fatal(err)
+	}
+	_, err = d.Session("conv-1").Call(context.Background(), dispatch.Call{ID: "c1", Name: "add"})
+	if pending := dispatch.PendingOf(dispatch.Outcome{Err: err}); pending != nil {
+		fmt.Println(pending.Question().CallID+":", err)
+	}
+	// Output: c1: add waits for a person's answer
+}
+
+// A printer is an observer that prints how each call was allowed.
+type printer struct{}
+
+func (printer) Start(ctx context.Context, _ dispatch.Call) context.Context { return ctx }
+
+func (printer) End(_ context.Context, r dispatch.Record) {
+	fmt.Printf("%s %s, answered by %q\n", r.Call.Name, r.Outcome, r.AnsweredBy)
+}
+
+func ExampleAnsweredBy() {
+	person := dispatch.AnswerFunc(func(ctx context.Context, _ dispatch.Question) (dispatch.Answer, error) {
+		dispatch.AnsweredBy(ctx, "ann")
+		return dispatch.ForSessionTheseArgs, nil
+	})
+	d, err := dispatch.New(dispatch.Config{
+		Gate: gate.Basic{Default: gate.Ask}, Tools: counter(), Approver: person, Observers: []dispatch.Observer{printer{}},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	d.Session("conv-1").Batch(context.Background(), []dispatch.Call{{Name: "add"}, {Name: "add"}})
+	// Output:
+	// add ok, answered by "ann"
+	// add ok, answered by ""
 }

@@ -27,6 +27,7 @@ type Question struct {
 	CallID  string   // the ID of the [Call]
 	Session string   // the id of its session, if it is in one
 	Answers []Answer // those that can take effect for this call, to offer a person
+	CanWait bool     // the approver may answer [Later]
 
 	// These are for the built-in shell. Show both, since a yes is not limited to what was wanted. Show
 	// the command too, from Request.Args, and Decision.Reason, which has what no path or host says.
@@ -35,7 +36,8 @@ type Question struct {
 }
 
 // An Approver answers a gate's "ask" for one call. The call holds no barrier meanwhile,
-// and no timeout runs. It may be asked several questions at once. An error denies.
+// and no timeout runs. It may be asked several questions at once, but those of one batch
+// come in their order. An error denies.
 type Approver interface {
 	Approve(ctx context.Context, q Question) (Answer, error)
 }
@@ -54,6 +56,11 @@ const (
 	AlwaysTheseArgs     Answer = "always-these-args"  // from now on, by an [ArgsGrantKeeper]
 	Always              Answer = "always"             // from now on, with any arguments, by a [GrantKeeper]
 )
+
+// Later is an approver's answer for a person who has yet to give one. The batch stops at the call, which
+// fails with [ErrPending], as do the calls after it, until [Dispatcher.Resume]. Where the question
+// can't wait, as [Question.CanWait] says, they are all refused with the cause.
+const Later Answer = "later"
 
 // AnswerFunc is a function as an [Approver].
 type AnswerFunc func(context.Context, Question) (Answer, error)
@@ -144,7 +151,8 @@ func (r *request) question() Question {
 	return Question{
 		Contract: r.tool.Contract(), Request: req, Decision: decision,
 		CallID: r.call.ID, Session: r.session.name(), Answers: r.answers(),
-		Wanted: r.wanted.clone(), Allows: r.allows(),
+		CanWait: r.decision.Effect == gate.Ask && r.whyItCannotWait() == nil,
+		Wanted:  r.wanted.clone(), Allows: r.allows(),
 	}
 }
 
@@ -153,18 +161,32 @@ func (r *request) ask() {
 	answer, err := r.consult()
 	switch {
 	case err != nil:
-		err = fmt.Errorf("%s needs approval: %s, and %w", r.name(), r.decision, err)
-		if r.notARead != "" {
-			err = fmt.Errorf("%w; as a read, %s", err, r.notARead)
-		} else if r.wanted != nil {
-			err = fmt.Errorf("%w; it wanted %s", err, r.wanted)
-		}
-		r.err = r.withHowToApprove(hint.Mark(err, ErrRefused))
+		r.err = r.unanswered(err)
+	case answer == Later && r.neighboursHaveStarted(): // too late to stop the batch
+		r.err = r.cannotWait(r.whyItCannotWait())
+	case answer == Later:
+		r.waitsFor = r
+		r.err = ErrPending
 	case !answer.yes():
-		r.err = hint.Mark(fmt.Errorf("%s is refused: the approver said no", r.name()), ErrRefused)
+		r.err = r.saidNo()
 	default:
 		r.approved = true
 	}
+}
+
+func (r *request) saidNo() error {
+	return hint.Mark(fmt.Errorf("%s is refused: the approver said no", r.name()), ErrRefused)
+}
+
+func (r *request) unanswered(cause error) error {
+	// An approver's error is no pending question, even if it passes on that of some other call.
+	err := fmt.Errorf("%s needs approval: %s, and %w", r.name(), r.decision, hint.Unmark(cause, ErrPending))
+	if r.notARead != "" {
+		err = fmt.Errorf("%w; as a read, %s", err, r.notARead)
+	} else if r.wanted != nil {
+		err = fmt.Errorf("%w; it wanted %s", err, r.wanted)
+	}
+	return r.withHowToApprove(hint.Mark(err, ErrRefused))
 }
 
 // consult gets an answer, and stores one that is meant to last.
@@ -180,21 +202,30 @@ func (r *request) consult() (answer Answer, err error) {
 		}
 	}()
 	by := new(atomic.Pointer[string])
+	by.Store(new(string))
 	answer, err = r.approver.Approve(context.WithValue(r.ctx, answeredByKey{}, by), r.question())
 	if err != nil {
 		return No, err
 	}
-	if name := by.Load(); name != nil {
-		r.answeredBy = *name
+	r.answeredBy = *by.Load()
+	return answer, r.keep(r.narrowed(answer))
+}
+
+// narrowed keeps a person's "always" to one command from allowing every other.
+func (r *request) narrowed(answer Answer) Answer {
+	if answer == Always && r.isShell() {
+		return AlwaysTheseArgs
 	}
-	return answer, r.keep(answer)
+	return answer
 }
 
 // keep stores an answer that is meant to last, if it is on offer.
 func (r *request) keep(answer Answer) (err error) {
-	if answer == Always && r.isShell() {
-		answer = AlwaysTheseArgs
-	}
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("storing the answer panicked: %v", p)
+		}
+	}()
 	if !slices.Contains(r.answers(), answer) {
 		return nil
 	}

@@ -19,14 +19,6 @@ import (
 
 var askEvenReads = gate.Func(func(gate.Request) gate.Decision { return gate.Decision{Effect: gate.Ask} })
 
-// answering returns an approver who always gives one answer, and counts the questions.
-func answering(answer dispatch.Answer, asked *int) dispatch.AnswerFunc {
-	return func(context.Context, dispatch.Question) (dispatch.Answer, error) {
-		*asked++
-		return answer, nil
-	}
-}
-
 func TestAQuestionAsJSON(t *testing.T) {
 	d, _ := build(t, dispatch.Config{Gate: askEvenReads, Tools: new(world).tools()})
 	view := d.Session("run").As("a").InMode(gate.Plan)
@@ -119,7 +111,7 @@ func TestAnAnswerForTheseArguments(t *testing.T) {
 	} {
 		asked := 0
 		d, _ := build(t, dispatch.Config{
-			Gate: askAll, Tools: []contract.Tool{sleep}, Grants: c.grants, Approver: answering(c.answer, &asked),
+			Gate: askAll, Tools: []contract.Tool{sleep}, Grants: c.grants, Approver: counting(c.answer, &asked),
 		})
 		session := d.Session("run")
 		var got []int

@@ -42,7 +42,8 @@ type Record struct {
 	AnsweredBy string                // who answered its question, if the host said: see [AnsweredBy]
 
 	// Outcome is "ok", "failed", "refused", "invalid" (the name or the arguments),
-	// "unknown", or "dropped" for a speculation whose result was not used.
+	// "unknown", "dropped" for a speculation whose result was not used, or "pending" for a call that
+	// was answered [Later]. That one gets another record, with the same Ref, when it is resumed.
 	Outcome     string
 	Err         error
 	Refused     []string // the writes and requests that the sandbox refused, whatever the outcome
@@ -87,8 +88,12 @@ func (r *request) running() {
 }
 
 func (r *request) end() (contract.Result, error) {
+	if r.waitsFor != nil {
+		return contract.Result{}, r.err // stop ends it, once it is known whether the question can wait
+	}
 	r.outcome, r.result.Refused = outcome(r.err), r.refused
-	if r.outcome != "dropped" && r.stepOf == "" { // a step's result is filtered as its call's
+	hasResult := r.outcome != "dropped" && r.outcome != "pending"
+	if hasResult && r.stepOf == "" { // a step's result is filtered as its call's
 		r.filter()
 	}
 	for i := len(r.config.Observers) - 1; i >= 0; i-- {
@@ -125,6 +130,8 @@ func outcome(err error) string {
 		return "ok"
 	case errors.Is(err, errDropped):
 		return "dropped"
+	case errors.Is(err, ErrPending):
+		return "pending"
 	case errors.Is(err, ErrOutcomeUnknown):
 		return "unknown"
 	case errors.Is(err, ErrRefused):

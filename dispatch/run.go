@@ -207,5 +207,5 @@ func (r *request) unknown(cause error) error {
 // ran marks a handler's own failure. The refusal of a call that the handler made does
 // not show through it as a refusal of the handler, which did run.
 func ran(err error) error {
-	return hint.Unmark(err, ErrRefused, ErrInvalidArgs, contract.ErrUnknownTool)
+	return hint.Unmark(err, ErrRefused, ErrPending, ErrInvalidArgs, contract.ErrUnknownTool)
 }

@@ -120,8 +120,20 @@ func (r *request) tryAsRead(early *speculation) (ended bool) {
 		}
 		return r.err != nil
 	}
+	if r.tried {
+		return false
+	}
 	read := r.firstStep(r.ctx)
+	if r.stepReply != nil && read.toolID() == r.stepReply.batch.Step {
+		read.accept(r.stepReply)
+	}
 	result, err := early.resolve(read)
+	if read.waitsFor != nil {
+		r.waitsFor = read
+		r.err = err
+		return true
+	}
+	r.tried = true
 
 	if more, ok := errors.AsType[*steps.NotARead](err); ok {
 		r.wanted = &Wanted{Writes: more.Writes, Reads: more.Reads, Hosts: more.Hosts}

@@ -16,7 +16,7 @@ import (
 type Turn struct {
 	d       *Dispatcher
 	ctx     context.Context
-	stopped bool // a call that may write has been offered
+	stopped bool // a call that may write, or be left pending, has been offered
 	early   []*speculation
 
 	// Only Commit counts calls in the session. Until then, a call is decided as if those
@@ -37,7 +37,7 @@ func (d *Dispatcher) Turn(ctx context.Context) *Turn { return &Turn{d: d, ctx: c
 
 // Offer tells of a call that the model has finished writing, and reports whether it
 // has started. It does if the tool is trusted read-only and speculation-safe, the
-// gate allows it without asking, and no call offered before it may write.
+// gate allows it without asking, and no call offered before it may write, or be left pending.
 func (t *Turn) Offer(call Call) bool {
 	if t.stopped || len(t.early) >= maxParallel {
 		return false
@@ -69,11 +69,13 @@ func speculate(r *request) *speculation {
 
 // foresee reports whether an offered call is sure to be allowed when its turn comes.
 func (t *Turn) foresee(r *request) bool {
+	mayWait := r.approver != nil && r.whyItCannotWait() == nil
 	r.place.ahead = t.offered
 	r.admit()
 	restsOnDoubt := t.unsure && r.place.looked.Load()
 	if r.decision.Effect == gate.Ask || restsOnDoubt {
 		t.unsure = true
+		t.stopped = mayWait // the turn may stop at it, and then no later call is to have run
 		return false
 	}
 	if r.err == nil {
@@ -85,17 +87,23 @@ func (t *Turn) foresee(r *request) bool {
 // Commit runs the turn's final calls as [Dispatcher.Batch] does. It uses an early
 // result only if the call is the same, no write has run since, and trust and
 // permission still hold. It cancels and drops every other.
-func (t *Turn) Commit(calls []Call) []Outcome {
+func (t *Turn) Commit(calls []Call) []Outcome { return t.finish(calls, nil, nil) }
+
+// finish runs the calls that come after those that are done. If there is an answer, it is for the first of them.
+func (t *Turn) finish(calls []Call, done []Outcome, answer *reply) []Outcome {
 	defer t.Close()
 	outcomes := make([]Outcome, len(calls))
+	copy(outcomes, done)
 	slots := make(chan struct{}, maxParallel)
 	var neighbours sync.WaitGroup // calls of one kind, which run side by side
 	last := alone
 	var previous chan struct{}
 	commands := lookahead{turn: t, depth: maxParallel}
 	defer commands.drop()
-	for i, call := range calls {
+	for i := len(done); i < len(calls); i++ {
+		call := calls[i]
 		out := &outcomes[i]
+		isResumed := answer != nil && i == len(done)
 		r := t.d.prepare(t.ctx, call)
 		r.lookup()
 		kind := kindOf(r.tool.Contract())
@@ -103,7 +111,7 @@ func (t *Turn) Commit(calls []Call) []Outcome {
 			t.Close()
 		}
 		hasCompany := last == read || i+1 < len(calls)
-		if r.isShell() && hasCompany {
+		if r.isShell() && hasCompany && !isResumed {
 			if last == subAgent {
 				neighbours.Wait()
 			}
@@ -120,23 +128,42 @@ func (t *Turn) Commit(calls []Call) []Outcome {
 			kind = kindOf(r.tool.Contract())
 		}
 		last = kind
-		if r.isShell() {
+		if isResumed {
+			r.resume(answer)
+		}
+		if !r.isShell() {
+			commands.drop() // there are some only if the host has just removed the shell
+		}
+		switch {
+		case r.isShell():
 			out.Result, out.Err = commands.run(r)
-			continue
+		case kind == alone:
+			out.Result, out.Err = t.claim(r).resolve(r)
+		default:
+			s := t.claim(r)
+			placed := make(chan struct{})
+			r.place.previous = previous
+			r.place.placed = placed
+			r.hasNeighbours = true
+			previous = placed
+			mayAsk := r.approver != nil
+			slots <- struct{}{}
+			neighbours.Go(func() {
+				defer func() { <-slots }()
+				out.Result, out.Err = s.resolve(r)
+			})
+			if !mayAsk {
+				continue // there is no one to say "later"
+			}
+			<-placed
 		}
-		commands.drop() // there are some only if the host has just removed the shell
-		s := t.claim(r)
-		if kind == alone {
-			out.Result, out.Err = s.resolve(r)
-			continue
+		if r.waitsFor != nil {
+			t.Close()
+			commands.drop()
+			neighbours.Wait()
+			copy(outcomes[i:], t.d.stop(t.ctx, r, calls, outcomes[:i]))
+			return outcomes
 		}
-		r.place.previous, r.place.placed = previous, make(chan struct{})
-		previous = r.place.placed
-		slots <- struct{}{}
-		neighbours.Go(func() {
-			defer func() { <-slots }()
-			out.Result, out.Err = s.resolve(r)
-		})
 	}
 	t.Close()
 	neighbours.Wait()

@@ -73,3 +73,34 @@ func TestWritersShareARotatingLog(t *testing.T) {
 		t.Errorf("%d entries; %v", len(seen), err)
 	}
 }
+
+func TestALineSaysWhoAnsweredAndWhoseCallItIs(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "audit.jsonl")
+	const old = `{"version":1,"time":"2026-01-02T03:04:05Z","principal":"","mode":"default","tool":"old","outcome":"ok"}`
+	OK(t, os.WriteFile(path, []byte(old+"\n"), 0o600))
+	d := logged(t, path, audit.Options{})
+	spec := contract.Spec{Claims: contract.Claims{RequiresApproval: true}}
+	OK(t, d.Add(contract.Must(contract.Func("outer", spec, func(ctx context.Context, _ struct{}) (contract.Result, error) {
+		return dispatch.From(ctx).Call(ctx, dispatch.Call{Name: "put"})
+	}))))
+	d = d.Session("s").WithApprover(dispatch.AnswerFunc(func(context.Context, dispatch.Question) (dispatch.Answer, error) {
+		return dispatch.Later, nil
+	}))
+	const name = "ann\n{\"tool\":\"forged\"}"
+	_, err := d.Resume(t.Context(), dispatch.PendingOf(d.Batch(t.Context(), []dispatch.Call{{Name: "outer"}})...), dispatch.Once, name)
+	OK(t, err)
+
+	var lines []audit.Entry
+	var got []string
+	for e, err := range audit.Read(path) {
+		OK(t, err)
+		lines = append(lines, e)
+		got = append(got, e.Tool+" "+e.Outcome+" "+e.AnsweredBy)
+	}
+	if want := "old ok ; outer pending ; put ok ; outer ok " + name; strings.Join(got, "; ") != want {
+		t.Fatalf("the lines are %q", got)
+	}
+	if ref := lines[1].Ref; ref == "" || lines[2].Parent != ref || lines[3].Ref != ref {
+		t.Errorf("they are not tied together: %+v", lines[1:])
+	}
+}

@@ -63,7 +63,7 @@ func (h *hook) End(ctx context.Context, r dispatch.Record) {
 		span.SetName(operation + " " + name)
 		common = append(common, attribute.String("toolgrade.provenance", r.Contract.Provenance().String()))
 	}
-	if r.Outcome != "ok" && r.Outcome != "dropped" {
+	if r.Outcome != "ok" && r.Outcome != "dropped" && r.Outcome != "pending" {
 		common = append(common, attribute.String("error.type", r.Outcome))
 		span.SetStatus(codes.Error, r.Outcome)
 	}

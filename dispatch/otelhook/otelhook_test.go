@@ -33,10 +33,14 @@ func TestSpansAndMetrics(t *testing.T) {
 	calls := []dispatch.Call{{ID: "c1", Name: "put", Args: []byte(`{"key":"hunter2"}`)}}
 	inHandler := d.Batch(t.Context(), calls)[0].Result.Text
 	d.ReadOnly().Session("run").Batch(t.Context(), append(calls, dispatch.Call{Name: "made_up"}))
+	later := dispatch.AnswerFunc(func(context.Context, dispatch.Question) (dispatch.Answer, error) { return dispatch.Later, nil })
+	d.Under(gate.Basic{Default: gate.Ask}).Session("run").WithApprover(later).Batch(t.Context(), calls)
 
 	for i, wants := range [][]string{
 		{"execute_tool put Unset " + inHandler, "gen_ai.operation.name=execute_tool", "gen_ai.tool.name=put", "gen_ai.tool.call.id=c1"},
 		{"execute_tool put Error", "error.type=refused", "gen_ai.conversation.id=run"},
+		{"execute_tool Error"},
+		{"execute_tool put Unset", "toolgrade.outcome=pending"},
 	} {
 		span := spans.Ended()[i]
 		set := attribute.NewSet(span.Attributes()...)
@@ -56,7 +60,7 @@ func TestSpansAndMetrics(t *testing.T) {
 		names = append(names, name.AsString())
 	}
 	slices.Sort(names)
-	if got := m.Name + " " + strings.Join(names, " "); got != "gen_ai.execute_tool.duration _OTHER put put" {
+	if got := m.Name + " " + strings.Join(names, " "); got != "gen_ai.execute_tool.duration _OTHER put put put" {
 		t.Errorf("the metric and its tools are %s", got)
 	}
 }

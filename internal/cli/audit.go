@@ -46,12 +46,12 @@ func (a *app) auditCommand() *cobra.Command {
 					return false
 				case tool != "" && !text.Match(tool, e.Tool):
 					return false
-				case denied && e.Effect == gate.Allow.String():
+				case denied && (e.Effect == gate.Allow.String() || e.Outcome == "pending"):
 					return false
 				}
 				return window == 0 || !e.Time.Before(start)
 			}
-			asked := questions{counts: map[questionKind]*questionCount{}, open: map[auditedCall]*questionCount{}}
+			asked := newQuestions()
 			log := places.State.Audit()
 			if witnesses {
 				log = places.State.WitnessLog()
@@ -96,8 +96,16 @@ func (a *app) auditCommand() *cobra.Command {
 
 // questions sums up the calls that asked. Those of one tool stay apart where they have different remedies.
 type questions struct {
-	counts map[questionKind]*questionCount
-	open   map[auditedCall]*questionCount // the client's prompts whose calls have not arrived
+	counts  map[questionKind]*questionCount
+	open    map[auditedCall]*questionCount // the client's prompts whose calls have not arrived
+	pending map[string]*questionCount      // the questions that wait for an answer, by the ref of their call
+}
+
+func newQuestions() questions {
+	return questions{
+		counts: map[questionKind]*questionCount{}, open: map[auditedCall]*questionCount{},
+		pending: map[string]*questionCount{},
+	}
 }
 
 // An auditedCall is what the line of a client's prompt and that of its call have in common.
@@ -114,17 +122,28 @@ type questionCount struct {
 	questionKind
 	Asked    int  `json:"asked"`
 	Approved *int `json:"approved,omitzero"` // nil where only the client knows
+	Pending  int  `json:"pending,omitzero"`  // of those asked, how many have had no answer
 }
 
 func (q questions) add(e audit.Entry) {
 	call := auditedCall{session: e.Session, tool: e.Tool, argsHash: e.ArgsHash}
 	count := q.open[call]
+	waited := q.pending[e.Ref]
+	if waited != nil {
+		delete(q.pending, e.Ref)
+		waited.Pending--
+	}
+	isPending := e.Outcome == "pending"
 	switch {
 	case e.Outcome == "client":
 		return
+	case isPending && e.Parent != "": // the try of a command, which waits with it
+		return
+	case waited != nil && !isPending: // its answer, and no new question
+		count = waited
 	case e.Prompt == nil && count != nil: // serve has the call that the client prompted for
 		delete(q.open, call)
-	case e.Asked():
+	case e.Asked() || isPending:
 		kind := questionKind{Project: e.Project, Tool: e.Tool, Remedy: remedyFor(e), Allows: allowedBy(e)}
 		count = cmp.Or(q.counts[kind], &questionCount{questionKind: kind})
 		q.counts[kind] = count
@@ -139,6 +158,9 @@ func (q questions) add(e audit.Entry) {
 	switch {
 	case e.Prompt != nil:
 		q.open[call] = count
+	case isPending:
+		q.pending[e.Ref] = count
+		count.Pending++
 	case e.Effect == gate.Allow.String():
 		*count.Approved++
 	}
@@ -210,6 +232,9 @@ func (q questions) print(asJSON bool) error {
 		approved := "-"
 		if c.Approved != nil {
 			approved = strconv.Itoa(*c.Approved)
+		}
+		if c.Pending > 0 {
+			approved += fmt.Sprintf(" (%d pending)", c.Pending)
 		}
 		advice := c.Remedy
 		if c.Allows != "" {
