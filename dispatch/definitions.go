@@ -3,22 +3,19 @@ package dispatch
 import (
 	"context"
 	"encoding/json"
-	"slices"
-	"strings"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/format/offer"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
-	"github.com/toolgrade/toolgrade/internal/text"
 )
 
 // OpenAITools returns [Dispatcher.Tools] as the "tools" of a Chat Completions request.
-// That takes 128 at most: servers' tools are left out first, and [Config.Logger] is told.
+// None is left out. Past an API's limit, such as OpenAI's 128, offer fewer with [Dispatcher.Only].
 //
 // Here and in the other two forms, a schema that the API is known to refuse is adapted,
 // with what it can't carry put in words. Calls are still checked against the real one.
 func (d *Dispatcher) OpenAITools(ctx context.Context) []json.RawMessage {
-	return define(d.atMost(ctx, offer.MaxChatTools), func(c contract.ToolContract) rawjson.Object {
+	return define(d.Tools(ctx), func(c contract.ToolContract) rawjson.Object {
 		return rawjson.Object{{Key: "type", Value: []byte(`"function"`)}, {Key: "function", Value: openAIFunction(c).JSON()}}
 	})
 }
@@ -40,26 +37,6 @@ func (d *Dispatcher) AnthropicTools(ctx context.Context) []json.RawMessage {
 		schema, _ := offer.PlainNames(c.Spec().Input)
 		return function(c, "input_schema", schema)
 	})
-}
-
-// atMost returns the first n of the view's tools, with the host's and the workspace's own before any server's.
-func (d *Dispatcher) atMost(ctx context.Context, n int) []contract.ToolContract {
-	tools := d.Tools(ctx)
-	if len(tools) <= n {
-		return tools
-	}
-	slices.SortStableFunc(tools, func(a, b contract.ToolContract) int { return strings.Compare(a.Server(), b.Server()) })
-	var names []string
-	for _, c := range tools[n:] {
-		names = append(names, c.Name())
-	}
-	leftOut := text.Line(text.Clip(strings.Join(names, " "), 2000))
-	last := d.warned.Swap(&leftOut) // a host lists at every turn
-	if d.config.Logger != nil && (last == nil || *last != leftOut) {
-		d.config.Logger.WarnContext(ctx, "tools are left out, since the API takes no more",
-			"limit", n, "tools", leftOut, "hint", "offer a profile, with Only")
-	}
-	return tools[:n]
 }
 
 func define(tools []contract.ToolContract, form func(contract.ToolContract) rawjson.Object) []json.RawMessage {

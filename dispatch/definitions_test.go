@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"strings"
 	"testing"
 
@@ -19,17 +18,15 @@ func TestOneToolSpoilsNoRequest(t *testing.T) {
 		Name:  "zebra",
 		Input: json.RawMessage(`{"type":"object","anyOf":[{"properties":{"filter[x]":{"type":"array"}},"required":["filter[x]"]}]}`),
 	}, succeed)}
-	for i := range 128 {
+	for i := range 131 {
 		tools = append(tools, declared(contract.Spec{Name: fmt.Sprintf("s__%03d", i), Server: "s"}, succeed))
 	}
-	var log strings.Builder
-	d, _ := build(t, dispatch.Config{Gate: allowAll, Tools: tools, Logger: slog.New(slog.NewTextHandler(&log, nil))})
-	d.OpenAITools(t.Context())
+	d, _ := build(t, dispatch.Config{Gate: allowAll, Tools: tools})
 	chat, anthropic := d.OpenAITools(t.Context()), d.AnthropicTools(t.Context())
-	if len(chat) != 128 || len(anthropic) != 129 || strings.Count(log.String(), "tools=s__127") != 1 {
-		t.Fatalf("%d and %d tools; the log: %s", len(chat), len(anthropic), &log)
+	if len(chat) != 132 || len(anthropic) != 132 {
+		t.Fatalf("%d and %d tools of 132", len(chat), len(anthropic))
 	}
-	for got, want := range map[string]string{string(chat[0]): `"properties":{"filter[x]":{"type":"array","items":{}}}`, string(anthropic[128]): `"properties":{}`} {
+	for got, want := range map[string]string{string(chat[131]): `"properties":{"filter[x]":{"type":"array","items":{}}}`, string(anthropic[131]): `"properties":{}`} {
 		if !strings.Contains(got, want) || strings.Contains(got, `"anyOf":`) {
 			t.Errorf("offered %s", got)
 		}

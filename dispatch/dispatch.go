@@ -66,7 +66,7 @@ type Config struct {
 	Approver  Approver // nil denies whatever asks
 	Observers []Observer
 	Filters   []Filter     // applied in order
-	Logger    *slog.Logger // told when a call has long waited for another, or a listing leaves tools out
+	Logger    *slog.Logger // told when a call has long waited for another
 
 	// Sessions keeps each [Dispatcher.Session]; nil for a [sessions.Memory] of the dispatcher's own.
 	// Dispatchers that share a store share their sessions only if they have the same Project.
@@ -92,8 +92,6 @@ type core struct {
 
 	changing sync.Mutex // held to replace hosted
 	hosted   atomic.Pointer[hosted]
-
-	warned atomic.Pointer[string] // the tools that a listing last left out
 }
 
 // New returns a dispatcher. It refuses two tools with one name or alias.

@@ -52,14 +52,17 @@ func Check(source string, c contract.ToolContract) (findings []contract.Problem)
 	return findings
 }
 
+// maxChatTools is how many tools OpenAI's Chat Completions takes in one request.
+const maxChatTools = 128
+
 // Count returns a finding if there are more tools than a model's API takes at once.
 func Count(source string, tools int) []contract.Problem {
-	if tools <= offer.MaxChatTools {
+	if tools <= maxChatTools {
 		return nil
 	}
 	return []contract.Problem{{
 		Severity: contract.Warning, Source: source, Hint: "offer a model a profile",
-		Message: fmt.Sprintf("there are %d tools, and OpenAI's Chat Completions takes %d at most", tools, offer.MaxChatTools),
+		Message: fmt.Sprintf("there are %d tools, and OpenAI's Chat Completions takes %d at most", tools, maxChatTools),
 	}}
 }
 

@@ -17,9 +17,6 @@ import (
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
-// MaxChatTools is how many tools OpenAI's Chat Completions takes in one request.
-const MaxChatTools = 128
-
 // Portable returns the schema as OpenAI and Anthropic both take it, but for the names of
 // its parameters, with a few words on each thing that had to change.
 func Portable(schema []byte) (portable []byte, changes []string) {
