@@ -279,3 +279,17 @@ func TestTheOfficialSDKOnEachTransport(t *testing.T) {
 		OK(t, h.Close())
 	}
 }
+
+func TestAToolThatRunsOnlyAsATaskIsLeftOutWithANote(t *testing.T) {
+	const tool = `{"name":%q,"inputSchema":{"type":"object"},"execution":{"taskSupport":%[1]q}}` + "\n"
+	s := rough(t, "")
+	s.Write("more.jsonl", fmt.Sprintf(tool, "required")+fmt.Sprintf(tool, "optional"))
+	h := s.Open()
+	if names := testspace.Names(h.Dispatcher); strings.Contains(names, "s__required") || !strings.Contains(names, "s__optional") {
+		t.Errorf("it lists %s", names)
+	}
+	_, problems := h.Engine().Survey(t.Context(), false, func(string) bool { return true })
+	if len(problems) != 1 || problems[0].Severity != contract.Warning || problems[0].Tool != "s__required" {
+		t.Errorf("the problems are %+v", problems)
+	}
+}

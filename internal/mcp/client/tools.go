@@ -21,6 +21,7 @@ import (
 type Listing struct {
 	Tools    []contract.ToolContract
 	Problems []contract.Problem
+	Tasks    []contract.ToolContract // left out of Tools, since they run only as tasks
 
 	sum    [sha256.Size]byte
 	byName map[string]contract.ToolContract
@@ -116,6 +117,10 @@ func (s *Session) decode(definitions [][]byte, before *Listing) (*Listing, error
 	tools, problems, err := mcpingest.Decode(s.client.Name, data)
 	l := &Listing{Problems: problems, sum: sum, byName: map[string]contract.ToolContract{}}
 	for _, c := range tools {
+		if needsTask(c) {
+			l.Tasks = append(l.Tasks, c)
+			continue
+		}
 		var fault error
 		if s.mirrors() {
 			_, fault = wire.Params(c.Spec().Input)
@@ -131,6 +136,11 @@ func (s *Session) decode(definitions [][]byte, before *Listing) (*Listing, error
 		l.byName[c.Name()] = c
 	}
 	return l, err
+}
+
+// needsTask reports whether a tool's server refuses a plain call of it, which is the only kind that a client makes.
+func needsTask(c contract.ToolContract) bool {
+	return rawjson.Unquote(rawjson.Field(c.Spec().Extra, "execution", "taskSupport")) == "required"
 }
 
 const (

@@ -210,6 +210,16 @@ func (s *Server) problemsIn(l *client.Listing) (problems []contract.Problem) {
 		problem.Tool = p.Tool
 		problems = append(problems, problem)
 	}
+	for _, c := range l.Tasks {
+		if !s.Entry.Offers(c.LocalName()) {
+			continue
+		}
+		err := fmt.Errorf("the tool %s is left out: it runs only as a task, and toolgrade starts none", text.Line(c.Name()))
+		note := s.problem(hint.Wrap(err, "reach the server directly for it, or list it in exclude_tools"))
+		note.Severity = contract.Warning
+		note.Tool = c.Name()
+		problems = append(problems, note)
+	}
 	if err := s.CheckKeys(l.Tools); err != nil {
 		problems = append(problems, s.problem(err))
 	}
