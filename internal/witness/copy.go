@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/toolgrade/toolgrade/internal/confine"
@@ -37,14 +38,21 @@ func NewCopy(ctx context.Context, workspace, dir string) (*Copy, error) {
 	var names []string
 	var size int64
 	err := filepath.WalkDir(workspace, func(path string, d fs.DirEntry, err error) error {
-		if err != nil || disk.Within(path, filepath.Dir(dir)) { // the temporary folder may lie in the workspace
-			return err
+		if disk.Within(path, filepath.Dir(dir)) { // the temporary folder may lie in the workspace
+			return nil
 		}
-		info, err := d.Info()
+		var info fs.FileInfo
+		if err == nil {
+			info, err = d.Info()
+		}
+		if isGone(err) && path != workspace {
+			return nil
+		}
 		if err != nil {
 			return err
 		}
-		names, size = append(names, disk.Short(workspace, path)), size+info.Size()
+		names = append(names, disk.Short(workspace, path))
+		size += info.Size()
 		if len(names) > limit.PinnedFiles || size > limit.PinnedBytes {
 			err := errors.New("it is past the limit of 200,000 files or 2 GiB")
 			return hint.Wrap(err, "adopt the tool in a fresh clone, whose adoptions this one shares")
@@ -52,7 +60,10 @@ func NewCopy(ctx context.Context, workspace, dir string) (*Copy, error) {
 		return ctx.Err()
 	})
 	for i := 1; err == nil && i < len(names); i++ {
-		err = errors.Join(ctx.Err(), copyEntry(workspace, dir, names[i]))
+		err = copyEntry(workspace, dir, names[i])
+		if err == nil || isGone(err) {
+			err = ctx.Err()
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("copying the workspace for an unconfined witness: %w", err)
@@ -68,6 +79,12 @@ func NewCopy(ctx context.Context, workspace, dir string) (*Copy, error) {
 	c := &Copy{Dir: dir}
 	c.Changes(false)
 	return c, nil
+}
+
+// isGone reports whether an error says that a file, or a folder above it, has been removed or
+// replaced since it was listed. A build does that all the time, and the copy then goes without it.
+func isGone(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.EISDIR)
 }
 
 func copyEntry(workspace, dir, name string) error {
