@@ -224,6 +224,17 @@ func TestAVariableThatIsNotSetIsNamed(t *testing.T) {
 	Says(t, err, "EXTRA is not set")
 }
 
+// Claude Code passes such a reference on as it is, and mcp-remote or a shell then fills it in.
+func TestAReferenceToTheEntrysOwnVariableIsPassedOn(t *testing.T) {
+	start, err := claudeEntry(t, newPlaces(t), `{"command": "x", "args": ["${OWN_REGION}"], "env": {"OWN_REGION": "eu"}}`).Start()
+	OK(t, err)
+	if start.Words[1] != "${OWN_REGION}" || !slices.Contains(start.Env, "OWN_REGION=eu") {
+		t.Errorf("it starts with %q", start.Words)
+	}
+	_, err = claudeEntry(t, newPlaces(t), `{"command": "x", "args": ["${OWN_KEY}"], "env": {"OWN_KEY": "${OWN_KEY}"}}`).Start()
+	Says(t, err, "OWN_KEY is not set")
+}
+
 func TestAnEntryIsKnownByWhatItIsGiven(t *testing.T) {
 	places := newPlaces(t)
 	writeFile(t, filepath.Join(places.Root, ".mcp.json"), `{"mcpServers": {

@@ -136,6 +136,9 @@ func (c converter) local(t *table, words []string, entry section) {
 		t.Command = append(t.Command, c.named(c.secrets.word(words[max(i-1, 0)], word)))
 	}
 	t.Env = c.values(c.secrets.env, entry.child("env"), entry.child("environment"))
+	for i, word := range t.Command {
+		t.Command[i] = withOwnVariables(word, t.Env)
+	}
 	for _, item := range entry.list("env_vars") { // Codex passes these on, if they are set
 		name := rawjson.Unquote(item)
 		if rawjson.Kind(item) != '"' {
@@ -152,6 +155,19 @@ func (c converter) local(t *table, words []string, entry section) {
 	if c.client == Claude && (t.Cwd != "" || t.EnvFile != "") {
 		c.note("has a cwd or an envFile, which Claude Code ignores and which takes effect here")
 	}
+}
+
+// withOwnVariables gives a word the values that the entry's env sets. A client passes such a reference
+// on as it is, for a shell or the server to fill in. Here it would be looked up in the host's environment.
+func withOwnVariables(word string, env map[string]string) string {
+	return references.ReplaceAllStringFunc(word, func(ref string) string {
+		name := ref[2 : len(ref)-1]
+		value, isOwn := env[name]
+		if !isOwn || refersTo(value, name) { // as in PATH = "bin:${PATH}"
+			return ref
+		}
+		return value
+	})
 }
 
 func (c converter) remote(t *table, url string, entry section) {
@@ -208,11 +224,14 @@ func (c converter) envFile(t *table, entry section) {
 			"once it can, name each of its variables in env, as KEY = \"${KEY}\"", err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		written, set := t.Env[name]
-		if !set {
-			t.Env[name] = "${" + name + "}"
-		} else { // the entry's own value wins, as it does in the client
-			t.Env[name] = strings.ReplaceAll(written, "${"+name+"}", "${env:"+name+"}")
+		reference := "${" + name + "}"
+		switch written, set := t.Env[name]; {
+		case set: // the entry's own value wins, as it does in the client
+			t.Env[name] = strings.ReplaceAll(written, reference, "${env:"+name+"}")
+		case launch.Refers(reference):
+			t.Env[name] = reference
+		default:
+			c.note("has %.80q in its envFile, which no ${…} can name; write its value in env", name)
 		}
 	}
 }

@@ -69,6 +69,11 @@ func TestEachClientsKeys(t *testing.T) {
 			"~/.claude.json":              `{"projects": {"ROOT": {"disabledMcpServers": ["b"]}, "/other": {"disabledMcpServers": ["a"]}}}`,
 			".claude/settings.local.json": `{"disabledMcpjsonServers": ["c"], "permissions": {"deny": ["mcp__a__drop", "mcp__d", "Bash(rm *)"]}}`,
 		}, `[servers.a];command = ["x"];timeout_ms = 90000;exclude_tools = ["drop"];`},
+		"its own variables": {".mcp.json", files{
+			".mcp.json": `{"a": {"command": "x", "args": ["--in=${REGION}", "${REGION:-us}", "${KEY}", "${DIRS}", "${OTHER}"],
+				"env": {"REGION": "eu", "KEY": "${SHOP_KEY}", "DIRS": "${DIRS}:/a"}}}`,
+		}, `[servers.a];command = ["x", "--in=eu", "${REGION:-us}", "${SHOP_KEY}", "${DIRS}", "${OTHER}"];` +
+			`[servers.a.env];DIRS = "${DIRS}:/a";KEY = "${SHOP_KEY}";REGION = "eu";`},
 		"Claude Code's scopes": {"~/.claude.json", files{
 			"~/.claude.json": `{"mcpServers": {"a": {"command": "user"}, "b": {"command": "x"}}, "projects": {"ROOT": {"mcpServers": {"a": {"command": "local"}}, "disabledMcpServers": ["b"]}}}`,
 		}, `[servers.a];command = ["local"];`},
@@ -153,7 +158,7 @@ func TestAnEnvFileGivesValuesAsPeopleWriteThem(t *testing.T) {
 	t.Setenv("A", "host")
 	got, err := vars.All([]string{"${A}", "${env:A}", "${B}", "${C}", "${D}", "${E}", "${F}"})
 	testenv.OK(t, err)
-	if diff := cmp.Diff([]string{"plain", "host", "two\nlines", "a # b", "a#b", "", "x\ny"}, got); diff != "" {
+	if diff := cmp.Diff([]string{"plain", "host", "two\nlines", "a # b", "a", "", "x\ny"}, got); diff != "" {
 		t.Error(diff)
 	}
 	if got := vars.Redact("it is plain"); got != "it is ${A}" {

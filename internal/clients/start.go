@@ -191,6 +191,7 @@ func (x *expander) fillIn(value string) string {
 			return fallback
 		case set || isEditors:
 			return value
+		case x.entry.setsItself(name): // it is passed on, for the server to fill in
 		case strings.Contains(name, ":"):
 			x.err = cmp.Or(x.err, fmt.Errorf("only its editor can fill in %s", text.Clip(ref, 80)))
 		default:
@@ -198,6 +199,16 @@ func (x *expander) fillIn(value string) string {
 		}
 		return ref
 	})
+}
+
+// setsItself reports whether the entry gives a variable a value that is not made from the client's of that name.
+func (e Entry) setsItself(name string) bool {
+	value, isSet := e.variables()[name]
+	return isSet && !refersTo(e.spelt(value), name)
+}
+
+func refersTo(value, name string) bool {
+	return slices.ContainsFunc(launch.References(value), func(r launch.Reference) bool { return r.Name == name })
 }
 
 // fits reports whether the client could have made a value of one that is written.

@@ -9,7 +9,7 @@ import (
 const notGiven = "withheld-by-toolgrade"
 
 var (
-	envStart = lazy(`^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*`)
+	envStart = lazy(`^[ \t]*(?:export[ \t]+)?([\w.-]+)([ \t]*=|:[ \t])[ \t]*`)
 	// A value in quotes may span lines, and so may one whose line ends in a backslash.
 	envValue = lazy(`^(?s:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*\\?)'|` + "`([^`]*)`|((?:[^\"'`\\n](?:\\\\\\n|[^\\n])*)?))")
 	envNote  = lazy(`(^|[ \t])#.*`)
@@ -29,17 +29,21 @@ func EnvCopy(data []byte, declared, environ []string) string {
 	for _, v := range parseEnv(data) {
 		isInEnviron := slices.ContainsFunc(environ, func(pair string) bool { return strings.HasPrefix(pair, v.name+"=") })
 		isPlain := v.sure && !slices.Contains(declared, v.name) && isPlainSetting(v.name, v.value)
+		start := v.name + "="
+		if v.hasColon {
+			start = v.name + ": "
+		}
 		switch {
 		case !v.isVariable():
 		case isPlain && strings.ContainsAny(v.value, ` \`):
-			out.WriteString(v.name + "='" + v.value + "'\n")
+			out.WriteString(start + "'" + v.value + "'\n")
 		case isPlain:
-			out.WriteString(v.name + "=" + v.value + "\n")
+			out.WriteString(start + v.value + "\n")
 		case isInEnviron:
 		case scheme().MatchString(v.value): // a program may parse it as it starts
-			out.WriteString(v.name + "=" + scheme().FindString(v.value) + notGiven + ".invalid\n")
+			out.WriteString(start + scheme().FindString(v.value) + notGiven + ".invalid\n")
 		default:
-			out.WriteString(v.name + "=" + notGiven + "\n")
+			out.WriteString(start + notGiven + "\n")
 		}
 	}
 	return out.String()
@@ -48,6 +52,7 @@ func EnvCopy(data []byte, declared, environ []string) string {
 // An envSetting is one assignment in an env file.
 type envSetting struct {
 	name, value string
+	hasColon    bool // as in NAME: VALUE, which only some loaders read
 	sure        bool // only a comment follows the value, so loaders agree on it
 }
 
@@ -69,9 +74,10 @@ func parseEnv(data []byte) (list []envSetting) {
 		after, rest, _ = strings.Cut(rest[len(m[0]):], "\n")
 		unquoted := strings.TrimSpace(envNote().ReplaceAllString(m[4], ""))
 		list = append(list, envSetting{
-			name:  start[1],
-			value: m[1] + m[2] + m[3] + unquoted,
-			sure:  strings.TrimSpace(envNote().ReplaceAllString(after, "")) == "",
+			name:     start[1],
+			hasColon: start[2][0] == ':',
+			value:    m[1] + m[2] + m[3] + unquoted,
+			sure:     strings.TrimSpace(envNote().ReplaceAllString(after, "")) == "",
 		})
 	}
 	return list

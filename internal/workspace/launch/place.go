@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -64,12 +63,6 @@ func (v *Vars) lookUp(name string, inFile bool) (value string, set bool, err err
 	return value, set, nil
 }
 
-// A value is in quotes, where it may span lines, or runs to the end of its line or to a comment.
-var assignment = regexp.MustCompile(`(?m)^[ \t]*(?:export[ \t]+)?([A-Za-z_][A-Za-z0-9_]*)[ \t]*=[ \t]*` +
-	`(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|(.*?)(?:[ \t]+#.*)?$)`)
-
-var unescape = strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\"`, `"`, `\\`, `\`)
-
 // EnvFilePath returns where an env_file is, whose path is written as in a config. It leaves a link in its last name.
 func EnvFilePath(workspace, written string) (string, error) {
 	return (&Vars{Workspace: workspace}).Name(written)
@@ -88,11 +81,7 @@ func ReadEnvFile(workspace, written string) (map[string]string, error) {
 	if err != nil {
 		return nil, hint.Wrap(fmt.Errorf("env_file: %w", err), "make that file, or correct env_file")
 	}
-	values := map[string]string{}
-	for _, m := range assignment.FindAllStringSubmatch(strings.ReplaceAll(string(data), "\r\n", "\n"), -1) {
-		values[m[1]] = unescape.Replace(m[2]) + m[3] + strings.TrimSpace(m[4])
-	}
-	return values, nil
+	return parseEnvFile(string(data)), nil
 }
 
 // HostNetwork returns the host's variables that say how the network is reached from here. A
