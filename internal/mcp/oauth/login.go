@@ -80,7 +80,14 @@ func (a Account) Login(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	refusal := &http.Response{StatusCode: http.StatusUnauthorized, Header: challenge, Body: http.NoBody}
+	refusal := &http.Response{StatusCode: http.StatusUnauthorized, Header: http.Header{}, Body: http.NoBody}
+	if wider, metadata := findResource(ctx, config.Client, resource, challenge); wider != nil {
+		resource = wider
+		refusal.Header.Add(authenticate, fmt.Sprintf("Bearer resource_metadata=%q", metadata))
+	}
+	for _, value := range challenge.Values(authenticate) {
+		refusal.Header.Add(authenticate, value)
+	}
 	if err := handler.Authorize(ctx, &http.Request{URL: resource}, refusal); err != nil {
 		return explain(err, challenge != nil, r.Resource != "")
 	}
@@ -198,7 +205,7 @@ func authorizationClient(private bool) *http.Client {
 func (a Account) Refusal(resp *http.Response) error {
 	var scope string
 	// A challenge that is malformed names no scope.
-	challenges, _ := oauthex.ParseWWWAuthenticate(resp.Header.Values("WWW-Authenticate"))
+	challenges, _ := oauthex.ParseWWWAuthenticate(resp.Header.Values(authenticate))
 	for _, c := range challenges {
 		if c.Scheme == "bearer" {
 			scope = text.Clip(c.Params["scope"], 1000)

@@ -194,3 +194,21 @@ func FuzzRefusal(f *testing.F) {
 		}
 	})
 }
+
+func TestAServerMayNameItselfByAPathAboveItsEndpoint(t *testing.T) {
+	for name, covers := range map[string]bool{
+		"ORIGIN/": true, "ORIGIN": true, "ORIGIN/mcp/": true,
+		"ORIGIN/other": false, "ORIGIN/m": false, "ORIGIN/mcp/more": false, "https://other.test/": false,
+	} {
+		a, server := account(t)
+		server.Resource = strings.Replace(name, "ORIGIN", strings.TrimSuffix(server.URL, "/mcp"), 1)
+		err := a.Login(t.Context(), browser(t))
+		if (err == nil) != covers {
+			t.Errorf("%s: %v", name, err)
+		}
+		if err == nil {
+			_, err = a.Renew(t.Context(), token(t, a))
+			OK(t, err)
+		}
+	}
+}

@@ -18,7 +18,8 @@ import (
 // A Protected is a remote server behind OAuth, with its authorization server, on loopback.
 // Its user agrees to every login. A refresh token is good for one use, and every token starts with "secret-".
 type Protected struct {
-	URL string // of the MCP endpoint
+	URL      string // of the MCP endpoint
+	Resource string // the name that its metadata gives it. It is URL, unless it is set before a login
 
 	mu        sync.Mutex
 	life      int                   // of a token, in seconds
@@ -40,9 +41,10 @@ func Protect(t testing.TB, endpoint http.Handler) *Protected {
 	})
 	base := server.URL
 	p.URL = base + "/mcp"
+	p.Resource = p.URL
 	mux.HandleFunc("/resource", func(w http.ResponseWriter, _ *http.Request) {
 		reply(w, http.StatusOK, map[string]any{
-			"resource":              p.URL,
+			"resource":              p.Resource,
 			"authorization_servers": []string{base},
 			"scopes_supported":      []string{"read"},
 		})
@@ -106,7 +108,7 @@ func (p *Protected) token(w http.ResponseWriter, r *http.Request) {
 		scopes = asked.Get("scope")
 		good = asked.Get("code_challenge") == oauth2.S256ChallengeFromVerifier(r.FormValue("code_verifier"))
 	}
-	if !good || r.FormValue("resource") != p.URL || r.FormValue("client_id") != "registered" {
+	if !good || r.FormValue("resource") != p.Resource || r.FormValue("client_id") != "registered" {
 		reply(w, http.StatusBadRequest, map[string]any{"error": "invalid_grant", "error_description": r.Form.Encode()})
 		return
 	}
