@@ -40,14 +40,14 @@ var unresolved = map[string][]string{
 	"mise":   {"x", "exec", "run"},
 	"mvn":    {"exec:java", "spring-boot:run"},
 	"nix":    {"run"},
-	"npm":    {"run", "run-script", "start"},
+	"npm":    {"run", "run-script", "start", "exec", "x"}, // npm.Parse reads the last two, unless an option comes first,
 	"pdm":    {"run"},
 	"pipenv": {"run"},
 	"pipx":   {"run"},
 	"pixi":   {"run"},
-	"pnpm":   {"run", "start"},
+	"pnpm":   {"run", "start", "dlx", "exec"},
 	"poetry": {"run"},
-	"yarn":   {"run", "start", "node"},
+	"yarn":   {"run", "start", "node", "dlx", "exec"},
 }
 
 func isContainer(words []string) bool {
@@ -187,6 +187,15 @@ func (c *Code) setting(names ...string) string {
 	return ""
 }
 
+// launchersVariable returns a variable as the launcher would have it, if the command ran as it is written.
+// Only a client passes on all of its own.
+func (c *Code) launchersVariable(name string) string {
+	if c.request.Shared {
+		return c.setting(name)
+	}
+	return c.getenv(name)
+}
+
 // npmSetting returns one of npm's paths, from the environment or the user's .npmrc.
 func (c *Code) npmSetting(key string) string {
 	home, _ := os.UserHomeDir() // with none, there is no such file
@@ -221,6 +230,9 @@ func (sc *scan) resolveUv(c *uv.Command) error {
 	tools := cmp.Or(sc.setting("UV_TOOL_DIR"), filepath.Join(data, "uv", "tools"))
 	sc.dir = c.Dir(sc.dir)
 	plan := c.Plan(&sc.found, sc.words[c.Words:], sc.dir, tools)
+	if err := plan.Follow(sc.launchersVariable); err != nil {
+		return unpinnable(err, hint.Of(err).Host)
+	}
 	launcher := sc.words[0]
 	if plan.Project != "" {
 		if own := sc.setting("UV_PROJECT_ENVIRONMENT"); own != "" {

@@ -86,20 +86,46 @@ func Parse(words []string) (*Command, error) {
 	return nil, nil
 }
 
+// parse reads the words from an index on. Each launcher's options end at the first other word, but for
+// those of npm exec: it takes every option for its own up to a "--", wherever that stands.
 func (c *Command) parse(words []string, from int) error {
-	for i := from; i < len(words); i++ {
-		if !strings.HasPrefix(words[i], "-") {
-			c.Words = i + 1
-			if c.Packages == nil {
-				c.Packages = []string{words[i]}
-			} else {
-				c.Program = words[i]
-			}
-			if from == 2 && gather.ProgramName(words[0]) == "npm" && i+1 < len(words) && words[i+1] == "--" {
-				c.Words++
-			}
-			return nil
+	first, err := c.readOptions(words, from)
+	if err != nil {
+		return err
+	}
+	hasEnded := first < len(words) && words[first] == "--"
+	if hasEnded {
+		first++
+	}
+	if first == len(words) {
+		return errors.New("the command names no package")
+	}
+	c.Words = first + 1
+	if c.launcher == "npm" && !hasEnded {
+		c.Words, err = c.readOptions(words, c.Words)
+		if err != nil {
+			return err
 		}
+		switch rest := words[c.Words:]; {
+		case len(rest) > 0 && rest[0] == "--":
+			c.Words++
+		case slices.ContainsFunc(rest, isOption):
+			return errors.New("npm exec takes words from among the program's arguments, unless -- comes before them all")
+		}
+	}
+	if c.Packages == nil {
+		c.Packages = []string{words[first]}
+	} else {
+		c.Program = words[first]
+	}
+	return nil
+}
+
+func isOption(word string) bool { return strings.HasPrefix(word, "-") }
+
+// readOptions returns the index of the first word that is "--", or is neither an option nor its value.
+func (c *Command) readOptions(words []string, i int) (int, error) {
+	for ; i < len(words) && isOption(words[i]) && words[i] != "--"; i++ {
 		name, value, joined := strings.Cut(strings.TrimLeft(words[i], "-"), "=")
 		isSetting := slices.Contains(settingValues, name) || strings.HasSuffix(name, ":registry")
 		isPackage := name == "p" || name == "package"
@@ -111,7 +137,7 @@ func (c *Command) parse(words []string, from int) error {
 		switch {
 		case slices.Contains(noInstall, name), name == "yes" && value == "false":
 			c.install = false
-		case name == "" || slices.Contains(idleSwitches, name) || slices.Contains(idleValues, name):
+		case slices.Contains(idleSwitches, name) || slices.Contains(idleValues, name):
 		case isPackage:
 			c.Packages = append(c.Packages, value)
 		case isSetting, joined && slices.Contains(settingSwitch, name):
@@ -119,10 +145,10 @@ func (c *Command) parse(words []string, from int) error {
 		case slices.Contains(settingSwitch, name):
 			c.Settings = append(c.Settings, "--"+name)
 		default:
-			return fmt.Errorf("the option --%s of %s leaves in doubt what would run", name, gather.ProgramName(words[0]))
+			return i, fmt.Errorf("the option --%s of %s leaves in doubt what would run", name, c.launcher)
 		}
 	}
-	return errors.New("the command names no package")
+	return i, nil
 }
 
 // localPath returns the file or folder that a package's spec names, or "".

@@ -20,6 +20,9 @@ func TestTheWordsOfALauncher(t *testing.T) {
 		"npx --registry http://r.test -- shop@1":    {Packages: []string{"shop@1"}, Settings: []string{"--registry=http://r.test"}, Words: 5},
 		"/opt/npx.cmd -p a --package=b run --p x":   {Packages: []string{"a", "b"}, Program: "run", Words: 5},
 		"npm exec --loglevel silent shop -- --port": {Packages: []string{"shop"}, Words: 6},
+		"npm exec shop --yes -- --read-only":        {Packages: []string{"shop"}, Words: 5},
+		"npm x run --package=a --offline data":      {Packages: []string{"a"}, Program: "run", Settings: []string{"--offline"}, Words: 5},
+		"npm exec -- shop -- --yes":                 {Packages: []string{"shop"}, Words: 4},
 	} {
 		got, err := npm.Parse(strings.Fields(command))
 		if err != nil || !slices.Equal(got.Packages, want.Packages) || !slices.Equal(got.Settings, want.Settings) || got.Program != want.Program || got.Words != want.Words {
@@ -36,7 +39,10 @@ func parse(t *testing.T, command string) *npm.Command {
 }
 
 func TestWhatLeavesTheCodeInDoubtIsRefused(t *testing.T) {
-	for command, says := range map[string]string{"npx --call ls": "--call", "npx -y": "no package"} {
+	for command, says := range map[string]string{
+		"npx --call ls": "--call", "npx -y": "no package", "npx --": "no package",
+		"npm exec shop --read-only": "--read-only", "npm exec shop data -- --read-only": "unless -- comes before",
+	} {
 		_, err := npm.Parse(strings.Fields(command))
 		Says(t, err, says)
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
 )
 
@@ -232,6 +233,39 @@ func (c *Command) Plan(set *gather.Set, arguments []string, dir, tools string) P
 		p.Environment = set.Upward(start, ".venv")
 	}
 	return p
+}
+
+// optionVariables stand for options that bear on what runs, where, or with which variables. Each has what to do instead.
+var optionVariables = []struct{ name, instead string }{
+	{"UV_ENV_FILE", "name that file in env_file, and its variables in env"},
+	{"UV_ISOLATED", "unset it"},
+	{"UV_NO_PROJECT", "write --no-project in the command instead"},
+	{"UV_PROJECT", "write --project in the command instead"},
+	{"UV_WORKING_DIR", "write --directory in the command instead"},
+	{"UV_WORKING_DIRECTORY", "write --directory in the command instead"},
+}
+
+// Follow completes the plan with uv's variables. It refuses where the program, started without uv,
+// would not run as it does with it.
+func (p *Plan) Follow(getenv func(name string) string) error {
+	isOn := func(name string) bool {
+		return !slices.Contains([]string{"", "0", "false", "no", "off"}, strings.ToLower(getenv(name)))
+	}
+	for _, v := range optionVariables {
+		isOverruled := v.name == "UV_ENV_FILE" && (p.has("--no-env-file") || isOn("UV_NO_ENV_FILE"))
+		if isOn(v.name) && !isOverruled {
+			return hint.Wrap(fmt.Errorf("%s is set, which only uv itself follows", v.name), "%s", v.instead)
+		}
+	}
+	if p.Project != "" && p.has("--isolated") {
+		err := errors.New("with --isolated, uv makes the project's environment anew at each start")
+		return hint.Wrap(err, "leave that out of the command, or leave it Declared")
+	}
+	hasOwnEnvironment := p.Tool || p.Project != "" || p.Script != "" || p.has("--isolated")
+	if active := getenv("VIRTUAL_ENV"); active != "" && !hasOwnEnvironment {
+		p.Environment = disk.From(p.dir, active)
+	}
+	return nil
 }
 
 // workspaceOf returns the root of the uv workspace that a project belongs to, or else the project.

@@ -85,3 +85,30 @@ func TestWhatDiffersBetweenTwoInstallations(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatUvWouldDoOtherwiseIsRefused(t *testing.T) {
+	top := Folder(t, map[string]string{"svc/pyproject.toml": "", ".venv/pyvenv.cfg": ""})
+	for _, c := range []struct{ variable, command, refusal, environment string }{
+		{variable: "UV_ENV_FILE=.env", command: "uvx shop", refusal: "UV_ENV_FILE"},
+		{variable: "UV_ENV_FILE=.env", command: "uv run --no-env-file a.py", environment: ".venv"},
+		{variable: "UV_PROJECT=svc", command: "uv run a.py", refusal: "UV_PROJECT"},
+		{variable: "UV_ISOLATED=1", command: "uv run a.py", refusal: "UV_ISOLATED"},
+		{variable: "UV_ISOLATED=false", command: "uv run a.py", environment: ".venv"},
+		{command: "uv run --project svc --isolated a.py", refusal: "--isolated"},
+		{variable: "VIRTUAL_ENV=active", command: "uv run --isolated a.py"},
+		{variable: "VIRTUAL_ENV=active", command: "uv run a.py", environment: "active"},
+		{variable: "VIRTUAL_ENV=active", command: "uv run --project svc a.py", environment: "svc/.venv"},
+	} {
+		words := strings.Fields(c.command)
+		command, err := uv.Parse(words)
+		OK(t, err)
+		p := command.Plan(new(gather.Set), words[command.Words:], top, top)
+		name, value, _ := strings.Cut(c.variable, "=")
+		err = p.Follow(func(asked string) string { return map[string]string{name: value}[asked] })
+		if c.refusal != "" {
+			Says(t, err, c.refusal)
+		} else if got := disk.Short(top, p.Environment); err != nil || got != c.environment {
+			t.Errorf("%s %s: %q, %v", c.variable, c.command, got, err)
+		}
+	}
+}

@@ -232,3 +232,19 @@ func TestALaunchersOwnRegistryIsNeverSwappedForNpms(t *testing.T) {
 		adoptFails(t, space(t, "bunx front", "", nil), "BUN_CONFIG_REGISTRY", "line registry=http://corp.test/")
 	})
 }
+
+func TestNpmExecGivesTheProgramTheSameArgumentsOnceAdopted(t *testing.T) {
+	Program(t, "npm")
+	withRegistry(t, func(r *registry) {
+		r.npm("public.test", "shop-tools", "1.0.0", bin, files{"cli.js": js(nodeScript, `process.argv.slice(2).join(" ")`, "0")})
+		for command, want := range map[string]string{
+			"npm exec shop-tools --yes -- --read-only": "--read-only",
+			"npm exec --yes -- shop-tools -- --yes":    "-- --yes",
+		} {
+			s := space(t, command, "", nil)
+			call(t, s, "look", want)
+			trust(t, s)
+			call(t, s, "look", want)
+		}
+	})
+}

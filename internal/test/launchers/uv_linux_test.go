@@ -115,3 +115,14 @@ func TestUvTakesAPackageFromTheIndexThatItsSettingsName(t *testing.T) {
 		adoptFails(t, s, "for `uv pip` alone")
 	})
 }
+
+func TestWhatOnlyALauncherFollowsIsNotAdopted(t *testing.T) {
+	Program(t, "uv")
+	Program(t, "npm")
+	withRegistry(t, func(*registry) {
+		project := files{"main.py": py("", "0", "0"), "pyproject.toml": "[project]\nname = \"svc\"\nversion = \"1\"\n"}
+		adoptFails(t, space(t, "uv run main.py", `env.UV_ENV_FILE = "vars"`, project), "UV_ENV_FILE")
+		adoptFails(t, space(t, "uv run --isolated main.py", "", project), "--isolated")
+		adoptFails(t, space(t, "npm --yes exec shop-tools", "", nil), "started by npm")
+	})
+}
