@@ -41,7 +41,7 @@ func setEgress(rules *linux.Rules, cmd *exec.Cmd, p Profile, record func(Attempt
 	if err != nil {
 		return err
 	}
-	trust, err := proxy.Trust(p.Scratch)
+	trust, err := proxy.Trust(p.Scratch, cmd.Environ())
 	if err != nil {
 		return fmt.Errorf("writing the proxy's certificate: %w", err)
 	}

@@ -83,6 +83,24 @@ func (s Scrubber) With(text, replacement string) Scrubber {
 	return more
 }
 
+// Longest returns the length of the longest text that it swaps.
+func (s Scrubber) Longest() int {
+	if len(s) == 0 {
+		return 0
+	}
+	return len(s[0].secret)
+}
+
+// KeepingOffsets returns a copy that cuts or pads each replacement to the length of what it replaces.
+func (s Scrubber) KeepingOffsets() Scrubber {
+	kept := slices.Clone(s)
+	for i, w := range kept {
+		padded := slices.Concat(w.placeholder, bytes.Repeat([]byte("x"), len(w.secret)))
+		kept[i].placeholder = padded[:len(w.secret)]
+	}
+	return kept
+}
+
 // scrub appends data to out with its secrets swapped. Unless data is the last of its
 // stream, it returns the end that may be the start of a secret, to be given again.
 func (s Scrubber) scrub(out, data []byte, last bool) (scrubbed, held []byte) {

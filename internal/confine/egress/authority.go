@@ -7,11 +7,10 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/pem"
 	"net"
 	"net/netip"
-	"os"
-	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -65,6 +64,14 @@ func constrain(template *x509.Certificate, rs rules) {
 			template.PermittedDNSDomains = append(template.PermittedDNSDomains, r.host.Name)
 		}
 	}
+	// One certificate may have to be for both localhost and its address; see [Proxy.hostsMeant].
+	isLoopback := func(n *net.IPNet) bool { return n.IP.IsLoopback() }
+	isLocal := slices.ContainsFunc(template.PermittedIPRanges, isLoopback)
+	if isLocal || slices.Contains(template.PermittedDNSDomains, "localhost") {
+		loopback := &net.IPNet{IP: net.IP{127, 0, 0, 0}, Mask: net.CIDRMask(8, 32)}
+		template.PermittedIPRanges = append(template.PermittedIPRanges, loopback, only(netip.IPv6Loopback()))
+		template.PermittedDNSDomains = append(template.PermittedDNSDomains, "localhost")
+	}
 	// A kind of name for which nothing is permitted would have no constraint at all.
 	if template.PermittedDNSDomains == nil {
 		template.PermittedDNSDomains = []string{"invalid"}
@@ -78,11 +85,12 @@ func only(address netip.Addr) *net.IPNet {
 	return &net.IPNet{IP: address.AsSlice(), Mask: net.CIDRMask(address.BitLen(), address.BitLen())}
 }
 
-// certificate returns one for a name or an address.
-func (a *authority) certificate(name string) (*tls.Certificate, error) {
+// certificate returns one for some names and addresses.
+func (a *authority) certificate(names []string) (*tls.Certificate, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if known := a.issued[name]; known != nil {
+	all := strings.Join(names, " ")
+	if known := a.issued[all]; known != nil {
 		return known, nil
 	}
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
@@ -96,10 +104,12 @@ func (a *authority) certificate(name string) (*tls.Certificate, error) {
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
-	if address := net.ParseIP(name); address != nil {
-		template.IPAddresses = []net.IP{address}
-	} else {
-		template.DNSNames = []string{name}
+	for _, name := range names {
+		if address := net.ParseIP(name); address != nil {
+			template.IPAddresses = append(template.IPAddresses, address)
+		} else {
+			template.DNSNames = append(template.DNSNames, name)
+		}
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, a.template, &key.PublicKey, a.key)
 	if err != nil {
@@ -108,24 +118,6 @@ func (a *authority) certificate(name string) (*tls.Certificate, error) {
 	if len(a.issued) >= maxIssued {
 		clear(a.issued)
 	}
-	a.issued[name] = &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}
-	return a.issued[name], nil
-}
-
-// trustVariables are where programs look for the certificates to trust.
-var trustVariables = []string{
-	"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO",
-	"AWS_CA_BUNDLE", "HTTPLIB2_CA_CERTS", "DENO_CERT",
-}
-
-// Trust writes the proxy's certificate into a folder that the tool can read, and returns
-// the variables that make programs trust it.
-func (p *Proxy) Trust(dir string) ([]string, error) {
-	path := filepath.Join(dir, ".toolgrade-ca.pem")
-	data := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: p.authority.der})
-	env := make([]string, len(trustVariables))
-	for i, name := range trustVariables {
-		env[i] = name + "=" + path
-	}
-	return env, os.WriteFile(path, data, 0o400)
+	a.issued[all] = &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}
+	return a.issued[all], nil
 }

@@ -25,7 +25,8 @@ type exchange struct {
 	port     uint16
 	target   url.URL // its scheme and host
 	scrubber scrubber
-	filled   *url.URL // the request's, with its secrets in it. No refusal may show it
+	part     *bodyPart // nil unless the answer may be a part of an echo of a secret
+	filled   *url.URL  // the request's, with its secrets in it. No refusal may show it
 }
 
 // handle judges one request, and sends it on or answers it with the reason.
@@ -52,7 +53,7 @@ func (p *Proxy) handle(w http.ResponseWriter, req *http.Request) {
 // must agree: a front end that serves many sites goes by the one, and the rules by the other.
 func (x *exchange) address(from *connection) error {
 	x.target.Scheme = "http"
-	if from.tlsName != "" {
+	if from.tlsNames != nil {
 		x.target.Scheme = "https"
 	}
 	name, port, ok := allow.Split(x.req.Host)
@@ -63,8 +64,8 @@ func (x *exchange) address(from *connection) error {
 		return errors.New("its Host header is not a host")
 	case x.req.Method == http.MethodConnect:
 		return checkForm(x.req)
-	case from.tlsName != "" && name != from.tlsName:
-		return fmt.Errorf("its Host header differs from its TLS name, %s", from.tlsName)
+	case from.tlsNames != nil && !slices.Contains(from.tlsNames, name):
+		return fmt.Errorf("its Host header differs from its TLS name, %s", from.tlsNames[0])
 	case port != 0 && port != x.port:
 		return fmt.Errorf("its Host header differs from its port, %d", x.port)
 	}
@@ -135,11 +136,11 @@ func (x *exchange) send(r *rule) {
 		}
 		within = loopbackOnly
 	}
-	if slices.ContainsFunc(sent, func(u use) bool { return !u.Anywhere }) {
-		header.Del("Range") // by which an echo of the secret could be fetched in pieces
-	}
 	if len(x.scrubber.Scrubber) > 0 {
-		header.Del("Accept-Encoding") // the transport then asks for gzip, and undoes it
+		acceptOnlyGzip(header)
+		if slices.ContainsFunc(sent, func(u use) bool { return !u.Anywhere }) && x.req.Method != http.MethodHead {
+			x.part = widen(header, x.scrubber)
+		}
 		x.w = scrubbedWriter{x.w, x.scrubber}
 		defer x.scrubber.header(x.w.Header()) // the trailers, which are sent after the handler returns
 	}
@@ -192,6 +193,9 @@ func (x *exchange) inspect(res *http.Response) error {
 	}
 	if len(x.scrubber.Scrubber) == 0 {
 		return nil
+	}
+	if x.part != nil && res.StatusCode == http.StatusPartialContent {
+		return x.part.cut(res)
 	}
 	return x.scrubber.body(res)
 }

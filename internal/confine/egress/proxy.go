@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -97,11 +98,21 @@ func (p *Proxy) Serve(c net.Conn, to netip.AddrPort) error {
 	return p.spawn(c, func() { p.serve(c, to) })
 }
 
+// RefuseTooMany records that the tool has met [MaxConnections]. It gets only an error number.
+func (p *Proxy) RefuseTooMany() {
+	target := fmt.Sprintf("one more host (egress has a limit of %d open connections and lookups)", MaxConnections)
+	p.refused(Refusal{Op: OpConnect, Target: target})
+}
+
 // spawn runs serve in the background, and closes c after it.
 func (p *Proxy) spawn(c net.Conn, serve func()) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed || len(p.open) >= MaxConnections {
+	isFull := len(p.open) >= MaxConnections
+	if isFull {
+		p.RefuseTooMany()
+	}
+	if p.closed || isFull {
 		c.Close()
 		return ErrBusy
 	}
@@ -120,7 +131,7 @@ func (p *Proxy) spawn(c net.Conn, serve func()) error {
 type connection struct {
 	net.Conn
 	to        netip.AddrPort
-	tlsName   string // empty for plain HTTP
+	tlsNames  []string // those that its certificate is for; nil for plain HTTP
 	spokeHTTP atomic.Bool
 
 	closing sync.Once
@@ -176,7 +187,7 @@ func (p *Proxy) serve(raw net.Conn, to netip.AddrPort) {
 	_ = raw.SetReadDeadline(time.Time{}) // it has spoken
 	c := &connection{to: to, done: make(chan struct{})}
 	if first == tlsHandshake {
-		plain, c.tlsName, err = p.endTLS(plain, to)
+		plain, c.tlsNames, err = p.endTLS(plain, to)
 		if err == nil {
 			first, plain, err = peek(plain)
 		}
@@ -192,44 +203,56 @@ func (p *Proxy) serve(raw net.Conn, to netip.AddrPort) {
 		}
 		<-c.done
 	}
-	reported := c.tlsName != "" && !p.rules.hasHost(c.tlsName, to.Port()) // at its handshake
+	reported := len(c.tlsNames) == 1 && !p.rules.hasHost(c.tlsNames[0], to.Port()) // at its handshake
 	if !c.spokeHTTP.Load() && !reported {
 		notHTTP()
 	}
 }
 
 // endTLS answers the tool's handshake as the host that it asks for, if that is listed or this is a witness.
-func (p *Proxy) endTLS(c net.Conn, to netip.AddrPort) (_ net.Conn, name string, err error) {
+func (p *Proxy) endTLS(c net.Conn, to netip.AddrPort) (_ net.Conn, names []string, err error) {
 	unlisted := false
 	server := tls.Server(c, &tls.Config{
 		NextProtos:             []string{"http/1.1"},
 		SessionTicketsDisabled: true,
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-			asked, valid := allow.Name(hello.ServerName)
-			if !valid { // a client sends no name for an address
-				asked = p.names.nameOf(to.Addr())
-			}
-			unlisted = !p.rules.hasHost(asked, to.Port())
-			if unlisted {
-				p.refuseHost(asked, to.Port())
+			names = p.hostsMeant(hello, to)
+			unlisted = !slices.ContainsFunc(names, func(name string) bool { return p.rules.hasHost(name, to.Port()) })
+			if unlisted && (!p.learn || len(names) == 1) { // of several, a witness learns which from the request
+				p.refuseHost(names[0], to.Port())
 			}
 			if unlisted && !p.learn {
 				return nil, errUnlisted
 			}
-			name = asked
-			return p.authority.certificate(name)
+			return p.authority.certificate(names)
 		},
 	})
 	err = server.Handshake()
 	alert, isAlert := errors.AsType[*net.OpError](err)
 	switch {
-	case err == nil || unlisted:
-	case name == "":
+	case err == nil:
+	case unlisted && p.learn && len(names) > 1: // no request will come
+		p.refuseHost(names[0], to.Port())
+	case unlisted:
+	case names == nil:
 		p.refuseConnection(to, "egress carries only HTTP/1.1, over TLS 1.2 or later")
 	case isAlert && alert.Op == "remote error":
 		p.refuseConnection(to, "the tool does not trust the proxy's certificate, which is in $SSL_CERT_FILE")
 	}
-	return server, name, err
+	return server, names, err
+}
+
+// hostsMeant returns those that a handshake may be for. A client sends no name for an address, and
+// Java sends none that has no dot, so loopback with no name may be either.
+func (p *Proxy) hostsMeant(hello *tls.ClientHelloInfo, to netip.AddrPort) []string {
+	if name, valid := allow.Name(hello.ServerName); valid {
+		return []string{name}
+	}
+	meant := []string{p.names.nameOf(to.Addr())}
+	if to.Addr().IsLoopback() {
+		meant = append(meant, "localhost")
+	}
+	return meant
 }
 
 // grace is how long Close lets the proxy read what a tool sent just before it ended.

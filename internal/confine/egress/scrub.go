@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/secret"
 )
@@ -40,19 +39,20 @@ const maxWhole = 32 << 10
 
 // body makes a response's body pass through the scrubber.
 func (s scrubber) body(res *http.Response) error {
-	if res.Request.Method == http.MethodHead || res.ContentLength == 0 {
+	if res.Request.Method == http.MethodHead || res.ContentLength == 0 || res.StatusCode == http.StatusNotModified {
 		return nil
 	}
-	// The transport has undone the one encoding that it asked for.
-	encoding := strings.Join(res.Header["Content-Encoding"], ",")
-	if encoding != "" && !strings.EqualFold(encoding, "identity") {
+	switch encodingOf(res) {
+	case "":
+	case "gzip":
+		if isClean, err := s.unpack(res); isClean || err != nil {
+			return err
+		}
+	default:
 		return errors.New("the response has an encoding that was not asked for, so secrets can't be taken out of it")
 	}
 	if res.ContentLength < 0 || res.ContentLength > maxWhole {
-		res.Body = struct {
-			io.Reader
-			io.Closer
-		}{s.Reader(res.Body), res.Body}
+		setBody(res, s.Reader(res.Body))
 		res.ContentLength = -1
 		res.Header.Del("Content-Length")
 		return nil
@@ -67,6 +67,14 @@ func (s scrubber) body(res *http.Response) error {
 	res.ContentLength = int64(len(whole))
 	res.Header.Set("Content-Length", strconv.Itoa(len(whole)))
 	return nil
+}
+
+// setBody has a response read from another source, and still close its own.
+func setBody(res *http.Response, source io.Reader) {
+	res.Body = struct {
+		io.Reader
+		io.Closer
+	}{source, res.Body}
 }
 
 // A scrubbedWriter scrubs the headers of each response, those before the final one included.

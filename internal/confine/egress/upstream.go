@@ -112,6 +112,7 @@ func newTransport(s scope) *http.Transport {
 	return &http.Transport{
 		DialContext:            dialer.DialContext,
 		ForceAttemptHTTP2:      true,
+		DisableCompression:     true, // or it would unpack what is stored packed
 		TLSHandshakeTimeout:    30 * time.Second,
 		IdleConnTimeout:        90 * time.Second,
 		MaxIdleConns:           64,

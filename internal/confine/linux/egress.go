@@ -44,6 +44,7 @@ func egressPolicy(p map[uint32]block, mode NetworkMode) {
 type egressSockets struct {
 	proxy    *egress.Proxy
 	given    []givenSocket    // those that may yet be connected, the oldest first
+	dropped  []string         // the links of the latest that maxGiven has pushed out
 	listener *net.TCPListener // from the first connection on
 }
 
@@ -56,7 +57,8 @@ type givenSocket struct {
 const (
 	noCopy = -1
 	// maxGiven bounds the copies that are never connected. An older socket can then no longer be.
-	maxGiven = 128
+	maxGiven   = egress.MaxConnections
+	maxDropped = 4096
 )
 
 func (e *egressSockets) answer(n *notification) (response, bool) {
@@ -147,6 +149,7 @@ func (e *egressSockets) openUDP() (int, error) {
 
 func (e *egressSockets) keep(s givenSocket) {
 	if len(e.given) == maxGiven {
+		e.dropped = append(e.dropped[max(len(e.dropped)-maxDropped, 0):], e.given[0].link)
 		e.forget(0)
 	}
 	e.given = append(e.given, s)
@@ -163,6 +166,9 @@ func (e *egressSockets) connect(n *notification, to netip.AddrPort) response {
 	link := n.link("fd/" + strconv.Itoa(n.arg(0)))
 	i := slices.IndexFunc(e.given, func(s givenSocket) bool { return s.link == link })
 	switch {
+	case i < 0 && slices.Contains(e.dropped, link):
+		e.proxy.RefuseTooMany()
+		return failWith(unix.ENOBUFS)
 	case i < 0:
 		return failWith(unix.EACCES)
 	case e.given[i].copy == noCopy && e.proxy.AdmitsUDP(to):

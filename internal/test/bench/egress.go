@@ -129,7 +129,7 @@ func keptConnection(service *httptest.Server, host string) {
 	}, func(r egress.Refusal) { panic(r.Op + " " + r.Target) }))
 	defer proxy.Close()
 	dir := must(os.MkdirTemp(tmp, ""))
-	must(proxy.Trust(dir))
+	must(proxy.Trust(dir, nil))
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(must(os.ReadFile(filepath.Join(dir, ".toolgrade-ca.pem"))))
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
