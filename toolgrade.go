@@ -72,8 +72,18 @@ func WithFilter(f dispatch.Filter) Option {
 func WithHome(dir string) Option { return func(c *engine.Config) { c.Home = dir } }
 
 // WithLedger keeps the ledger in a store, such as a database, in place of a file in the
-// state folder. The workspace closes the store, and so does a failed Open.
-func WithLedger(store ledger.Store) Option { return func(c *engine.Config) { c.Store = store } }
+// state folder. Any number of workspaces can share the store, so none closes it: the caller does.
+func WithLedger(store ledger.Store) Option {
+	if store != nil {
+		store = borrowed{store}
+	}
+	return func(c *engine.Config) { c.Store = store }
+}
+
+// borrowed is a store that outlasts the ledger which is given it.
+type borrowed struct{ ledger.Store }
+
+func (borrowed) Close() error { return nil }
 
 // WithSessions keeps sessions in a store, such as a database, in place of the workspace's own
 // memory. Workspaces that share a store share their sessions only if they are of one project.

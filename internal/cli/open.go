@@ -39,7 +39,8 @@ func (a *app) openAt(ctx context.Context, root string, options ...toolgrade.Opti
 		return nil, err
 	}
 	logger := a.logger(os.Stderr, slog.LevelError)
-	options = append(options, toolgrade.WithLedger(s), toolgrade.WithLogger(logger))
+	ownStore := func(c *engine.Config) { c.Store = s } // which the workspace closes
+	options = append(options, ownStore, toolgrade.WithLogger(logger))
 	return toolgrade.Open(ctx, root, options...)
 }
 

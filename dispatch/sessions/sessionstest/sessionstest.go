@@ -201,7 +201,7 @@ func keepsSessionsApart(s suite) {
 	s.expect("the session beside one that has ended", s.load(first), 1, hash(1))
 }
 
-// A store may drop the times of all but a tool's last 1,000 calls.
+// A store may drop the times of older calls, if a window with up to 1,000 of one tool stays exact.
 func neverCountsTooFew(s suite) {
 	const made = 2050
 	at := func(i int) time.Time { return start.Add(time.Duration(i) * time.Second) }
@@ -213,7 +213,7 @@ func neverCountsTooFew(s suite) {
 	for use := range state.History.Uses() {
 		for _, last := range []int{0, 1, 999, 1000, 1500, made} {
 			got := use.After(at(made - last))
-			mustBeExact := last < 1000
+			mustBeExact := last <= 1000
 			if got < last || (mustBeExact && got != last) {
 				s.Errorf("a window with %d calls counts %d", last, got)
 			}

@@ -5,10 +5,13 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/toolgrade/toolgrade/dispatch/sessions"
+	"github.com/toolgrade/toolgrade/dispatch/sessions/sessionstest"
 	"github.com/toolgrade/toolgrade/foundry/ledger"
 	"github.com/toolgrade/toolgrade/foundry/ledger/ledgertest"
 	"github.com/toolgrade/toolgrade/foundry/ledger/postgres"
 	"github.com/toolgrade/toolgrade/internal/test/pgtest"
+	"github.com/toolgrade/toolgrade/internal/test/testenv"
 )
 
 func TestConformance(t *testing.T) {
@@ -31,4 +34,26 @@ func TestConformance(t *testing.T) {
 			},
 		}
 	})
+}
+
+func TestSessionsConformance(t *testing.T) {
+	sessionstest.TestStore(t, func(t *testing.T) sessionstest.Backend {
+		// The store must not rely on the server's default level.
+		url := pgtest.Database(t) + "&default_transaction_isolation=serializable"
+		return sessionstest.Backend{
+			Open: func() (sessions.Store, error) { return open(t, url).Sessions(), nil },
+			Forget: func() error {
+				_, err := open(t, url).ForgetIdleSessions(t.Context(), 0)
+				return err
+			},
+		}
+	})
+}
+
+func open(t *testing.T, url string, options ...postgres.Option) *postgres.Store {
+	t.Helper()
+	store, err := postgres.Open(t.Context(), url, options...)
+	testenv.OK(t, err)
+	t.Cleanup(func() { testenv.OK(t, store.Close()) })
+	return store
 }

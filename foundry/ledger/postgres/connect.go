@@ -13,6 +13,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/toolgrade/toolgrade/internal/hint"
 )
@@ -23,12 +24,14 @@ const (
 	closeWait   = time.Second
 )
 
+const defaultPoolSize = 8
+
 const checkDatabase = "check that the database is up and that this host can reach it; " +
 	"a running process recovers by itself"
 
 // parseURL returns how to connect, and the store's name. Its errors quote no
 // part of the URL, because in a malformed one any part could be the password.
-func parseURL(raw string) (*pgx.ConnConfig, string, error) {
+func parseURL(raw string) (*pgxpool.Config, string, error) {
 	const form = "write it as postgres://USER:PASSWORD@HOST:5432/DATABASE, " +
 		"with any of @ / ? # % & in a value percent-encoded"
 	scheme, rest, _ := strings.Cut(strings.TrimSpace(raw), "://")
@@ -39,12 +42,17 @@ func parseURL(raw string) (*pgx.ConnConfig, string, error) {
 	if at := strings.LastIndexByte(rest, '@'); at >= 0 && strings.ContainsAny(rest[:at], "@/?#") {
 		return nil, "", hint.Wrap(errors.New("the ledger's URL has an @ in an ambiguous place"), "%s", form)
 	}
-	config, err := pgx.ParseConfig(scheme + "://" + rest)
+	pool, err := pgxpool.ParseConfig(scheme + "://" + rest)
 	if err != nil {
 		// The parser's own error is dropped, since it may quote the password.
 		err := errors.New("the ledger's URL is not valid, or names a setting or certificate file that cannot be used")
 		return nil, "", hint.Wrap(err, "%s; check its port, its sslmode and the PG variables", form)
 	}
+	if !strings.Contains(rest, "pool_max_conns=") {
+		pool.MaxConns = defaultPoolSize
+	}
+	pool.ShouldPing = hasEnded
+	config := pool.ConnConfig
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = connectWait
 	}
@@ -63,11 +71,17 @@ func parseURL(raw string) (*pgx.ConnConfig, string, error) {
 	if config.Database == "" {
 		name.Path += config.User
 	}
-	return config, name.String(), nil
+	return pool, name.String(), nil
 }
 
-// explain gives a failed read its place and its next step.
-func explain(name string, err error) error {
+// hasEnded reports whether the server has hung up on a connection while it was idle. Only then
+// does the pool ping it, and so replace it: a ping of every idle one would cost a call a round trip.
+func hasEnded(_ context.Context, p pgxpool.ShouldPingParams) bool {
+	return p.IdleDuration > time.Second && p.Conn.PgConn().CheckConn() != nil //nolint:staticcheck // it sends nothing
+}
+
+// explain says what failed, and gives the next step.
+func explain(failed string, err error) error {
 	next := ""
 	own := hint.Of(err)
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
@@ -84,7 +98,7 @@ func explain(name string, err error) error {
 	} else if dial, ok := errors.AsType[*net.OpError](err); ok {
 		err = dial
 	}
-	err = fmt.Errorf("cannot read the ledger %s: %w", name, err)
+	err = fmt.Errorf("%s: %w", failed, err)
 	if next == "" && own != (hint.Step{}) { // which keeps its form for each audience
 		return hint.With(err, own)
 	}

@@ -15,9 +15,10 @@ func ExampleOpen() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	w, err := toolgrade.Open(ctx, ".", toolgrade.WithLedger(store))
+	defer store.Close()
+	w, err := toolgrade.Open(ctx, ".", toolgrade.WithLedger(store), toolgrade.WithSessions(store.Sessions()))
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer w.Close() // which closes the store
+	defer w.Close()
 }

@@ -1,11 +1,13 @@
-// Package postgres keeps a ledger in PostgreSQL, so that many hosts share it.
+// Package postgres keeps a ledger and sessions in PostgreSQL, so that many hosts share them.
 //
-// Pass the store that [Open] returns to ledger.Open. Each host holds a copy of
-// the entries, which LISTEN/NOTIFY and polling keep current, so a governed call
-// makes no query. The database is storage, not authority: the ledger checks all
-// that it returns.
+// Call [Open] once in a process. Pass the store to toolgrade.WithLedger, and its [Store.Sessions]
+// to toolgrade.WithSessions, for any number of workspaces: they share one pool of connections.
 //
-// docs/ledger-format.md specifies the tables.
+// Each host holds a copy of the ledger's entries, which LISTEN/NOTIFY and polling keep current,
+// so a governed call makes no query for them. For the ledger the database is storage, not
+// authority: the ledger checks all that it returns. Sessions are not signed, so for them it is trusted.
+//
+// docs/ledger-format.md and docs/formats.md specify the tables.
 package postgres
 
 import (
@@ -18,6 +20,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/toolgrade/toolgrade/foundry/ledger"
 	"github.com/toolgrade/toolgrade/internal/hint"
@@ -29,7 +32,7 @@ const (
 	maxPoll           = time.Second
 )
 
-var errClosed = errors.New("the ledger's store is closed")
+var errClosed = errors.New("the store is closed")
 
 // An Option changes how Open behaves.
 type Option func(*settings)
@@ -43,16 +46,17 @@ func WithStaleAfter(d time.Duration) Option {
 	return func(s *settings) { s.staleAfter = d }
 }
 
-type store struct {
+// A Store is a [ledger.Store], and the pool of connections that it shares with its sessions.
+type Store struct {
 	settings
-	name   string
-	config *pgx.ConnConfig
+	name     string
+	pool     *pgxpool.Pool
+	sessions *sessionStore
 
 	state   atomic.Pointer[state] // nil until the database first answers
 	failure atomic.Pointer[error] // of the latest read; nil if it succeeded
 
-	turn chan struct{} // holding its one slot gives conn, and the right to replace state
-	conn *pgx.Conn
+	turn chan struct{} // holding its one slot gives the right to replace state
 
 	life    context.Context // ends at Close
 	end     context.CancelFunc
@@ -68,13 +72,14 @@ type state struct {
 
 // Open returns the store in the database that url names, in the form
 // postgres://user:password@host:port/database?sslmode=verify-full. The usual PG
-// variables and password file apply. It makes or migrates the schema toolgrade,
-// and keeps two connections. No error and no name holds the password.
+// variables and password file apply. It makes or migrates the schema toolgrade.
+// It keeps one connection that listens, and a pool that grows from one to the url's
+// pool_max_conns, or 8. No error and no name holds the password.
 //
 // Open fails on a bad url or option, or when ctx ends. It succeeds when the
 // database does not answer: the store then reports why, and keeps trying.
-func Open(ctx context.Context, url string, options ...Option) (ledger.Store, error) {
-	s := &store{settings: settings{defaultStaleAfter}, turn: make(chan struct{}, 1)}
+func Open(ctx context.Context, url string, options ...Option) (*Store, error) {
+	s := &Store{settings: settings{defaultStaleAfter}, turn: make(chan struct{}, 1)}
 	for _, set := range options {
 		set(&s.settings)
 	}
@@ -82,10 +87,15 @@ func Open(ctx context.Context, url string, options ...Option) (ledger.Store, err
 		err := fmt.Errorf("a host cannot keep a ledger fresher than %s", minStaleAfter)
 		return nil, hint.Wrap(err, "allow it longer than %s", s.staleAfter)
 	}
-	var err error
-	if s.config, s.name, err = parseURL(url); err != nil {
+	config, name, err := parseURL(url)
+	if err != nil {
 		return nil, err
 	}
+	s.name = name
+	if s.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config); err != nil {
+		return nil, err
+	}
+	s.sessions = newSessionStore(s)
 	s.life, s.end = context.WithCancel(context.Background())
 	if _, err := s.Read(ctx); err != nil && ctx.Err() != nil {
 		return nil, errors.Join(ctx.Err(), s.Close())
@@ -96,19 +106,22 @@ func Open(ctx context.Context, url string, options ...Option) (ledger.Store, err
 	return s, nil
 }
 
-func (s *store) Name() string { return s.name }
+// Name implements [ledger.Store].
+func (s *Store) Name() string { return s.name }
 
-func (s *store) Close() error {
+// Close ends the connections. Close the workspaces that use the store first.
+func (s *Store) Close() error {
 	s.end()
 	s.workers.Wait()
 	s.turn <- struct{}{}
 	defer func() { <-s.turn }()
-	s.hangUp()
+	s.pool.Close()
 	s.state.Store(nil)
 	return nil
 }
 
-func (s *store) Current() (*ledger.Snapshot, error) {
+// Current implements [ledger.Store].
+func (s *Store) Current() (*ledger.Snapshot, error) {
 	st := s.state.Load()
 	if st != nil && age(st.heard) <= s.staleAfter {
 		return st.snapshot, nil
@@ -134,7 +147,8 @@ func age(t time.Time) time.Duration {
 	return max(now.Sub(t), now.Round(0).Sub(t))
 }
 
-func (s *store) Read(ctx context.Context) (*ledger.Snapshot, error) {
+// Read implements [ledger.Store].
+func (s *Store) Read(ctx context.Context) (*ledger.Snapshot, error) {
 	ctx, release, err := s.acquire(ctx)
 	if err != nil {
 		return nil, err
@@ -147,7 +161,8 @@ func (s *store) Read(ctx context.Context) (*ledger.Snapshot, error) {
 	return st.snapshot, nil
 }
 
-func (s *store) Append(ctx context.Context, after *ledger.Snapshot, lines ...[]byte) error {
+// Append implements [ledger.Store].
+func (s *Store) Append(ctx context.Context, after *ledger.Snapshot, lines ...[]byte) error {
 	ctx, release, err := s.acquire(ctx)
 	if err != nil {
 		return err
@@ -168,10 +183,11 @@ func (s *store) Append(ctx context.Context, after *ledger.Snapshot, lines ...[]b
 	if len(lines) == 0 {
 		return nil
 	}
-	switch err := insert(ctx, s.conn, st.cursor, lines); {
+	lost, err := s.use(ctx, func(conn *pgx.Conn) error { return insert(ctx, conn, st.cursor, lines) })
+	switch {
 	case errors.Is(err, ledger.ErrConflict):
 		return err
-	case err != nil && s.conn.IsClosed():
+	case lost:
 		return hint.Command(fmt.Errorf("the ledger %s did not say whether it recorded the entry: %w", s.name, err),
 			"look for it in the ledger, and try again if it is not there",
 			"look for it with `toolgrade ledger log`, and try again if it is not there")
@@ -186,7 +202,7 @@ func (s *store) Append(ctx context.Context, after *ledger.Snapshot, lines ...[]b
 }
 
 // acquire waits for the turn. The context that it returns also ends at Close.
-func (s *store) acquire(ctx context.Context) (_ context.Context, release func(), _ error) {
+func (s *Store) acquire(ctx context.Context) (_ context.Context, release func(), _ error) {
 	if s.life.Err() != nil {
 		return nil, nil, errClosed
 	}
@@ -205,40 +221,38 @@ func (s *store) acquire(ctx context.Context) (_ context.Context, release func(),
 }
 
 // refresh brings the state up to date. The caller has the turn.
-func (s *store) refresh(ctx context.Context) (*state, error) {
+func (s *Store) refresh(ctx context.Context) (*state, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	reused := s.conn != nil && !s.conn.IsClosed()
-	st, err := s.load(ctx)
-	if err != nil && reused && s.conn.IsClosed() && ctx.Err() == nil {
-		// The server may have restarted since the last query.
-		st, err = s.load(ctx)
+	var st *state
+	load := func(conn *pgx.Conn) (err error) {
+		st, err = s.load(ctx, conn)
+		return err
+	}
+	lost, err := s.use(ctx, load)
+	if lost && ctx.Err() == nil {
+		// The server may have restarted since the last query, and ended the other connections too.
+		s.pool.Reset()
+		_, err = s.use(ctx, load)
 	}
 	if err == nil {
 		s.state.Store(st)
 		s.failure.Store(nil)
 		return st, nil
 	}
-	// The next attempt may reach another server, as after a failover.
-	s.hangUp()
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	err = explain(s.name, err)
+	// The next attempt may reach another server, as after a failover.
+	s.pool.Reset()
+	err = explain("cannot read the ledger "+s.name, err)
 	s.failure.Store(&err)
 	return nil, err
 }
 
 // load reads the rows that the state lacks, or all of them if an old row changed.
-func (s *store) load(ctx context.Context) (*state, error) {
-	if s.conn == nil || s.conn.IsClosed() {
-		conn, err := pgx.ConnectConfig(ctx, s.config)
-		if err != nil {
-			return nil, err
-		}
-		s.conn = conn
-	}
+func (s *Store) load(ctx context.Context, conn *pgx.Conn) (*state, error) {
 	old := s.state.Load()
 	if old == nil {
 		old = &state{snapshot: &ledger.Snapshot{}}
@@ -246,7 +260,7 @@ func (s *store) load(ctx context.Context) (*state, error) {
 	next, at := *old.snapshot, old.cursor
 	for {
 		began := time.Now()
-		p, err := readPage(ctx, s.conn, at)
+		p, err := readPage(ctx, conn, at)
 		if err != nil {
 			return nil, err
 		}
@@ -266,8 +280,14 @@ func (s *store) load(ctx context.Context) (*state, error) {
 	}
 }
 
-func (s *store) hangUp() {
-	if s.conn != nil {
-		closeConn(s.conn)
+// use runs work on a connection of the pool. lost reports that work failed and the connection
+// with it, so that what it had sent may or may not have taken effect.
+func (s *Store) use(ctx context.Context, work func(*pgx.Conn) error) (lost bool, err error) {
+	conn, err := s.pool.Acquire(ctx)
+	if err != nil {
+		return false, err
 	}
+	defer conn.Release() // which ends a connection that is still in a transaction, and so its locks
+	err = work(conn.Conn())
+	return err != nil && conn.Conn().IsClosed(), err
 }

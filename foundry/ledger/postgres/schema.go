@@ -14,6 +14,7 @@ import (
 const (
 	channel       = "toolgrade_ledger"
 	migrationLock = 0x746f6f6c67726164 // "toolgrad"
+	lockSchema    = "SELECT pg_advisory_xact_lock($1::bigint)"
 )
 
 // SQLSTATE codes.
@@ -60,7 +61,7 @@ CREATE TRIGGER announce AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON toolgrad
 // migrate brings the schema to this release's version, one host at a time.
 func migrate(ctx context.Context, conn *pgx.Conn) error {
 	return pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, "SELECT pg_advisory_xact_lock($1::bigint)", int64(migrationLock)); err != nil {
+		if _, err := tx.Exec(ctx, lockSchema, int64(migrationLock)); err != nil {
 			return err
 		}
 		var exists bool

@@ -7,10 +7,10 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-func (s *store) interval() time.Duration { return min(s.staleAfter/4, maxPoll) }
+func (s *Store) interval() time.Duration { return min(s.staleAfter/4, maxPoll) }
 
 // poll reads at each notice of a change, and at intervals in case none comes.
-func (s *store) poll(changed <-chan struct{}) {
+func (s *Store) poll(changed <-chan struct{}) {
 	tick := time.NewTicker(s.interval())
 	defer tick.Stop()
 	for {
@@ -27,9 +27,9 @@ func (s *store) poll(changed <-chan struct{}) {
 
 // listen passes on the database's notices. They only shorten the wait for a
 // poll, so its failures need no report.
-func (s *store) listen(changed chan<- struct{}) {
+func (s *Store) listen(changed chan<- struct{}) {
 	for {
-		if conn, err := pgx.ConnectConfig(s.life, s.config); err == nil {
+		if conn, err := pgx.ConnectConfig(s.life, s.pool.Config().ConnConfig); err == nil {
 			relay(s.life, conn, changed)
 			closeConn(conn)
 		}

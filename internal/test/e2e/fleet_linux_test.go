@@ -88,6 +88,7 @@ func fleet(t *testing.T, n int, url string, bound time.Duration, observer dispat
 		}
 		store, err := postgres.Open(t.Context(), url, postgres.WithStaleAfter(bound))
 		OK(t, err)
+		t.Cleanup(func() { OK(t, store.Close()) })
 		options := []toolgrade.Option{toolgrade.WithLedger(store)}
 		if observer != nil {
 			options = append(options, toolgrade.WithObserver(observer))
