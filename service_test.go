@@ -119,6 +119,7 @@ func TestTenantsOfOneStoreAreKeptApartByProject(t *testing.T) {
 	tenant := func(project string) *toolgrade.Workspace {
 		store, err := ledger.OpenFile(filepath.Join(dir, "shared.jsonl"))
 		testenv.OK(t, err)
+		t.Cleanup(func() { store.Close() })
 		return openService(t, toolgrade.Service{Gate: gate.Basic{Default: gate.Ask}, Project: project, Approvers: []ssh.PublicKey{key.PublicKey()}},
 			toolgrade.WithLedger(store), toolgrade.WithTools(note))
 	}

@@ -3,6 +3,8 @@ package dispatch_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -249,5 +251,30 @@ func TestASubAgentSpendsItsParentsBudget(t *testing.T) {
 	}
 	if !slices.Equal(sent, []bool{true, true, false}) {
 		t.Errorf("sent: %v", sent)
+	}
+}
+
+func TestAHundredThousandIdleSessionsTakeUnder100MB(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it makes 300,000 calls")
+	}
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	d := newDesk(t, "", dispatch.Config{})
+	before := heap()
+	for i := range 100_000 {
+		for _, name := range []string{"notes", "web", "mail"} {
+			_ = d.Session(fmt.Sprint("conv-", i)).Count(t.Context(), gate.Tool{Name: name})
+		}
+	}
+	held := heap() - before
+	q, err := d.Session("conv-0").Preview(t.Context(), call("notes", ""))
+	testenv.OK(t, err)
+	if tools := len(slices.Collect(q.Request.Session.Uses())); held >= 100e6 || tools != 3 {
+		t.Errorf("they take %d bytes, and the first knows of %d tools", held, tools)
 	}
 }

@@ -6,6 +6,7 @@
 // with @anthropic-ai/sandbox-runtime if srt is, and with supergateway and mcp-proxy if they are.
 // The group release needs an earlier toolgrade command, whose path is in TOOLGRADE_RELEASE.
 // The group servers has npm install four packages, and setup five.
+// The group sessions counts round trips to the database in TOOLGRADE_TEST_POSTGRES.
 // Rows whose programs are missing are skipped.
 package main
 

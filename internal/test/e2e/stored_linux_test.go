@@ -11,6 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/toolgrade/toolgrade/dispatch/sessions"
+	"github.com/toolgrade/toolgrade/foundry/ledger/postgres"
+	"github.com/toolgrade/toolgrade/internal/test/pgtest"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
 )
@@ -143,6 +146,32 @@ func TestTheSecondReleasesStateOpensWhole(t *testing.T) {
 		u.says("setup --undo", 0, "restored .mcp.json")
 		has(t, u.read(".mcp.json"), `{"mcpServers": {"s": {"command": "./server.sh", "args": ["put.txt"]}}}`)
 	})
+}
+
+func TestBothReleasesLedgersOpenInPostgreSQLBesideSessions(t *testing.T) {
+	testspace.Sandbox(t)
+	schema, err := os.ReadFile(testdata(t, "released-schema.sql"))
+	OK(t, err)
+	for name, want := range map[string]struct{ entries, tool, text string }{
+		"state-v1": {"entries: 15", "enabled", "enabled"},
+		"state-v2": {"entries: 12", "kept", "second"},
+	} {
+		s, url := stored(t, name), pgtest.Database(t)
+		pgtest.Exec(t, url, string(schema))
+		for i, line := range strings.Split(strings.TrimSpace(s.Read("../state/ledger.jsonl")), "\n") {
+			pgtest.Exec(t, url, "INSERT INTO toolgrade.entries VALUES ($1, $2)", i+1, line)
+		}
+		OK(t, os.Remove(filepath.Join(s.Home, "ledger.jsonl")))
+		store, err := postgres.Open(t.Context(), url)
+		OK(t, err)
+		OK(t, errors.Join(store.Sessions().End(t.Context(), sessions.ID{}), store.Close()))
+
+		t.Setenv("TOOLGRADE_LEDGER", url)
+		has(t, output(t, command(s, "ledger", "verify")), want.entries)
+		has(t, output(t, command(s, "call", want.tool, "--read-only")), want.text)
+		// A released host refuses any later version, and may still be in the fleet.
+		pgtest.Exec(t, url, "ALTER TABLE toolgrade.meta ADD CHECK (version = 1)")
+	}
 }
 
 func TestOpenSSHVerifiesAnEntry(t *testing.T) {
