@@ -140,7 +140,7 @@ func Count(ctx context.Context, database, dir string) (Result, error) {
 func open(ctx context.Context, store *postgres.Store, key ssh.Signer, dir, own string) (*toolgrade.Workspace, error) {
 	files := fstest.MapFS{"policy.toml": {Data: []byte(policy)}}
 	for _, name := range []string{"declared", "declared_budget", "enabled", "enabled_budget"} {
-		manifest := fmt.Appendf(nil, "name = %q\ncommand = ['echo']\nread_only = true\n[[witness]]\ninput = {}\n", name)
+		manifest := fmt.Appendf(nil, "name = %q\ncommand = ['echo', 'ok']\nread_only = true\n[[witness]]\ninput = {}\n", name)
 		files["tools/"+name+".toml"] = &fstest.MapFile{Data: manifest}
 	}
 	yes := func(context.Context, dispatch.Question) (dispatch.Answer, error) { return dispatch.Once, nil }
