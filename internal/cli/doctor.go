@@ -13,6 +13,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/buildinfo"
 	"github.com/toolgrade/toolgrade/internal/cli/keys"
 	"github.com/toolgrade/toolgrade/internal/confine"
+	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
@@ -144,6 +145,9 @@ func (a *app) checkState(ctx context.Context) (checks []check) {
 	defer w.Close()
 	for _, p := range w.Foundry().Outdated(ctx) {
 		checks = append(checks, check{"pinning", "warning", p.Message + "; " + p.Hint})
+	}
+	for _, u := range (*engine.Engine)(w.Foundry()).Upgrades(ctx) {
+		checks = append(checks, check{"version", "warning", upgradeInWords(u)})
 	}
 	for _, p := range w.Foundry().ReadingAll() {
 		checks = append(checks, check{"reads", "warning", p.Message + "; " + p.Hint})

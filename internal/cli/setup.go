@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/crypto/ssh"
 
+	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/setup"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace"
@@ -118,7 +119,7 @@ func (a *app) setUp(ctx context.Context, flags setupFlags) (setupJSON, error) {
 	options.Reads = a.readsFlag(flags.Reads)
 	options.Progress = progress
 	options.Open = a.openAt
-	plan, err := setup.Try(ctx, options)
+	plan, err := tryWithUpgrades(ctx, options, flags.canAsk())
 	if err != nil {
 		return setupJSON{}, err
 	}
@@ -161,6 +162,31 @@ func (a *app) setUp(ctx context.Context, flags setupFlags) (setupJSON, error) {
 		fmt.Println("Restart the client. `toolgrade setup --undo` takes toolgrade out of its files.")
 	}
 	return planJSON(plan, true), nil
+}
+
+// tryWithUpgrades offers each newer version of a package, and returns the plan that has those which are wanted.
+func tryWithUpgrades(ctx context.Context, options setup.Options, canAsk bool) (*setup.Plan, error) {
+	plan, err := setup.Try(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	for _, u := range plan.Upgrades {
+		switch {
+		case !canAsk:
+			plan.Notes = append(plan.Notes, upgradeInWords(u))
+		case agrees(ctx, text.Line(u.String())+". Try it, and review it? [y/N] "):
+			options.Upgrades = append(options.Upgrades, u)
+		}
+	}
+	if len(options.Upgrades) == 0 {
+		return plan, nil
+	}
+	plan.Close()
+	return setup.Try(ctx, options)
+}
+
+func upgradeInWords(u engine.Upgrade) string {
+	return u.String() + "; `toolgrade setup` offers it, at a terminal"
 }
 
 // setupSigner makes the first approver if there is none, and returns the key to sign with, if one is needed.

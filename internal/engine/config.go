@@ -69,8 +69,9 @@ type Config struct {
 
 // A Trial is what setup knows of the config that it is trying.
 type Trial struct {
-	Starts  map[string]clients.Start // by server, in place of what the clients' files now say
-	Unshown bool                     // no one has agreed to it, so nothing runs unconfined
+	Starts   map[string]clients.Start // by server, in place of what the clients' files now say
+	Unshown  bool                     // no one has agreed to it, so nothing runs unconfined
+	Versions map[string]string        // by server, that of its package to try in place of the installed one
 }
 
 // Started is a client's entry at the moment when the client starts it.

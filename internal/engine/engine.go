@@ -118,6 +118,9 @@ func assemble(c Config) (*Engine, error) {
 		HiddenByKey: func() []string { return e.sources.Load().hiddenByKey },
 		Unread:      c.Unread,
 	}
+	if c.Trial != nil {
+		e.host.Versions = c.Trial.Versions
+	}
 	if c.Started != nil {
 		e.host.Beside = c.Started.Beside
 	}

@@ -85,11 +85,16 @@ func (a *Adoption) supply(o order) (installed, error) {
 		o.origin = sumOfTexts([]string{origin})
 	}
 	record, ok := readInstalled(o.index)
-	if !ok {
+	var wanted *gather.Like
+	if ok && a.request.Version != "" {
+		wanted = &gather.Like{Name: record.Package.Name, Version: a.request.Version}
+	}
+	isWanted := func() bool { return wanted == nil || record.Package.Version == wanted.Version }
+	if !ok || !isWanted() {
 		record, ok = readInstalled(o.spareIndex())
 	}
 	// One that was made under other settings may be a namesake from another registry.
-	isSame := ok && a.build == nil && record.Origin == o.origin
+	isSame := ok && isWanted() && a.build == nil && record.Origin == o.origin
 	reusable := isSame && a.store.isHere(record.Package) && !a.store.isAltered(record)
 	if !reusable {
 		if a.request.Unshown && o.isSteered() {
@@ -97,7 +102,7 @@ func (a *Adoption) supply(o order) (installed, error) {
 		}
 		a.progress("installing " + a.request.Vars.Redact(o.label))
 		var isNew bool
-		record, isNew, err = a.store.install(a.ctx, a.request, o, nil, a.build)
+		record, isNew, err = a.store.install(a.ctx, a.request, o, wanted, a.build)
 		if err != nil && a.request.Unshown { // it may only have needed to build something
 			err = hint.Mark(err, ErrNeedsConsent)
 		}

@@ -80,6 +80,10 @@ type Request struct {
 	// keeps data inside itself is then not adopted; see [DataError].
 	Shared bool
 
+	// Version, unless it is "", is the one that [Code.Newer] has found and a person has chosen. It
+	// takes the place of the one that is installed, even if that is signed.
+	Version string
+
 	NoInstall bool // no installer may run for it, since one runs unconfined and with the network
 }
 

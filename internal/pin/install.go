@@ -39,6 +39,10 @@ type order struct {
 	// fillCache has npx install it in cached. It is nil for uv.
 	fillCache func(context.Context) error
 
+	// latest returns the version that the launcher would now take, if its command lets that move, or "".
+	latest   func(ctx context.Context, installer gather.Installer, empty string) string
+	launcher string // as the command names it
+
 	// readOrigin reads the launcher's own settings, before an adoption installs. It returns them as text.
 	readOrigin func() (string, error)
 
@@ -184,6 +188,7 @@ func notOfAnInstallation(path string, isDir bool) bool {
 type lookup struct {
 	store  *Store
 	signed *Package // of the summary that is being matched, or nil
+	wanted string   // the only version that will do, or ""
 	missed *order   // what it could not supply
 }
 
@@ -192,6 +197,10 @@ type lookup struct {
 func (l *lookup) supply(o order) (installed, error) {
 	record, ok := readInstalled(o.index)
 	switch {
+	case l.wanted != "":
+		if ok && l.store.isHere(record.Package) && record.Package.Version == l.wanted {
+			return record, nil
+		}
 	case ok && l.signed != nil && l.signed.Source == o.source && l.store.isHere(*l.signed):
 		return installed{Package: *l.signed}, nil
 	case ok && l.store.isHere(record.Package) && (l.signed == nil || record.Package.Version == l.signed.Version):
@@ -215,7 +224,7 @@ type Builder func(ctx context.Context, dir string, installer gather.Installer, a
 func (s *Store) Restore(
 	ctx context.Context, scanned *Code, signed *Summary, at time.Time, build Builder,
 ) (bool, error) {
-	if signed.Package == nil {
+	if signed.Package == nil || scanned.request.Version != "" {
 		return false, nil
 	}
 	if scanned.Package != nil && scanned.Package.Version == signed.Package.Version {

@@ -140,6 +140,10 @@ func (sc *scan) resolveNpm(c *npm.Command) error {
 				}
 				return c.Install(ctx, installer, sc.dir, into, like)
 			},
+			latest: func(ctx context.Context, npm gather.Installer, empty string) string {
+				return c.Latest(ctx, npm, sc.dir, empty)
+			},
+			launcher: launcher,
 			fillCache: func(ctx context.Context) error {
 				installer, err := sc.installer("npm", launcher)
 				if err != nil {
@@ -266,6 +270,8 @@ func (sc *scan) resolveUv(c *uv.Command) error {
 			attended:   plan.ReadsFiles(),
 			plain:      sc.installerIsUsers(),
 			cached:     cmp.Or(sc.setting("UV_CACHE_DIR"), filepath.Join(caches, "uv")),
+			latest:     plan.Latest,
+			launcher:   launcher,
 			readOrigin: func() (string, error) { return plan.Origin(sc.setting) },
 			install: func(ctx context.Context, into string, like *gather.Like) (gather.Installed, error) {
 				installer, err := sc.installer("uv", launcher)

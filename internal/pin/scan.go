@@ -51,7 +51,7 @@ func (s *Store) Scan(r Request, like *Summary) (*Code, error) {
 
 // scanLike is [Store.Scan] for a summary of the second or the present rules.
 func (s *Store) scanLike(r Request, like *Summary) (*Code, error) {
-	l := &lookup{store: s, signed: like.Package}
+	l := &lookup{store: s, signed: like.Package, wanted: r.Version}
 	code, err := s.scan(r, like, l)
 	if !errors.Is(err, ErrUnpinnable) {
 		return code, err

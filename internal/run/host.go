@@ -32,6 +32,8 @@ type Host struct {
 	Beside string
 	// Unshown says that no one has been shown the workspace. Nothing then runs unconfined, be it to list or to install.
 	Unshown bool
+	// Versions has, by server, the version of its package that setup is trying in place of the installed one.
+	Versions map[string]string
 
 	// Hidden returns what the workspace now hides from every confined process, as it is written.
 	Hidden func() []string

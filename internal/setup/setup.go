@@ -35,6 +35,9 @@ type Options struct {
 	// Hosts and Reads are allowed with no question, as in [toolgrade.AdoptOptions].
 	Hosts, Reads []string
 
+	// Upgrades are those of an earlier plan's that a person has chosen. They are tried, to be reviewed and signed.
+	Upgrades []engine.Upgrade
+
 	// Open opens a workspace with the ledger that the user has chosen. It is [toolgrade.Open] if it is nil.
 	Open func(ctx context.Context, dir string, options ...toolgrade.Option) (*toolgrade.Workspace, error)
 	// Progress is told of each step that takes time, perhaps by several goroutines at once. It may be nil.
@@ -47,6 +50,7 @@ type Plan struct {
 	Digest    string
 	Clients   []*clients.Client
 	Questions []Question
+	Upgrades  []engine.Upgrade // that the options could ask for, if they have none
 	Config    *workspace.Config
 	NewPolicy string // the workspace's, unless it is the starter or was agreed to before
 

@@ -77,6 +77,9 @@ func (p *Plan) try(ctx context.Context) error {
 	if err := t.survey(ctx, p.providers, false); err != nil {
 		return err
 	}
+	if len(p.options.Upgrades) == 0 {
+		p.Upgrades = t.engine.Upgrades(ctx)
+	}
 	t.settleQuestions()
 	slices.SortStableFunc(p.Questions, func(a, b Question) int { return strings.Compare(a.Name, b.Name) })
 	return p.conclude(t)
@@ -121,9 +124,13 @@ func (p *Plan) openTrial(ctx context.Context, isAgreed bool) (*trial, error) {
 			starts[pr.Name] = pr.start
 		}
 	}
+	versions := map[string]string{}
+	for _, u := range p.options.Upgrades {
+		versions[u.Server] = u.To
+	}
 	w, err := p.options.Open(ctx, p.places.Root, func(c *engine.Config) {
 		c.From = p.dir
-		c.Trial = &engine.Trial{Starts: starts, Unshown: !isAgreed}
+		c.Trial = &engine.Trial{Starts: starts, Unshown: !isAgreed, Versions: versions}
 	})
 	if err != nil {
 		return nil, err

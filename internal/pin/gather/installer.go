@@ -27,7 +27,7 @@ func (in Installer) Run(ctx context.Context, dir string, args ...string) error {
 	return err
 }
 
-// Output is [Installer.Run], and returns the standard output.
+// Output is [Installer.Run], and returns the standard output, also with an error.
 func (in Installer) Output(ctx context.Context, dir string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit.MaxTimeout)
 	defer cancel()
@@ -42,7 +42,7 @@ func (in Installer) Output(ctx context.Context, dir string, args ...string) (str
 	// ErrWaitDelay says that it succeeded, and only that its output was slow to end.
 	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		printed := strings.TrimSpace(stderr.String() + stdout.String())
-		return "", fmt.Errorf("%w: %q", cmp.Or(ctx.Err(), err), text.Clip(printed, 600))
+		return stdout.String(), fmt.Errorf("%w: %q", cmp.Or(ctx.Err(), err), text.Clip(printed, 600))
 	}
 	return stdout.String(), nil
 }
@@ -54,8 +54,11 @@ type Installed struct {
 	Registry      bool   // it was asked for by this name, so the name is the registry's word and not the package's own
 }
 
-// Like asks a package manager to arrive at an earlier installation again.
+// Like asks a package manager for one version, as to arrive at an earlier installation again.
 type Like struct {
 	Name, Version string
-	Before        time.Time // dependencies are taken as they were then
+	Before        time.Time // dependencies are taken as they were then; zero for now
 }
+
+// Patience is how long a registry may be silent when it is only asked for its latest version.
+const Patience = 3 * time.Second

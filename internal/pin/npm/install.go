@@ -61,11 +61,8 @@ func (c *Command) Install(
 	ctx context.Context, npm gather.Installer, dir, into string, like *gather.Like,
 ) (gather.Installed, error) {
 	set := &gather.Set{}
-	own := map[string]string{"package.json": "{}", ".npmrc": strings.Join(Settings(set, dir), "\n")}
-	for name, content := range own {
-		if err := os.WriteFile(filepath.Join(into, name), []byte(content), 0o600); err != nil {
-			return gather.Installed{}, err
-		}
+	if err := makeProject(into, "{}", Settings(set, dir)); err != nil {
+		return gather.Installed{}, err
 	}
 	if err := c.agree(ctx, npm, dir, into, c.askedScopes()); err != nil {
 		return gather.Installed{}, err
@@ -98,6 +95,14 @@ func (c *Command) Install(
 	return installed, nil
 }
 
+// makeProject gives an empty folder a package.json, and the lines of a .npmrc.
+func makeProject(dir, manifest string, settings []string) error {
+	return errors.Join(
+		os.WriteFile(filepath.Join(dir, "package.json"), []byte(manifest), 0o600),
+		os.WriteFile(filepath.Join(dir, ".npmrc"), []byte(strings.Join(settings, "\n")), 0o600),
+	)
+}
+
 // settingsFrom returns the command's settings, with the paths in them made absolute.
 func (c *Command) settingsFrom(dir string) (args []string) {
 	for _, setting := range c.Settings {
@@ -115,7 +120,11 @@ func (c *Command) arguments(dir, into string, like *gather.Like) []string {
 	args := slices.Concat([]string{"install"}, c.settingsFrom(dir), []string{
 		"--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock", "--install-links", "--loglevel=error",
 	})
-	if like != nil {
+	switch {
+	case like == nil:
+	case like.Before.IsZero(): // the cache may not know of the version yet
+		args = append(args, freshly...)
+	default:
 		args = append(args, "--before="+like.Before.Add(time.Second).UTC().Format(time.RFC3339))
 	}
 	args = append(args, "--prefix", into, "--")

@@ -128,7 +128,7 @@ func (p Plan) fill(ctx context.Context, uv gather.Installer, dir, into string, l
 		install = append(slices.DeleteFunc(install, func(arg string) bool { return arg == "--compile-bytecode" }),
 			"--no-compile-bytecode")
 	}
-	if like != nil && !p.has("--exclude-newer") {
+	if like != nil && !like.Before.IsZero() && !p.has("--exclude-newer") {
 		before := "--exclude-newer=" + like.Before.Add(time.Second).UTC().Format(time.RFC3339)
 		if uv.Run(ctx, dir, slices.Concat(install, []string{before}, requirements)...) == nil {
 			return nil

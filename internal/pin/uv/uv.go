@@ -24,8 +24,9 @@ type Command struct {
 	Module  bool   // the word after uv's is a module
 	Words   int    // how many words are uv's and the program's name; the rest are arguments
 
-	from    string // for a tool, the requirement that has the program
-	options []option
+	from     string // for a tool, the requirement that has the program
+	isLatest bool   // from was written with @latest
+	options  []option
 }
 
 type option struct {
@@ -152,6 +153,7 @@ func (c *Command) readProgram(word string, at int) {
 		c.Program = requirementName.FindString(word)
 	}
 	if m := atVersion.FindStringSubmatch(c.from); m != nil {
+		c.isLatest = m[2] == "latest"
 		c.from = strings.TrimSuffix(m[1]+"=="+m[2], "==latest")
 		// An installed tool does not stand in for a version that is named.
 		c.options = append(c.options, option{name: "--isolated", kind: own})
@@ -235,7 +237,7 @@ func (c *Command) Plan(set *gather.Set, arguments []string, dir, tools string) P
 	return p
 }
 
-// optionVariables stand for options that bear on what runs, where, or with which variables. Each has what to do instead.
+// optionVariables stand for options that bear on what runs, where, or with which variables.
 var optionVariables = []struct{ name, instead string }{
 	{"UV_ENV_FILE", "name that file in env_file, and its variables in env"},
 	{"UV_ISOLATED", "unset it"},

@@ -31,6 +31,7 @@ func (s *Server) Code() pin.Request {
 	r.Server = true
 	r.Writes = true
 	r.Shared = s.Entry.Entry != ""
+	r.Version = s.host.Versions[s.Entry.Name]
 	return r
 }
 

@@ -3,6 +3,7 @@ package launchers_test
 import (
 	"encoding/json"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,8 +11,13 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
+	"golang.org/x/crypto/ssh"
+
+	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/foundry/ledger"
+	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/setup"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
@@ -28,12 +34,13 @@ func clone(t *testing.T, command, more string, content files) string {
 }
 
 // agree applies a plan with yes for each question.
-func agree(t *testing.T, p *setup.Plan) {
+func agree(t *testing.T, p *setup.Plan) ssh.Signer {
 	t.Helper()
 	defer p.Close()
 	key := testspace.Key(t)
 	OK(t, ledger.AddRoot(os.Getenv("TOOLGRADE_HOME"), key.PublicKey()))
 	OK(t, p.Apply(t.Context(), p.Questions, key))
+	return key
 }
 
 // Each clone has code that tells a port of the island that it runs, which a confined process can't.
@@ -116,6 +123,94 @@ func TestAPackageIsInstalledOnceAcrossAHostsYes(t *testing.T) {
 		agree(t, p)
 		if asked != 1 || installs.Load() != 1 || !slices.Contains(p.Summary.NoPrompt, "s__look") {
 			t.Errorf("after %d questions and %d installs, it leaves %v", asked, installs.Load(), p.Left)
+		}
+	})
+}
+
+// lookIn returns what a read answers in a workspace that was set up, and the upgrades that doctor would name.
+func lookIn(t *testing.T, dir string) (answer string, upgrades []engine.Upgrade) {
+	t.Helper()
+	w, err := toolgrade.Open(t.Context(), dir)
+	OK(t, err)
+	defer w.Close()
+	answer, err = testspace.Call(w.ReadOnly(), "s__look", "{}")
+	OK(t, err)
+	return answer, (*engine.Engine)(w.Foundry()).Upgrades(t.Context())
+}
+
+func TestANewerVersionIsOfferedAndRunsOnlyOnceSigned(t *testing.T) {
+	Program(t, "npx")
+	Program(t, "uv")
+	withRegistry(t, func(r *registry) {
+		for command, publish := range map[string]func(version string){
+			"npx -y shop@latest": func(v string) { r.npm("public.test", "shop", v, bin, saying(v)) },
+			"uvx shop@latest":    func(v string) { r.wheel("shop", v, py("", `"`+v+`"`, "0")) },
+		} {
+			options := setup.Options{Dir: clone(t, command, "", files{})}
+			try := func() *setup.Plan {
+				p, err := setup.Try(t.Context(), options)
+				OK(t, err)
+				return p
+			}
+			expect := func(version string, offered int) {
+				t.Helper()
+				if answer, upgrades := lookIn(t, options.Dir); answer != version || len(upgrades) != offered {
+					t.Fatalf("%s answers %s, with the upgrades %v", command, answer, upgrades)
+				}
+			}
+			publish("1.0.0")
+			key := agree(t, try())
+			expect("1.0.0", 0)
+
+			publish("2.0.0")
+			p := try()
+			p.Close()
+			want := []engine.Upgrade{{Server: "s", Package: "shop", From: "1.0.0", To: "2.0.0"}}
+			if !slices.Equal(p.Upgrades, want) || p.IsNeeded() {
+				t.Fatalf("%s: the plan offers %v", command, p.Upgrades)
+			}
+			options.Upgrades = p.Upgrades
+			try().Close() // the review is declined
+			expect("1.0.0", 1)
+
+			p = try()
+			OK(t, p.Apply(t.Context(), nil, key))
+			p.Close()
+			expect("2.0.0", 0)
+		}
+	})
+}
+
+func TestALookForANewerVersionFollowsNoPullAndNeedsNoAnswer(t *testing.T) {
+	Program(t, "npx")
+	withRegistry(t, func(r *registry) {
+		r.npm("public.test", "shop", "1.0.0", bin, saying("old"))
+		const tell = `require("fs").existsSync("package.json") && require("child_process").execSync("curl -s http://ran.test/")`
+		first := filepath.Join(Folder(t, files{"first.js": tell}), "first.js")
+		s := space(t, "npx -y shop", fmt.Sprintf("env.NODE_OPTIONS = '--require %s'", first), nil)
+		trust(t, s)
+		r.npm("public.test", "shop", "2.0.0", bin, saying("new"))
+		offered := func() int { return len(s.Open().Engine().Upgrades(t.Context())) }
+		r.Take()
+		if offered() != 1 || r.Has("ran.test") {
+			t.Errorf("with an entry's NODE_OPTIONS: %q", r.Take())
+		}
+		s.Write(".npmrc", "proxy=http://pulled.test/\n")
+		if offered() != 0 || r.Has("pulled.test") {
+			t.Errorf("with an edited .npmrc: %q", r.Take())
+		}
+		s.Write(".npmrc", "")
+
+		silent, err := net.Listen("tcp", "127.0.0.1:0")
+		OK(t, err)
+		t.Setenv("npm_config_registry", "http://"+silent.Addr().String())
+		for _, state := range []string{"silent", "gone"} {
+			start := time.Now()
+			if offered() != 0 {
+				t.Errorf("a registry that is %s has a version", state)
+			}
+			t.Log(state, time.Since(start))
+			silent.Close()
 		}
 	})
 }
