@@ -7,16 +7,23 @@
 //
 //	operator  /tenants/NAME        makes a tenant, and returns the other three tokens
 //	worker    /turn                [{"Name": …, "Args": …}, …] runs a model's calls
-//	verifier  /turn                the same, behind the read-only fence
+//	worker    /conversations/ID    the same, in a session of that name, where a question can wait
+//	verifier  either               the same, behind the read-only fence
+//	person    /answer              {"Pending": …, "Answer": "once"} answers one, and runs the rest of its turn
 //	person    /tools/NAME/adopt    witnesses a script, and returns the review
 //	person    /tools/NAME/enable   {"Digest": …} signs that review
 //	person    /tools/NAME/grant    {"Digest": …} lets the tool run unasked, as it was reviewed
 //
-// Its key, its tokens and its ledgers last as long as it runs. To keep them, store the key
-// and give each tenant toolgrade.WithLedger.
+// Its key, its tokens, its ledgers and its sessions last as long as it runs. To keep them, and to
+// run replicas of which any can take the next request, share DATA_FOLDER and set these:
+//
+//	DATABASE_URL    the same PostgreSQL for each
+//	SERVICE_SECRET  the same long random text for each, from which the key and the tokens come
+//	REPLICA         another name for each
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"crypto/rand"
@@ -33,6 +40,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/toolgrade/toolgrade"
+	"github.com/toolgrade/toolgrade/foundry/ledger/postgres"
 )
 
 func main() {
@@ -45,23 +53,36 @@ func main() {
 }
 
 func run(data string) error {
-	_, private, err := ed25519.GenerateKey(nil)
+	s := &service{
+		data:    data,
+		replica: os.Getenv("REPLICA"),
+		secret:  os.Getenv("SERVICE_SECRET"),
+		audit:   os.Stdout,
+		tenants: map[string]*toolgrade.Workspace{},
+	}
+	if url := os.Getenv("DATABASE_URL"); url != "" {
+		if s.secret == "" {
+			return errors.New("DATABASE_URL needs SERVICE_SECRET, so that the key lasts as long as the ledger")
+		}
+		store, err := postgres.Open(context.Background(), url) // one pool, for every tenant
+		if err != nil {
+			return err
+		}
+		defer store.Close()
+		s.stores = []toolgrade.Option{toolgrade.WithLedger(store), toolgrade.WithSessions(store.Sessions())}
+	}
+	defer s.close()
+	s.secret = cmp.Or(s.secret, rand.Text())
+	key, err := ssh.NewSignerFromKey(ed25519.NewKeyFromSeed(s.derive("key")))
 	if err != nil {
 		return err
 	}
-	key, err := ssh.NewSignerFromKey(private)
-	if err != nil {
-		return err
-	}
+	s.key = key
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
 	}
-	operator := rand.Text()
-	s := &service{data: data, key: key, audit: os.Stdout, tenants: map[string]*toolgrade.Workspace{}}
-	s.callers = map[string]caller{operator: {role: "operator"}}
-	defer s.close()
-	fmt.Printf("http://%s %s\n", listener.Addr(), operator)
+	fmt.Printf("http://%s %s\n", listener.Addr(), s.token("operator", ""))
 
 	server := &http.Server{Handler: s.routes(), ReadHeaderTimeout: time.Minute}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

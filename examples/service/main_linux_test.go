@@ -28,37 +28,53 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// start runs the service with no home and no temporary folder and, if the test is root's, as nobody.
-func start(t *testing.T) (operator client, data string) {
+// An installation is the service's program and its data folder. If the test is root's, they are nobody's.
+type installation struct {
+	program, data string
+	user          *syscall.SysProcAttr
+}
+
+func install(t *testing.T) installation {
 	testspace.Sandbox(t)
 	dir, err := os.MkdirTemp("", "service-")
 	testenv.OK(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	self, err := os.ReadFile("/proc/self/exe")
 	testenv.OK(t, err)
-	data = filepath.Join(dir, "data")
-	cmd := exec.Command(filepath.Join(dir, "service"), data)
-	cmd.Dir, cmd.Env, cmd.Stderr = "/", []string{"PATH=/usr/bin:/bin", "TMPDIR=/nonexistent"}, os.Stderr
-	testenv.OK(t, os.WriteFile(cmd.Path, self, 0o755))
-	testenv.OK(t, os.Mkdir(data, 0o700))
+	in := installation{program: filepath.Join(dir, "service"), data: filepath.Join(dir, "data")}
+	testenv.OK(t, os.WriteFile(in.program, self, 0o755))
+	testenv.OK(t, os.Mkdir(in.data, 0o700))
 	if os.Getuid() == 0 {
 		const nobody = 65534
-		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+		in.user = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 		testenv.OK(t, os.Chmod(dir, 0o755))
-		testenv.OK(t, os.Chown(data, nobody, nobody))
+		testenv.OK(t, os.Chown(in.data, nobody, nobody))
 	}
+	return in
+}
+
+// start runs the service with no home and no temporary folder.
+func (in installation) start(t *testing.T, env ...string) (operator client, kill func()) {
+	cmd := exec.Command(in.program, in.data)
+	cmd.Dir, cmd.Env, cmd.Stderr = "/", append(env, "PATH=/usr/bin:/bin", "TMPDIR=/nonexistent"), os.Stderr
+	cmd.SysProcAttr = in.user
 	pipe, err := cmd.StdoutPipe()
 	testenv.OK(t, err)
 	testenv.OK(t, cmd.Start())
 	t.Cleanup(func() {
-		testenv.OK(t, cmd.Process.Signal(syscall.SIGTERM))
-		testenv.OK(t, cmd.Wait())
+		if cmd.ProcessState == nil {
+			testenv.OK(t, cmd.Process.Signal(syscall.SIGTERM))
+			testenv.OK(t, cmd.Wait())
+		}
 	})
 	out := bufio.NewReader(pipe)
 	_, err = fmt.Fscanln(out, &operator.url, &operator.token)
 	testenv.OK(t, err)
 	go io.Copy(io.Discard, out) //nolint:errcheck // it ends with the service
-	return operator, data
+	return operator, func() {
+		testenv.OK(t, cmd.Process.Kill())
+		testenv.Says(t, cmd.Wait(), "killed")
+	}
 }
 
 type client struct{ url, token string }
@@ -119,14 +135,15 @@ func TestAHundredTenants(t *testing.T) {
 	if testing.Short() {
 		t.Skip("starts many processes")
 	}
-	operator, data := start(t)
+	in := install(t)
+	operator, _ := in.start(t)
 	tenants := make([]tenant, 100)
 	for i := range tenants {
 		name := fmt.Sprint("tenant-", i)
 		var tokens map[string]string
 		testenv.OK(t, operator.post("/tenants/"+name, nil, &tokens))
 		as := func(role string) client { return client{operator.url, tokens[role]} }
-		tenants[i] = tenant{name, filepath.Join(data, name, "work"), as("worker"), as("verifier"), as("person")}
+		tenants[i] = tenant{name, filepath.Join(in.data, name, "work"), as("worker"), as("verifier"), as("person")}
 	}
 	want := func(who tenant, got, prefix, words string) {
 		t.Helper()

@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 	"embed"
-	"io"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -17,11 +17,24 @@ import (
 //go:embed files
 var embedded embed.FS
 
-// openTenant gives a tenant a workspace of its own, and with it its own ledger and barrier.
-func openTenant(
-	ctx context.Context, data, name string, approver ssh.PublicKey, audit io.Writer,
-) (*toolgrade.Workspace, error) {
-	dir := filepath.Join(data, name, "work")
+// workspace returns a tenant's, which it opens at this replica's first request for it.
+func (s *service) workspace(ctx context.Context, name string) (*toolgrade.Workspace, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.tenants[name] == nil {
+		w, err := s.openTenant(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		s.tenants[name] = w
+	}
+	return s.tenants[name], nil
+}
+
+// openTenant gives a tenant a workspace of its own, and with it its own barrier. Its project
+// keeps its ledger and its sessions apart from the others', also in a store that they share.
+func (s *service) openTenant(ctx context.Context, name string) (*toolgrade.Workspace, error) {
+	dir := filepath.Join(s.data, name, "work")
 	if err := os.MkdirAll(filepath.Join(dir, "tools"), 0o700); err != nil {
 		return nil, err
 	}
@@ -29,19 +42,40 @@ func openTenant(
 	if err != nil {
 		return nil, err
 	}
-	return toolgrade.Open(ctx, dir,
+	options := []toolgrade.Option{
 		toolgrade.AsService(toolgrade.Service{
 			Files:     files,
 			Project:   name,
-			Approvers: []ssh.PublicKey{approver},
-			Folder:    filepath.Join(data, name, "own"),
-			Audit:     audit,
+			Approvers: []ssh.PublicKey{s.key.PublicKey()},
+			Folder:    filepath.Join(s.data, name, "own"+s.replica),
+			Audit:     s.audit,
 		}),
 		// Whatever an agent writes in a manifest, its script stays in this folder, with no network.
 		toolgrade.WithBound(toolgrade.Bound{Reads: []string{"."}, Writes: []string{"out"}}),
 		toolgrade.WithReadShell(),
-		toolgrade.WithTools(writeFile(dir)),
-	)
+		toolgrade.WithTools(writeFile(dir), mail(filepath.Join(s.data, name, "outbox"))),
+	}
+	return toolgrade.Open(ctx, dir, append(options, s.stores...)...)
+}
+
+type letter struct {
+	Text string `json:"text"`
+}
+
+// mail stands for a tool that passes data out. It adds a line to a file.
+func mail(outbox string) contract.Tool {
+	return contract.Must(contract.Func("mail", contract.Spec{Description: "Send a mail."},
+		func(_ context.Context, l letter) (string, error) {
+			file, err := os.OpenFile(outbox, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+			if err != nil {
+				return "", err
+			}
+			defer file.Close()
+			if _, err := fmt.Fprintf(file, "%q\n", l.Text); err != nil {
+				return "", err
+			}
+			return "sent", nil
+		}))
 }
 
 type file struct {
