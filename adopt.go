@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/toolgrade/toolgrade/foundry"
-	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/witness"
 	"github.com/toolgrade/toolgrade/manifest"
@@ -19,16 +18,21 @@ type AdoptOptions struct {
 	// Hosts are allowed with no question, each as NAME, NAME:PORT or *.DOMAIN. One is added to a
 	// tool's egress only once that tool has asked for it, since it gets the tool's secrets.
 	Hosts []string
+	// Private are hosts that may have a loopback or private address, once a witness has found that one does.
+	Private []string
+	// Requests count as reads, on the caller's word, which nothing checks. Each is written as
+	// "POST HOST/PATH", and is added to a tool's read_requests only once its witness was refused it.
+	Requests []string
 	// Reads are files and folders that are allowed in the same way, each as the key reads would
 	// have it. One is added to a tool's reads once its witness was refused it, or something in
 	// it. A hidden file is added only if it is named exactly.
 	Reads []string
-	// AddFirst adds both even if the tool does not ask, for one that a person has named with them.
+	// AddFirst adds Hosts and Reads even if the tool does not ask, for one that a person has named with them.
 	// A host still gets only the secrets that a witness saw sent to it.
 	AddFirst bool
 
 	// Consent is for names that no person has chosen one by one, since a pull may have added any
-	// of them. With none, each witness runs, and nothing is added but Hosts and Reads.
+	// of them. With none, each witness runs, and nothing is added but what is allowed above.
 	Consent Consent
 
 	// Done, if not nil, is told of each outcome as it comes.
@@ -40,11 +44,27 @@ type Consent interface {
 	// MayWitness is asked before a witness that would be given a host, a variable or a path, that
 	// is not confined, or that has a case which may write. An error skips that name, and is its outcome.
 	MayWitness(ctx context.Context, q WitnessQuestion) error
-	// MayReach is asked about a host that a tool has asked for, with the entry that would allow it.
-	MayReach(ctx context.Context, name string, entry manifest.Egress) bool
+	// MayReach is asked about a host that a tool has asked for, with the secrets that it sent there.
+	MayReach(ctx context.Context, q ReachQuestion) bool
+	// MayVouch is asked about what rests on a person's word alone, for a host that is allowed: that it
+	// may have a private address, or that one request to it only reads.
+	MayVouch(ctx context.Context, q ReachQuestion) bool
 	// MayRead is asked about a path that a tool was refused, even if it passed without: it may have
 	// taken that for an empty folder. It is never asked about a hidden one.
 	MayRead(ctx context.Context, name, path string) bool
+}
+
+// A ReachQuestion is what a tool was refused on the network. Its texts come from tools: escape them for a terminal.
+type ReachQuestion struct {
+	Name  string
+	Entry manifest.Egress // what a yes adds
+	Tools []string        // those that asked for it; none if their server did, and could not start without
+
+	// ByName are the tools of a server with no hints that are tried as reads, since their names say that they are.
+	// A yes lets them send made-up requests to the host.
+	ByName []string
+	// Requests are the questions for [Consent.MayVouch] that follow a yes to a host, for one who asks all at once.
+	Requests []ReachQuestion
 }
 
 // A WitnessQuestion is what a witness would be given. Its texts come from files: escape them for a terminal.
@@ -77,12 +97,13 @@ type Adoption struct {
 }
 
 // Adopt is [foundry.Foundry.Adopt] for several names, such as those of [foundry.Foundry.Adoptable],
-// with the hosts and paths that they need. It goes on past a name that fails, and grants nothing.
+// with the hosts and paths that they need, and with TryLikely set.
+// It goes on past a name that fails, and grants nothing.
 //
 // What is allowed is written into the tool's manifest, or its server's entry in the
 // config. If the adoption then fails before any verdict, that is taken back.
 func (w *Workspace) Adopt(ctx context.Context, names []string, o AdoptOptions) ([]Adoption, error) {
-	allowed, err := allow.ParseHosts(o.Hosts)
+	allowed, err := witness.ParseAllowed(o.Hosts, o.Private, o.Requests)
 	if err != nil {
 		return nil, err
 	}
@@ -90,6 +111,7 @@ func (w *Workspace) Adopt(ctx context.Context, names []string, o AdoptOptions) (
 	if err != nil {
 		return nil, err
 	}
+	o.TryLikely = true
 	var adoptions []Adoption
 	names = text.Distinct(names)
 	for i, name := range names {

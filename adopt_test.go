@@ -16,7 +16,6 @@ import (
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
-	"github.com/toolgrade/toolgrade/manifest"
 )
 
 // asks is a script that looks up a host, as a client of an API would, and gives an answer whatever comes of that.
@@ -51,9 +50,14 @@ func (r *respondent) MayRead(_ context.Context, name, path string) bool {
 	return path != r.refuses
 }
 
-func (r *respondent) MayReach(_ context.Context, name string, entry manifest.Egress) bool {
-	r.asked = append(r.asked, "reach "+name+" "+entry.Host+" "+strings.Join(entry.Secrets, ","))
-	return entry.Host != r.refuses
+func (r *respondent) MayReach(_ context.Context, q toolgrade.ReachQuestion) bool {
+	r.asked = append(r.asked, "reach "+q.Name+" "+q.Entry.Host+" "+strings.Join(q.Entry.Secrets, ","))
+	return q.Entry.Host != r.refuses
+}
+
+func (r *respondent) MayVouch(_ context.Context, q toolgrade.ReachQuestion) bool {
+	r.asked = append(r.asked, "vouch "+q.Name+" "+q.Entry.Host)
+	return false
 }
 
 func TestAdoptingSeveralGoesOnPastOneThatFails(t *testing.T) {

@@ -12,15 +12,15 @@ import (
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/witness"
 	"github.com/toolgrade/toolgrade/internal/workspace"
-	"github.com/toolgrade/toolgrade/manifest"
 )
 
 // An adopter adopts one name.
 type adopter struct {
 	w       *Workspace
 	options AdoptOptions
-	allowed allow.Hosts
+	allowed witness.Allowed
 	name    string
 }
 
@@ -97,80 +97,10 @@ func (a adopter) adoptWith(ctx context.Context, more reach) Adoption {
 	for _, t := range review.Tools {
 		adoption.wanted = adoption.wanted.With(t.Wanted...)
 		adoption.unread = append(adoption.unread, t.Unread...)
+		adoption.Hosts = text.Distinct(slices.Concat(adoption.Hosts, t.Hosts))
 	}
-	adoption.Hosts = adoption.wanted.Hosts()
 	adoption.Reads = text.Distinct(notHidden(adoption.unread))
 	return adoption
-}
-
-// checkHosts refuses hosts that could not be added, before any witness has run for them.
-func (a adopter) checkHosts(hosts []string) error {
-	for _, entry := range a.unlisted(hosts) {
-		target, err := a.w.engine.Target(a.name)
-		if err != nil {
-			return err
-		}
-		if err := adopt.CheckAllow(a.w.engine, target, entry.Host); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// unlisted returns an entry with no secrets for each of the hosts that the name has none for.
-func (a adopter) unlisted(hosts []string) (entries []allow.Entry) {
-	target, err := a.w.engine.Target(a.name)
-	if err != nil { // the adoption reports it
-		return nil
-	}
-	written := hostsOf(target.Process())
-	for _, host := range hosts {
-		listed, _ := allow.ParseHosts(written) // they were checked as they were read
-		if !listed.Cover(host) {
-			entries = append(entries, allow.Entry{Host: strings.TrimSpace(host)})
-			written = append(written, host)
-		}
-	}
-	return entries
-}
-
-// hostsToAdd returns the entries that a witness asked for and that are allowed. asked has those
-// that were decided before, and gets the others. A host comes up again if it is sent another secret.
-func (a adopter) hostsToAdd(ctx context.Context, adoption Adoption, asked *[]string) (entries []allow.Entry) {
-	target, err := a.w.engine.Target(a.name)
-	if err != nil {
-		return nil
-	}
-	for _, entry := range adoption.wanted.For(target.Process()) {
-		question := strings.Join(workspace.DescribeEgress(entry), "; ")
-		if !slices.Contains(*asked, question) && a.mayReach(ctx, entry) {
-			entries = append(entries, entry)
-		}
-		*asked = append(*asked, question)
-	}
-	return entries
-}
-
-// addHosts adds entries to the name's egress.
-func (a adopter) addHosts(edits *workspace.Edits, entries []allow.Entry) error {
-	for _, entry := range entries {
-		target, err := a.w.engine.Target(a.name) // as the last edit has left it
-		if err != nil {
-			return err
-		}
-		if err := adopt.Allow(a.w.engine, edits, target, entry); err != nil {
-			return err
-		}
-		a.options.Progress(a.name + " may now reach " + strings.Join(workspace.DescribeEgress(entry), "; "))
-	}
-	return nil
-}
-
-func hostsOf(p manifest.Process) (hosts []string) {
-	for _, entry := range p.Egress {
-		hosts = append(hosts, entry.Host)
-	}
-	return hosts
 }
 
 // getConsent returns nil if the witness may run.
@@ -184,7 +114,7 @@ func (a adopter) getConsent(ctx context.Context) error {
 	}
 	p := target.Process()
 	q := WitnessQuestion{Name: a.name, Process: p.Clone(), Cases: writingCases(target)}
-	q.UnallowedHosts = slices.DeleteFunc(hostsOf(p), a.allowed.Cover)
+	q.UnallowedHosts = slices.DeleteFunc(hostsOf(p), a.allowed.Hosts.Cover)
 	q.Reads, err = a.w.engine.Host().ReadsBeyondDefault(target.Code())
 	if err != nil {
 		return err
@@ -220,11 +150,4 @@ func writingCases(t engine.Target) (cases []string) {
 		}
 	}
 	return cases
-}
-
-func (a adopter) mayReach(ctx context.Context, entry allow.Entry) bool {
-	if a.allowed.Cover(entry.Host) {
-		return true
-	}
-	return a.options.Consent != nil && a.options.Consent.MayReach(ctx, a.name, entry)
 }

@@ -13,6 +13,10 @@ type AdoptOptions struct {
 	Input      json.RawMessage   // one more case, for a single tool
 	Unconfined bool              // witness and run a read-only tool with no sandbox
 	Progress   func(step string) // told of each step before it starts
+
+	// TryLikely is for a server that marks no tool as read-only. It has the tools witnessed whose names say
+	// that they read, and adds those that pass to read_only in the server's entry. That claim is the approver's.
+	TryLikely bool
 }
 
 // Adopt pins and witnesses a script, a server's tool, or each tool of a server that
@@ -24,7 +28,9 @@ func (f *Foundry) Adopt(ctx context.Context, name string, o AdoptOptions) (Revie
 	if err != nil {
 		return Review{}, err
 	}
-	request := adopt.Request{Target: target, Input: o.Input, Unconfined: o.Unconfined, Progress: o.Progress}
+	request := adopt.Request{
+		Target: target, Input: o.Input, Unconfined: o.Unconfined, Progress: o.Progress, TryLikely: o.TryLikely,
+	}
 	result, err := adopt.Run(ctx, f.engine(), request)
 	if err != nil {
 		return Review{}, err

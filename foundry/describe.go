@@ -12,6 +12,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/pin/node"
 	"github.com/toolgrade/toolgrade/internal/pin/python"
 	"github.com/toolgrade/toolgrade/internal/witness"
+	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
 func describe(name string, b *judge.Build) Review {
@@ -116,6 +117,20 @@ func unreadNotes(reports []Report) []string {
 	}
 	const note = "it passed, though it was refused reading %s; if its answers depend on that, add it to its reads"
 	return []string{fmt.Sprintf(note, witness.DescribeUnread(unread))}
+}
+
+// claimNotes names the tools whose claim of read-only is their entry's, and so the approver's own.
+func claimNotes(entry workspace.Server, reports []Report) []string {
+	var names []string
+	for _, r := range reports {
+		if entry.Claims(r.Contract) {
+			names = append(names, r.Contract.LocalName())
+		}
+	}
+	if names == nil {
+		return nil
+	}
+	return []string{"that these only read is your claim, in its entry's read_only: " + strings.Join(names, ", ")}
 }
 
 // compare adds to a review what is enabled now, and how it differs from that. one is any of its subjects.

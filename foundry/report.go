@@ -16,12 +16,13 @@ import (
 
 // A Witness is what one tool's witness saw. It holds no value from the environment. Among its fields:
 //
-//	Verdict      "passed", "caught writing", "needs a case", "needs a host" or "failed"
+//	Verdict      "passed", "caught writing", "needs a case", "needs a host", "needs a request" or "failed"
 //	Reason       why it did not pass
 //	Trials       each call, with its Input, Output or Error, and the Writes that it was refused
 //	Hosts        those that it asked for, and that its egress does not list
+//	FoundNothing it passed with no success, since its service answered each call that it has no such thing
 //	Unread       what it was refused reading, each with its Path, and whether that is Hidden
-//	Tolerated    attempts that were refused, and that tolerate lets pass
+//	Tolerated    attempts that were refused, and that it works without or tolerate lets pass
 //	Unexercised  parameters that no successful call had
 //	Skipped      how many probes were left out, for their number or their time
 type Witness = witness.Report
@@ -35,6 +36,7 @@ type Report struct {
 	Reach    contract.Reach        `json:"reach"`              // what will hold it once it is enabled
 	Risk     contract.Risk         `json:"risk"`               // what Enable signs unless it is told otherwise
 	Warnings []string              `json:"warnings,omitempty"` // what else its writes put at stake
+	ByName   bool                  `json:"by_name,omitzero"`   // this adoption tried it as a read for its name alone
 
 	// For a confined tool, the keys of the secrets that it is given itself, and of those that it has placeholders for.
 	Holds        []string `json:"holds,omitempty"`
@@ -78,6 +80,7 @@ func (f *Foundry) reportsOf(outcomes []adopt.Outcome) (reports []Report) {
 			continue
 		}
 		r := f.report(o.Subject, o.Item, o.Seen)
+		r.ByName = o.ByName
 		r.Next = reader.Choose(o.NextStep(hosts))
 		if o.Revoked {
 			r.Reason += "; it was enabled unconfined, and is now revoked"

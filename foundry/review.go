@@ -158,6 +158,9 @@ func (f *Foundry) review(ctx context.Context, view *ledger.View, name string) (R
 	r := describe(name, candidates[0].Build)
 	r.Tools = reports
 	r.Notes = append(r.Notes, unreadNotes(reports)...)
+	if target.Server != nil {
+		r.Notes = append(r.Notes, claimNotes(target.Server.Entry, reports)...)
+	}
 	f.compare(view, &r, candidates[0].Subject)
 	if len(current) == 0 {
 		r.Notes = append(r.Notes, judge.ErrOutdated.Error()+", so it has to be adopted again before it is enabled")

@@ -40,6 +40,9 @@ type Request struct {
 	Unconfined bool              // witness and run a read-only tool with no sandbox
 	Progress   func(step string) // told of each step before it starts; may be nil
 	Repeats    Repeats           // if not nil, the only tools to witness
+
+	// TryLikely has a server's [LikelyReads] witnessed too. Those that pass are added to its entry's read_only.
+	TryLikely bool
 }
 
 // A Result is the attempt that was kept.
@@ -55,6 +58,7 @@ type Outcome struct {
 	Seen    witness.Report
 	Refusal error // why it was not witnessed; the rest is then zero, but for its contract
 	Revoked bool  // it was enabled unconfined, and has been caught writing
+	ByName  bool  // it was witnessed as one of [LikelyReads]
 }
 
 // An adoption is what all the attempts of one Run share. It never changes.
@@ -80,6 +84,7 @@ func Run(ctx context.Context, e *engine.Engine, r Request) (Result, error) {
 	}
 	a := &adoption{Request: r, ctx: ctx, host: e.Host(), gate: e.Gate()}
 	a.unknown = func(name string) error { return e.Sources().Unknown(name) }
+	a.TryLikely = r.TryLikely && !r.Unconfined && r.Input == nil && checkEditable(e, r.Target) == nil
 	if err := a.check(); err != nil {
 		return Result{}, err
 	}
@@ -125,7 +130,11 @@ func Run(ctx context.Context, e *engine.Engine, r Request) (Result, error) {
 	if err := a.checkRepeated(best); err != nil {
 		return Result{}, err
 	}
-	return a.record(best)
+	result, err := a.record(best)
+	if err != nil {
+		return Result{}, err
+	}
+	return result, a.addClaims(e, result.Outcomes)
 }
 
 // mayRunConfined reports whether the kernel will hold any process of the script or the server.

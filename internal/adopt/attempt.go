@@ -30,6 +30,7 @@ type observed struct {
 type sighting struct {
 	subject  judge.Subject // with no Build
 	confined bool
+	byName   bool
 	seen     witness.Report
 	refusal  error // why it was not witnessed, or nil
 }

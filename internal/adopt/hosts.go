@@ -16,7 +16,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
-// A NeedsHostsError is the failure of a server that asked for unlisted hosts as it started.
+// A NeedsHostsError is the failure of a server that, as it started, asked for what its egress lacks.
 type NeedsHostsError struct {
 	Wanted witness.Wanted
 	Err    error
@@ -28,27 +28,50 @@ func (e *NeedsHostsError) Error() string {
 
 func (e *NeedsHostsError) Unwrap() error { return e.Err }
 
-// HowToAllow returns the lines that let a script or a server reach some hosts, and the line
-// that has it do without those that it does not list. server is empty for a script.
+// HowToAllow returns the step that gives a script or a server what it wanted, and the line that has it
+// do without the hosts that it does not list. server is empty for a script.
 func HowToAllow(name, server, file string, p launch.Process, wanted witness.Wanted) hint.Step {
-	command := "toolgrade adopt " + text.Word(name)
-	lines := ""
-	for _, entry := range wanted.For(p) {
-		command += " --allow-host " + text.Word(entry.Host)
-		lines += workspace.EgressLines(server, entry)
+	var step hint.Step
+	add := func(condition string, asks []witness.Ask, after string) {
+		if len(asks) == 0 {
+			return
+		}
+		command := "toolgrade adopt " + text.Word(name)
+		var entries witness.Wanted
+		for _, ask := range asks {
+			command += " " + ask.Flag()
+			entries = entries.With(ask.Entry)
+		}
+		rest := " to " + file + ":\n"
+		for _, entry := range entries {
+			rest += workspace.EgressLines(server, entry)
+		}
+		step.Host = strings.TrimSpace(step.Host + "\n" + condition + ", add" + rest + after)
+		rest = ", run `" + command + "`, which adds" + rest
+		step.Terminal = strings.TrimSpace(step.Terminal + "\n" + condition + rest + after)
 	}
-	condition := "if it should send that there"
-	otherwise := "if it should not, mend the tool, or leave it Declared"
-	if unlisted := wanted.Unlisted(p); len(unlisted) > 0 {
-		condition = "if it should reach that"
-		otherwise = "if it works without, as it may for telemetry, give it this key, and it is still refused:\n" +
-			"tolerate = " + tomlfile.List(slices.Concat(p.Tolerate, unlisted))
+
+	var hosts, requests []witness.Ask
+	var unlisted []string
+	for _, ask := range wanted.Asks(p) {
+		switch {
+		case ask.About() == witness.ARequest:
+			requests = append(requests, ask)
+		case witness.Lists(p, ask.Entry.Host):
+			hosts = append(hosts, ask)
+		default:
+			hosts = append(hosts, ask)
+			unlisted = append(unlisted, ask.Entry.Host)
+		}
 	}
-	rest := fmt.Sprintf(" to %s:\n%s\n%s", file, strings.TrimSpace(lines), otherwise)
-	return hint.Step{
-		Host:     condition + ", add" + rest,
-		Terminal: condition + ", run `" + command + "`, which adds" + rest,
+	if len(unlisted) > 0 {
+		const otherwise = "if it works without, as it may for telemetry, give it this key, and it is still refused:\n"
+		add("if it should reach that", hosts, otherwise+"tolerate = "+tomlfile.List(slices.Concat(p.Tolerate, unlisted)))
+	} else {
+		add("if it should send that there", hosts, "if it should not, mend the tool, or leave it Declared")
 	}
+	add("if this only reads, add it to `read_requests`; to do so", requests, "that is your word, which nothing checks")
+	return step
 }
 
 // CheckAllow returns why a target can't be given an egress entry for a host, or nil.
@@ -64,7 +87,7 @@ func CheckAllow(e *engine.Engine, t engine.Target, host string) error {
 	return hint.Wrap(checkEditable(e, t), "add an egress entry for %s there", host)
 }
 
-// Allow gives a target an egress entry, in its manifest or in the config.
+// Allow gives a target all that an egress entry does, in its manifest or in the config.
 func Allow(e *engine.Engine, edits *workspace.Edits, t engine.Target, entry allow.Entry) error {
 	if err := CheckAllow(e, t, entry.Host); err != nil {
 		return err
@@ -74,8 +97,7 @@ func Allow(e *engine.Engine, edits *workspace.Edits, t engine.Target, entry allo
 		defer e.Host().Editing.Unlock()
 		return e.Places().AddEgress(edits, t.Server.Entry, entry)
 	}
-	return edits.AppendLines(t.Script.Path, workspace.EgressLines("", entry), func(data []byte) error {
-		_, err := editedProcess(t, data)
-		return err
+	return edits.AddEgress(t.Script.Path, "", t.Process(), entry, func(data []byte) (launch.Process, error) {
+		return editedProcess(t, data)
 	})
 }

@@ -72,8 +72,15 @@ func (o Outcome) stepFor(file string, hosts witness.Wanted) hint.Step {
 		explain := "see why with `toolgrade explain " + text.Word(c.Name()) + "`"
 		return hint.Step{Host: why + "change the policy first", Terminal: why + explain}
 
-	case seen.Verdict == witness.NeedsHost:
+	case seen.Verdict == witness.NeedsHost || seen.Verdict == witness.NeedsRequest:
 		return HowToAllow(judge.Owner(c), c.Server(), file, process, hosts)
+
+	case o.ByName && seen.Verdict == witness.Caught:
+		return forAll("leave it Declared")
+
+	case o.ByName:
+		const form = "if it only reads, add %s to read_only in %s, and adopt it with real values as its input"
+		return forAll(fmt.Sprintf(form, rawjson.Quote(c.LocalName()), file))
 
 	case seen.Advice != "":
 		return forAll(seen.Advice)

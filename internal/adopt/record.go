@@ -2,6 +2,7 @@ package adopt
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/toolgrade/toolgrade/foundry/ledger"
 	"github.com/toolgrade/toolgrade/internal/hint"
@@ -21,8 +22,9 @@ func (a *adoption) record(t attempt) (Result, error) {
 		}
 		result.Outcomes = append(result.Outcomes, o)
 		// A lack of a case or a host says nothing against an earlier witness, so that one stays the last.
-		inconclusive := o.Seen.Verdict == witness.NeedsCase || o.Seen.Verdict == witness.NeedsHost
-		if o.Refusal == nil && !inconclusive {
+		inconclusive := slices.Contains([]string{witness.NeedsCase, witness.NeedsHost, witness.NeedsRequest}, o.Seen.Verdict)
+		isWrongGuess := o.ByName && o.Seen.Verdict != witness.Passed // no one has made that claim
+		if o.Refusal == nil && !inconclusive && !isWrongGuess {
 			adopted.Tools = append(adopted.Tools, o.Item)
 		}
 		if o.Revoked {
@@ -47,7 +49,7 @@ func (a *adoption) record(t attempt) (Result, error) {
 
 // complete gives a sighting its digest, now that all of the code is known, and saves a report that passed.
 func (a *adoption) complete(s sighting, build *judge.Build) (Outcome, error) {
-	o := Outcome{Subject: s.subject, Seen: s.seen, Refusal: s.refusal}
+	o := Outcome{Subject: s.subject, Seen: s.seen, Refusal: s.refusal, ByName: s.byName}
 	if o.Refusal != nil {
 		return o, nil
 	}

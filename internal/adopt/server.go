@@ -29,8 +29,9 @@ type trial struct {
 	*server.Trial
 	stage stage
 
-	// What it was refused as it started. Any of its tools may fail for a read; the first is blamed for the rest.
+	// What it was refused as it started. Any of its tools may fail for a read or a host; the first is blamed for the rest.
 	unread []witness.Unread
+	wants  []confine.Attempt
 	early  []confine.Attempt
 }
 
@@ -44,6 +45,7 @@ type serverWitness struct {
 	*adoption
 	code   pinned
 	values *witness.Values // that its tools have returned, which serve as the arguments of others
+	likely []string        // the tools that are tried as reads by their names
 	observed
 }
 
@@ -72,14 +74,21 @@ func (w *serverWitness) run() error {
 		return err
 	}
 	defer first.end()
-	if err := w.Server.CheckKeys(listing.Tools); err != nil {
+	if w.likely, err = w.likelyReads(listing.Tools); err != nil {
+		return err
+	}
+	var tools []contract.ToolContract
+	for _, listed := range listing.Tools {
+		tools = append(tools, w.declare(listed))
+	}
+	if err := w.Server.CheckKeys(tools); err != nil {
 		return fmt.Errorf("%s: %w", entry.Source, err)
 	}
 	cases, err := casesOf(entry, listing)
 	if err != nil {
 		return err
 	}
-	wanted := w.wanted(listing, cases)
+	wanted := w.wanted(tools, cases)
 	if len(wanted) == 0 && w.Tool != "" {
 		return w.unknown(w.Tool)
 	}
@@ -116,10 +125,9 @@ func casesOf(entry workspace.Server, listing *client.Listing) (map[string][]mani
 
 // wanted returns the tool that was named or, with none, each that claims read-only or has a case.
 func (w *serverWitness) wanted(
-	listing *client.Listing, cases map[string][]manifest.Case,
+	all []contract.ToolContract, cases map[string][]manifest.Case,
 ) (tools []contract.ToolContract) {
-	for _, listed := range listing.Tools {
-		c := w.Server.Declare(listed)
+	for _, c := range all {
 		isMeant := c.Claims().ReadOnly == contract.Yes || cases[c.LocalName()] != nil
 		if w.Tool != "" {
 			isMeant = slices.Contains(judge.Names(c), w.Tool)
@@ -151,6 +159,7 @@ func (w *serverWitness) list(p plan) (*trial, *client.Listing, error) {
 	}
 	listing, err := t.Tools(w.ctx)
 	t.unread, t.early = witness.Reads(t.Refused(), t.stage.Vars, w.host.State.Dir())
+	t.wants, t.early = witness.Wants(t.early, t.stage.Process.Tolerate, t.stage.Vars)
 	if err == nil {
 		return t, listing, nil
 	}
@@ -158,10 +167,13 @@ func (w *serverWitness) list(p plan) (*trial, *client.Listing, error) {
 	if w.Unconfined || errors.Is(err, client.ErrNotAllowed) {
 		return nil, nil, err
 	}
-	var hosts witness.Wanted
-	hosts, w.refused = witness.Hosts(t.early, t.stage.Process.Tolerate, t.stage.Vars)
+	w.refused = t.early
 	entry := w.Server.Entry
-	if len(hosts) > 0 {
+	if why := witness.NotHTTP(w.refused); why != "" && len(t.wants) == 0 {
+		err = hint.Mark(fmt.Errorf("%s stays Declared: %s", w.label, t.stage.Vars.Redact(why)), ErrStaysDeclared)
+		return nil, nil, hint.Wrap(err, "allow its reads with a rule; or give it a role that can only read, and network = true")
+	}
+	if hosts := witness.WantedFor(t.wants, nil, t.stage.Vars); len(hosts) > 0 {
 		next := HowToAllow(entry.Name, entry.Name, workspace.File, entry.Process, hosts)
 		return nil, nil, hint.With(&NeedsHostsError{Wanted: hosts, Err: err}, next)
 	}
@@ -223,7 +235,8 @@ func (w *serverWitness) witnessTool(t *trial, c contract.ToolContract, cases []m
 		return result, refused, err
 	}
 	subject := witness.Subject{
-		Contract: c, Cases: cases, Values: w.values, AtStart: t.unread, Start: t.Start, Call: call, Settle: t.Settle,
+		Contract: c, Cases: cases, Values: w.values, ByName: slices.Contains(w.likely, c.LocalName()),
+		AtStart: t.unread, WantedAtStart: t.wants, Start: t.Start, Call: call, Settle: t.Settle,
 	}
 	s, err := w.witness(t.stage, subject, w.Server.Entry.Source)
 	// A new process for the next tool: it is not blamed for what this one left under

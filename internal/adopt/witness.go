@@ -118,6 +118,7 @@ func (a *adoption) witness(stage stage, w witness.Subject, file string) (sightin
 	w.State = a.host.State.Dir()
 	if len(stage.Process.Egress) > 0 {
 		w.Budget = &stage.Witness.Budget
+		w.Replies = &stage.Witness.Replies
 	}
 	seen, err := a.runOnRecord(w)
 	// Setup changes how a server starts, and so must not lose a tool that was enabled with --input.
@@ -130,6 +131,7 @@ func (a *adoption) witness(stage stage, w witness.Subject, file string) (sightin
 	return sighting{
 		subject:  judge.Subject{Contract: w.Contract, File: file, Vars: stage.Vars},
 		confined: stage.plan.power != run.Unconfined,
+		byName:   w.ByName,
 		seen:     seen,
 	}, err
 }

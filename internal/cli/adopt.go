@@ -15,6 +15,7 @@ import (
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/manifest"
 )
 
 func (a *app) adoptCommand() *cobra.Command {
@@ -29,10 +30,11 @@ func (a *app) adoptCommand() *cobra.Command {
 		Example: `  toolgrade adopt todo_scan fs
   toolgrade adopt --all
   toolgrade adopt notion --allow-host api.notion.com
+  toolgrade adopt notion --allow-request "POST api.notion.com/v1/search"
   toolgrade adopt notes --allow-read ~/notes
   toolgrade adopt fs__search_files --input '{"path": "${workspace}", "pattern": "*.go"}'`,
 		RunE: a.inWorkspace(func(ctx context.Context, w *toolgrade.Workspace, names []string) (err error) {
-			if err := checkHosts(o.Hosts); err != nil {
+			if err := checkAllowed(o.Hosts, o.Private, o.Requests); err != nil {
 				return err
 			}
 			if input != "" && len(names) != 1 {
@@ -44,6 +46,9 @@ func (a *app) adoptCommand() *cobra.Command {
 			o.Progress = progress
 			o.Reads = a.readsFlag(o.Reads)
 			o.Consent = person{present: isTerminal(os.Stdin), named: !all}
+			var reached []manifest.Egress
+			o.Done = func(a toolgrade.Adoption) { reached = append(reached, a.Process.Egress...) }
+			defer func() { warnOfUnsent(o.Requests, reached) }()
 			if len(names) == 1 {
 				return adoptOne(ctx, w, names[0], o, asJSON)
 			}
@@ -58,6 +63,7 @@ func (a *app) adoptCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&all, "all", false, "adopt each server, and each script that claims read-only or has a case")
 	cmd.Flags().StringArrayVar(&o.Hosts, "allow-host", nil,
 		"add an egress entry for `HOST`, with the secrets sent to it; with several names, to those that ask")
+	vouchFlags(cmd, &o.Private, &o.Requests)
 	cmd.Flags().StringArrayVar(&o.Reads, "allow-read", nil,
 		"add `PATH` to its reads first; with several names, to those that are refused it")
 	cmd.Flags().StringVar(&input, "input", "", "witness one more case, with these arguments as `JSON`")
@@ -127,7 +133,9 @@ func adoptOne(ctx context.Context, w *toolgrade.Workspace, name string, o toolgr
 func adoptSeveral(
 	ctx context.Context, w *toolgrade.Workspace, names []string, o toolgrade.AdoptOptions, all, asJSON bool,
 ) error {
+	done := o.Done
 	o.Done = func(a toolgrade.Adoption) {
+		done(a)
 		if !asJSON && (a.Digest != "" || !isOneTool(a)) {
 			printVerdicts(a.Review)
 		}
@@ -169,11 +177,21 @@ func adoptSeveral(
 	return nil
 }
 
+func passedInWords(t foundry.Report) string {
+	words := "passed, in " + count(len(t.Trials), "call")
+	if t.FoundNothing {
+		words += ", though none succeeded: " + foundNothing
+	}
+	return words
+}
+
+const foundNothing = "its service answered that it has no such thing"
+
 func printVerdicts(r foundry.Review) {
 	lastNext := ""
 	for _, t := range r.Tools {
 		if t.Passed() {
-			fmt.Printf("%s: passed, in %s\n", text.Line(t.Contract.Name()), count(len(t.Trials), "call"))
+			fmt.Printf("%s: %s\n", text.Line(t.Contract.Name()), passedInWords(t))
 			continue
 		}
 		fmt.Printf("%s: %s: %s\n", text.Line(t.Contract.Name()), t.Verdict, text.Line(t.Reason))

@@ -52,6 +52,7 @@ func (a *app) auditCommand() *cobra.Command {
 				return window == 0 || !e.Time.Before(start)
 			}
 			asked := newQuestions()
+			failed := failedFacts{}
 			log := places.State.Audit()
 			if witnesses {
 				log = places.State.WitnessLog()
@@ -63,6 +64,7 @@ func (a *app) auditCommand() *cobra.Command {
 				case !isWanted(e):
 				case summary:
 					asked.add(e)
+					failed.add(e)
 				case asJSON:
 					if err := printJSON(e, ""); err != nil {
 						return err
@@ -76,6 +78,7 @@ func (a *app) auditCommand() *cobra.Command {
 				}
 			}
 			if summary {
+				defer failed.warn()
 				return asked.print(asJSON)
 			}
 			if !asJSON {

@@ -9,11 +9,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/witness"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 	"github.com/toolgrade/toolgrade/manifest"
 )
@@ -87,10 +90,56 @@ func (p person) MayWitness(ctx context.Context, q toolgrade.WitnessQuestion) err
 // hostWarning goes with each host that a person is asked about: a read carries data out too.
 const hostWarning = "What the agent has read can be sent there."
 
-func (p person) MayReach(ctx context.Context, name string, entry manifest.Egress) bool {
-	asked := strings.Join(workspace.DescribeEgress(entry), "; ")
-	question := fmt.Sprintf("%s asks for %s. %s Allow it? [y/N] ", name, asked, hostWarning)
+func (p person) MayReach(ctx context.Context, q toolgrade.ReachQuestion) bool {
+	question := fmt.Sprintf("%s asks for %s. %s Allow it? [y/N] ", q.Name, workspace.EgressInALine(q.Entry), warnOfHost(q))
 	return p.present && agrees(ctx, text.Line(question))
+}
+
+func (p person) MayVouch(ctx context.Context, q toolgrade.ReachQuestion) bool {
+	return p.present && agrees(ctx, text.Line(vouchInWords(q))+" [y/N] ")
+}
+
+// warnOfHost says what a yes to a host brings.
+func warnOfHost(q toolgrade.ReachQuestion) string {
+	switch {
+	case len(q.ByName) > 0:
+		return hostWarning + " It has no hints, so these tools will be tried there, as their names say that they read: " +
+			strings.Join(q.ByName, ", ") + "."
+	case len(q.Tools) == 0:
+		return hostWarning + " If it has no hints, the tools whose names say that they read will be tried there."
+	}
+	return hostWarning
+}
+
+// vouchInWords is the question about a private address, or about a request.
+func vouchInWords(q toolgrade.ReachQuestion) string {
+	ask := witness.Ask{Entry: q.Entry}
+	if ask.About() == witness.APrivateAddress {
+		return fmt.Sprintf("%s has a loopback or private address. May %s reach it there?", q.Entry.Host, q.Name)
+	}
+	sender := q.Name
+	if tools := strings.Join(q.Tools, ", "); tools != "" && tools != q.Name {
+		sender += ", in " + tools + ","
+	}
+	return fmt.Sprintf("%s sends %s. Nothing checks what that does, and it will be tried with made-up values. "+
+		"Does it only read?", sender, ask.Request())
+}
+
+func vouchFlags(cmd *cobra.Command, private, requests *[]string) {
+	cmd.Flags().StringArrayVar(private, "allow-private", nil,
+		"let `HOST`, once it is allowed, have a loopback or private address")
+	cmd.Flags().StringArrayVar(requests, "allow-request", nil,
+		"count `\"POST HOST/PATH\"` as a read for a tool that is refused it; this is your word, which nothing checks")
+}
+
+// warnOfUnsent names each value of --allow-request that has led to no entry.
+func warnOfUnsent(requests []string, entries []manifest.Egress) {
+	for _, written := range requests {
+		if request, err := allow.ParseRequestTo(written); err == nil && !request.IsIn(entries) {
+			report("warning", "--allow-request "+text.Word(written)+" has added nothing",
+				"it is added only for a host that is allowed, and only if it covers a request that a witness was refused")
+		}
+	}
 }
 
 func (p person) MayRead(ctx context.Context, name, path string) bool {
@@ -125,9 +174,16 @@ func (a *app) readsFlag(typed []string) (paths []string) {
 	return paths
 }
 
-func checkHosts(hosts []string) error {
-	if _, err := allow.ParseHosts(hosts); err != nil {
+// checkAllowed refuses a value of the flags for the network, by the flag's name.
+func checkAllowed(hosts, private, requests []string) error {
+	if _, err := witness.ParseAllowed(hosts, nil, nil); err != nil {
 		return fmt.Errorf("--allow-host: %w", err)
+	}
+	if _, err := witness.ParseAllowed(nil, private, nil); err != nil {
+		return fmt.Errorf("--allow-private: %w", err)
+	}
+	if _, err := witness.ParseAllowed(nil, nil, requests); err != nil {
+		return fmt.Errorf("--allow-request: %w", err)
 	}
 	return nil
 }

@@ -44,7 +44,7 @@ func printReview(r foundry.Review, terms foundry.Terms) {
 		field("network", networkInWords(t.Reach.Network))
 		field("secrets", secretsInWords(t)...)
 		field("warning", t.Warnings...)
-		field("witness", "passed, in "+count(len(t.Trials), "call"))
+		field("witness", passedInWords(t))
 		shown := 0
 		for _, trial := range t.Trials {
 			isFirstAnswer := shown == 0 && trial.Output != "" && trial.Error == ""

@@ -5,14 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/crypto/ssh"
 
+	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/setup"
 	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/witness"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
@@ -40,6 +43,12 @@ func (f setupFlags) command() string {
 	}
 	for _, host := range f.Hosts {
 		command += " --allow-host " + text.Word(host)
+	}
+	for _, host := range f.Private {
+		command += " --allow-private " + text.Word(host)
+	}
+	for _, request := range f.Requests {
+		command += " --allow-request " + text.Word(request)
 	}
 	for _, path := range f.Reads {
 		command += " --allow-read " + text.Word(path)
@@ -87,6 +96,7 @@ With no terminal, --json prints the plan with a digest, and --digest then finish
 		"put every server behind toolgrade and pin it, even where that adds prompts")
 	cmd.Flags().StringArrayVar(&flags.Hosts, "allow-host", nil,
 		"let a server that asks for `HOST` read from it, with no question")
+	vouchFlags(cmd, &flags.Private, &flags.Requests)
 	cmd.Flags().StringArrayVar(&flags.Reads, "allow-read", nil,
 		"let a server that is refused `PATH` read it, with no question")
 	cmd.Flags().BoolVar(&flags.details, "details", false, "also show each tool's description, schema and witness")
@@ -94,14 +104,17 @@ With no terminal, --json prints the plan with a digest, and --digest then finish
 	cmd.Flags().BoolVar(&flags.asJSON, "json", false, "print JSON; without --digest, stop at the plan")
 	cmd.Flags().BoolVar(&flags.undo, "undo", false, "take toolgrade out of the clients' files again")
 	keyFlag(cmd, &flags.key)
-	for _, other := range []string{"client", "share", "all", "allow-host", "allow-read", "details", "digest"} {
+	others := []string{
+		"client", "share", "all", "allow-host", "allow-private", "allow-request", "allow-read", "details", "digest",
+	}
+	for _, other := range others {
 		cmd.MarkFlagsMutuallyExclusive("undo", other)
 	}
 	return cmd
 }
 
 func (a *app) setUp(ctx context.Context, flags setupFlags) (setupJSON, error) {
-	if err := checkHosts(flags.Hosts); err != nil {
+	if err := checkAllowed(flags.Hosts, flags.Private, flags.Requests); err != nil {
 		return setupJSON{}, err
 	}
 	home, err := workspace.LocateHome()
@@ -119,70 +132,107 @@ func (a *app) setUp(ctx context.Context, flags setupFlags) (setupJSON, error) {
 	options.Reads = a.readsFlag(flags.Reads)
 	options.Progress = progress
 	options.Open = a.openAt
-	plan, err := tryWithUpgrades(ctx, options, flags.canAsk())
+	run := setupRun{app: a, flags: flags, options: options, home: home}
+	for {
+		outcome, hasMore, err := run.once(ctx)
+		if err != nil || !hasMore {
+			return outcome, err
+		}
+		fmt.Println("\nThat is in place. With what you allowed, a tool has asked for more, so there is one more review.")
+	}
+}
+
+// A setupRun is one run of the command. It has more than one plan only if a yes has led to a new question.
+type setupRun struct {
+	*app
+	flags   setupFlags
+	options setup.Options
+	home    workspace.Places
+	signer  ssh.Signer // once it has been unlocked
+
+	hasOffered bool // newer versions
+}
+
+// once makes a plan, and applies it if a person agrees.
+func (r *setupRun) once(ctx context.Context) (outcome setupJSON, hasMore bool, err error) {
+	flags := r.flags
+	plan, err := r.try(ctx)
 	if err != nil {
-		return setupJSON{}, err
+		return setupJSON{}, false, err
 	}
 	defer plan.Close()
 
 	hasQuestions := flags.canAsk() && len(plan.Questions) > 0
 	if !plan.IsNeeded() && !hasQuestions {
 		fmt.Println("nothing has changed since the last setup")
+		warnOfUnsent(flags.Requests, plan.Egress())
 		printOutcome(plan)
-		return planJSON(plan, true), nil
+		return planJSON(plan, true), false, nil
 	}
 	if flags.details {
 		printDetails(plan)
 	}
 	printPlan(plan, flags)
 	if flags.asJSON && flags.digest == "" {
-		return planJSON(plan, false), nil
+		return planJSON(plan, false), false, nil
 	}
 	var allowed []setup.Question
-	for _, q := range plan.Questions {
-		if hasQuestions && agrees(ctx, text.Line(questionInWords(q))+" [y/N] ") {
-			allowed = append(allowed, q)
-		}
+	if hasQuestions {
+		allowed = plan.Ask(ctx, func(q setup.Question) bool { return agrees(ctx, text.Line(questionInWords(q))+" [y/N] ") })
 	}
 	if err := agreeToSign(ctx, flags.command(), plan.Digest, flags.digest); err != nil {
-		return setupJSON{}, err
+		return setupJSON{}, false, err
 	}
-	signer, err := a.setupSigner(ctx, home, flags.key, plan.NeedsKey(allowed))
-	if err != nil {
-		return setupJSON{}, err
+	if r.signer == nil {
+		if r.signer, err = r.setupSigner(ctx, r.home, flags.key, plan.NeedsKey(allowed)); err != nil {
+			return setupJSON{}, false, err
+		}
 	}
 
-	// From here on, nothing is asked.
-	if err := plan.Apply(ctx, allowed, signer); err != nil {
-		return setupJSON{}, err
+	// From here on, nothing is asked until all that was agreed to is in place.
+	var waiting []*setup.Provider // those whose tools have not been seen to pass
+	for _, pr := range slices.Concat(plan.Providers, plan.Asking()) {
+		if pr.Untried != "" || len(plan.QuestionsOf(pr)) > 0 {
+			waiting = append(waiting, pr)
+		}
 	}
+	if err := plan.Apply(ctx, allowed, r.signer); err != nil {
+		return setupJSON{}, false, err
+	}
+	warnOfUnsent(flags.Requests, plan.Egress())
 	printEach("wrote", plan.Wrote)
+	printTriedLater(plan, waiting)
 	printOutcome(plan)
+	if flags.canAsk() && len(plan.Unasked()) > 0 {
+		r.options.Declined = append(r.options.Declined, plan.Declined()...)
+		return setupJSON{}, true, nil
+	}
 	if len(plan.Clients) > 0 {
 		fmt.Println("Restart the client. `toolgrade setup --undo` takes toolgrade out of its files.")
 	}
-	return planJSON(plan, true), nil
+	return planJSON(plan, true), false, nil
 }
 
-// tryWithUpgrades offers each newer version of a package, and returns the plan that has those which are wanted.
-func tryWithUpgrades(ctx context.Context, options setup.Options, canAsk bool) (*setup.Plan, error) {
-	plan, err := setup.Try(ctx, options)
-	if err != nil {
-		return nil, err
+// try returns a plan. The first time, it offers each newer version of a package, and tries those that are wanted.
+func (r *setupRun) try(ctx context.Context) (*setup.Plan, error) {
+	plan, err := setup.Try(ctx, r.options)
+	if err != nil || r.hasOffered {
+		return plan, err
 	}
+	r.hasOffered = true
 	for _, u := range plan.Upgrades {
 		switch {
-		case !canAsk:
+		case !r.flags.canAsk():
 			plan.Notes = append(plan.Notes, upgradeInWords(u))
 		case agrees(ctx, text.Line(u.String())+". Try it, and review it? [y/N] "):
-			options.Upgrades = append(options.Upgrades, u)
+			r.options.Upgrades = append(r.options.Upgrades, u)
 		}
 	}
-	if len(options.Upgrades) == 0 {
+	if len(r.options.Upgrades) == 0 {
 		return plan, nil
 	}
 	plan.Close()
-	return setup.Try(ctx, options)
+	return setup.Try(ctx, r.options)
 }
 
 func upgradeInWords(u engine.Upgrade) string {
@@ -207,11 +257,15 @@ func questionInWords(q setup.Question) string {
 	if q.Host == nil {
 		return fmt.Sprintf("May %s read %s?", q.Name, strings.Join(pathsInWords(q.Paths), ", "))
 	}
+	reach := toolgrade.ReachQuestion{Name: q.Name, Entry: *q.Host, Tools: q.Tools, ByName: q.ByName}
+	if (witness.Ask{Entry: *q.Host}).About() != witness.AHost {
+		return vouchInWords(reach)
+	}
 	question := fmt.Sprintf("May %s read from %s?", q.Name, q.Host.Host)
 	if len(q.Host.Secrets) > 0 {
 		question += " That host gets " + strings.Join(q.Host.Secrets, ", ") + "."
 	}
-	return question + " " + hostWarning
+	return question + " " + warnOfHost(reach)
 }
 
 func undoSetup(dir string, asJSON bool) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/setup"
 	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/witness"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
@@ -74,6 +75,18 @@ func printPlan(p *setup.Plan, flags setupFlags) {
 	}
 }
 
+// printTriedLater says of the providers that were tried after the review what that would have.
+func printTriedLater(p *setup.Plan, providers []*setup.Provider) {
+	for _, pr := range providers {
+		if how := howPassed(pr); slices.Contains(p.Providers, pr) && len(how) > 0 {
+			fmt.Println("\nTrial of", text.Line(pr.Name))
+			for _, f := range how {
+				field(f.label, f.lines...)
+			}
+		}
+	}
+}
+
 // printProvider says what holds if each question gets a no, and beside that what a yes brings.
 func printProvider(pr *setup.Provider, questions []setup.Question) {
 	process := pr.Table.Process
@@ -108,6 +121,9 @@ func printProvider(pr *setup.Provider, questions []setup.Question) {
 	case len(questions) > 0:
 		field(label, "it is tried again, and what passes confined is enabled")
 	}
+	for _, f := range howPassed(pr) {
+		field(f.label, f.lines...)
+	}
 	if pr.Pins {
 		field("pinned", "the definitions of its other tools, as it lists them once you sign")
 	}
@@ -122,8 +138,10 @@ func printProvider(pr *setup.Provider, questions []setup.Question) {
 	for _, q := range questions {
 		if q.Host == nil {
 			reads = append(reads, "if allowed, "+strings.Join(pathsInWords(q.Paths), ", "))
+		} else if ask := (witness.Ask{Entry: *q.Host}); ask.About() == witness.ARequest {
+			hosts = append(hosts, "if allowed, "+ask.Request()+" counts as a read, on your word")
 		} else {
-			hosts = append(hosts, "if allowed, "+strings.Join(workspace.DescribeEgress(*q.Host), "; "))
+			hosts = append(hosts, "if allowed, "+workspace.EgressInALine(*q.Host))
 		}
 	}
 	holds = text.Distinct(slices.Concat(holds, process.Holds))
@@ -144,6 +162,35 @@ func printProvider(pr *setup.Provider, questions []setup.Question) {
 	for _, c := range pr.Table.Witness {
 		field("case", c.Tool+" "+string(c.Input))
 	}
+}
+
+type labelled struct {
+	label string
+	lines []string
+}
+
+// howPassed says where a provider's tools are offered on less than a hint and a clean success.
+func howPassed(pr *setup.Provider) (fields []labelled) {
+	var claimed, unproven, tolerated []string
+	for _, report := range pr.Review.Tools {
+		if pr.Table.Claims(report.Contract) {
+			claimed = append(claimed, report.Contract.LocalName())
+		}
+		if report.FoundNothing {
+			unproven = append(unproven, report.Contract.LocalName())
+		}
+		tolerated = append(tolerated, report.Tolerated...)
+	}
+	add := func(label, words string, items []string) {
+		if len(items) > 0 {
+			all := words + " " + strings.Join(text.Distinct(items), ", ")
+			fields = append(fields, labelled{label, fill(strings.Fields(all), 82)})
+		}
+	}
+	add("your claim", "with no hint from the server, these count as reads:", claimed)
+	add("no success", foundNothing+", to each call of", unproven)
+	add("refused", "it works without this, which stays refused:", tolerated)
+	return fields
 }
 
 // startInWords returns a server's command, or its address with the headers that are sent there.

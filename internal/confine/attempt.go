@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/toolgrade/toolgrade/internal/confine/egress"
 )
 
 // An Attempt is something that a confined process tried, and was refused.
@@ -28,6 +30,12 @@ type Attempt struct {
 	Place     string `json:"-"` // for the same: where it was, as secrets_in writes it; "" for a header for credentials
 
 	OnlyNoRead bool `json:"-"` // a request that a writer with the same entries may send
+	Private    bool `json:"-"` // a request that was refused for its host's address
+
+	// These are set only in a witness.
+	NotHTTP bool        `json:"-"`
+	Kind    egress.Kind `json:"-"`
+	Query   string      `json:"-"`
 }
 
 // IsRead reports whether it is a refused read, which is seen only under [Profile.WatchReads].

@@ -35,7 +35,8 @@ func setEgress(rules *linux.Rules, cmd *exec.Cmd, p Profile, record func(Attempt
 	proxy, err := egress.New(p.Egress, func(r egress.Refusal) {
 		record(Attempt{
 			Op: r.Op, Target: r.Target, Host: r.Host, OnlyNoRead: r.OnlyNoRead,
-			EntryHost: r.EntryHost, Request: r.Request, Secret: r.Secret, Place: r.Place,
+			EntryHost: r.EntryHost, Request: r.Request, Private: r.Private, Kind: r.Kind, Query: r.Query,
+			Secret: r.Secret, Place: r.Place, NotHTTP: r.NotHTTP,
 		})
 	})
 	if err != nil {

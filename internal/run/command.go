@@ -1,8 +1,10 @@
 package run
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/confine"
@@ -12,6 +14,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/judge"
 	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/pin"
+	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/witness"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
@@ -166,13 +169,26 @@ func (h *Host) Account(tool string, refusals []string, result contract.Result, e
 		return result, err
 	}
 	result.Refused = refusals
-	h.Logger.Warn("the sandbox refused what a tool tried", "tool", tool, "refused", refusals)
-	if err != nil {
-		err = fmt.Errorf("%w (%s): %w", contract.ErrWriteRefused, refusals[0], err)
-		err = hint.Wrap(err, "a confined tool is held to its reach; if this one should do that, "+
-			"see its keys egress and writes, or take its claim of read-only away")
+	// Many tools report a failure as their answer, in which a refusal would pass for a fault of the service.
+	if err == nil && witness.BlamesTheNetwork(result.Text) {
+		err = errors.New("its answer reports a failure")
 	}
-	return result, err
+	if err == nil {
+		h.Logger.Warn("the sandbox refused what a tool tried", "tool", tool, "refused", refusals)
+		return result, nil
+	}
+	name := text.Word(tool)
+	next := hint.Step{
+		Host: "it is never run with more power; if it should do that, the user can adopt it with more reach, " +
+			"or return it to Declared, where it asks",
+		Terminal: "it is never run with more power; if it should do that, run `toolgrade adopt " + name + "` with this " +
+			"input to give it more reach, or `toolgrade revoke " + name + " --to-declared` to have it ask",
+	}
+	// A model is not told of those commands, so the log is where its user finds them.
+	h.Logger.Warn("a tool failed after the sandbox refused what it tried",
+		"tool", tool, "refused", refusals, "next", h.Audience.Choose(next))
+	first := strings.Join(refusals[:min(len(refusals), 3)], "; ")
+	return result, hint.With(fmt.Errorf("%w (%s): %w", contract.ErrWriteRefused, first, err), next)
 }
 
 // TruncatedNote ends an output that was cut.

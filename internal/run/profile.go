@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/confine/egress"
@@ -20,6 +21,8 @@ import (
 type Witnessing struct {
 	// Budget bounds the requests of probes.
 	Budget egress.Budget
+	// Replies tell how far a call got.
+	Replies egress.Replies
 	// Sealed is for a tool that policy would deny. It has no network, and it can write
 	// nowhere but in the copy of the workspace that it runs in.
 	Sealed bool
@@ -53,6 +56,9 @@ func (p Placement) approved() bool { return p.Power != Bare && (p.Signed || p.Wi
 func (p Placement) sealed() bool { return p.Witness != nil && p.Witness.Sealed }
 
 func (p Placement) setNetwork(profile *confine.Profile, secrets masking) {
+	// A tool that works without a host is refused it just as its witness was, since it may not outlive a failed lookup.
+	isHost := func(pattern string) bool { return !strings.ContainsAny(pattern, "/~") }
+	takesAll := slices.ContainsFunc(p.Tolerated, isHost)
 	switch {
 	case p.Power == Bare || p.sealed():
 		return
@@ -61,13 +67,15 @@ func (p Placement) setNetwork(profile *confine.Profile, secrets masking) {
 	case p.Process.Network:
 		profile.Network = confine.NetworkOpen
 		return
-	case len(p.Process.Egress) == 0 && p.Witness == nil:
+	case len(p.Process.Egress) == 0 && p.Witness == nil && !takesAll:
 		return
 	}
 	// A witness has a proxy even with no entry. It sends nothing, and learns what was asked for.
 	profile.Network = confine.NetworkEgress
-	profile.Egress = egress.Config{AnyMethod: p.Power == Writer, Secrets: secrets.byKey, Learn: p.Witness != nil}
+	profile.Egress = egress.Config{AnyMethod: p.Power == Writer, Secrets: secrets.byKey, TakesAll: takesAll}
 	if p.Witness != nil {
+		profile.Egress.Learn = true
+		profile.Egress.Replies = &p.Witness.Replies
 		profile.Egress.Budget = &p.Witness.Budget
 	}
 	for _, entry := range p.Process.Egress {

@@ -38,6 +38,8 @@ func (t *trial) result(routes []route) (result, error) {
 	kept := slices.DeleteFunc(slices.Clone(t.providers), func(pr *Provider) bool {
 		// A restored entry has its values again, so the copies go. And a login needs its server's table.
 		needsTable := slices.ContainsFunc(pr.Entries, t.isRestored) || (t.options.All && pr.Table.URL != "")
+		// One that has a further question keeps what it was allowed, so that the next setup gets that far.
+		needsTable = needsTable || slices.ContainsFunc(t.Unasked(), pr.isAskedIn)
 		return !slices.Contains(t.Providers, pr) && !needsTable
 	})
 	draft, err := t.draftWith(slices.Concat(kept, t.retired), func(pr *Provider) string {
@@ -79,7 +81,8 @@ func (p *Plan) conclude(t *trial) error {
 	// The digest covers all that is shown, and the code behind it.
 	o := p.options
 	parts := []string{p.places.Root, fmt.Sprint(o.Share, o.All), r.draft.Text, r.draft.Local, p.policy}
-	parts = append(parts, encode(o.Hosts), encode(o.Reads), encode(r.code), encode(r.want.Parts), encode(r.record))
+	parts = append(parts, encode([][]string{o.Hosts, o.Private, o.Requests, o.Reads}))
+	parts = append(parts, encode(r.code), encode(r.want.Parts), encode(r.record))
 	parts = append(parts, encode(p.sums), encode(p.Edits), encode(p.Summary.NoPromptIn), encode(p.Summary.MorePrompts))
 	for _, table := range r.draft.Config.Servers {
 		shown := clients.Revealed(table)
@@ -124,10 +127,13 @@ func (p *Plan) Apply(ctx context.Context, allowed []Question, approver ssh.Signe
 		return err
 	}
 	defer t.w.Close()
-	t.allowed = allowed
+	p.isApplied = true
+	p.asked = p.Questions
+	p.allowed = allowed
+	p.Questions = slices.DeleteFunc(slices.Clone(p.Questions), func(q Question) bool { return q.isAmong(allowed) })
 	var agreed []*Provider
 	for _, pr := range p.providers {
-		isAnswered := slices.ContainsFunc(allowed, func(q Question) bool { return q.Name == pr.Name })
+		isAnswered := slices.ContainsFunc(allowed, pr.isAskedIn)
 		isInPlan := slices.Contains(p.Providers, pr)
 		if isAnswered || (isInPlan && pr.Untried != "") {
 			t.retried = append(t.retried, pr)
@@ -135,6 +141,9 @@ func (p *Plan) Apply(ctx context.Context, allowed []Question, approver ssh.Signe
 		if isAnswered || isInPlan {
 			agreed = append(agreed, pr)
 		}
+	}
+	if err := t.give(allowed); err != nil {
+		return err
 	}
 	isRemote := func(pr *Provider) bool { return pr.Table.URL != "" }
 	if err := t.adopt(ctx, slices.DeleteFunc(slices.Clone(t.retried), isRemote)); err != nil {
@@ -149,6 +158,7 @@ func (p *Plan) Apply(ctx context.Context, allowed []Question, approver ssh.Signe
 	if err := t.survey(ctx, agreed, false); err != nil {
 		return err
 	}
+	t.settleQuestions()
 	t.assess(p.providers)
 	if err := t.sign(ctx, approver); err != nil {
 		return err

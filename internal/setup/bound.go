@@ -9,8 +9,8 @@ import (
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
-// readEnded notes the tools that were revoked or have expired. It goes by the ledger alone, since
-// a server that can't be listed just now has them all the same.
+// readEnded notes the tools that were revoked, have expired or were returned to Declared. It goes by the
+// ledger alone, since a server that can't be listed just now has them all the same.
 func (p *Plan) readEnded(ctx context.Context) error {
 	// The workspace itself may not open yet, for want of a project's name or a policy.
 	if _, err := p.base.At(p.places.OnTrial()).Save(workspace.Code{}, p.policy); err != nil {
@@ -30,6 +30,9 @@ func (p *Plan) readEnded(ctx context.Context) error {
 		history, now := host.History(view, name)
 		if status, _ := standing.Of(history, unlisted{}, now); status == standing.Revoked || status == standing.Expired {
 			p.ended = append(p.ended, name)
+		}
+		if d := history.Decision; d != nil && d.Kind == ledger.Declare && !d.ApproverRemoved {
+			p.returned = append(p.returned, name)
 		}
 	}
 	return nil

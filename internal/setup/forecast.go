@@ -25,6 +25,9 @@ type Tool struct {
 
 	standing foundry.Standing
 	granted  func(gate.Request) bool
+
+	isLikely   bool // it is one of [adopt.LikelyReads]
+	isReturned bool // an approver has returned it to Declared
 }
 
 func toolOf(s foundry.Standing, e *engine.Engine) Tool {
@@ -52,14 +55,20 @@ func (t Tool) hasEnded() bool {
 	return t.standing.Status == foundry.Revoked || t.standing.Status == foundry.Expired
 }
 
+// isDecided reports whether its standing is someone's decision, which setup does not take back.
+func (t Tool) isDecided() bool { return t.hasEnded() || t.isReturned }
+
+// mayRead reports whether it has a claim of read-only, or would be given one.
+func (t Tool) mayRead() bool { return t.Claims.ReadOnly == contract.Yes || t.isLikely }
+
 // isCurrent reports whether it has passed a witness as it now is.
 func (t Tool) isCurrent() bool { return t.standing.Status == foundry.Enabled || t.standing.Ready }
 
 // needsWitness reports whether only an adoption stands between a tool and a review.
 func (t Tool) needsWitness() bool {
-	claimsReading := t.Claims.ReadOnly == contract.Yes
+	claimsReading := t.mayRead()
 	switch status := t.standing.Status; {
-	case t.standing.Ready:
+	case t.standing.Ready || t.isReturned:
 		return false
 	case status == foundry.Changed:
 		return claimsReading || t.Confined

@@ -142,7 +142,7 @@ func (pr *Provider) whyNoFact() string {
 	if slices.ContainsFunc(pr.Tools, func(tool Tool) bool { return tool.TrustedReadOnly }) {
 		return "its network is open or it is unconfined, so nothing holds it to reading"
 	}
-	return cmp.Or(pr.failure, "none of its tools claims to be read-only")
+	return cmp.Or(pr.failure, "none of its tools claims to be read-only, or is named like a read")
 }
 
 func someOf(names []string) string {

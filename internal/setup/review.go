@@ -55,9 +55,10 @@ func (t *trial) foretellWaiting() {
 
 // asPassed returns a tool as it would be after the best outcome of a trial.
 func (pr *Provider) asPassed(t Tool) Tool {
-	if t.Claims.ReadOnly != contract.Yes || t.hasEnded() || pr.Table.URL != "" {
+	if !t.mayRead() || t.isDecided() || pr.Table.URL != "" {
 		return t
 	}
+	t.Claims.ReadOnly = contract.Yes
 	reach := contract.Reach{Network: contract.NetworkReads}
 	if pr.Table.Process.Network {
 		reach.Network = contract.NetworkOpen
@@ -76,7 +77,7 @@ func (p *Plan) IsUnchanged(pr *Provider) bool {
 	switch {
 	case !p.recorded.Exists() || p.policy != p.recorded.Policy || slices.ContainsFunc(p.Clients, isNewClient):
 		return false
-	case len(p.options.Hosts)+len(p.options.Reads) > 0 || len(p.QuestionsOf(pr)) > 0:
+	case p.options.allowsMore() || len(p.QuestionsOf(pr)) > 0:
 		return false
 	case len(pr.Review.Tools) > 0 || pr.Untried != "" || pr.Pins:
 		return false

@@ -23,6 +23,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/setup/wiring"
 	"github.com/toolgrade/toolgrade/internal/workspace"
+	"github.com/toolgrade/toolgrade/manifest"
 )
 
 // Options say what to set up.
@@ -32,8 +33,10 @@ type Options struct {
 	Share  bool   // tracked files may be edited, and .toolgrade is left to be committed
 	All    bool   // every server goes behind toolgrade and is pinned, even where that adds prompts
 
-	// Hosts and Reads are allowed with no question, as in [toolgrade.AdoptOptions].
-	Hosts, Reads []string
+	// These are allowed with no question, as in [toolgrade.AdoptOptions].
+	Hosts, Private, Requests, Reads []string
+	// Declined are questions that have just had a no, and are not asked again.
+	Declined []Question
 
 	// Upgrades are those of an earlier plan's that a person has chosen. They are tried, to be reviewed and signed.
 	Upgrades []engine.Upgrade
@@ -42,6 +45,11 @@ type Options struct {
 	Open func(ctx context.Context, dir string, options ...toolgrade.Option) (*toolgrade.Workspace, error)
 	// Progress is told of each step that takes time, perhaps by several goroutines at once. It may be nil.
 	Progress func(step string)
+}
+
+// allowsMore reports whether a provider may be given more with no question.
+func (o Options) allowsMore() bool {
+	return len(o.Hosts)+len(o.Private)+len(o.Requests)+len(o.Reads) > 0
 }
 
 // A Plan is all that one signature agrees to. It holds the repository's lock until it is closed.
@@ -70,10 +78,15 @@ type Plan struct {
 	policy    string
 	recorded  clients.Record
 	ended     []string // the tools that were revoked or have expired
+	returned  []string // to Declared, by an approver
 	sums      []string // of the clients' entries, as they were read
 	inventory engine.Inventory
 	tracked   map[string]bool // by git, of the files that were asked about
 	isNeeded  bool
+
+	isApplied bool
+	asked     []Question // before that
+	allowed   []Question // of those
 }
 
 // An Outcome is how things stand once a plan is applied. Before that, it supposes no answer to be yes.
@@ -133,6 +146,14 @@ func (p *Plan) Asking() []*Provider {
 	return slices.DeleteFunc(slices.Clone(p.providers), func(pr *Provider) bool {
 		return slices.Contains(p.Providers, pr) || len(p.QuestionsOf(pr)) == 0
 	})
+}
+
+// Egress returns the entries of each provider, as it was last tried.
+func (p *Plan) Egress() (entries []manifest.Egress) {
+	for _, pr := range p.providers {
+		entries = append(entries, pr.Table.Process.Egress...)
+	}
+	return entries
 }
 
 // Unreviewed returns the config's servers that are no provider of the plan, for a person to read.

@@ -12,7 +12,9 @@ import (
 	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/foundry"
+	"github.com/toolgrade/toolgrade/internal/adopt"
 	"github.com/toolgrade/toolgrade/internal/clients"
+	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/judge"
@@ -20,6 +22,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/witness"
 	"github.com/toolgrade/toolgrade/internal/workspace"
+	"github.com/toolgrade/toolgrade/manifest"
 )
 
 // A Provider is a server or a script.
@@ -44,6 +47,7 @@ type Provider struct {
 	failure     string            // why it lists no tool, or has no witness
 	whyNot      map[string]string // by tool, why its claim is not to be enabled
 	codeFolders []string          // as the key reads would have them
+	tolerated   []string          // what it works without
 	isWhole     bool              // Review has each tool that passed
 }
 
@@ -71,7 +75,13 @@ func (p *Plan) try(ctx context.Context) error {
 	if err := t.survey(ctx, p.providers, true); err != nil {
 		return err
 	}
-	if err := t.adopt(ctx, slices.DeleteFunc(slices.Clone(p.providers), (*Provider).isSettled)); err != nil {
+	hosts, err := allow.ParseHosts(p.options.Hosts)
+	if err != nil {
+		return err
+	}
+	// To allow a host that a provider has worked without is to say that it needs that after all.
+	isSettled := func(pr *Provider) bool { return pr.isSettled() && !slices.ContainsFunc(pr.tolerated, hosts.Cover) }
+	if err := t.adopt(ctx, slices.DeleteFunc(slices.Clone(p.providers), isSettled)); err != nil {
 		return err
 	}
 	if err := t.survey(ctx, p.providers, false); err != nil {
@@ -109,9 +119,8 @@ type trial struct {
 	*Plan
 	w      *toolgrade.Workspace
 	engine *engine.Engine
-	// isAgreed says that a person has agreed to the plan, and has said yes to allowed.
+	// isAgreed says that a person has agreed to the plan.
 	isAgreed bool
-	allowed  []Question
 	retried  []*Provider // those that are adopted again, now that it is
 
 	mu sync.Mutex // guards the plan's questions
@@ -187,9 +196,11 @@ func (t *trial) adoptOne(ctx context.Context, pr *Provider) error {
 	// A server's reach is added to the trial's config, but a script's to its manifest.
 	if !pr.IsScript || t.mayAddTo(pr) {
 		options.Hosts = t.options.Hosts
+		options.Private = t.options.Private
+		options.Requests = t.options.Requests
 		options.Reads = t.options.Reads
 	}
-	mayGetMore := t.isAgreed || len(options.Hosts)+len(options.Reads) > 0
+	mayGetMore := t.isAgreed || t.options.allowsMore()
 	adoptions, err := t.w.Adopt(ctx, pr.namesToAdopt(mayGetMore), options)
 	pr.Untried = ""
 	pr.failure = ""
@@ -197,6 +208,7 @@ func (t *trial) adoptOne(ctx context.Context, pr *Provider) error {
 	for _, a := range adoptions {
 		var needs *needsConsent
 		var data *pin.DataError
+		var hosts *adopt.NeedsHostsError
 		switch {
 		case errors.As(a.Err, &data):
 			pr.failure = data.Error()
@@ -204,18 +216,29 @@ func (t *trial) adoptOne(ctx context.Context, pr *Provider) error {
 			pr.Untried = needs.why
 		case errors.Is(a.Err, pin.ErrNeedsConsent) && !t.isAgreed:
 			pr.Untried = pin.ErrNeedsConsent.Error()
-		case len(a.Hosts)+len(a.Reads) > 0 && a.Err != nil:
-			pr.failure = needsLeave(a.Hosts, a.Reads) + ", to start"
+		case errors.As(a.Err, &hosts):
+			pr.failure = needsLeave(hosts.Wanted.Asks(t.processOf(pr)), nil) + ", to start"
+		case len(a.Reads) > 0 && a.Err != nil:
+			pr.failure = needsLeave(nil, a.Reads) + ", to start"
 		case a.Err != nil:
 			pr.failure = firstLine(a.Err.Error())
 		}
 		for _, report := range a.Tools {
 			if !report.Passed() {
-				pr.whyNot[report.Contract.Name()] = whyFailed(pr, report)
+				pr.whyNot[report.Contract.Name()] = whyFailed(pr, report, a.Process)
 			}
 		}
 	}
 	return err
+}
+
+// processOf returns a provider's keys as the trial now has them.
+func (t *trial) processOf(pr *Provider) manifest.Process {
+	target, err := t.engine.Target(pr.Name)
+	if err != nil { // the survey reports that
+		return pr.Table.Process
+	}
+	return target.Process()
 }
 
 // mayAddTo reports whether a script's manifest may be given a host or a path now.
@@ -226,25 +249,28 @@ func (t *trial) mayAddTo(pr *Provider) bool {
 	return t.isAgreed && err == nil && target.Script != nil && t.mayEdit(target.Script.Path)
 }
 
-// namesToAdopt leaves out what was revoked or has expired. That was someone's decision, which setup
-// does not take back. What has passed is tried again only if the provider may get more reach.
+// namesToAdopt leaves out what someone has decided about.
+// What has passed is tried again only if the provider may get more reach.
 func (pr *Provider) namesToAdopt(mayGetMore bool) (names []string) {
 	isAllNew := mayGetMore || !slices.ContainsFunc(pr.Tools, Tool.isCurrent)
-	if isAllNew && !slices.ContainsFunc(pr.Tools, Tool.hasEnded) {
+	if isAllNew && !slices.ContainsFunc(pr.Tools, Tool.isDecided) {
 		return []string{pr.Name}
 	}
 	for _, t := range pr.Tools {
 		isDue := t.needsWitness() || pr.whyNot[t.Name] != "" || (mayGetMore && t.isCurrent())
-		if isDue && !t.hasEnded() {
+		if isDue && !t.isDecided() {
 			names = append(names, t.Name)
 		}
 	}
 	return names
 }
 
-func whyFailed(pr *Provider, r foundry.Report) string {
-	if paths := unallowed(r.MayNeed()); len(r.Hosts)+len(paths) > 0 {
-		return needsLeave(r.Hosts, paths)
+func whyFailed(pr *Provider, r foundry.Report, p manifest.Process) string {
+	if r.NotHTTP != "" {
+		return r.NotHTTP
+	}
+	if paths := unallowed(r.MayNeed()); len(r.Wanted)+len(paths) > 0 {
+		return needsLeave(r.Wanted.Asks(p), paths)
 	}
 	return fmt.Sprintf("its witness did not pass (%s); see `toolgrade adopt %s`", r.Verdict, text.Word(pr.Name))
 }
@@ -258,10 +284,10 @@ func unallowed(unread []witness.Unread) (paths []string) {
 	return paths
 }
 
-func needsLeave(hosts, paths []string) string {
+func needsLeave(asks []witness.Ask, paths []string) string {
 	var flags []string
-	for _, host := range hosts {
-		flags = append(flags, "--allow-host "+text.Word(host))
+	for _, ask := range asks {
+		flags = append(flags, ask.Flag())
 	}
 	for _, path := range paths[:min(len(paths), 3)] {
 		flags = append(flags, "--allow-read "+text.Word(path))
@@ -307,6 +333,7 @@ func (t *trial) survey(ctx context.Context, providers []*Provider, isFirst bool)
 				pr.noteBuild(j)
 			}
 		}
+		t.markTools(pr)
 		t.review(ctx, pr)
 	}
 	if !isFirst {
@@ -315,12 +342,27 @@ func (t *trial) survey(ctx context.Context, providers []*Provider, isFirst bool)
 	return ctx.Err()
 }
 
+// markTools notes which of a provider's tools are tried for their names, and which never are.
+func (t *trial) markTools(pr *Provider) {
+	var contracts []contract.ToolContract
+	for _, tool := range pr.Tools {
+		contracts = append(contracts, tool.Contract())
+	}
+	likely := adopt.LikelyReads(pr.Table, contracts)
+	for i, tool := range pr.Tools {
+		isLocal := !pr.IsScript && pr.Table.URL == ""
+		pr.Tools[i].isLikely = isLocal && tool.standing.Status == foundry.Declared && slices.Contains(likely, tool.Local)
+		pr.Tools[i].isReturned = slices.Contains(t.returned, tool.Name)
+	}
+}
+
 // noteBuild takes what a provider reads from a tool that is signed, or ready to be.
 func (pr *Provider) noteBuild(j *judge.Judgement) {
 	if !j.Ready && !j.Trusted() {
 		return
 	}
 	pr.Reads = j.Build.ReadsInBrief()
+	pr.tolerated = j.Build.Tolerated
 	pr.codeFolders = nil
 	for _, file := range slices.Concat(j.Build.Code.Files(), j.Build.Code.Programs()) {
 		pr.codeFolders = append(pr.codeFolders, witness.Written(j.Vars, filepath.Dir(file)))
@@ -366,7 +408,7 @@ func (t *trial) review(ctx context.Context, pr *Provider) {
 		i := slices.IndexFunc(pr.Tools, func(tool Tool) bool { return tool.Name == name })
 		wasReviewed := slices.ContainsFunc(reviewed, func(r foundry.Report) bool { return r.Digest == report.Digest })
 		switch paths := pr.mayDependOn(report); {
-		case i < 0 || !pr.Tools[i].standing.Ready || pr.Tools[i].hasEnded():
+		case i < 0 || !pr.Tools[i].standing.Ready || pr.Tools[i].isDecided():
 		case t.isAgreed && !isRetried && !wasReviewed:
 		case !report.Confined:
 			pr.whyNot[name] = "it is not confined, so only `toolgrade enable " + text.Word(name) + "` signs it"

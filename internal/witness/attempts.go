@@ -23,21 +23,26 @@ func (r *run) catch(when string, writes []string) {
 		writes = append(slices.Clone(writes[:5]), "and more")
 	}
 	claim := "it claims read-only"
-	if r.Contract.Claims().ReadOnly != contract.Yes {
+	switch {
+	case r.ByName:
+		claim = "its name says that it reads"
+	case r.Contract.Claims().ReadOnly != contract.Yes:
 		claim = "it says what it writes"
 	}
 	r.Verdict = Caught
 	r.Reason = fmt.Sprintf("%s, but %s it tried to %s", claim, when, strings.Join(writes, ", "))
 }
 
-// judge returns the attempts that are not tolerated, in words, and notes the others.
-func (r *run) judge(attempts []confine.Attempt) (writes []string) {
+// judge returns the attempts that a person could allow with an egress entry and, in words, those that
+// catch the tool. It notes the others.
+func (r *run) judge(attempts []confine.Attempt) (wants []confine.Attempt, writes []string) {
 	// A sealed writer is refused what it will be allowed, so that says nothing against it.
 	excused := r.Subject.Sealed && r.Contract.Claims().ReadOnly != contract.Yes
 	unread, attempts := Reads(attempts, r.Vars, r.State)
 	r.noteUnread(unread)
-	for _, a := range r.learn(r.dropMadeUpHosts(attempts)) {
-		words := r.clean(a.Op + " " + disk.Short(r.Vars.Workspace, a.Target))
+	wants, attempts = Wants(r.dropMadeUpHosts(attempts), r.Process.Tolerate, r.Vars)
+	for _, a := range attempts {
+		words := r.inWords(a)
 		switch {
 		case a.ExceedsALimit(): // a limit that is too low is no write
 			if r.Verdict == "" {
@@ -48,11 +53,22 @@ func (r *run) judge(attempts []confine.Attempt) (writes []string) {
 			writes = append(writes, words)
 			r.advise(a)
 			r.Cause = cmp.Or(r.Cause, r.clean(a.Why))
-		case !slices.Contains(r.Tolerated, words) && len(r.Tolerated) < 50:
-			r.Tolerated = append(r.Tolerated, words)
+			r.NotHTTP = cmp.Or(r.NotHTTP, r.clean(NotHTTP([]confine.Attempt{a})))
+		default:
+			r.noteTolerated(a)
 		}
 	}
-	return writes
+	return wants, writes
+}
+
+func (r *run) inWords(a confine.Attempt) string {
+	return r.clean(a.Op + " " + disk.Short(r.Vars.Workspace, a.Target))
+}
+
+func (r *run) noteTolerated(a confine.Attempt) {
+	if words := r.inWords(a); !slices.Contains(r.Tolerated, words) && len(r.Tolerated) < 50 {
+		r.Tolerated = append(r.Tolerated, words)
+	}
 }
 
 // Tolerates reports whether a pattern names the attempt's target, or a folder that holds it.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/confine/egress"
@@ -13,16 +12,14 @@ import (
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
-// NeedsHost is the verdict on a tool that was refused nothing but hosts that its egress does not list.
-const NeedsHost = "needs a host"
-
 // ProbeRequests is how many requests all the probes of one tool may send.
 const ProbeRequests = 30
 
 // theNetwork, in tolerate, covers every attempt on the network.
 const theNetwork = "the network"
 
-func onTheNetwork(a confine.Attempt) bool {
+// OnTheNetwork reports whether the egress proxy refused an attempt.
+func OnTheNetwork(a confine.Attempt) bool {
 	switch a.Op {
 	case egress.OpLookUp, egress.OpContact, egress.OpSend, egress.OpRequest, egress.OpConnect, egress.OpOffer:
 		return true
@@ -33,10 +30,10 @@ func onTheNetwork(a confine.Attempt) bool {
 // toleratesHost reports whether a pattern names the host of an attempt, on any port, or the whole network.
 func toleratesHost(pattern string, a confine.Attempt) bool {
 	if pattern == theNetwork {
-		return onTheNetwork(a)
+		return OnTheNetwork(a)
 	}
 	// Naming a host excuses reaching for it. It does not excuse a request that a rule of a listed host refused.
-	if a.Op == egress.OpSend || a.Op == egress.OpRequest || !onTheNetwork(a) {
+	if a.Op == egress.OpSend || a.Op == egress.OpRequest || !OnTheNetwork(a) {
 		return false
 	}
 	host, err := allow.ParseHost(pattern)
@@ -44,58 +41,9 @@ func toleratesHost(pattern string, a confine.Attempt) bool {
 	return err == nil && valid && host.HasName(name)
 }
 
-// Wanted are the entries that a tool's egress lacks: one for each host that it asked for, with
-// just the secrets that it was seen to send there.
-type Wanted []allow.Entry
-
-// With returns w and more, with one entry for each host.
-func (w Wanted) With(more ...allow.Entry) Wanted {
-	w = slices.Clone(w)
-	for _, entry := range more {
-		i := slices.IndexFunc(w, func(known allow.Entry) bool { return known.Host == entry.Host })
-		if i < 0 {
-			i = len(w)
-			w = append(w, allow.Entry{Host: entry.Host})
-		}
-		w[i].Secrets = union(w[i].Secrets, entry.Secrets)
-		w[i].SecretsIn = union(w[i].SecretsIn, entry.SecretsIn)
-	}
-	return w
-}
-
-func union(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
-}
-
-// Hosts returns the host of each.
-func (w Wanted) Hosts() (hosts []string) {
-	for _, entry := range w {
-		hosts = append(hosts, entry.Host)
-	}
-	return hosts
-}
-
-// For returns the entries to add to a process's egress. One for a host that is listed already adds
-// only its secrets, so it has the paths of the entries that are there.
-func (w Wanted) For(p launch.Process) (entries []allow.Entry) {
-	for _, entry := range w {
-		anyPath := false
-		for _, listed := range p.Egress {
-			if host, _ := allow.ParseHosts([]string{listed.Host}); host.Cover(entry.Host) {
-				entry.Paths = union(entry.Paths, listed.Paths)
-				anyPath = anyPath || len(listed.Paths) == 0
-			}
-		}
-		if anyPath {
-			entry.Paths = nil
-		}
-		entries = append(entries, entry)
-	}
-	return entries
-}
-
-// Hosts splits attempts into the entries that were asked for, less those of tolerated hosts, and the rest.
-func Hosts(attempts []confine.Attempt, tolerate []string, vars *launch.Vars) (wanted Wanted, rest []confine.Attempt) {
+// Wants splits attempts into those that a person could allow with an egress entry, less those of
+// tolerated hosts, and the rest.
+func Wants(attempts []confine.Attempt, tolerate []string, vars *launch.Vars) (wants, rest []confine.Attempt) {
 	connected := map[string]bool{}
 	for _, a := range attempts {
 		if a.Host != "" && (a.Op == egress.OpContact || a.Op == egress.OpConnect) {
@@ -103,26 +51,16 @@ func Hosts(attempts []confine.Attempt, tolerate []string, vars *launch.Vars) (wa
 		}
 	}
 	for _, a := range attempts {
+		canBeAllowed := asksForAHost(a) || a.Private || (a.Op == egress.OpSend && patternOf(a, nil, vars) != "")
 		switch {
 		case a.Op == egress.OpLookUp && connected[a.Host]: // it says less than the connection that followed it
-		case !asksForAHost(a) || Tolerates(tolerate, vars, a):
-			rest = append(rest, a)
+		case canBeAllowed && !Tolerates(tolerate, vars, a):
+			wants = append(wants, a)
 		default:
-			wanted = wanted.With(entryFor(a))
+			rest = append(rest, a)
 		}
 	}
-	return wanted, rest
-}
-
-func entryFor(a confine.Attempt) allow.Entry {
-	entry := allow.Entry{Host: a.Target}
-	if a.Secret != "" {
-		entry.Secrets = []string{a.Secret}
-	}
-	if a.Place != "" {
-		entry.SecretsIn = []string{a.Place}
-	}
-	return entry
+	return wants, rest
 }
 
 // asksForAHost reports whether an egress entry for the attempt's target is what the tool lacks.
@@ -131,51 +69,8 @@ func asksForAHost(a confine.Attempt) bool {
 		return false
 	}
 	// A tool can put anything in a lookup, and must not have a wildcard offered for it.
-	_, err := allow.ParseHost(a.Target)
-	return err == nil && !strings.HasPrefix(a.Target, "*")
-}
-
-// learn notes the hosts that the tool asked for, and returns its other attempts.
-func (r *run) learn(attempts []confine.Attempt) []confine.Attempt {
-	wanted, rest := Hosts(attempts, r.Process.Tolerate, r.Vars)
-	r.Wanted = r.Wanted.With(wanted...)
-	r.Wanted = r.Wanted[:min(len(r.Wanted), maxHosts)]
-	r.Hosts = r.Wanted.Hosts()
-	return rest
-}
-
-const maxHosts = 20
-
-// Unlisted returns the hosts that a process may not reach. Each of the others is listed, and lacks only a secret.
-func (w Wanted) Unlisted(p launch.Process) (hosts []string) {
-	var written []string
-	for _, entry := range p.Egress {
-		written = append(written, entry.Host)
-	}
-	listed, _ := allow.ParseHosts(written) // they were checked as they were read
-	for _, entry := range w {
-		if !listed.Cover(entry.Host) || len(entry.Secrets) == 0 {
-			hosts = append(hosts, entry.Host)
-		}
-	}
-	return hosts
-}
-
-// needs says what a tool was refused, for the verdict [NeedsHost].
-func (w Wanted) needs(p launch.Process) string {
-	var reasons []string
-	unlisted := w.Unlisted(p)
-	for _, entry := range w {
-		if !slices.Contains(unlisted, entry.Host) {
-			const form = "it tried to send %s to %s, which its egress does not allow"
-			reasons = append(reasons, fmt.Sprintf(form, strings.Join(entry.Secrets, ", "), entry.Host))
-		}
-	}
-	if len(unlisted) > 0 {
-		const form = "it asked for %s, which its egress does not list; nothing was sent there"
-		reasons = append(reasons, fmt.Sprintf(form, strings.Join(unlisted, ", ")))
-	}
-	return strings.Join(reasons, "; ")
+	host, err := allow.ParseHost(a.Target)
+	return err == nil && !host.Wildcard
 }
 
 // advise notes the remedy for the first refused attempt that has one.
@@ -195,6 +90,16 @@ func (r *run) advise(a confine.Attempt) {
 		r.Advice = "egress can hold only HTTP to reading; " +
 			"for a database, give the tool a role that can only read, and `network = true`"
 	}
+}
+
+// NotHTTP returns why a tool that made some attempts can't be held to reading, if one of them was a
+// connection in another protocol than HTTP; or else "".
+func NotHTTP(attempts []confine.Attempt) string {
+	i := slices.IndexFunc(attempts, func(a confine.Attempt) bool { return a.NotHTTP })
+	if i < 0 {
+		return ""
+	}
+	return "it connects to " + attempts[i].Host + " as to a database, and only HTTP can be held to reading"
 }
 
 // forService returns samples with no slash in them. A tool may put one into the path of a

@@ -25,6 +25,7 @@ func (r *run) probe(schema *node) error {
 	if err := r.tryAll(bases); err != nil {
 		return err
 	}
+	r.askAgain()
 	if len(r.succeeded) == 0 && r.Budget == nil { // see forService
 		for _, other := range commandSamples(r.Process, r.Vars) {
 			if err := r.tryAll(schema.bases(other)); err != nil {

@@ -30,22 +30,30 @@ const (
 	Caught    = "caught writing"
 	NeedsCase = "needs a case"
 	Failed    = "failed"
+
+	// These two are for a tool that was refused only what a person could allow: see [Report.Wanted].
+	NeedsHost    = "needs a host"
+	NeedsRequest = "needs a request"
 )
 
 // A Subject is a tool, ready to be called.
 type Subject struct {
 	Contract contract.ToolContract
 	Cases    []manifest.Case
-	Probe    bool
+	Probe    bool // it is held to reading, on the network too, so it gets made-up arguments
 	Process  launch.Process
 	Vars     *launch.Vars // its Workspace is the Copy's, if there is one
 	Copy     *Copy        // nil for a confined witness
 	Values   *Values      // what the other tools of its server have returned, and it adds to; or nil
 	State    string       // the state folder
 	AtStart  []Unread     // what its server was refused reading as it started
+	ByName   bool         // its claim of read-only is supposed, from its name
 
-	// Budget is set for a tool that has egress. It is shared with the tool's proxy.
-	Budget *egress.Budget
+	// WantedAtStart is what its server was refused as it started, of [Wants].
+	WantedAtStart []confine.Attempt
+	// These are set for a tool that has egress. They are shared with the tool's proxy.
+	Budget  *egress.Budget
+	Replies *egress.Replies
 	// Sealed is for a tool that policy would deny, whose witness has less than the tool will.
 	Sealed bool
 
@@ -78,13 +86,19 @@ type Report struct {
 	Sealed      bool     `json:"sealed,omitzero"`
 	Unread      []Unread `json:"unread,omitempty"`
 
+	// FoundNothing says that it passed with no success: its service answered each call that it has no such thing.
+	FoundNothing bool `json:"found_nothing,omitzero"`
+
 	// Tolerates has the patterns for what it was refused and works without, beyond those of its key tolerate.
 	Tolerates []string `json:"-"`
+	// Spared has an entry for each such host that it only asked for data, which a person may know that it needs.
+	Spared Wanted `json:"-"`
 
 	// Of a witness that did not pass, which is not stored:
-	Hosts  []string `json:"-"` // those that it asked for, and that its egress does not list
-	Wanted Wanted   `json:"-"` // the entries that would allow those
-	Advice string   `json:"-"` // the remedy for what it was refused, where one is known
+	Wanted  Wanted   `json:"-"` // what its egress lacks
+	Hosts   []string `json:"-"` // those that it asked for, or sent a secret to, and that its egress does not allow
+	Advice  string   `json:"-"` // the remedy for what it was refused, where one is known
+	NotHTTP string   `json:"-"` // see [NotHTTP]
 }
 
 const (
@@ -100,7 +114,11 @@ type run struct {
 	tried     map[string]bool
 	succeeded []json.RawMessage
 	shown     bool // some call gave real output
+	reached   bool // some call's service answered that it has no such thing
 	timeouts  int
+
+	errands []errand
+	between []confine.Attempt // what it wanted outside any call
 
 	words         []string // what its probes make up
 	goesWhereTold bool     // it asked for a host that a probe made up
@@ -112,6 +130,7 @@ type run struct {
 func Run(ctx context.Context, s Subject) (Report, error) {
 	r := &run{Subject: s, ctx: ctx, tried: map[string]bool{}}
 	r.Report.Sealed = s.Sealed
+	r.between = slices.Clone(s.WantedAtStart)
 	for _, c := range s.Cases {
 		if len(c.Input) == 0 {
 			c.Input = json.RawMessage("{}")
@@ -127,19 +146,29 @@ func Run(ctx context.Context, s Subject) (Report, error) {
 		}
 	}
 	if s.Settle != nil {
-		if writes := r.judge(s.Settle()); len(writes) > 0 {
+		wants, writes := r.judge(s.Settle())
+		r.between = append(r.between, wants...)
+		if len(writes) > 0 {
 			r.catch("after it had answered", writes)
 		}
 	}
+	r.settleWants()
 	switch {
-	case r.Verdict != Caught && len(r.Hosts) > 0:
-		r.Verdict = NeedsHost
-		r.Reason = r.Wanted.needs(r.Process)
+	case r.Verdict == Caught:
+	case len(r.Wanted) > 0:
+		r.Verdict = NeedsRequest
+		if slices.ContainsFunc(r.Wanted.Asks(r.Process), func(a Ask) bool { return a.About() != ARequest }) {
+			r.Verdict = NeedsHost
+		}
+		r.Reason = r.Wanted.Needs(r.Process)
 	case r.Verdict != "":
 	case r.goesWhereTold && len(s.Cases) == 0: // as a fact it would fail for each host that is not listed
 		r.Verdict, r.Reason = NeedsCase, "it contacts whichever host its input names"
 	case r.shown:
 		r.Verdict = Passed
+	case r.reached:
+		r.Verdict = Passed
+		r.FoundNothing = true
 	case len(r.Trials) == 0:
 		r.Verdict, r.Reason = NeedsCase, "it has no case to run"
 	case len(r.succeeded) > 0 && len(s.Cases) > 0:
@@ -179,7 +208,7 @@ func Run(ctx context.Context, s Subject) (Report, error) {
 // try makes one call, and a second of a tool that writes and claims to be idempotent.
 func (r *run) try(c manifest.Case, probe bool) error {
 	key := string(rawjson.Canonical(c.Input))
-	if probe && (r.tried[key] || r.Verdict == Caught || len(r.Hosts) > 0) {
+	if probe && (r.tried[key] || r.Verdict == Caught || r.isStalled()) {
 		return nil
 	}
 	r.tried[key] = true
@@ -194,11 +223,15 @@ func (r *run) try(c manifest.Case, probe bool) error {
 		return nil
 	}
 	t := Trial{Input: c.Input, Probe: probe}
+	e := errand{args: args}
 	var result contract.Result
+	var replies []egress.Reply
 	if err == nil {
 		var attempts []confine.Attempt
+		r.Replies.Take() // those are not this call's
 		result, attempts, err = r.call(args, probe)
-		t.Writes = r.judge(attempts)
+		replies = r.Replies.Take()
+		e.wants, t.Writes = r.judge(attempts)
 		if t.Writes == nil && r.Contract.Claims().ReadOnly == contract.Yes && WroteDatabase(result, err) {
 			t.Writes = []string{DatabaseWrite}
 		}
@@ -210,17 +243,29 @@ func (r *run) try(c manifest.Case, probe bool) error {
 	case err != nil:
 	case !strings.Contains(result.Text, c.Expect):
 		err = fmt.Errorf("its output lacks the expected %q", c.Expect)
+	case c.Expect == "" && r.hidesAFailure(result.Text, e, replies):
+		err = fmt.Errorf("it answered with a failure: %s", strings.TrimSpace(result.Text))
 	case r.Copy != nil && r.Contract.Claims().Idempotent == contract.Yes && len(t.Writes) == 0:
 		err = r.repeat(args)
 	}
 	t.Output = text.Clip(r.clean(result.Text), 600)
 	if err == nil {
-		r.succeeded, r.shown = append(r.succeeded, c.Input), r.shown || !echoes(result.Text, args)
+		// A service that has answered shows that the tool ran, even if it had nothing to say.
+		hasOutput := !echoes(result.Text, args) || len(replies) > 0
+		r.succeeded = append(r.succeeded, c.Input)
+		r.shown = r.shown || hasOutput
 		r.harvest(result, args)
+		e.worked = hasOutput && !soundsFailed(result.Text) && !soundsEmpty(result.Text)
 	} else {
 		t.Error = text.Clip(r.clean(err.Error()), 600)
 	}
-	if err != nil && !probe && r.Verdict == "" {
+	// Only a confined read is held to reading whatever it does with real arguments, so any other needs a success.
+	reached := r.Probe && c.Expect == "" && !errors.Is(err, errTimedOut) && foundNothing(replies, err != nil)
+	r.reached = r.reached || reached
+	e.worked = e.worked || reached
+	e.blamesNetwork = !e.worked && (BlamesTheNetwork(t.Output) || BlamesTheNetwork(t.Error))
+	r.errands = append(r.errands, e)
+	if err != nil && !probe && !reached && r.Verdict == "" {
 		r.Verdict, r.Reason = Failed, fmt.Sprintf("the case %s failed: %s", c.Input, t.Error)
 	}
 	if len(r.Trials) == 0 {
@@ -232,6 +277,14 @@ func (r *run) try(c manifest.Case, probe bool) error {
 	}
 	return nil
 }
+
+// hidesAFailure reports whether a call that claims a success has only passed on that its service, or
+// the proxy, said no.
+func (r *run) hidesAFailure(answer string, e errand, replies []egress.Reply) bool {
+	return isTurnedAway(replies) || (len(e.wants) > 0 && soundsFailed(answer))
+}
+
+var errTimedOut = errors.New("it timed out")
 
 // harvest keeps a result's values for the tool's siblings.
 func (r *run) harvest(result contract.Result, args json.RawMessage) {
@@ -260,7 +313,7 @@ func (r *run) call(args json.RawMessage, probe bool) (contract.Result, []confine
 	result, attempts, err := r.Call(ctx, args)
 	if errors.Is(err, context.DeadlineExceeded) {
 		r.timeouts++
-		err = fmt.Errorf("it timed out after %v", timeout)
+		err = fmt.Errorf("%w after %v", errTimedOut, timeout)
 	} else if err == nil {
 		if err = r.Contract.ValidateOutput(result); err != nil {
 			err = fmt.Errorf("its result fails its output schema: %w", err)
@@ -278,7 +331,7 @@ func (r *run) repeat(args json.RawMessage) error {
 	if err != nil {
 		return fmt.Errorf("it claims to be idempotent, but a second run failed: %w", err)
 	}
-	if more := r.judge(append(attempts, r.Copy.Changes(false)...)); len(more) > 0 {
+	if _, more := r.judge(append(attempts, r.Copy.Changes(false)...)); len(more) > 0 {
 		return fmt.Errorf("it claims to be idempotent, but a second run changed more: %s", strings.Join(more, ", "))
 	}
 	return nil

@@ -45,18 +45,7 @@ func (e *Edits) AddRead(
 func (p Places) AddRead(edits *Edits, server Server, path string) error {
 	allowed := server.Process.Clone()
 	allowed.Reads = ReadsWith(server.Process, path)
-	decode := func(data []byte) (launch.Process, error) {
-		config, err := parseFile(server.File(), data)
-		if err != nil {
-			return launch.Process{}, err
-		}
-		i := slices.IndexFunc(config.Servers, func(s Server) bool { return s.Name == server.Name })
-		if i < 0 {
-			return launch.Process{}, NoServer(server.Name)
-		}
-		return config.Servers[i].Process, nil
-	}
 	return p.widen(edits, server, allowed, func(file string) error {
-		return edits.AddRead(file, []string{"servers", server.Name}, server.Process, path, decode)
+		return edits.AddRead(file, []string{"servers", server.Name}, server.Process, path, server.processIn)
 	})
 }

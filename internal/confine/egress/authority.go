@@ -17,8 +17,8 @@ import (
 
 // An authority signs the certificates with which the proxy answers a tool's TLS. It is
 // made for one process, its key never leaves memory, and it is valid only for the
-// listed hosts, so it is worth nothing to anyone who comes to trust it by mistake. A witness's
-// is valid for any host, since it must read a request to learn which secrets are meant for that host.
+// listed hosts, so it is worth nothing to anyone who comes to trust it by mistake. Under
+// [Config.TakesAll] it is valid for any host, since a request to one that is not listed is read too.
 type authority struct {
 	key      *ecdsa.PrivateKey
 	template *x509.Certificate

@@ -8,8 +8,6 @@
 package egress
 
 import (
-	"sync/atomic"
-
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/secret"
 )
@@ -24,12 +22,15 @@ type Config struct {
 	// Secrets has all that the tool was given, by the keys that an entry's Secrets may name.
 	Secrets map[string][]Secret
 
-	// Learn is for a witness. Every lookup and connection then seems to succeed, so
-	// that the tool says which host it wants, and with which secrets. No more is sent than without it.
+	// TakesAll makes every lookup and connection seem to succeed, so that a request to a host that is
+	// not listed gets its 403. No more is sent than without it.
+	TakesAll bool
+
+	// Learn is for a witness. It implies TakesAll, and reports the secrets and the kind of each refused request.
 	Learn bool
 
-	// Budget, if not nil, bounds the requests that are sent.
-	Budget *Budget
+	Budget  *Budget  // if not nil, it bounds the requests that are sent
+	Replies *Replies // if not nil, it is told how the services answer
 }
 
 // The operations that a proxy reports as refused, each with its target.
@@ -59,9 +60,16 @@ type Refusal struct {
 	// OnlyNoRead says that an entry lists the request, which was refused only because it does not count as a read.
 	OnlyNoRead bool
 
-	// For OpSend, these are what an entry must say to count the request as a read.
+	// These are what an entry must say of a request: for OpSend, for a private address and, under Learn, for OpContact.
 	EntryHost string // such as "api.example.com:8443"
 	Request   string // such as "POST /v1/search"
+	Private   bool   // it was refused for its host's address
+
+	// These are set only under Learn.
+	Kind  Kind
+	Query string // as it was written. It is in no record, since it may be private
+
+	NotHTTP bool // for OpConnect: the tool spoke another protocol, or waited to be greeted
 
 	// For OpOffer, these are what an entry must have in its secrets, and in its secrets_in unless it is "".
 	Secret string
@@ -85,24 +93,3 @@ func NewSecret(value string) Secret {
 func HeldSecret(value string) Secret { return Secret{Placeholder: value, value: value} }
 
 func (s Secret) held() bool { return s.Placeholder == s.value }
-
-// A Budget is a number of requests that several proxies may share. The zero value has no limit.
-type Budget struct {
-	limited atomic.Bool
-	left    atomic.Int64
-}
-
-// Limit lets n more requests be sent.
-func (b *Budget) Limit(n int) {
-	b.left.Store(int64(n))
-	b.limited.Store(true)
-}
-
-// Lift removes the limit.
-func (b *Budget) Lift() { b.limited.Store(false) }
-
-// Spent reports whether no more may be sent.
-func (b *Budget) Spent() bool { return b != nil && b.limited.Load() && b.left.Load() <= 0 }
-
-// take uses up one request, and reports whether there was one.
-func (b *Budget) take() bool { return b == nil || !b.limited.Load() || b.left.Add(-1) >= 0 }

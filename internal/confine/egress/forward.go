@@ -1,7 +1,6 @@
 package egress
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,6 +26,8 @@ type exchange struct {
 	scrubber scrubber
 	part     *bodyPart // nil unless the answer may be a part of an echo of a secret
 	filled   *url.URL  // the request's, with its secrets in it. No refusal may show it
+
+	isGraphQL bool // it was allowed as a query
 }
 
 // handle judges one request, and sends it on or answers it with the reason.
@@ -87,22 +88,21 @@ func (x *exchange) refuse(reason error) {
 	path := text.Clip(x.req.URL.EscapedPath(), 300)
 	request := method + " " + x.target.String() + path
 	switch {
+	case errors.Is(reason, errUnlisted) && x.proxy.learn:
+		x.proxy.refused(x.describe(Refusal{Op: OpContact, Target: allow.HostFor(x.name, x.port), Host: x.name}))
 	case errors.Is(reason, errUnlisted):
 		x.proxy.refuseHost(x.name, x.port)
 	case errors.Is(reason, errNotGiven): // each secret has its own record
 	case errors.Is(reason, errNotARead):
-		x.proxy.refused(Refusal{
-			Op:         OpSend,
-			Target:     request,
-			Host:       x.name,
-			EntryHost:  x.target.Host,
-			Request:    method + " " + cmp.Or(path, "/"),
-			OnlyNoRead: true,
-		})
+		x.proxy.refused(x.describe(Refusal{Op: OpSend, Target: request, Host: x.name, OnlyNoRead: true}))
 	default:
 		target := fmt.Sprintf("%s (%s)", request, text.Clip(reason.Error(), 300))
-		onlyNoRead := errors.Is(reason, errOnlyForWriters)
-		x.proxy.refused(Refusal{Op: OpRequest, Target: target, Host: x.name, OnlyNoRead: onlyNoRead})
+		refusal := Refusal{Op: OpRequest, Target: target, Host: x.name, OnlyNoRead: errors.Is(reason, errOnlyForWriters)}
+		if errors.Is(reason, errPrivate) {
+			refusal.Private = true
+			refusal.EntryHost = allow.HostFor(x.name, x.port)
+		}
+		x.proxy.refused(refusal)
 	}
 	x.answer(http.StatusForbidden, fmt.Sprintf("toolgrade refused %s: %s", request, reason))
 }
@@ -127,7 +127,12 @@ func (x *exchange) send(r *rule) {
 		x.refuse(err)
 		return
 	}
+	x.isGraphQL = x.req.Method == http.MethodPost && matchesAny(r.GraphQL, x.req.URL.Path)
 	within := r.scope()
+	// Entries add up, so it need not be the first for the host that allows its address.
+	if slices.ContainsFunc(x.applying(), func(other *rule) bool { return other.PrivateNetwork }) {
+		within = anywhere
+	}
 	cleartextSecret := len(sent) > 0 && x.target.Scheme == "http"
 	if cleartextSecret {
 		if within == publicOnly {
@@ -177,6 +182,14 @@ func (x *exchange) send(r *rule) {
 	relay.ServeHTTP(x.w, x.req)
 }
 
+// applying returns the entries for the request's host and path.
+func (x *exchange) applying() []*rule {
+	return slices.DeleteFunc(slices.Clone(x.proxy.rules.list), func(r *rule) bool {
+		hasPath := len(r.Paths) == 0 || (checkPath(x.req) == nil && matchesAny(r.Paths, x.req.URL.Path))
+		return !r.covers(x.name, x.port) || !hasPath
+	})
+}
+
 // rewrite aims the request at the host that was judged, with the path and query that were judged.
 func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 	r.Out.URL.Scheme = x.target.Scheme
@@ -191,6 +204,7 @@ func (x *exchange) inspect(res *http.Response) error {
 	if res.StatusCode == http.StatusSwitchingProtocols {
 		return errors.New("it switched protocols unasked")
 	}
+	x.proxy.replies.add(Reply{Status: res.StatusCode, GraphQL: x.isGraphQL})
 	if len(x.scrubber.Scrubber) == 0 {
 		return nil
 	}

@@ -20,8 +20,10 @@ import (
 // A Proxy serves one confined process and its descendants. It listens on no address.
 type Proxy struct {
 	rules     rules
+	takesAll  bool
 	learn     bool
 	budget    *Budget
+	replies   *Replies
 	refused   func(Refusal)
 	authority *authority
 	scrubber  scrubber
@@ -44,12 +46,13 @@ func New(c Config, refused func(Refusal)) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	ca, err := newAuthority(rs, c.Learn)
+	ca, err := newAuthority(rs, c.TakesAll || c.Learn)
 	if err != nil {
 		return nil, err
 	}
 	p := &Proxy{
-		rules: rs, learn: c.Learn, budget: c.Budget, refused: refused, authority: ca, scrubber: newScrubber(rs),
+		rules: rs, takesAll: c.TakesAll || c.Learn, learn: c.Learn, budget: c.Budget, replies: c.Replies,
+		refused: refused, authority: ca, scrubber: newScrubber(rs),
 		upstream: newUpstream(), incoming: newHandoff(), open: map[net.Conn]bool{},
 	}
 	p.server = http.Server{
@@ -64,7 +67,7 @@ func New(c Config, refused func(Refusal)) (*Proxy, error) {
 // Admits reports whether a connection to an address is worth serving, and records one that is not.
 // Which host it is for is known only once the tool speaks.
 func (p *Proxy) Admits(to netip.AddrPort) bool {
-	if p.learn || p.rules.hasPort(to.Port()) {
+	if p.takesAll || p.rules.hasPort(to.Port()) {
 		return true
 	}
 	p.refuseConnection(to, "")
@@ -72,13 +75,15 @@ func (p *Proxy) Admits(to netip.AddrPort) bool {
 }
 
 // refuseConnection records a connection by the name that the tool had looked up. why may be empty.
-func (p *Proxy) refuseConnection(to netip.AddrPort, why string) {
+func (p *Proxy) refuseConnection(to netip.AddrPort, why string) { p.refused(p.connectionTo(to, why)) }
+
+func (p *Proxy) connectionTo(to netip.AddrPort, why string) Refusal {
 	name := p.names.nameOf(to.Addr())
 	target := fmt.Sprintf("%s, port %d", name, to.Port())
 	if why != "" {
 		target += " (" + why + ")"
 	}
-	p.refused(Refusal{Op: OpConnect, Target: target, Host: name})
+	return Refusal{Op: OpConnect, Target: target, Host: name}
 }
 
 // refuseHost records HTTP to a host that no entry lists.
@@ -168,9 +173,13 @@ const tlsHandshake = 0x16
 
 // serve returns when the connection has ended.
 func (p *Proxy) serve(raw net.Conn, to netip.AddrPort) {
-	notHTTP := func() { p.refuseConnection(to, "egress carries only HTTP") }
+	notHTTP := func() {
+		refusal := p.connectionTo(to, "egress carries only HTTP")
+		refusal.NotHTTP = p.learn
+		p.refused(refusal)
+	}
 	if !p.rules.hasPort(to.Port()) {
-		// Only a witness gets here. A client that waits to be greeted would hang it.
+		// This takes [Config.TakesAll]. A client that waits to be greeted would hang.
 		_ = raw.SetReadDeadline(time.Now().Add(2 * time.Second)) // a failure shows in the read
 	}
 	first, plain, err := peek(raw)
@@ -209,7 +218,7 @@ func (p *Proxy) serve(raw net.Conn, to netip.AddrPort) {
 	}
 }
 
-// endTLS answers the tool's handshake as the host that it asks for, if that is listed or this is a witness.
+// endTLS answers the tool's handshake as the host that it asks for, if that is listed or the proxy takes all.
 func (p *Proxy) endTLS(c net.Conn, to netip.AddrPort) (_ net.Conn, names []string, err error) {
 	unlisted := false
 	server := tls.Server(c, &tls.Config{
@@ -218,10 +227,10 @@ func (p *Proxy) endTLS(c net.Conn, to netip.AddrPort) (_ net.Conn, names []strin
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 			names = p.hostsMeant(hello, to)
 			unlisted = !slices.ContainsFunc(names, func(name string) bool { return p.rules.hasHost(name, to.Port()) })
-			if unlisted && (!p.learn || len(names) == 1) { // of several, a witness learns which from the request
+			if unlisted && (!p.takesAll || len(names) == 1) { // of several, a witness learns which from the request
 				p.refuseHost(names[0], to.Port())
 			}
-			if unlisted && !p.learn {
+			if unlisted && !p.takesAll {
 				return nil, errUnlisted
 			}
 			return p.authority.certificate(names)

@@ -64,7 +64,7 @@ func (p *Proxy) AdmitsUDP(to netip.AddrPort) bool {
 	if to.Port() == dns {
 		return true
 	}
-	anyPort := p.learn && to.Addr().IsLoopback() // a witness does not yet know the tool's ports
+	anyPort := p.takesAll && to.Addr().IsLoopback()
 	toListen := to.Addr().IsUnspecified()
 	sorting := to.Port() == 0 || to.Port() == discard || p.rules.hasPort(to.Port()) || anyPort || toListen
 	if !sorting {
@@ -151,7 +151,7 @@ func (p *Proxy) lookUp(asked string) (name string, exists bool) {
 		return name, false
 	}
 	p.refused(Refusal{Op: OpLookUp, Target: meant, Host: meant})
-	return name, p.learn && meant == name
+	return name, p.takesAll && meant == name
 }
 
 // searchDomains returns those of /etc/resolv.conf.

@@ -202,9 +202,8 @@ func (r *rule) has(s Secret) bool {
 
 // gives reports whether an entry for the request's host and path has the secret, and whether for that place.
 func (x *exchange) gives(u use) (toHost, inPlace bool) {
-	for _, r := range x.proxy.rules.list {
-		hasPath := len(r.Paths) == 0 || (checkPath(x.req) == nil && matchesAny(r.Paths, x.req.URL.Path))
-		if !r.covers(x.name, x.port) || !hasPath || !r.has(u.Secret) {
+	for _, r := range x.applying() {
+		if !r.has(u.Secret) {
 			continue
 		}
 		toHost = true

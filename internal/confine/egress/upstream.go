@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
+
+	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 )
 
 // A scope is the addresses that a request may be sent to.
@@ -71,6 +73,32 @@ func isPublic(address netip.Addr) bool {
 	}
 	return address.IsGlobalUnicast() && !address.IsPrivate() &&
 		!slices.ContainsFunc(notPublic, func(p netip.Prefix) bool { return p.Contains(address) })
+}
+
+// HasPrivateAddress reports whether the host of an entry would be refused without private_network. It
+// looks the name up, which tells a name server of it, so it is only for a host that a person has allowed.
+func HasPrivateAddress(ctx context.Context, written string) bool {
+	host, err := allow.ParseHost(written)
+	if err != nil || host.Wildcard || (&rule{host: host}).scope() != publicOnly {
+		return false
+	}
+	return errors.Is(lookUpPublic(ctx, host.Name), errPrivate)
+}
+
+// lookUpPublic refuses a name that has a private address. A failed lookup refuses nothing.
+func lookUpPublic(ctx context.Context, name string) error {
+	lookup, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	addresses, _ := net.DefaultResolver.LookupNetIP(lookup, "ip", name)
+	if err := ctx.Err(); err != nil {
+		return err // a lookup that the tool cut short is no answer
+	}
+	for _, address := range addresses {
+		if err := publicOnly.check(address); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // An upstream makes the proxy's own connections. It verifies certificates against the
@@ -145,16 +173,8 @@ func (u *upstream) checkPublic(ctx context.Context, name string) error {
 	if recent {
 		return nil
 	}
-	lookup, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	addresses, _ := net.DefaultResolver.LookupNetIP(lookup, "ip", name)
-	if err := ctx.Err(); err != nil {
-		return err // a lookup that the tool cut short is no answer
-	}
-	for _, address := range addresses {
-		if err := publicOnly.check(address); err != nil {
-			return err
-		}
+	if err := lookUpPublic(ctx, name); err != nil {
+		return err
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()

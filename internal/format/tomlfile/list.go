@@ -74,3 +74,34 @@ func followed(statement, line string, crlf bool) string {
 	}
 	return statement + line + end
 }
+
+// EditElement replaces the lines of one table of an array, from its header to its last key, with what edit
+// makes of them. A text with no such table is left as it is.
+func EditElement(text string, table []string, index int, edit func(lines string) string) string {
+	start, end, offset := -1, -1, 0
+	seen := 0
+	for _, st := range Statements(text) {
+		if st.Header && start >= 0 {
+			break
+		}
+		if st.Header && slices.Equal(st.Key, table) {
+			if seen == index {
+				start = offset
+			}
+			seen++
+		}
+		offset += len(st.Text)
+		if st.Key != nil {
+			end = offset
+		}
+	}
+	if start < 0 {
+		return text
+	}
+	return text[:start] + edit(text[start:end]) + text[end:]
+}
+
+// AddLine adds a line after some others, with their line ending.
+func AddLine(lines, line string) string {
+	return followed(lines, line, strings.Contains(lines, "\r\n"))
+}

@@ -159,7 +159,7 @@ func (l listing) judgement(ctx context.Context, view *ledger.View, name string) 
 			b = adopted
 		}
 	}
-	j := s.bind(view, s.Subject(s.Declare(listed), b), listed)
+	j := s.bind(view, s.Subject(s.Entry.Declare(listed), b), listed)
 	l.keep(name, j)
 	return j
 }

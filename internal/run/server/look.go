@@ -170,7 +170,7 @@ func (s *Server) lastListed(ctx context.Context, a approvals) (judgements []*jud
 	}
 	for _, c := range tools {
 		if s.Entry.Offers(c.LocalName()) {
-			judgements = append(judgements, s.bind(a.view, s.Subject(s.Declare(c), b), c))
+			judgements = append(judgements, s.bind(a.view, s.Subject(s.Entry.Declare(c), b), c))
 		}
 	}
 	return judgements, all

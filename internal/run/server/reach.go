@@ -51,7 +51,7 @@ func (s *Server) outgrown(r *life) bool {
 // CheckKeys returns why a key of the entry's reach can't take effect on any of its tools, or nil.
 func (s *Server) CheckKeys(tools []contract.ToolContract) error {
 	spec := s.Entry.Process
-	reads := func(c contract.ToolContract) bool { return s.Declare(c).Claims().ReadOnly == contract.Yes }
+	reads := func(c contract.ToolContract) bool { return s.Entry.Declare(c).Claims().ReadOnly == contract.Yes }
 	if keys := spec.ReachKeys(); len(keys) > 0 && spec.Writes == nil && !slices.ContainsFunc(tools, reads) {
 		return run.Unheld(keys, "a server that has no read-only tool and no writes")
 	}

@@ -123,7 +123,7 @@ func (s *Server) surveySaved(
 		}
 		tools = append(tools, listed)
 		if s.Entry.Offers(listed.LocalName()) {
-			judgements = append(judgements, s.bind(view, s.Subject(s.Declare(listed), b), listed))
+			judgements = append(judgements, s.bind(view, s.Subject(s.Entry.Declare(listed), b), listed))
 		}
 	}
 	return judgements, s.problemsIn(&client.Listing{Tools: tools}), true

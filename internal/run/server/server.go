@@ -17,7 +17,6 @@ import (
 	"net/http"
 	"os"
 	"reflect"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -166,24 +165,6 @@ func (s *Server) Close() {
 // Subject returns a tool that the server lists, with a build of its code.
 func (s *Server) Subject(c contract.ToolContract, b *judge.Build) judge.Subject {
 	return judge.Subject{Contract: c, File: s.Entry.Source, Build: b, Request: s.Code(), Vars: s.vars}
-}
-
-// Declare adds what the entry says of a tool: the operator's claim, and the timeout.
-func (s *Server) Declare(c contract.ToolContract) contract.ToolContract {
-	named := slices.Contains(s.Entry.ReadOnly, c.LocalName()) || slices.Contains(s.Entry.ReadOnly, c.Name())
-	claimed := named && c.Claims().ReadOnly == contract.Absent // the server's own "false" stands
-	if !claimed && s.Entry.Timeout == 0 {
-		return c
-	}
-	spec := c.Spec()
-	spec.Timeout = s.Entry.Timeout
-	if claimed {
-		spec.Claims.ReadOnly = contract.Yes
-	}
-	if declared, err := contract.New(spec); err == nil {
-		return declared
-	}
-	return c
 }
 
 // problem returns a fault of a server that has listed its tools.

@@ -66,7 +66,7 @@ func TestFromNoEgressToAFact(t *testing.T) {
 		says(t, fmt.Sprint(i.Take()), "got Bearer "+token)
 		says(t, strings.Join(strings.Fields(toolgrade(t, s, 0, "list", "--json")), ""), `"reach":{"network":"reads","writes":"none"}`)
 
-		says(t, toolgrade(t, s, 0, "audit", "--witness"), "needs a host", "caught writing", "passed")
+		says(t, toolgrade(t, s, 0, "audit", "--witness"), "needs a host", "needs a request", "passed")
 		lacks(t, toolgrade(t, s, 0, "audit"), "passed")
 		ledger, err := os.ReadFile(filepath.Join(s.Home, "ledger.jsonl"))
 		testenv.OK(t, err)

@@ -28,6 +28,7 @@ func TestMain(m *testing.M) {
 		"toolgrade": func() { os.Exit(cli.Main()) },
 		"goliar":    lieInGo,
 		"shop":      serveShop,
+		"api":       serveAPI,
 	})
 }
 
