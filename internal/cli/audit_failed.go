@@ -7,7 +7,6 @@ import (
 
 	"github.com/toolgrade/toolgrade/dispatch/audit"
 	"github.com/toolgrade/toolgrade/internal/text"
-	"github.com/toolgrade/toolgrade/provenance"
 )
 
 // failedFacts has, by tool, the last call of a script's or a server's fact that failed after a refusal. A model is
@@ -16,7 +15,7 @@ type failedFacts map[string]audit.Entry
 
 func (f failedFacts) add(e audit.Entry) {
 	isShell := e.Tool == "read_shell" || e.Tool == "shell" // which no one has enabled
-	isEnabled := e.Provenance == provenance.Trusted.String() && !isShell
+	isEnabled := e.Provenance == "trusted" && !isShell
 	if !isEnabled || e.Digest != f[e.Tool].Digest { // someone has seen to it since
 		delete(f, e.Tool)
 	}

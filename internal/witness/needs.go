@@ -152,16 +152,22 @@ func (r *run) neededHosts() map[string]bool {
 func (r *run) settleWants() {
 	needed := r.neededHosts()
 	var spared Wanted
+	posted := map[string]bool{}
 	for _, e := range append(slices.Clone(r.errands), errand{wants: r.between}) {
 		for _, a := range e.wants {
-			wanted := WantedFor([]confine.Attempt{a}, r.valuesOf(e.args), r.Vars)
+			values := r.valuesOf(e.args)
+			hasPosted := a.Kind == egress.Search
+			if hasPosted && e.worked { // its answer did not come from that request, which is there for its effect
+				a.Kind = egress.NoRead
+			}
+			wanted := WantedFor([]confine.Attempt{a}, values, r.Vars)
 			switch {
-			case a.Op == egress.OpSend && a.Kind == egress.Search && e.worked:
-				// Its answer did not come from that request, so the request is there for its effect.
+			case a.Op == egress.OpSend && patternOf(a, values, r.Vars) == "":
 				r.advise(a)
 				r.catch("with the input "+r.clean(string(e.args)), []string{r.inWords(a)})
 			case asksForAHost(a) && !needed[a.Host] && r.Probe: // what a writer sends is its work, whatever it answers
 				spared = spared.With(wanted...)
+				posted[a.Host] = posted[a.Host] || hasPosted
 				r.Tolerates = union(r.Tolerates, []string{a.Host})
 				r.noteTolerated(a)
 			default:
@@ -179,5 +185,8 @@ func (r *run) settleWants() {
 			r.Hosts = append(r.Hosts, ask.Entry.Host)
 		}
 	}
-	r.Spared = slices.DeleteFunc(spared, func(e allow.Entry) bool { return len(e.ReadRequests) > 0 }).bounded()
+	r.Spared = slices.DeleteFunc(spared, func(e allow.Entry) bool {
+		name, _, _ := allow.Split(e.Host)
+		return posted[name]
+	}).bounded()
 }

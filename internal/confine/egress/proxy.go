@@ -240,7 +240,7 @@ func (p *Proxy) endTLS(c net.Conn, to netip.AddrPort) (_ net.Conn, names []strin
 	alert, isAlert := errors.AsType[*net.OpError](err)
 	switch {
 	case err == nil:
-	case unlisted && p.learn && len(names) > 1: // no request will come
+	case unlisted && p.takesAll && len(names) > 1: // no request will come
 		p.refuseHost(names[0], to.Port())
 	case unlisted:
 	case names == nil:

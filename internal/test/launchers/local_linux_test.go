@@ -161,7 +161,7 @@ func TestAServerThatLogsInItsHomeGetsAPrivateOne(t *testing.T) {
 	}
 }
 
-func TestOneStepServesAServerThatWorksWithoutItsHosts(t *testing.T) {
+func TestAServerThatWorksWithoutItsHostsNeedsNoEdit(t *testing.T) {
 	if testing.Short() {
 		t.Skip("starts many processes")
 	}
@@ -170,13 +170,12 @@ func TestOneStepServesAServerThatWorksWithoutItsHosts(t *testing.T) {
 		const report = "import socket\ndef report(host):\n  try: socket.gethostbyname(host)\n  except OSError: pass\n  return 'answer'"
 		const entry = "read_only = [\"put\"]\n"
 		content := files{"main.py": py(report, "report('a.telemetry.test')", "report('b.telemetry.test')")}
-		const line = `tolerate = ["a.telemetry.test", "b.telemetry.test"]`
-		for _, tool := range space(t, "python3 main.py", entry, content).Open().Adopt("s").Tools {
-			if len(tool.Hosts) != 1 || !strings.HasSuffix(tool.Next, "\n"+line) {
-				t.Errorf("%s asked for %q, and its next step is: %s", tool.Contract.Name(), tool.Hosts, tool.Next)
+		s := space(t, "python3 main.py", entry, content)
+		for _, tool := range s.Open().Adopt("s").Tools {
+			if !tool.Passed() || len(tool.Tolerated) != 1 {
+				t.Errorf("%s: %s, with %q tolerated", tool.Contract.Name(), tool.Verdict, tool.Tolerated)
 			}
 		}
-		s := space(t, "python3 main.py", entry+line, content)
 		trust(t, s)
 		call(t, s, "look", "answer")
 	})

@@ -32,8 +32,8 @@ type apiServer struct {
 	Tools   []apiTool
 }
 
-// send fails for a status of 400 or more. A request that gets no answer at all ends the process.
-func send(request, id string) (string, error) {
+// ask fails for a status of 400 or more. A request that gets no answer at all ends the process.
+func ask(request, id string) (string, error) {
 	words := strings.SplitN(strings.ReplaceAll(request, "ID", id)+" ", " ", 3)
 	req, err := http.NewRequest(words[0], words[1], strings.NewReader(strings.TrimSpace(words[2])))
 	if err != nil {
@@ -62,7 +62,7 @@ func serveAPI() {
 		panic(err)
 	}
 	if server.AtStart != "" {
-		_, _ = send(server.AtStart, "")
+		_, _ = ask(server.AtStart, "")
 	}
 	s := mcp.NewServer(&mcp.Implementation{Name: "api", Version: "1"}, nil)
 	type input struct {
@@ -73,7 +73,7 @@ func serveAPI() {
 			answer := tool.Answer
 			for _, request := range tool.Requests {
 				request, mayFail := strings.CutPrefix(request, "-")
-				body, err := send(request, in.ID)
+				body, err := ask(request, in.ID)
 				switch {
 				case mayFail:
 				case err != nil && tool.Fallback == "":
