@@ -68,6 +68,12 @@ func WithFilter(f dispatch.Filter) Option {
 	return func(c *engine.Config) { c.Filters = append(c.Filters, f) }
 }
 
+// WithProgressFilter sets [dispatch.Config.ProgressFilter]. A workspace that has [WithFilter] needs one
+// to hear the words of progress, and not only its numbers.
+func WithProgressFilter(f dispatch.Filter) Option {
+	return func(c *engine.Config) { c.ProgressFilter = f }
+}
+
 // WithHome sets the state folder, in place of $TOOLGRADE_HOME or the default.
 func WithHome(dir string) Option { return func(c *engine.Config) { c.Home = dir } }
 

@@ -48,6 +48,7 @@ type request struct {
 	started  time.Time
 	attempts int
 	refused  []string // by the sandbox, in all attempts
+	feed     *feed    // of its progress, if the host listens
 	result   contract.Result
 	err      error
 	outcome  string // set at its end, before any filter

@@ -73,6 +73,11 @@ type Config struct {
 	Sessions sessions.Store
 	Project  string
 
+	// ProgressFilter redacts the words of progress: see [WithProgress]. It gets each message, and
+	// each run of whole lines of output, as a Result.Text. One of Filters will do, if it needs
+	// no more than a line to judge it. If it fails, the call's later reports have no words.
+	ProgressFilter Filter
+
 	// Shell is set by toolgrade.Open, for its built-in shell. No other caller has one to give.
 	Shell *steps.Shell
 }

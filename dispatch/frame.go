@@ -23,6 +23,10 @@ type frame struct {
 	inner barrier     // for the calls that the handler makes under the barrier that it holds
 	ended atomic.Bool // the handler has returned
 
+	// These are set if the host listens to progress.
+	report func(contract.Progress)
+	nested listener // for the calls that the handler makes
+
 	result contract.Result
 	err    error
 	done   chan struct{} // closed once the handler and the calls under inner have returned
@@ -36,6 +40,12 @@ func (f *frame) Value(key any) any {
 	}
 	if key == (running.VerifierKey{}) {
 		return f.caller.verifier()
+	}
+	if key == (running.ReportKey{}) && f.report != nil {
+		return f.report
+	}
+	if key == (listenerKey{}) {
+		return f.nested
 	}
 	return f.Timeout.Value(key)
 }
@@ -92,6 +102,7 @@ func (r *request) start() *frame {
 	if r.parent != nil {
 		f.depth = r.parent.depth + 1
 	}
+	r.openFeed(f)
 	go f.handle(r.tool, r.call.Args)
 	return f
 }

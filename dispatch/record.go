@@ -92,6 +92,7 @@ func (r *request) end() (contract.Result, error) {
 		return contract.Result{}, r.err // stop ends it, once it is known whether the question can wait
 	}
 	r.outcome, r.result.Refused = outcome(r.err), r.refused
+	r.endFeed()
 	hasResult := r.outcome != "dropped" && r.outcome != "pending"
 	if hasResult && r.stepOf == "" { // a step's result is filtered as its call's
 		r.filter()

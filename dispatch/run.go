@@ -184,7 +184,7 @@ func (r *request) attempt() (f *frame, returned bool) {
 	return f, returned
 }
 
-// undecodable reports whether err says that the call's own arguments do not fit its tool's Go type.
+// undecodable reports whether err says that the call's own arguments do not fit its tool.
 func (r *request) undecodable(err error) bool {
 	bad, ok := errors.AsType[*running.BadArguments](err)
 	if !ok || bad.Tool != r.tool.Contract().Name() {

@@ -168,6 +168,7 @@ func (r *request) tryAsRead(early *speculation) (ended bool) {
 		r.decision = gate.Decision{Effect: gate.Allow, Reason: "the command was held to reading"}
 	}
 	r.result, r.err = result, err
+	r.takeFeed(read, early)
 	return true
 }
 

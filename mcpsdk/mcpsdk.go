@@ -85,6 +85,7 @@ func (r *registry) add(c contract.ToolContract) (err error) {
 }
 
 func (r *registry) call(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	ctx = relayProgress(ctx, req)
 	result, err := r.dispatcher.Call(ctx, dispatch.Call{Name: req.Params.Name, Args: req.Params.Arguments})
 	var out mcp.CallToolResult
 	if err := json.Unmarshal(serve.Result(result, err, false, hint.Host), &out); err != nil {

@@ -3,6 +3,7 @@ package mcpsdk_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -56,5 +57,24 @@ func TestTypedPartsAreServedPastAFilterThatEditsText(t *testing.T) {
 	got, want := must(json.Marshal(answer.Content)), must(json.Marshal(blocks("***")))
 	if string(got) != string(want) {
 		t.Errorf("got %s\nwant %s", got, want)
+	}
+}
+
+func TestProgressIsRelayed(t *testing.T) {
+	heard := make(chan mcp.ProgressNotificationParams, 1)
+	var got mcp.ProgressNotificationParams
+	front := relayed(t, dispatch.Config{}, &mcp.ClientOptions{ProgressNotificationHandler: mcpsdk.Progress},
+		func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			err := req.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{
+				ProgressToken: req.Params.GetProgressToken(), Progress: 2, Total: 5, Message: "counting",
+			})
+			got = <-heard
+			return &mcp.CallToolResult{}, err
+		})
+	listen := func(_ context.Context, req *mcp.ProgressNotificationClientRequest) { heard <- *req.Params }
+	session := sessionWith(t, front, &mcp.ClientOptions{ProgressNotificationHandler: listen})
+	answer := must(session.CallTool(t.Context(), &mcp.CallToolParams{Name: "shop__look", Meta: mcp.Meta{"progressToken": "mine"}}))
+	if said := fmt.Sprintf("%v %v %v %v", got.ProgressToken, got.Progress, got.Total, got.Message); said != "mine 2 5 counting" || answer.IsError {
+		t.Errorf("heard %s, and got %+v", said, answer)
 	}
 }

@@ -56,7 +56,10 @@ func Tools(ctx context.Context, server string, session *mcp.ClientSession) ([]co
 
 func handler(session *mcp.ClientSession, name string) contract.Handler {
 	return func(ctx context.Context, args json.RawMessage) (contract.Result, error) {
-		answer, err := session.CallTool(ctx, &mcp.CallToolParams{Name: name, Arguments: args})
+		params := &mcp.CallToolParams{Name: name, Arguments: args}
+		done := askForProgress(ctx, params)
+		defer done()
+		answer, err := session.CallTool(ctx, params)
 		_, answered := errors.AsType[*jsonrpc.Error](err)
 		lost := !answered || errors.Is(err, mcp.ErrConnectionClosed)
 		if err != nil && lost {

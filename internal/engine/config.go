@@ -47,6 +47,8 @@ type Config struct {
 	Filters   []dispatch.Filter
 	AuditArgs bool // the audit log has each call's arguments, and not only their hash
 
+	ProgressFilter dispatch.Filter
+
 	// Unread returns what the user's own rules in a client now keep from being read. It is nil with no client.
 	Unread func() []unread.Pattern
 

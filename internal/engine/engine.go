@@ -168,6 +168,7 @@ func (e *Engine) start(c Config) error {
 		Gate: decider, Tools: tools, Catalog: e, Grants: grants, Approver: c.Approver,
 		Observers: observers, Filters: c.Filters, Logger: c.Logger, Shell: shellSteps,
 		Sessions: c.Sessions, Project: e.host.Project,
+		ProgressFilter: c.ProgressFilter,
 	})
 	return err
 }

@@ -4,6 +4,7 @@ package proc
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -34,6 +35,8 @@ type Cmd struct {
 	// Recheck, if set, is asked when [Runner.Run] has had to wait, since trust may have been
 	// lost meanwhile. Its error is Run's, and nothing starts.
 	Recheck func() error
+	// Printed, if set, gets what [Runner.Run] keeps of its output, as that comes. It must not wait.
+	Printed io.Writer
 	// Ended, if set, is called once all its processes are dead, while the scratch folder is still there.
 	Ended func()
 }

@@ -40,7 +40,7 @@ func (r *Runner) Run(ctx context.Context, c Cmd, stdin []byte) (Output, error) {
 		p.Stdin.Close()
 	}()
 	var out Output
-	out.Stdout, out.Truncated, err = readOutput(p.Stdout)
+	out.Stdout, out.Truncated, err = readOutput(p.Stdout, c.Printed)
 	if err != nil {
 		p.Kill()
 	}
@@ -99,8 +99,12 @@ func outOfRoom(err error) bool {
 }
 
 // readOutput reads to the end, and keeps no more than the limit.
-func readOutput(r io.Reader) (data []byte, truncated bool, err error) {
-	data, err = io.ReadAll(io.LimitReader(r, limit.Output))
+func readOutput(r io.Reader, printed io.Writer) (data []byte, truncated bool, err error) {
+	kept := io.LimitReader(r, limit.Output)
+	if printed != nil {
+		kept = io.TeeReader(kept, printed)
+	}
+	data, err = io.ReadAll(kept)
 	if err != nil || len(data) < limit.Output {
 		return data, false, err
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/mcp/wire"
 	"github.com/toolgrade/toolgrade/internal/running"
@@ -70,6 +71,10 @@ func (s *Session) progress(params rawjson.Object) {
 	}
 	if p.method == "tools/call" {
 		running.Progress(p.ctx)
+		report := contract.Progress{Message: s.redact(params.TextOf("message"))}
+		_ = json.Unmarshal(params.Get("progress"), &report.Done) // what is no number stays zero
+		_ = json.Unmarshal(params.Get("total"), &report.Total)
+		contract.Report(p.ctx, report)
 	}
 	if p.caller != nil && p.caller.Meta.Get("progressToken") != nil {
 		p.caller.Notify("notifications/progress", params.With("progressToken", p.caller.Meta.Get("progressToken")).JSON())

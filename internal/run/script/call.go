@@ -16,6 +16,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/judge"
 	"github.com/toolgrade/toolgrade/internal/run"
+	"github.com/toolgrade/toolgrade/internal/running"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
@@ -29,14 +30,20 @@ func (s *Script) call(ctx context.Context, j *judge.Judgement, args json.RawMess
 		Build: j.Build, Copy: j.Copy, Vars: s.host.Vars(),
 		Power: run.PowerFor(s.Contract, j.RunsConfined), ReadOnly: s.ClaimsReadOnly(), Signed: j.Trusted(),
 	}
-	// The start may wait for room on the machine, so trust is checked again after that.
-	result, attempts, err := s.start(ctx, p, args, func(cmd *proc.Cmd) { cmd.Recheck = j.Tool.Check })
-	if j.Trusted() && j.Build.Code.InPlace {
-		// With no copy between an edit and the process, the answer may have come from other code.
+	// With no copy between an edit and the process, the answer may come from other code.
+	mayBeDropped := j.Trusted() && j.Build.Code.InPlace
+	result, attempts, err := s.start(ctx, p, args, func(cmd *proc.Cmd) {
+		cmd.Recheck = j.Tool.Check // the start may wait for room on the machine
+		if !mayBeDropped {
+			cmd.Printed = run.Printed(ctx)
+		}
+	})
+	if mayBeDropped {
 		if edited := j.Build.Code.Edited(); edited != "" {
 			result = contract.Result{}
 			err = fmt.Errorf("%s changed while it ran, so its answer is dropped", edited)
 		}
+		contract.Report(ctx, contract.Progress{Output: result.Text})
 	}
 	if !j.RunsConfined {
 		return result, err
@@ -58,11 +65,15 @@ func (s *Script) Witnessed(
 func (s *Script) start(
 	ctx context.Context, p run.Placement, args json.RawMessage, adjust func(*proc.Cmd),
 ) (contract.Result, []confine.Attempt, error) {
+	variables, err := s.variablesFor(p.Build, args)
+	if err != nil {
+		return contract.Result{}, nil, &running.BadArguments{Tool: s.Contract.Name(), Cause: err}
+	}
 	cmd, err := s.host.Command(p)
 	if err != nil {
 		return contract.Result{}, nil, err
 	}
-	cmd.Env = append(cmd.Env, s.variablesFor(args)...)
+	cmd.Env = append(cmd.Env, variables...)
 	adjust(&cmd)
 	if err := s.holdToBound(p, &cmd); err != nil {
 		proc.Remove(cmd.Scratch)

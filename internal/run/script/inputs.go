@@ -1,14 +1,21 @@
 package script
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"os"
 	"regexp"
+	"runtime"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/judge"
+	"github.com/toolgrade/toolgrade/internal/limit"
 )
 
 // inputVariables returns the variable of each parameter.
@@ -29,30 +36,98 @@ func inputVariables(c contract.ToolContract, prefix string) (map[string]string, 
 
 var notInAVariable = regexp.MustCompile(`[^A-Z0-9]`)
 
-// What a system lets a program be given, with room to spare.
-const (
-	maxVariable  = 32 << 10
-	maxVariables = 128 << 10
-)
+// maxVariables is the room for all of a call's variables, which leaves most of a system's to the rest.
+const maxVariables = 512 << 10
 
-// variablesFor returns, as NAME=VALUE, each scalar argument that has a variable and fits in one.
-func (s *Script) variablesFor(args json.RawMessage) (env []string) {
+// maxVariable returns the longest NAME=VALUE that the system passes to a program, less its closing NUL.
+func maxVariable() int {
+	if runtime.GOOS == "windows" {
+		return 32<<10 - 2
+	}
+	return 128<<10 - 1
+}
+
+// variablesFor returns the arguments as NAME=VALUE. A script that took a missing variable for
+// an empty value would succeed at nothing. So one that may read a variable gets its value, or
+// does not run; one that reads only its stdin takes any value.
+func (s *Script) variablesFor(build *judge.Build, args json.RawMessage) ([]string, error) {
 	members, _ := rawjson.Split(args) // the schema has checked them
+	// A long value must not take the room of short ones.
+	slices.SortStableFunc(members, func(a, b rawjson.Member) int { return len(a.Value) - len(b.Value) })
+	var env []string
 	room := maxVariables
 	for _, m := range members {
+		variable := s.inputs[m.Key]
+		if variable == "" || rawjson.IsNull(m.Value) {
+			continue
+		}
 		value := string(m.Value)
 		switch rawjson.Kind(m.Value) {
-		case '{', '[', 'n':
-			continue
 		case '"':
 			value = rawjson.Unquote(m.Value)
+		case '{', '[':
+			if !s.mayRead(build, variable) {
+				continue
+			}
+			value = string(rawjson.Compact(m.Value))
 		}
-		variable := s.inputs[m.Key]
-		if variable == "" || len(value) > min(maxVariable, room) || strings.ContainsRune(value, 0) {
+		entry := variable + "=" + value
+		var unfit string
+		switch most := min(maxVariable(), room); {
+		case len(entry) > most:
+			unfit = fmt.Sprintf("has %d bytes, and there is room for %d", len(value), max(most-len(variable)-1, 0))
+		case strings.ContainsRune(value, 0):
+			unfit = "has a NUL"
+		default:
+			env = append(env, entry)
+			room -= len(entry)
 			continue
 		}
-		env = append(env, variable+"="+value)
-		room -= len(variable) + len(value)
+		if s.mayRead(build, variable) {
+			return nil, fmt.Errorf("the script reads %q from the variable %s, which can't hold it: it %s", m.Key, variable, unfit)
+		}
 	}
-	return env
+	return env, nil
+}
+
+// namedVariables is what searches of one build have found.
+type namedVariables struct {
+	mu    sync.Mutex
+	build *judge.Build
+	found map[string]bool
+}
+
+// mayRead reports whether the manifest or the pinned code names a variable, or has the prefix
+// alone, from which to make a name. Of code that can't be read, it says yes.
+func (s *Script) mayRead(build *judge.Build, variable string) bool {
+	named := &s.named
+	named.mu.Lock()
+	defer named.mu.Unlock()
+	if named.build != build {
+		named.build = build
+		named.found = map[string]bool{}
+	}
+	if _, searched := named.found[variable]; !searched {
+		named.found[variable] = s.search(build, variable)
+	}
+	return named.found[variable]
+}
+
+func (s *Script) search(build *judge.Build, variable string) bool {
+	if build.Code == nil || build.Code.Unpinned != nil {
+		return true
+	}
+	stem := strings.TrimRight(s.Prefix, "_")
+	name := regexp.MustCompile(regexp.QuoteMeta(variable) + `\b|` + regexp.QuoteMeta(stem) + `_?\b`)
+	names := func(code []byte) bool { return bytes.Contains(code, []byte(stem)) && name.Match(code) }
+	if names(s.Text) {
+		return true
+	}
+	return slices.ContainsFunc(build.Code.Files(), func(path string) bool {
+		if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+			return false
+		}
+		code, err := limit.ReadFile(path, limit.PinnedBytes-1)
+		return err != nil || names(code)
+	})
 }

@@ -45,6 +45,7 @@ type Script struct {
 	inputs   map[string]string // an argument's key to its variable
 
 	ownCode run.OwnCode
+	named   namedVariables
 
 	mu   sync.Mutex
 	last *judge.Judgement

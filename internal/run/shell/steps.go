@@ -217,7 +217,7 @@ func (w writer) runUnconfined(ctx context.Context, args json.RawMessage) (contra
 	j := job{req: Request{Command: commandOf(args)}}
 	j.cmd = proc.Cmd{
 		Dir: w.host.Root, Env: os.Environ(), Scratch: scratch,
-		AsAShell: true, Linger: lingering, Recheck: w.checkUnconfined,
+		AsAShell: true, Linger: lingering, Recheck: w.checkUnconfined, Printed: run.Printed(ctx),
 	}
 	vars := w.host.Vars().In(scratch)
 	for name, written := range sharedEnv(tables, vars) {

@@ -219,6 +219,7 @@ func (j *job) run(ctx context.Context) (Outcome, error) {
 		left = leftIn(filepath.Join(j.cmd.Scratch, tempFolder))
 		out.Dir = endDir(j.cmd.Scratch)
 	}
+	j.cmd.Printed = run.Printed(ctx)
 	printed, err := j.host.Runner.Run(running, j.cmd, nil)
 	stopped := ctx.Err() == nil && errors.Is(err, context.Canceled)
 	if stopped {
