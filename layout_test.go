@@ -116,6 +116,23 @@ func TestTheCommandImportsNoneOfTheEnginesInsides(t *testing.T) {
 	}
 }
 
+// An outsider can write whatever they do.
+func TestTheAdaptersImportNothingInternal(t *testing.T) {
+	paths, err := filepath.Glob("adapters/*/*.go")
+	if err != nil || len(paths) == 0 {
+		t.Fatal("no adapter was found", err)
+	}
+	for _, path := range paths {
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly)
+		testenv.OK(t, err)
+		for _, imported := range file.Imports {
+			if strings.Contains(imported.Path.Value, "/internal") {
+				t.Errorf("%s imports %s", path, imported.Path.Value)
+			}
+		}
+	}
+}
+
 func TestTheArchitectureNamesEachLayer(t *testing.T) {
 	page, err := os.ReadFile("docs/architecture.md")
 	testenv.OK(t, err)

@@ -31,6 +31,13 @@ func (d *Dispatcher) OpenAIResponsesTools(ctx context.Context) []json.RawMessage
 	})
 }
 
+// FlatSchema returns a tool's input schema as [Dispatcher.AnthropicTools] has it, but with each reference
+// replaced by what it points to. It is for a framework that passes on only a schema's properties.
+func FlatSchema(c contract.ToolContract) json.RawMessage {
+	schema, _ := offer.PlainNames(offer.Inline(c.Spec().Input))
+	return schema
+}
+
 // AnthropicTools returns [Dispatcher.Tools] as the "tools" of a Messages request.
 func (d *Dispatcher) AnthropicTools(ctx context.Context) []json.RawMessage {
 	return define(d.Tools(ctx), func(c contract.ToolContract) rawjson.Object {

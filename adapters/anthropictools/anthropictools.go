@@ -1,59 +1,84 @@
 // Package anthropictools gives a dispatcher's tools to the tool runner of
-// github.com/anthropics/anthropic-sdk-go/v2.
+// github.com/anthropics/anthropic-sdk-go/v2, or to a loop of your own.
 //
 //	runner := client.Beta.Messages.NewToolRunner(anthropictools.Tools(ctx, d), params)
 //
-// The runner starts all of a turn's calls at once. Trusted reads then overlap and any other
-// call overlaps nothing, in the order in which they arrive, which need not be the model's.
-// It does not tell a tool the id of its call, so records have none. A loop of your own over
-// [dispatch.Dispatcher.AnthropicTools] and [dispatch.Dispatcher.Batch] keeps both.
+// The runner can't keep the model's order: it starts all of a turn's calls at once, and does not tell
+// a tool which of them it has. Trusted reads overlap and any other call overlaps nothing, in the order
+// in which they arrive, so a read that follows an edit may not see it. Nor can a tool stop the runner.
+// A question that is answered [dispatch.Later] is withdrawn, and its call refused; the turn's other calls go on.
+//
+// A loop of your own keeps the order and the calls' ids, and can wait for an answer:
+//
+//	calls := anthropictools.Calls(message)
+//	results, err := anthropictools.Results(calls, d.Batch(ctx, calls))
 package anthropictools
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/packages/param"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/dispatch"
-	"github.com/toolgrade/toolgrade/internal/format/offer"
 )
 
 // Tools returns the tools that d may call now. Each call goes through d. A refusal or a
 // failure is a result with is_error, for the model to read, and does not end the run.
 func Tools(ctx context.Context, d *dispatch.Dispatcher) []anthropic.BetaTool {
 	var tools []anthropic.BetaTool
-	for _, c := range d.Tools(ctx) {
-		tools = append(tools, governed{d, c})
+	for _, data := range d.AnthropicTools(ctx) {
+		tool := governed{dispatcher: d}
+		_ = json.Unmarshal(data, &tool.definition) // it has just been encoded
+		tools = append(tools, tool)
 	}
 	return tools
 }
 
 type governed struct {
 	dispatcher *dispatch.Dispatcher
-	contract   contract.ToolContract
+	definition struct {
+		Name        string          `json:"name"`
+		Description string          `json:"description"`
+		Schema      json.RawMessage `json:"input_schema"`
+	}
 }
 
-func (g governed) Name() string        { return g.contract.Alias() }
-func (g governed) Description() string { return g.contract.Description() }
+func (g governed) Name() string        { return g.definition.Name }
+func (g governed) Description() string { return g.definition.Description }
 
 // InputSchema passes the schema on as bytes, so that no keyword is lost and no number rounded.
 func (g governed) InputSchema() anthropic.BetaToolInputSchemaParam {
-	schema, _ := offer.PlainNames(g.contract.Spec().Input)
-	return param.Override[anthropic.BetaToolInputSchemaParam](json.RawMessage(schema))
+	return param.Override[anthropic.BetaToolInputSchemaParam](g.definition.Schema)
 }
 
-func (g governed) Execute(
-	ctx context.Context, input json.RawMessage,
-) ([]anthropic.BetaToolResultBlockParamContentUnion, error) {
+func (g governed) Execute(ctx context.Context, input json.RawMessage) ([]block, error) {
 	result, err := g.dispatcher.Call(ctx, dispatch.Call{Name: g.Name(), Args: input})
-	if err != nil {
-		return nil, errors.New(dispatch.Outcome{Result: result, Err: err}.Text())
+	outcome := dispatch.Outcome{Result: result, Err: err}
+	if pending := dispatch.PendingOf(outcome); pending != nil {
+		// The model is about to hear that it did not run, so no answer may run it. If this fails, no one has the value.
+		_, _ = g.dispatcher.Resume(ctx, pending, dispatch.No, "")
+		return nil, fmt.Errorf("%s is refused: it needs approval, and this run can't wait for a person", g.Name())
 	}
-	text := cmp.Or(result.Text, "(no output)") // the API refuses an empty block
-	return []anthropic.BetaToolResultBlockParamContentUnion{{OfText: &anthropic.BetaTextBlockParam{Text: text}}}, nil
+	if err == nil {
+		return blocks(outcome), nil
+	}
+	var lines []string // the runner takes only text from a tool that fails
+	for _, part := range outcome.Content() {
+		lines = append(lines, inWords(part))
+	}
+	return nil, errors.New(strings.Join(lines, "\n"))
+}
+
+// inWords returns a part as text, which says so if it has data that is left out.
+func inWords(part contract.Part) string {
+	if len(part.Data) > 0 {
+		return part.String() + " is left out: this tool result can't carry it"
+	}
+	return part.String()
 }
