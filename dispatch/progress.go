@@ -62,7 +62,8 @@ func (r *request) openFeed(f *frame) {
 	if r.feed == nil {
 		r.feed = &feed{listen: listen, room: limit.Output}
 		r.feed.changed.L = &r.feed.mu
-		if mayNotCount := r.speculative || r.stepOf != ""; !mayNotCount {
+		mayNotCount := r.speculative || r.stepOf != ""
+		if !mayNotCount {
 			r.startFeed()
 		}
 	}

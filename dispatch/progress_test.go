@@ -36,8 +36,8 @@ func (h hearing) is(t *testing.T, want hearing) {
 	}
 }
 
-// printer returns a read that prints its argument a byte at a time, and lets each be heard before the next.
-func printer() contract.Tool {
+// bytePrinter returns a read that prints its argument a byte at a time, and lets each be heard before the next.
+func bytePrinter() contract.Tool {
 	return contract.Must(contract.Func("print", readOnly, func(ctx context.Context, in arguments) (string, error) {
 		contract.Report(ctx, contract.Progress{Done: 1, Total: 2, Message: in.Fail})
 		for i := range len(in.Text) {
@@ -89,7 +89,7 @@ func TestProgressPassesNoFilterBy(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				c.config.Gate, c.config.Tools = allowAll, []contract.Tool{printer()}
+				c.config.Gate, c.config.Tools = allowAll, []contract.Tool{bytePrinter()}
 				d, _ := build(t, c.config)
 				ctx, heard := listening(t)
 				_, err := d.Call(ctx, call("print", fmt.Sprintf(`{"text":%q,"fail":"SECRET "}`, c.text)))
@@ -102,7 +102,7 @@ func TestProgressPassesNoFilterBy(t *testing.T) {
 
 func TestNoCharacterIsSplitAndAListenerMayPanic(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		d, _ := build(t, dispatch.Config{Gate: allowAll, Tools: []contract.Tool{printer()}})
+		d, _ := build(t, dispatch.Config{Gate: allowAll, Tools: []contract.Tool{bytePrinter()}})
 		var pieces []string
 		ctx := dispatch.WithProgress(t.Context(), func(_ dispatch.Record, p contract.Progress) {
 			if p.Output == "!" {
@@ -146,14 +146,16 @@ func TestOnlyARunThatCountsIsHeard(t *testing.T) {
 		return "", nil
 	}))
 	// Its own dispatcher has no filter, and knows nothing of the speculation.
-	inner, _ := build(t, dispatch.Config{Gate: allowAll, Tools: []contract.Tool{say}})
+	inner, err := dispatch.New(dispatch.Config{Gate: allowAll, Tools: []contract.Tool{say}})
+	testenv.OK(t, err)
 	outer := contract.Must(contract.Func("outer", readOnly, func(ctx context.Context, in arguments) (string, error) {
 		contract.Report(ctx, contract.Progress{Output: in.Text})
 		_, err := inner.Call(ctx, call("say", fmt.Sprintf(`{"text":"%s SECRET"}`, in.Text)))
 		return "", err
 	}))
 	synctest.Test(t, func(t *testing.T) {
-		d, _ := build(t, dispatch.Config{Gate: allowAll, Tools: []contract.Tool{outer}, ProgressFilter: masking})
+		d, err := dispatch.New(dispatch.Config{Gate: allowAll, Tools: []contract.Tool{outer}, ProgressFilter: masking})
+		testenv.OK(t, err)
 		ctx, heard := listening(t)
 		turn := d.Turn(ctx)
 		kept := call("outer", `{"text":"kept"}`)

@@ -11,8 +11,6 @@ import (
 	"github.com/toolgrade/toolgrade/gate"
 )
 
-// The agent's own loop runs in examples/eino.
-
 func must[T any](v T, err error) T {
 	if err != nil {
 		panic(err)

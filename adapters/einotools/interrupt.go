@@ -94,7 +94,8 @@ func (c *caller) call(ctx context.Context, name, args string) (dispatch.Outcome,
 	if err == nil {
 		err = stopFor(ctx, outcome)
 	}
-	if stops := err != nil && ctx.Err() == nil; stops || hasAsked {
+	stops := err != nil && ctx.Err() == nil
+	if stops || hasAsked {
 		c.setStopped(run, stops)
 	}
 	return outcome, err
@@ -109,7 +110,8 @@ func stopFor(ctx context.Context, outcome dispatch.Outcome) error {
 		return outcome.Err
 	}
 	// An approver may return eino's own interrupt. The call has not run, and is asked about anew on resumption.
-	if _, interrupts := compose.IsInterruptRerunError(outcome.Err); interrupts && errors.Is(outcome.Err, dispatch.ErrRefused) {
+	_, interrupts := compose.IsInterruptRerunError(outcome.Err)
+	if interrupts && errors.Is(outcome.Err, dispatch.ErrRefused) {
 		return outcome.Err
 	}
 	return nil

@@ -6,18 +6,13 @@
 // Calls keep the model's order. Under [Stream], neighbouring trusted reads overlap and may
 // start while the model still writes. Under the agent's own methods they run one by one.
 //
-// Fantasy can't suspend a run. A question that is answered [dispatch.Later] ends it with an error,
-// from which [dispatch.PendingOf] has the question. The dispatcher's later calls in that turn do not
-// run, and nor does any that these tools get with the same context. Fantasy returns no messages
-// with an error, so keep the turn's calls and results from its callbacks.
+// A question that is answered [dispatch.Later] ends the run: see [Pending].
 package fantasytools
 
 import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"reflect"
 	"sync"
 
 	"charm.land/fantasy"
@@ -54,20 +49,9 @@ type caller struct {
 	dispatcher *dispatch.Dispatcher
 	provider   string
 
-	// When it streams, fantasy makes the rest of a turn's calls after one has ended the run.
-	// So this has the error of each run that a question has stopped, by runOf.
+	// Fantasy makes the rest of a turn's calls after one has asked it to stop.
+	// So this has each run that a question has stopped, by runOf.
 	stopped sync.Map
-}
-
-// runOf tells one run from another as well as can be: fantasy gives each of a turn's calls the same context.
-func (c *caller) runOf(ctx context.Context) any {
-	if s := stepOf(ctx, c.dispatcher); s != nil {
-		return s
-	}
-	if reflect.ValueOf(ctx).Comparable() {
-		return ctx
-	}
-	return nil
 }
 
 type governed struct {
@@ -101,8 +85,8 @@ func (g *governed) Info() fantasy.ToolInfo {
 }
 
 func (g *governed) Run(ctx context.Context, c fantasy.ToolCall) (fantasy.ToolResponse, error) {
-	if cause, stopped := g.stopped.Load(g.runOf(ctx)); stopped {
-		return fantasy.ToolResponse{}, fmt.Errorf("%s has not run, since its run has stopped: %w", c.Name, cause.(error))
+	if _, stopped := g.stopped.Load(g.runOf(ctx)); stopped {
+		return stopResponse(c.Name + " has not run: it comes after a call that waits for a person's answer"), nil
 	}
 	call := dispatch.Call{ID: c.ID, Name: c.Name, Args: json.RawMessage(c.Input)}
 	outcome, done := stepOf(ctx, g.dispatcher).read(call)
@@ -111,8 +95,7 @@ func (g *governed) Run(ctx context.Context, c fantasy.ToolCall) (fantasy.ToolRes
 		outcome.Result, outcome.Err = g.dispatcher.Call(withStep(ctx, nil), call)
 	}
 	if errors.Is(outcome.Err, dispatch.ErrPending) {
-		g.stopped.Store(g.runOf(ctx), outcome.Err)
-		return fantasy.ToolResponse{}, outcome.Err
+		return g.stopAt(ctx, outcome), nil
 	}
 	if outcome.Err != nil {
 		return response(outcome, g.provider), ctx.Err()

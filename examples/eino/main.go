@@ -1,4 +1,5 @@
-// Eino puts governed tools into the ReAct agent of github.com/cloudwego/eino.
+// Eino puts governed tools into the ReAct agent of github.com/cloudwego/eino. They run one by
+// one, in the model's order. The control, eino alone, runs the write beside the reads.
 package main
 
 import (
@@ -23,12 +24,11 @@ func main() {
 	answer := run(ctx, compose.ToolsNodeConfig{Tools: bare(alone)})
 	fmt.Printf("eino alone: %s\n%s\n", alone, answer)
 
-	d := with.Dispatcher()
-	tools, err := einotools.Tools(ctx, d)
+	config, err := einotools.Config(ctx, with.Dispatcher())
 	if err != nil {
 		log.Fatal(err)
 	}
-	answer = run(ctx, compose.ToolsNodeConfig{Tools: tools, UnknownToolsHandler: einotools.Unknown(d)})
+	answer = run(ctx, config)
 	fmt.Printf("with toolgrade: %s\n%s\n", with, answer)
 }
 
@@ -70,7 +70,11 @@ func (m scripted) WithTools([]*schema.ToolInfo) (model.ToolCallingChatModel, err
 
 func (scripted) Generate(_ context.Context, history []*schema.Message, _ ...model.Option) (*schema.Message, error) {
 	if last := history[len(history)-1]; last.Role == schema.Tool {
-		return schema.AssistantMessage("the model read: "+last.Content, nil), nil
+		read := last.Content
+		for _, part := range last.UserInputMultiContent { // where a typed result is
+			read += part.Text
+		}
+		return schema.AssistantMessage("the model read: "+read, nil), nil
 	}
 	var calls []schema.ToolCall
 	for i, name := range notes.Turn {

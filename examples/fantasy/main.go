@@ -26,7 +26,7 @@ func main() {
 
 	pad := new(notes.Pad)
 	d := pad.Dispatcher()
-	agent := fantasy.NewAgent(scripted{}, fantasy.WithTools(fantasytools.Tools(ctx, d)...))
+	agent := fantasy.NewAgent(scripted{}, fantasy.WithTools(fantasytools.ToolsFor(ctx, d, scripted{})...))
 	result, err := fantasytools.Stream(ctx, d, agent, call)
 	if err != nil {
 		log.Fatal(err)

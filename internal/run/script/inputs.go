@@ -84,7 +84,7 @@ func (s *Script) variablesFor(build *judge.Build, args json.RawMessage) ([]strin
 			continue
 		}
 		if s.mayRead(build, variable) {
-			return nil, fmt.Errorf("the script reads %q from the variable %s, which can't hold it: it %s", m.Key, variable, unfit)
+			return nil, fmt.Errorf("the script reads %q from %s, which can't hold it: it %s", m.Key, variable, unfit)
 		}
 	}
 	return env, nil
