@@ -8,7 +8,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/dispatch"
@@ -105,6 +107,34 @@ func TestAGateSeesThatASessionIsUnknownWithoutLookingIntoIt(t *testing.T) {
 		t.Error("the call started early")
 	}
 	testenv.Says(t, turn.Commit([]dispatch.Call{call("notes", "")})[0].Err, "it is over")
+}
+
+type gateFunc func(gate.Request) gate.Decision
+
+func (f gateFunc) Decide(r gate.Request) gate.Decision { return f(r) }
+
+func TestAGateSeesTheRealSessionHoweverItReadsIt(t *testing.T) {
+	for name, hasCalls := range map[string]func(*gate.History) bool{
+		"Uses": func(h *gate.History) bool { return len(slices.Collect(h.Uses())) > 0 },
+		"With": func(h *gate.History) bool {
+			return len(slices.Collect(h.With("", gate.Labels{}, time.Time{}).Uses())) > 1
+		},
+		"Traced": func(h *gate.History) bool { return len(slices.Collect(h.Traced(new(atomic.Bool)).Uses())) > 0 },
+		"MarshalBinary": func(h *gate.History) bool {
+			data, _ := h.MarshalBinary()
+			return len(data) > 1
+		},
+	} {
+		view := newDesk(t, "", dispatch.Config{}).Session("conv-1").Under(gateFunc(func(r gate.Request) gate.Decision {
+			if hasCalls(r.Session) {
+				return gate.Decision{Reason: "one is enough"}
+			}
+			return gate.Decision{Effect: gate.Allow}
+		}))
+		if first, second := errOf(view, "notes"), errOf(view, "notes"); first != nil || second == nil {
+			t.Errorf("%s: the calls return %v and %v", name, first, second)
+		}
+	}
 }
 
 // A watchedStore notes each method that is called, and fails with what fault returns for it.

@@ -178,6 +178,9 @@ func (d Decision) String() string {
 }
 
 // A Gate decides. It must be safe for concurrent use, and must not change the request.
+//
+// It may be asked several times about one call, and with a session that is only supposed. If it
+// looks at the session's calls, it may be run while that session is locked, so it should be quick.
 type Gate interface {
 	Decide(Request) Decision
 }

@@ -104,7 +104,16 @@ func (h *History) Traced(looked *atomic.Bool) *History {
 	if h == nil {
 		return nil
 	}
+	h.noteLook() // whoever traces h would not see the reads of this one
 	return &History{uses: h.uses, looked: looked}
+}
+
+// noteLook must come before each way in which the calls can be read. A dispatcher first shows
+// a gate a history with no calls, and keeps the answer if nothing looked at it.
+func (h *History) noteLook() {
+	if h.looked != nil {
+		h.looked.Store(true)
+	}
 }
 
 // Uses yields the tools in the order of their first calls.
@@ -113,9 +122,7 @@ func (h *History) Uses() iter.Seq[Use] {
 		if h == nil {
 			return
 		}
-		if h.looked != nil {
-			h.looked.Store(true)
-		}
+		h.noteLook()
 		for _, u := range h.uses {
 			if !yield(*u) {
 				return

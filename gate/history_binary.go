@@ -22,6 +22,7 @@ func (h *History) MarshalBinary() ([]byte, error) {
 	if h == nil {
 		return nil, errors.New("the history is unknown")
 	}
+	h.noteLook()
 	data := []byte{historyVersion}
 	for _, u := range h.uses {
 		for _, n := range []int{len(u.Name), u.Calls, u.timed} {

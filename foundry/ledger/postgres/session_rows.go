@@ -29,7 +29,7 @@ CREATE TABLE IF NOT EXISTS toolgrade.sessions (
 	keys    bytea[] NOT NULL
 )`
 
-// sessionVersion is also written out in the statements below, which change no row of another version.
+// sessionVersion is also written out in the statements below, which leave another version's calls and keys alone.
 const sessionVersion = 1
 
 const sessionColumns = `version, tools IS NOT NULL, tools, counts, times, keys`
