@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -633,6 +634,40 @@ func TestATryAfterAPendingCommandIsDropped(t *testing.T) {
 		p := stored(t, d.Batch(t.Context(), []dispatch.Call{command("add x"), command("cat")})...)
 		if got := texts(resume(t, d, p, dispatch.Once)); !cmp.Equal(got, []string{"ok", "x"}) {
 			t.Errorf("it gave %q", got)
+		}
+	})
+}
+
+// Another process wrote the file. So this also shows that a built-in has one digest on every replica.
+func TestAValueOfVersion1IsResumed(t *testing.T) {
+	f := newFleet(t)
+	pay := contract.Must(contract.Func("pay", contract.Spec{}, func(context.Context, arguments) (string, error) { return "paid", nil }))
+	d := f.replica(askMarked+sessionRule("ask", "pay", "true"), with(pay)).Session("s").As("bob")
+	data, err := os.ReadFile("testdata/pending-v1.json")
+	testenv.OK(t, err)
+	p := new(dispatch.Pending)
+	testenv.OK(t, json.Unmarshal(data, p))
+	testenv.OK(t, d.PutTicket(t.Context(), "fc98f6318f078ed569c26f6463521c66df4328ecb7fea312415b8b0b9eedb5e0"))
+	outcomes := resume(t, d, p, dispatch.Once)
+	want := []string{"get {}", `unknown tool "none"`, "paid", "deploy is refused: the tool is outside the profile"}
+	if got := texts(outcomes); !cmp.Equal(got, want) || !errors.Is(outcomes[1].Err, contract.ErrUnknownTool) {
+		t.Errorf("it gave %q", got)
+	}
+}
+
+func FuzzNoBytesAreResumed(f *testing.F) {
+	seed, err := os.ReadFile("testdata/pending-v1.json")
+	testenv.OK(f, err)
+	f.Add(seed)
+	f.Add([]byte(`{"version":1,"batch":""}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		p := new(dispatch.Pending)
+		if json.Unmarshal(data, p) != nil {
+			return
+		}
+		d := newFleet(t).replica(askMarked).Session("s").As("bob")
+		if _, err := d.Resume(t.Context(), p, dispatch.Once, ""); err == nil || p.Question().Contract.TrustedReadOnly() {
+			t.Errorf("a value that no dispatcher gave was resumed or trusted: %s", data)
 		}
 	})
 }

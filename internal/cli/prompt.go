@@ -81,7 +81,7 @@ func chooseScopes(ctx context.Context, q dispatch.Question) []foundry.Scope {
 func narrowScopes(r gate.Request) (scopes []foundry.Scope) {
 	scope := foundry.Scope{When: plainCondition(r)}
 	if scope.When == "" {
-		scope.ArgsHash = r.ArgsHash()
+		scope.ArgsHash = rawjson.ArgsHash(r.Args)
 	}
 	if len(r.Principals) == 0 {
 		return []foundry.Scope{scope}
