@@ -276,12 +276,19 @@ func TestAnAnswerFitsOnce(t *testing.T) {
 	if won.Load() != 1 || lost.Load() != 15 {
 		t.Errorf("%d won, and %d lost", won.Load(), lost.Load())
 	}
+	f.wants("deploy mail", "deploy pending, deploy ok, mail ok")
+}
 
-	f.deployAndMail() // the same question again does not bring the old value back to life
-	if _, err := f.replica(askMarked).Session("s").Resume(t.Context(), p, dispatch.Once, ""); !errors.Is(err, dispatch.ErrNotPending) {
+func TestAskingAgainDoesNotReviveAnAnsweredValue(t *testing.T) {
+	unobserved := func(c *dispatch.Config) { c.Observers = nil } // so that the calls have no ref to tell them apart
+	d := newFleet(t).replica(askMarked, unobserved).Session("s")
+	calls := []dispatch.Call{call("deploy", asks)}
+	p := stored(t, d.Batch(t.Context(), calls)...)
+	resume(t, d, p, dispatch.No)
+	stored(t, d.Batch(t.Context(), calls)...)
+	if _, err := d.Resume(t.Context(), p, dispatch.Once, ""); !errors.Is(err, dispatch.ErrNotPending) {
 		t.Errorf("a replay: %v", err)
 	}
-	f.wants("deploy mail", "deploy pending, deploy ok, mail ok, deploy pending")
 }
 
 func TestAnEditedValueIsNotResumed(t *testing.T) {
