@@ -92,6 +92,10 @@ type Adoption struct {
 	Hosts []string // that it asked for, and was not allowed
 	Reads []string // that it was refused, less the hidden ones
 
+	// Revision is nil unless there is something to add to a definition of a service's. The rest
+	// of the outcome is of the definition as it is.
+	Revision *Revision
+
 	wanted witness.Wanted   // the entries for Hosts
 	unread []witness.Unread // the same with those
 }
@@ -101,7 +105,8 @@ type Adoption struct {
 // It goes on past a name that fails, and grants nothing.
 //
 // What is allowed is written into the tool's manifest, or its server's entry in the
-// config. If the adoption then fails before any verdict, that is taken back.
+// config. If the adoption then fails before any verdict, that is taken back. A service's own
+// files and values are never edited: the outcome has a [Revision] instead.
 func (w *Workspace) Adopt(ctx context.Context, names []string, o AdoptOptions) ([]Adoption, error) {
 	allowed, err := witness.ParseAllowed(o.Hosts, o.Private, o.Requests)
 	if err != nil {

@@ -49,6 +49,9 @@ func (a adopter) adopt(ctx context.Context) Adoption {
 	if err := a.checkHosts(named); err != nil {
 		return Adoption{Err: err}
 	}
+	if target, err := a.w.engine.Target(a.name); err == nil && a.w.engine.IsSupplied(target) {
+		return a.adoptSupplied(ctx, target, named)
+	}
 	for round := 1; ; round++ {
 		adoption := a.adoptWith(ctx, granted)
 		if round == maxRounds || ctx.Err() != nil {

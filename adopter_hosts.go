@@ -14,16 +14,14 @@ import (
 
 // checkHosts refuses hosts that could not be added, before any witness has run for them.
 func (a adopter) checkHosts(hosts []string) error {
-	for _, entry := range a.unlisted(hosts) {
-		target, err := a.w.engine.Target(a.name)
-		if err != nil {
-			return err
-		}
-		if err := adopt.CheckAllow(a.w.engine, target, entry.Host); err != nil {
-			return err
-		}
+	if len(a.unlisted(hosts)) == 0 {
+		return nil
 	}
-	return nil
+	target, err := a.w.engine.Target(a.name)
+	if err != nil {
+		return err
+	}
+	return adopt.CheckAllow(target)
 }
 
 // unlisted returns an entry with no secrets for each of the hosts that the name has none for.

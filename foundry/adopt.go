@@ -16,6 +16,7 @@ type AdoptOptions struct {
 
 	// TryLikely is for a server that marks no tool as read-only. It has the tools witnessed whose names say
 	// that they read, and adds those that pass to read_only in the server's entry. That claim is the approver's.
+	// A service's entry is not edited, so there such a tool can't be enabled until the host has added it.
 	TryLikely bool
 }
 

@@ -44,11 +44,12 @@ type Report struct {
 
 	Next string `json:"next,omitempty"` // for a witness that did not pass; see [Standing]
 
-	witness string // the hash of the saved report
+	witness   string // the hash of the saved report
+	unclaimed bool   // see [adopt.Outcome]
 }
 
 // Passed reports whether the tool can be enabled.
-func (r Report) Passed() bool { return r.Verdict == witness.Passed }
+func (r Report) Passed() bool { return r.Verdict == witness.Passed && !r.unclaimed }
 
 // MarshalJSON returns the form that `toolgrade adopt --json` has for each tool.
 func (r Report) MarshalJSON() ([]byte, error) {
@@ -81,6 +82,7 @@ func (f *Foundry) reportsOf(outcomes []adopt.Outcome) (reports []Report) {
 		}
 		r := f.report(o.Subject, o.Item, o.Seen)
 		r.ByName = o.ByName
+		r.unclaimed = o.Unclaimed
 		r.Next = reader.Choose(o.NextStep(hosts))
 		if o.Revoked {
 			r.Reason += "; it was enabled unconfined, and is now revoked"

@@ -59,6 +59,10 @@ type Outcome struct {
 	Refusal error // why it was not witnessed; the rest is then zero, but for its contract
 	Revoked bool  // it was enabled unconfined, and has been caught writing
 	ByName  bool  // it was witnessed as one of [LikelyReads]
+
+	// Unclaimed is for one of those that passed, in an entry that only the host can change. It is not
+	// in the ledger: were it enabled with a claim that its entry lacks, it would be withheld.
+	Unclaimed bool
 }
 
 // An adoption is what all the attempts of one Run share. It never changes.
@@ -70,6 +74,8 @@ type adoption struct {
 	label string // of the script or the server, in an error
 	pins  *pin.Adoption
 
+	// isSupplied says that only the host can change its keys.
+	isSupplied bool
 	// joined is the build of a server's other tools, where one more tool is adopted beside them.
 	joined *judge.Build
 	// unknown returns the error for a tool that its server does not list.
@@ -84,7 +90,8 @@ func Run(ctx context.Context, e *engine.Engine, r Request) (Result, error) {
 	}
 	a := &adoption{Request: r, ctx: ctx, host: e.Host(), gate: e.Gate()}
 	a.unknown = func(name string) error { return e.Sources().Unknown(name) }
-	a.TryLikely = r.TryLikely && !r.Unconfined && r.Input == nil && checkEditable(e, r.Target) == nil
+	a.TryLikely = r.TryLikely && !r.Unconfined && r.Input == nil
+	a.isSupplied = e.IsSupplied(r.Target)
 	if err := a.check(); err != nil {
 		return Result{}, err
 	}

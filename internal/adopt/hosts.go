@@ -74,8 +74,8 @@ func HowToAllow(name, server, file string, p launch.Process, wanted witness.Want
 	return step
 }
 
-// CheckAllow returns why a target can't be given an egress entry for a host, or nil.
-func CheckAllow(e *engine.Engine, t engine.Target, host string) error {
+// CheckAllow returns why a target can't be given an egress entry, or nil.
+func CheckAllow(t engine.Target) error {
 	switch {
 	case t.Process().Network:
 		err := errors.New("it has network = true, which is every host")
@@ -84,12 +84,12 @@ func CheckAllow(e *engine.Engine, t engine.Target, host string) error {
 		err := fmt.Errorf("the server %s is remote, so nothing here holds what it reaches", t.Server.Entry.Name)
 		return hint.Command(err, "allow it no host", "leave out --allow-host")
 	}
-	return hint.Wrap(checkEditable(e, t), "add an egress entry for %s there", host)
+	return nil
 }
 
 // Allow gives a target all that an egress entry does, in its manifest or in the config.
 func Allow(e *engine.Engine, edits *workspace.Edits, t engine.Target, entry allow.Entry) error {
-	if err := CheckAllow(e, t, entry.Host); err != nil {
+	if err := CheckAllow(t); err != nil {
 		return err
 	}
 	if t.Server != nil {

@@ -87,7 +87,7 @@ func (w *serverWitness) likelyReads(listed []contract.ToolContract) (names []str
 func (a *adoption) addClaims(e *engine.Engine, outcomes []Outcome) error {
 	var names []string
 	for _, o := range outcomes {
-		if o.ByName && o.Seen.Verdict == witness.Passed {
+		if o.ByName && o.Seen.Verdict == witness.Passed && !o.Unclaimed {
 			names = append(names, o.Subject.Contract.LocalName())
 		}
 	}

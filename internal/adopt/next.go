@@ -22,7 +22,7 @@ import (
 func (o Outcome) NextStep(hosts witness.Wanted) hint.Step {
 	file := o.Subject.File
 	if o.Subject.Contract.Server() != "" {
-		file = workspace.File
+		file = workspace.PlaceOf(file)
 	}
 	step := o.stepFor(file, hosts)
 	if o.mayHaveLackedAValue() {
@@ -59,6 +59,10 @@ func (o Outcome) stepFor(file string, hosts witness.Wanted) hint.Step {
 	c, process, seen := o.Subject.Contract, o.Subject.Build.Process, o.Seen
 	readOnly := c.Claims().ReadOnly == contract.Yes
 	switch {
+	case o.Unclaimed:
+		const form = "if it only reads, add %s to read_only in %s, and adopt it again"
+		return forAll(fmt.Sprintf(form, rawjson.Quote(c.LocalName()), file))
+
 	case seen.Verdict == witness.Passed:
 		return hint.Step{}
 

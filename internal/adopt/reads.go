@@ -86,9 +86,6 @@ func AllowRead(e *engine.Engine, edits *workspace.Edits, t engine.Target, path s
 		err := fmt.Errorf("the server %s is remote, so it reads no file here", t.Server.Entry.Name)
 		return hint.Command(err, "allow it no path", "leave out --allow-read")
 	}
-	if err := checkEditable(e, t); err != nil {
-		return hint.Wrap(err, "add %s to its reads there", path)
-	}
 	if t.Server != nil {
 		e.Host().Editing.Lock()
 		defer e.Host().Editing.Unlock()

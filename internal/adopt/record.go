@@ -24,7 +24,7 @@ func (a *adoption) record(t attempt) (Result, error) {
 		// A lack of a case or a host says nothing against an earlier witness, so that one stays the last.
 		inconclusive := slices.Contains([]string{witness.NeedsCase, witness.NeedsHost, witness.NeedsRequest}, o.Seen.Verdict)
 		isWrongGuess := o.ByName && o.Seen.Verdict != witness.Passed // no one has made that claim
-		if o.Refusal == nil && !inconclusive && !isWrongGuess {
+		if o.Refusal == nil && !inconclusive && !isWrongGuess && !o.Unclaimed {
 			adopted.Tools = append(adopted.Tools, o.Item)
 		}
 		if o.Revoked {
@@ -63,6 +63,7 @@ func (a *adoption) complete(s sighting, build *judge.Build) (Outcome, error) {
 	case witness.Caught:
 		o.Revoked = a.isEnabledUnconfined(o.Subject)
 	case witness.Passed:
+		o.Unclaimed = o.ByName && a.isSupplied
 		o.Item.Witness, err = saveReport(a.host.State, o.Item.Digest, o.Seen)
 	}
 	return o, err

@@ -169,22 +169,23 @@ func (w *serverWitness) list(p plan) (*trial, *client.Listing, error) {
 	}
 	w.refused = t.early
 	entry := w.Server.Entry
+	place := workspace.PlaceOf(entry.Source)
 	if why := witness.NotHTTP(w.refused); why != "" && len(t.wants) == 0 {
 		err = hint.Mark(fmt.Errorf("%s stays Declared: %s", w.label, t.stage.Vars.Redact(why)), ErrStaysDeclared)
 		return nil, nil, hint.Wrap(err, "allow its reads with a rule; or give it a role that can only read, and network = true")
 	}
 	if hosts := witness.WantedFor(t.wants, nil, t.stage.Vars); len(hosts) > 0 {
-		next := HowToAllow(entry.Name, entry.Name, workspace.File, entry.Process, hosts)
+		next := HowToAllow(entry.Name, entry.Name, place, entry.Process, hosts)
 		return nil, nil, hint.With(&NeedsHostsError{Wanted: hosts, Err: err}, next)
 	}
 	next, err := startFailure(err, t.stage.Refusals(w.refused), w.code.build)
 	if !p.sealed {
 		keys := run.Unreplaced(w.code.build.Recipe, t.stage.Power, t.stage.Vars.In(os.DevNull))
-		next = withHowToHold(next, workspace.File, entry.Process, keys)
+		next = withHowToHold(next, place, entry.Process, keys)
 	}
 	if len(t.unread) > 0 {
 		err = &NeedsPathsError{Unread: t.unread, Err: err}
-		next = howToAllowReads(entry.Name, workspace.File, entry.Process, t.unread, next)
+		next = howToAllowReads(entry.Name, place, entry.Process, t.unread, next)
 	}
 	return nil, nil, hint.With(err, next)
 }
@@ -255,5 +256,5 @@ func holdsAValue(c contract.ToolContract, vars *launch.Vars) error {
 	}
 	name := text.Line(c.Name())
 	err := fmt.Errorf("the definition of %s holds the value of a variable, which would be kept in the ledger", name)
-	return refuse(err, "leave it Declared; or, if the value is no secret, write it out in %s", workspace.File)
+	return refuse(err, "leave it Declared; or, if the value is no secret, write it out in its server's entry")
 }

@@ -56,9 +56,9 @@ func EgressInALine(e allow.Entry) string {
 	return strings.ReplaceAll(strings.Join(DescribeEgress(e), ";"), ";  ", "; ")
 }
 
-// withEgress returns some entries with all that another gives, and the index of the one that has it: the
+// WithEgress returns some entries with all that another gives, and the index of the one that has it: the
 // first for the same host and paths, or else a new one.
-func withEgress(entries []allow.Entry, more allow.Entry) (all []allow.Entry, at int) {
+func WithEgress(entries []allow.Entry, more allow.Entry) (all []allow.Entry, at int) {
 	at = slices.IndexFunc(entries, func(e allow.Entry) bool {
 		return e.Host == more.Host && slices.Equal(e.Paths, more.Paths)
 	})
@@ -80,7 +80,7 @@ func withEgress(entries []allow.Entry, more allow.Entry) (all []allow.Entry, at 
 func (e *Edits) AddEgress(
 	file, server string, p launch.Process, entry allow.Entry, decode func(data []byte) (launch.Process, error),
 ) error {
-	wanted, at := withEgress(p.Egress, entry)
+	wanted, at := WithEgress(p.Egress, entry)
 	if at == len(p.Egress) {
 		return e.AppendLines(file, EgressLines(server, entry), func(data []byte) error {
 			_, err := decode(data)
@@ -132,7 +132,7 @@ func extendEgress(lines string, table []string, was, now allow.Entry) string {
 // AddEgress gives a server in the config all that an entry does, and records it as init would.
 func (p Places) AddEgress(edits *Edits, server Server, entry allow.Entry) error {
 	allowed := server.Process.Clone()
-	allowed.Egress, _ = withEgress(allowed.Egress, entry)
+	allowed.Egress, _ = WithEgress(allowed.Egress, entry)
 	return p.widen(edits, server, allowed, func(file string) error {
 		return edits.AddEgress(file, server.Name, server.Process, entry, server.processIn)
 	})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
 )
@@ -131,4 +132,14 @@ func (t *Tools) fail(source string, err error) {
 }
 
 // SourceOf returns what stands for a file in messages about the script or the server that is given as a value.
-func SourceOf(name string) string { return fmt.Sprintf("the definition of %.200q", name) }
+func SourceOf(name string) string { return fmt.Sprintf("%s%.200q", valueSource, name) }
+
+const valueSource = "the definition of "
+
+// PlaceOf returns where a person changes the server that has a [Server.Source].
+func PlaceOf(source string) string {
+	if strings.HasPrefix(source, valueSource) {
+		return source
+	}
+	return File
+}
