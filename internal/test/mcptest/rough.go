@@ -165,7 +165,11 @@ func (s *rough) call(r request) (string, error) {
 		}
 	case "wait":
 		if token := r.Params.Meta.ProgressToken; token != nil {
-			s.send(`"method":"notifications/progress","params":{"progressToken":%s,"progress":1}`, token)
+			message := ""
+			if args.Text != "" {
+				message = fmt.Sprintf(`,"message":%q`, os.ExpandEnv(args.Text))
+			}
+			s.send(`"method":"notifications/progress","params":{"progressToken":%s,"progress":1%s}`, token, message)
 		}
 		time.Sleep(time.Duration(args.MS) * time.Millisecond)
 		if args.Path != "" {
