@@ -42,8 +42,8 @@ func (a adopter) adopt(ctx context.Context) Adoption {
 	var granted reach
 	var askedHosts, askedPaths, named []string
 	if a.options.AddFirst {
-		granted.paths = a.options.Reads
-		askedPaths = slices.Clone(a.options.Reads)
+		granted.paths = a.existingReads()
+		askedPaths = slices.Clone(granted.paths)
 		named = a.options.Hosts
 	}
 	if err := a.checkHosts(named); err != nil {
@@ -67,7 +67,7 @@ func (a adopter) adopt(ctx context.Context) Adoption {
 			named = nil
 		}
 		if granted.isEmpty() {
-			return adoption
+			return a.unlessMistyped(adoption, askedPaths)
 		}
 	}
 }

@@ -23,6 +23,27 @@ func (w *Workspace) resolveReads(given []string) (written []string, err error) {
 	return written, nil
 }
 
+// existingReads returns those of the options' paths that exist. Another is added only if it is asked for.
+func (a adopter) existingReads() []string {
+	isMissing := func(path string) bool { return adopt.CheckExists(a.w.engine.Host().Vars(), path) != nil }
+	return slices.DeleteFunc(slices.Clone(a.options.Reads), isMissing)
+}
+
+// unlessMistyped fails an adoption for which a person named a missing path that it had no use for.
+func (a adopter) unlessMistyped(adoption Adoption, asked []string) Adoption {
+	target, err := a.w.engine.Target(a.name)
+	if err != nil || adoption.Err != nil || !a.options.AddFirst {
+		return adoption
+	}
+	for _, path := range a.options.Reads {
+		isUsed := slices.Contains(asked, path) || slices.Contains(target.Process().Reads, path)
+		if err := adopt.CheckExists(a.w.engine.Host().Vars(), path); err != nil && !isUsed {
+			return Adoption{Err: err}
+		}
+	}
+	return adoption
+}
+
 // pathsToAdd returns the paths that are allowed after one round: those of the options that
 // cover what was refused, and those that Consent agrees to. It adds to asked, so that none comes twice.
 func (a adopter) pathsToAdd(ctx context.Context, adoption Adoption, asked *[]string) (paths []string) {

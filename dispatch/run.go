@@ -43,6 +43,13 @@ func (r *request) run() {
 			r.err = fmt.Errorf("%s did not start: %w", r.name(), err)
 			return
 		}
+		if r.isSuspended() {
+			r.lock.leave(write)
+			if r.beginAgain(); r.err == nil {
+				r.run()
+			}
+			return
+		}
 		if waited {
 			r.decide()
 		}

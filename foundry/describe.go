@@ -76,6 +76,9 @@ func notes(b *judge.Build) (notes []string) {
 		add("its reader gets a private home folder, empty at each start: " +
 			"reads would miss any data or settings that it keeps in yours")
 	}
+	if suspension := judge.SuspensionInWords(b.Suspenders()); suspension != "" {
+		add("%s", suspension)
+	}
 	if b.Tolerated != nil {
 		add("it works without %s, which it is still refused", strings.Join(b.Tolerated, ", "))
 	}

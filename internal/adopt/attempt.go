@@ -24,6 +24,8 @@ type attempt struct {
 type observed struct {
 	sightings []sighting
 	refused   []confine.Attempt // all that a server's sandbox refused, at its start too
+	writers   *judge.Writers    // nil unless a server's were tried
+	lacksData bool              // the server keeps data where its reader would not see it
 }
 
 // A sighting is one tool's witness, before the code that it ran has its digest.
@@ -96,9 +98,10 @@ func (a *adoption) try(r judge.Recipe) attempt {
 		return t
 	}
 	t.build = whole
-	if tolerated := t.tolerated(); tolerated != nil && a.joined == nil { // one more tool has its siblings' recipe
+	if a.joined == nil { // one more tool has its siblings' recipe
 		recipe := whole.Recipe
-		recipe.Tolerated = tolerated
+		recipe.Tolerated = t.tolerated()
+		recipe.Writers = t.writers
 		t.build = judge.NewBuild(recipe, whole.Code, nil)
 	}
 	return t

@@ -66,18 +66,27 @@ func howToGiveVariables(file string) string {
 	return step + ", and set them where toolgrade runs"
 }
 
-// Readable returns the real path that a person has allowed. It refuses one that is missing, as a
-// slip of the hand would be, since it would be signed and give nothing.
+// Readable returns the real path that a person has allowed. It need not exist.
 func Readable(vars *launch.Vars, written string) (string, error) {
 	path, err := vars.Name(written)
 	if err != nil {
 		return "", fmt.Errorf("the path to allow, %s: %w", written, err)
 	}
+	return disk.Resolve(path), nil
+}
+
+// CheckExists refuses a path to allow that is missing, as a slip of the hand would be, since it
+// would be signed and give nothing. Only a server that will keep its data there needs such a one.
+func CheckExists(vars *launch.Vars, written string) error {
+	path, err := Readable(vars, written)
+	if err != nil {
+		return err
+	}
 	if _, err := os.Stat(path); err != nil {
 		err = fmt.Errorf("the path to allow, %s: %w", path, errors.Unwrap(err))
-		return "", hint.Wrap(err, "name a file or a folder that exists")
+		return hint.Wrap(err, "name a file or a folder that exists")
 	}
-	return disk.Resolve(path), nil
+	return nil
 }
 
 // AllowRead adds a path to a target's reads, in its manifest or in the config.

@@ -90,7 +90,7 @@ var namesALog = regexp.MustCompile(`(?i)(^|_)LOGS?_?(DIR|DIRECTORY|FOLDER|FILE|P
 
 // refusedLogs returns the keys of env that say where a server logs, if nothing passed and it was refused a write there.
 func (a *adoption) refusedLogs(t attempt) (keys []string) {
-	if t.passes() > 0 || a.Server == nil || a.ctx.Err() != nil {
+	if t.passes() > 0 || t.lacksData || a.Server == nil || a.ctx.Err() != nil {
 		return nil
 	}
 	env, vars := a.Process().Env, a.Server.Code().Vars
@@ -105,10 +105,14 @@ func (a *adoption) refusedLogs(t attempt) (keys []string) {
 }
 
 // mayNeedHome reports whether nothing passed, and a server was refused a folder or a log of
-// its own in the home folder. A write to a person's own files there is no such thing.
+// its own in the home folder. A write to a person's own files there is no such thing. A private
+// home never stands in for one that holds the server's data.
 func (a *adoption) mayNeedHome(t attempt) bool {
 	home, err := os.UserHomeDir()
 	if err != nil || t.passes() > 0 || a.ctx.Err() != nil {
+		return false
+	}
+	if t.lacksData || slices.ContainsFunc(t.refused, holdsData) {
 		return false
 	}
 	home = disk.Resolve(home)

@@ -107,7 +107,7 @@ func (w *serverWitness) run() error {
 			}
 		}
 	}
-	return nil
+	return w.studyWriters(listing)
 }
 
 // casesOf returns an entry's cases, by the server's own name for each tool.

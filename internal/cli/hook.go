@@ -120,6 +120,7 @@ func openDesk(
 		Policy:     present,
 		Grants:     e.Grants(),
 		Remedy:     e.Remedy,
+		Suspended:  e.Suspended,
 		Server:     server,
 		IsOpen:     isOpen,
 		Entry:      entry.Name,

@@ -10,6 +10,7 @@ import (
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/judge"
 	"github.com/toolgrade/toolgrade/internal/setup"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/witness"
@@ -108,6 +109,7 @@ func printProvider(pr *setup.Provider, questions []setup.Question) {
 	}
 	field("no prompt", countedNames(free, 2)...)
 	field("prompts", countedNames(prompting, 1)...)
+	field("memory", judge.SuspensionInWords(pr.Suspenders))
 	if pr.Untried != "" {
 		field("not tried", pr.Untried+", so it is tried after you sign; what passes confined is then enabled")
 	}

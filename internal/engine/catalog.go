@@ -84,7 +84,7 @@ func (e *Engine) Lookup(ctx context.Context, name string, fenced bool) (contract
 		return contract.Tool{}, j.Withheld
 	}
 	if e.host.UnderClient {
-		e.questions.Store(j.Contract.Name(), question{why: j.Question, isAstray: e.isAstray(j)})
+		e.questions.Store(j.Contract.Name(), question{why: j.Question, isAstray: e.isAstray(j), suspended: j.Suspended})
 	}
 	return j.Tool, nil
 }

@@ -126,8 +126,9 @@ func (g workspaceGate) whyAsked(t gate.Tool) string {
 
 // A question has the words for why a tool asks under a client.
 type question struct {
-	why      string // see [judge.Judgement.Question]
-	isAstray bool
+	suspended string // why an enabled read is Declared for now, or ""
+	why       string // see [judge.Judgement.Question]
+	isAstray  bool
 }
 
 func (e *Engine) questionOf(t gate.Tool) question {
@@ -169,6 +170,9 @@ func (e *Engine) Remedy(t gate.Tool) audit.Remedy {
 	}
 	return ""
 }
+
+// Suspended returns why an enabled read that a client has just looked up is Declared for now, or "".
+func (e *Engine) Suspended(t gate.Tool) string { return e.questionOf(t).suspended }
 
 // change returns what has changed of a tool's server since it was enabled, as the end of a sentence, or "".
 func (g workspaceGate) change(t gate.Tool) string {

@@ -36,6 +36,8 @@ type Served struct {
 	Grants     dispatch.Grants
 	// Remedy, unless it is nil, returns that for a tool which is new or changed since setup, and else "".
 	Remedy func(gate.Tool) audit.Remedy
+	// Suspended, unless it is nil, returns why an enabled read is Declared for now, and else "".
+	Suspended func(gate.Tool) string
 
 	Server string // in the config; "" for the workspace's own tools
 	IsOpen bool   // that server is remote, or has the open network
@@ -181,6 +183,12 @@ func (d *Desk) decide(ctx context.Context, e event, name string) (Answer, dispat
 		User:     UsersWord(d.client.Read(), e.tool, q.Request),
 		IsOpen:   s.IsOpen,
 	})
+	if a.Remedy == audit.ByAdoption && s.Suspended != nil {
+		if why := s.Suspended(q.Request.Tool); why != "" {
+			a.Reason = why
+			a.Remedy = audit.ByClientRule
+		}
+	}
 	if a.Effect == Ask && s.Remedy != nil {
 		if a.Rule == "" || s.Policy.Decide(q.Request).Effect == gate.Allow { // or a rule would go on asking
 			a.Remedy = cmp.Or(s.Remedy(q.Request.Tool), a.Remedy)

@@ -104,6 +104,12 @@ func (j *Judge) Of(view *ledger.View, s Subject, confined bool) *Judgement {
 	case s.Doubt != "":
 		out.ask(s.Doubt, confinedAsDeclared)
 	}
+	if out.isForTheReader() {
+		out.Suspenders = s.Build.Suspenders()
+		if out.Trusted() && s.MissedWrite != "" {
+			out.suspend(confinedAsDeclared)
+		}
+	}
 	return out
 }
 
@@ -164,7 +170,10 @@ func (j *Judgement) checkDefinition() error {
 }
 
 // Trusted reports whether all three hold: a passed witness, an enablement and a matching digest.
-func (j *Judgement) Trusted() bool { return j.Status == standing.Enabled && j.Withheld == nil }
+// A read that is suspended is not trusted even so.
+func (j *Judgement) Trusted() bool {
+	return j.Status == standing.Enabled && j.Withheld == nil && j.Suspended == ""
+}
 
 // Holds reports whether judging again could give nothing new, the code in Build aside. j may be nil.
 func (j *Judgement) Holds(view *ledger.View) bool {

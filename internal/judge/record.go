@@ -50,6 +50,8 @@ type Findings struct {
 	// Tolerated has what its witnesses attempted and worked without, each as the key tolerate would have it.
 	// That is refused like all else, and is not held against a call.
 	Tolerated []string `json:"tolerated,omitempty"`
+	// Writers is nil for a script, and for a server none of whose writers was tried.
+	Writers *Writers `json:"writers,omitzero"`
 	// ReadsAll is for a recipe with no reads in a former version of the record, where that meant
 	// everything. It is in no record, and no new one is made of such a recipe.
 	ReadsAll bool `json:"-"`

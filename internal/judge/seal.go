@@ -2,7 +2,9 @@ package judge
 
 import (
 	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/judge/standing"
+	"github.com/toolgrade/toolgrade/internal/running"
 	"github.com/toolgrade/toolgrade/internal/trust"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 	"github.com/toolgrade/toolgrade/provenance"
@@ -51,9 +53,9 @@ func (s Subject) starts() []string {
 	return s.Build.Process.ServerStarts(s.Vars)
 }
 
-// signedRisk is zero for a tool that is not enabled.
+// signedRisk is zero for a tool that is not enabled, or is suspended.
 func (j *Judgement) signedRisk() contract.Risk {
-	if j.Status != standing.Enabled {
+	if j.Status != standing.Enabled || j.Suspended != "" {
 		return 0
 	}
 	risk, _ := j.history.Risk() // one that is not valid would have left it Revoked
@@ -98,6 +100,9 @@ func (j *Judgement) stillGoodFor(now *Judgement) error {
 	}
 	if now.Withheld != nil {
 		return now.Withheld
+	}
+	if j.Trusted() && now.Suspended != "" {
+		return hint.Mark(Withheld(j.Contract.Name(), ErrMoved), running.ErrSuspended)
 	}
 	wasEnabled := j.Status == standing.Enabled
 	otherTool := now.Item(j.RunsConfined).Digest != j.Item(j.RunsConfined).Digest

@@ -10,7 +10,7 @@ import (
 // A Standing is a tool with what the ledger makes of it. Its texts come from tools
 // and files: escape them for a terminal.
 type Standing struct {
-	Tool     contract.Tool // Declared unless the status is Enabled; if withheld, it can't run
+	Tool     contract.Tool // Declared unless it is Enabled, and not Suspended; if withheld, it can't run
 	Source   string        // its manifest, or its server's entry
 	Status   standing.Status
 	Digest   string   // of the bytes now on disk
@@ -23,6 +23,11 @@ type Standing struct {
 
 	// DefinitionSigned is for a Declared tool that has the definition which an approver signed.
 	DefinitionSigned bool
+
+	// Suspenders are, for a server's confined read, the writers that may keep their state in memory.
+	Suspenders []string
+	// Suspended, unless it is "", says why an enabled read is Declared until its server's process ends.
+	Suspended string
 }
 
 // MarshalJSON returns the form of `toolgrade list --json`. Nothing reads it back.
@@ -51,11 +56,12 @@ func (s Standing) MarshalJSON() ([]byte, error) {
 		Withheld          string          `json:"withheld,omitempty"`
 		Changes           []string        `json:"changes,omitempty"`
 		Next              string          `json:"next,omitempty"`
+		Suspenders        []string        `json:"suspenders,omitempty"`
 	}{
 		Name: c.Name(), Alias: c.Alias(), Server: c.Server(), Description: c.Description(),
 		Provenance: c.Provenance().String(), Risk: c.Risk(), Claims: c.Claims(), Reach: c.Reach(),
 		TrustedReadOnly: c.TrustedReadOnly(), TrustedIdempotent: c.TrustedIdempotent(),
 		Status: s.Status, Digest: s.Digest, Confined: s.Confined, DefinitionSigned: s.DefinitionSigned,
-		Source: s.Source, Withheld: withheld, Changes: s.Changes, Next: s.Next,
+		Source: s.Source, Withheld: withheld, Changes: s.Changes, Next: s.Next, Suspenders: s.Suspenders,
 	})
 }

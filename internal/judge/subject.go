@@ -40,6 +40,9 @@ type Subject struct {
 	Vars       *launch.Vars // what its process was given, to be kept out of messages
 	Definition Definition
 	Doubt      string // why it may not be what a person was shown, whatever its digest; or ""
+
+	// MissedWrite names a writer whose effect only its server's ordinary process may have, or is "".
+	MissedWrite string
 }
 
 // A Definition is what an approver has signed of a Declared tool's definition. It is zero

@@ -7,6 +7,9 @@ import (
 	"strconv"
 )
 
+// PrivateHome returns where a process with that scratch folder has its private home.
+func PrivateHome(scratch string) string { return filepath.Join(scratch, "home") }
+
 // privatePlaces returns env with the places that the recipe makes private moved into a scratch folder.
 func (h *Host) privatePlaces(p Placement, env []string, scratch string) ([]string, error) {
 	for i, name := range p.Logs {
@@ -26,7 +29,7 @@ func (h *Host) privatePlaces(p Placement, env []string, scratch string) ([]strin
 	if real, err := os.UserHomeDir(); err == nil { // Python keeps a user's packages there
 		env = append([]string{"PYTHONUSERBASE=" + filepath.Join(real, ".local")}, env...)
 	}
-	home := filepath.Join(scratch, "home")
+	home := PrivateHome(scratch)
 	if err := os.Mkdir(home, 0o700); err != nil {
 		return nil, err
 	}

@@ -26,6 +26,9 @@ type Witnessing struct {
 	// Sealed is for a tool that policy would deny. It has no network, and it can write
 	// nowhere but in the copy of the workspace that it runs in.
 	Sealed bool
+	// Offline is for the trial of a server's writers. Whatever its recipe says, it holds no secret, and
+	// its proxy has no entry: that sends nothing, and learns what was asked for.
+	Offline bool
 }
 
 // profile resolves a recipe's reach into what the kernel and the proxy enforce.
@@ -55,12 +58,18 @@ func (p Placement) approved() bool { return p.Power != Bare && (p.Signed || p.Wi
 
 func (p Placement) sealed() bool { return p.Witness != nil && p.Witness.Sealed }
 
+func (p Placement) offline() bool { return p.Witness != nil && p.Witness.Offline }
+
 func (p Placement) setNetwork(profile *confine.Profile, secrets masking) {
 	// A tool that works without a host is refused it just as its witness was, since it may not outlive a failed lookup.
 	isHost := func(pattern string) bool { return !strings.ContainsAny(pattern, "/~") }
 	takesAll := slices.ContainsFunc(p.Tolerated, isHost)
 	switch {
 	case p.Power == Bare || p.sealed():
+		return
+	case p.offline():
+		profile.Network = confine.NetworkEgress
+		profile.Egress = egress.Config{Learn: true}
 		return
 	case p.Process.Network && p.Unshown:
 		return

@@ -243,7 +243,7 @@ func (g *given) isForAHost(spec launch.Process) bool {
 // calls is decided on. A reader runs unasked, and holds only what an approver has agreed to.
 func (p Placement) holds(g *given) bool {
 	switch {
-	case p.Power == Bare || p.Unshown || g.isForAHost(p.Process):
+	case p.Power == Bare || p.Unshown || p.offline() || g.isForAHost(p.Process):
 		return false
 	case p.Process.Network || p.Power == Writer:
 		return true

@@ -11,6 +11,10 @@ import (
 // ErrRefused is dispatch.ErrRefused. It is here because contract refuses calls too.
 var ErrRefused = errors.New("the call is refused")
 
+// ErrSuspended marks the refusal of a call that was decided as a trusted read, and is now a Declared
+// tool's. Nothing has run, so a dispatcher may decide on it anew.
+var ErrSuspended = errors.New("the read is suspended")
+
 type fenceKey struct{}
 
 // Fence returns a context in which only trusted read-only tools may run. No context

@@ -51,6 +51,16 @@ func (t *Tool) suppose(r foundry.Report) {
 	t.standing.Withheld = nil
 }
 
+// suspended returns the tool as it is once a writer that may keep state in memory has been called.
+func (t Tool) suspended() Tool {
+	t.Provenance = provenance.Declared
+	t.Risk = max(t.Risk, contract.High)
+	t.TrustedReadOnly = false
+	t.TrustedIdempotent = false
+	t.Reach = contract.Reach{}
+	return t
+}
+
 func (t Tool) hasEnded() bool {
 	return t.standing.Status == foundry.Revoked || t.standing.Status == foundry.Expired
 }

@@ -130,6 +130,13 @@ func (t *trial) whyNoGain(f *forecaster, pr *Provider, e clients.Entry) string {
 	if more != nil {
 		return fmt.Sprintf("%s would begin to prompt; `setup --all` takes it all the same", someOf(more))
 	}
+	for _, tool := range pr.Tools {
+		if writers := tool.standing.Suspenders; writers != nil && f.promptsMore(e, tool.suspended()) {
+			const form = "its reads would begin to prompt after %s, which may keep state in memory; " +
+				"`setup --all` takes it all the same"
+			return fmt.Sprintf(form, someOf(writers))
+		}
+	}
 	return ""
 }
 

@@ -86,6 +86,15 @@ func TestAServerThatWouldPromptMoreIsLeftUnlessAll(t *testing.T) {
 	has(t, s.read(codex), `"--", "./server.sh"`)
 }
 
+// After a write that stays in memory, a read has no hint. Claude Code prompted for it before, and Codex did not.
+func TestAServerWithStateInMemoryIsLeftWhereItsReadsWouldPromptMore(t *testing.T) {
+	s := newScene(t, files{codex: codexEntry("s", "memory"), mcpJSON: servers(entry("s", "memory"))})
+	p := s.setUp(personal)
+	has(t, left(p), "in Codex, its reads would begin to prompt after put")
+	lacks(t, s.read(codex), `"--", "./server.sh"`)
+	same(t, "no prompt in Claude Code", p.Summary.NoPromptIn["claude"], []string{"read_shell", "s__look"})
+}
+
 func TestAllPinsWhatItCannotEnable(t *testing.T) {
 	url := new(mcptest.Scripted).Start(t)
 	s := newScene(t, files{mcpJSON: servers(entry("plain", "plain"), `"far": {"type": "http", "url": "`+url+`"}`)})

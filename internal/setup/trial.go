@@ -33,7 +33,11 @@ type Provider struct {
 	Entries  []clients.Entry  // by which the clients reach a server
 	Table    workspace.Server // how it runs, for a person to read; of a script, only the Process
 	Reads    []string         // what it may read where it is confined, in words
-	Tools    []Tool
+
+	// Suspenders are the writers after whose call its reads prompt again, until its process ends.
+	Suspenders []string
+
+	Tools []Tool
 	// Review has only the tools that are to be enabled.
 	Review foundry.Review
 	// Untried says why it is tried only once a person has agreed, or is "". What then passes confined is enabled.
@@ -363,6 +367,7 @@ func (pr *Provider) noteBuild(j *judge.Judgement) {
 	}
 	pr.Reads = j.Build.ReadsInBrief()
 	pr.tolerated = j.Build.Tolerated
+	pr.Suspenders = j.Build.Suspenders()
 	pr.codeFolders = nil
 	for _, file := range slices.Concat(j.Build.Code.Files(), j.Build.Code.Programs()) {
 		pr.codeFolders = append(pr.codeFolders, witness.Written(j.Vars, filepath.Dir(file)))

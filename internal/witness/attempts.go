@@ -43,13 +43,14 @@ func (r *run) judge(attempts []confine.Attempt) (wants []confine.Attempt, writes
 	wants, attempts = Wants(r.dropMadeUpHosts(attempts), r.Process.Tolerate, r.Vars)
 	for _, a := range attempts {
 		words := r.inWords(a)
+		r.excuseOwnLog(a)
 		switch {
 		case a.ExceedsALimit(): // a limit that is too low is no write
 			if r.Verdict == "" {
 				r.Verdict = Failed
 				r.Reason = "it was stopped as it went to " + words + "; " + a.Why
 			}
-		case !excused && !Tolerates(r.Process.Tolerate, r.Vars, a):
+		case !excused && !Tolerates(r.Process.Tolerate, r.Vars, a) && !r.isOwnLog(a):
 			writes = append(writes, words)
 			r.advise(a)
 			r.Cause = cmp.Or(r.Cause, r.clean(a.Why))
@@ -68,6 +69,24 @@ func (r *run) inWords(a confine.Attempt) string {
 func (r *run) noteTolerated(a confine.Attempt) {
 	if words := r.inWords(a); !slices.Contains(r.Tolerated, words) && len(r.Tolerated) < 50 {
 		r.Tolerated = append(r.Tolerated, words)
+	}
+}
+
+// isOwnLog reports whether a confined read's attempt is on a log or a lock of its own. That is refused
+// like any write, and the tool must still show that it works.
+func (r *run) isOwnLog(a confine.Attempt) bool {
+	isConfinedRead := r.Copy == nil && r.Contract.Claims().ReadOnly == contract.Yes
+	return isConfinedRead && ownLogPattern(a, r.Vars, r.State) != ""
+}
+
+// excuseOwnLog notes the pattern for such an attempt, unless the key tolerate has one.
+func (r *run) excuseOwnLog(a confine.Attempt) {
+	if !r.isOwnLog(a) || Tolerates(r.Process.Tolerate, r.Vars, a) {
+		return
+	}
+	pattern := r.Vars.Redact(ownLogPattern(a, r.Vars, r.State))
+	if !slices.Contains(r.Tolerates, pattern) {
+		r.Tolerates = append(r.Tolerates, pattern)
 	}
 }
 

@@ -39,6 +39,10 @@ func (p *Proxy) handle(w http.ResponseWriter, req *http.Request) {
 		x.refuse(err)
 		return
 	}
+	if p.budget.isCut() {
+		x.refuse(errUnlisted)
+		return
+	}
 	r, err := p.rules.decide(req, x.name, x.port)
 	if errors.Is(err, errUnlisted) && p.learn {
 		x.noteSecrets()

@@ -19,6 +19,7 @@ import (
 type Budget struct {
 	limited atomic.Bool
 	left    atomic.Int64
+	cut     atomic.Bool
 }
 
 // Limit lets n more requests be sent.
@@ -29,6 +30,11 @@ func (b *Budget) Limit(n int) {
 
 // Lift removes the limit.
 func (b *Budget) Lift() { b.limited.Store(false) }
+
+// Cut makes the proxy refuse every later request, as if no host were listed. Nothing lifts that.
+func (b *Budget) Cut() { b.cut.Store(true) }
+
+func (b *Budget) isCut() bool { return b != nil && b.cut.Load() }
 
 // Spent reports whether no more may be sent.
 func (b *Budget) Spent() bool { return b != nil && b.limited.Load() && b.left.Load() <= 0 }

@@ -39,6 +39,9 @@ type Upstream interface {
 	AllowedSession(ctx context.Context) (*Session, error)
 	// ConfinedSession is Session with a second process, which can do no more than a trusted read.
 	ConfinedSession(ctx context.Context) (*Session, error)
+	// Linked returns the result of resources/read for a link that a confined read has given, from the
+	// process that gave it. It returns nil if another process is to be asked.
+	Linked(ctx context.Context, uri string) json.RawMessage
 	// Remote reports whether it has no process on this machine.
 	Remote() bool
 	// Running returns that session if it is live, and else nil.

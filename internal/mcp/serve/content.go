@@ -40,6 +40,11 @@ func (x *exchange) count(ctx context.Context, server, method string) error {
 func (x *exchange) content(
 	ctx context.Context, server client.Upstream, method string, params rawjson.Object,
 ) (json.RawMessage, error) {
+	if method == "resources/read" {
+		if result := server.Linked(ctx, params.TextOf("uri")); result != nil {
+			return result, nil
+		}
+	}
 	tool := asTool(server.Name(), method)
 	args := params.Without("_meta").JSON()
 	decision := x.dispatcher.Suppose(ctx, tool, args)

@@ -23,7 +23,8 @@ type Facts struct {
 	DataVariable string   `toml:"data_variable" json:"data_variable,omitzero"`
 	// Session says why its reads need the very process that its writes went to.
 	Session string `toml:"session" json:"session,omitzero"`
-	// Caveat says how some of its reads will differ from those of the server run directly.
+	// Caveat says how some of its reads will differ from those of the server run directly. The
+	// table has none, and a record that was signed with one must keep its digest.
 	Caveat string `toml:"caveat" json:"caveat,omitzero"`
 }
 

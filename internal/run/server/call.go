@@ -119,11 +119,22 @@ func (s *Server) send(
 
 func (s *Server) request(
 	ctx context.Context, l listing, j *judge.Judgement, args json.RawMessage,
-) (contract.Result, error) {
+) (result contract.Result, err error) {
+	var giver *client.Session
+	if l.instance == s.reader {
+		giver = l.session
+	}
+	if s.prompt.relay != nil { // only a proxy serves resources
+		defer func() { s.links.note(j.Contract.Name(), result, giver) }()
+	}
 	if j.Tool.Contract().TrustedReadOnly() {
 		return l.read(ctx, j.Contract, args)
 	}
-	defer s.restartReader()
+	if j.Suspended == "" {
+		s.copyLinked(ctx)
+		s.noteWrite(l.life, j.Contract)
+		defer s.restartReader()
+	}
 	return l.session.Call(ctx, j.Contract, args, true)
 }
 
@@ -135,11 +146,13 @@ func (s *Server) restartReader() {
 		return
 	}
 	s.browser.client.Stop()
-	// This is the table's word as it was signed, and not as it may be today.
-	if _, r := s.reader.running(); r != nil && r.Summary.Known != nil && r.Summary.Known.Stateless {
+	if _, r := s.reader.running(); r != nil && r.IsStateless() {
 		return
 	}
 	wasRunning := s.reader.client.Stop()
+	if view, err := s.host.Ledger.View(); err != nil || s.missedWrite(s.approvals(view)) != "" {
+		return // no read would go to it
+	}
 	s.warmer.schedule(wasRunning, func() {
 		_, _ = s.reader.list(context.Background(), need{enabledOnly: true}) // the next call reports a failure
 	})

@@ -52,6 +52,7 @@ func (in *instance) launcher(n need) client.Launcher {
 		if err != nil {
 			return nil, err
 		}
+		r.scratch = cmd.Scratch
 		r.process, err = host.Runner.Start(cmd)
 		if err != nil {
 			return nil, err

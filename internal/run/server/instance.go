@@ -37,10 +37,12 @@ type life struct {
 	loaded   sync.Once
 	edited   atomic.Bool
 	process  *proc.Process
+	scratch  string
 	refusals *refusalLog
 	hidden   []string // what the workspace hid when it started
 	drain    drain
 	pulse    pulse
+	writes   writeLog
 }
 
 // isEdited reports whether code that runs in place has been touched since it was hashed. The
@@ -125,7 +127,7 @@ func (in *instance) lifeOf(session *client.Session) *life {
 // judgement returns the judgement of a listed tool, by name or alias, or nil if there is none such.
 func (l listing) judgement(ctx context.Context, view *ledger.View, name string) *judge.Judgement {
 	s, kept := l.instance.server, l.kept(name)
-	if kept.Holds(view) {
+	if kept.Holds(view) && kept.MissedWrite == s.missedWrite(s.approvals(view)) {
 		// One about code that does not run, or that withholds for the code, follows the files.
 		aboutThisLife := kept.Status != standing.Changed && kept.Build.Sum == l.life.Sum && !l.life.isEdited()
 		if aboutThisLife || kept.Build.Fresh() {
@@ -187,6 +189,7 @@ func (l listing) keep(name string, j *judge.Judgement) {
 
 // bind judges a subject, and seals it with a handler that calls the definition as it was listed.
 func (s *Server) bind(view *ledger.View, subject judge.Subject, listed contract.ToolContract) *judge.Judgement {
+	subject.MissedWrite = s.missedWrite(s.approvals(view))
 	j := s.judgement(view, subject, listed)
 	return j.Seal(func(ctx context.Context, args json.RawMessage) (contract.Result, error) {
 		return s.call(ctx, j, listed, args)
@@ -195,10 +198,17 @@ func (s *Server) bind(view *ledger.View, subject judge.Subject, listed contract.
 			return nil, err
 		}
 		view, err := s.host.Ledger.View()
-		if err != nil || j.Holds(view) {
+		if err != nil {
 			return j, err
 		}
-		return s.judgement(view, subject, listed), nil
+		now := subject
+		if j.Suspended == "" { // a call that was decided as Declared stays good as one
+			now.MissedWrite = s.missedWrite(s.approvals(view))
+		}
+		if j.Holds(view) && now.MissedWrite == subject.MissedWrite {
+			return j, nil
+		}
+		return s.judgement(view, now, listed), nil
 	})
 }
 

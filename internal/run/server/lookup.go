@@ -35,12 +35,16 @@ func (s *Server) Find(ctx context.Context, view *ledger.View, name string, fence
 	for _, session := range s.Upstream().Sessions() {
 		session.Expire(0) // the gate decides on a definition that is within its time to live
 	}
-	servedByReader := enabled && t.power == run.Confined
+	servedByReader := enabled && t.power == run.Confined && s.missedWrite(a) == ""
 	if fenced || servedByReader {
 		l, err := s.listEnabled(ctx, t.power, a)
 		switch {
 		case err == nil:
-			return s.judgeInBoth(ctx, view, l, name), nil
+			j := s.judgeInBoth(ctx, view, l, name)
+			if fenced && j != nil && j.Suspended != "" {
+				return nil, refuseSuspended(j)
+			}
+			return j, nil
 		case errors.Is(err, errLastListed):
 			last, _ := s.lastListed(ctx, a)
 			return findAmong(last, name, err)

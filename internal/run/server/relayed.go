@@ -3,11 +3,13 @@ package server
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/judge/standing"
 	"github.com/toolgrade/toolgrade/internal/mcp/client"
+	"github.com/toolgrade/toolgrade/internal/text"
 )
 
 // withdrawn reports whether trust in the server has ended, so that it may give no prompt or
@@ -90,7 +92,11 @@ func (s *Server) browserSession(ctx context.Context) (*client.Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.renewBrowser(ctx, s.approvals(view))
+	a := s.approvals(view)
+	if writer := s.missedWrite(a); writer != "" {
+		return nil, fmt.Errorf("a second process may not see what %s has kept in memory", text.Line(writer))
+	}
+	s.renewBrowser(ctx, a)
 	return s.relaySession(ctx, s.browser, toList)
 }
 

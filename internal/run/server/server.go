@@ -56,6 +56,7 @@ type Server struct {
 	ownCode run.OwnCode
 	lookout lookout
 	warmer  warmer
+	links   linkBook
 	prompt  *promptSurveys
 	first   firstStart
 

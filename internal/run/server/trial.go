@@ -49,6 +49,21 @@ func (t *Trial) Call(
 	return result, t.session.Process().Attempts(), err
 }
 
+// CallAndLeave makes one call after Start. When ctx ends it returns at once, and the server goes on.
+func (t *Trial) CallAndLeave(
+	ctx context.Context, c contract.ToolContract, args json.RawMessage,
+) (contract.Result, error) {
+	return t.session.Call(ctx, c, args, false)
+}
+
+// PrivateHome returns the last process's private home folder, or "" if it has none.
+func (t *Trial) PrivateHome() string {
+	if r := t.instance.last.Load(); r != nil && r.Home {
+		return run.PrivateHome(r.scratch)
+	}
+	return ""
+}
+
 // settleTime is how long a server is watched after a tool's last answer.
 const settleTime = 100 * time.Millisecond
 

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 
 	"github.com/toolgrade/toolgrade/internal/mcp/client"
@@ -38,6 +39,10 @@ func (u upstream) AllowedSession(ctx context.Context) (*client.Session, error) {
 
 func (u upstream) ConfinedSession(ctx context.Context) (*client.Session, error) {
 	return u.s.browserSession(ctx)
+}
+
+func (u upstream) Linked(ctx context.Context, uri string) json.RawMessage {
+	return u.s.linked(ctx, uri)
 }
 
 func (u upstream) Remote() bool { return u.s.Entry.URL != "" }

@@ -17,6 +17,10 @@ while read -r line; do
 	*'"tools/call"'*)
 		failed=false
 		look "$1" >/dev/null 2>&1 || failed=true
+		case $1$line in
+		memory*) ;; # its put keeps nothing in a file
+		*'"name":"put"'*) echo put 2>/dev/null >>put.txt || failed=true ;;
+		esac
 		answer='"result":{"isError":'$failed',"content":[{"type":"text","text":"done"}]}' ;;
 	*) answer='"error":{"code":-32601,"message":"no"}' ;;
 	esac

@@ -230,6 +230,31 @@ func TestAFactsNoteBindsWhatRuns(t *testing.T) {
 	}
 }
 
+func TestAfterAWriteInMemoryAReadIsLeftToTheClient(t *testing.T) {
+	t.Parallel()
+	u := shopUser(t, map[string]string{".mcp.json": filesOnly})
+	u.edit("shop.sh", `*) text=written`, `*'"name":"note"'*) kept=tea text=noted ;; *) text=written`)
+	u.edit("shop.sh", `"${BASH_REMATCH[1]}" 2>&1 </dev/null)`, `"${BASH_REMATCH[1]}" 2>&1 </dev/null)$kept`)
+	u.setup()
+	w := u.connect("files")
+	w.begin("tools/list", "")
+	has(t, w.await(`"tools"`), `"readOnlyHint":true`)
+	const args = `{"path":"README.md"}`
+	if got := u.decision("PreToolUse", "default", "mcp__files__read", args, `,"tool_use_id":"1"`); got != "allow" {
+		t.Fatalf("the hook says %q", got)
+	}
+	has(t, w.call("note", "{}"), "noted")
+	w.await("notifications/tools/list_changed")
+	w.begin("tools/call", `"name":"read","arguments":`+args+`,"_meta":{"claudecode/toolUseId":"1"}`)
+	has(t, w.await(`"isError":true`), "note has been called") // its prompt was skipped, and it would run unconfined
+
+	if got := u.decision("PreToolUse", "default", "mcp__files__read", args, `,"tool_use_id":"2"`); got != "" {
+		t.Errorf("after the write, the hook says %q", got)
+	}
+	w.begin("tools/call", `"name":"read","arguments":`+args+`,"_meta":{"claudecode/toolUseId":"2"}`)
+	has(t, w.await(`"content"`), "hellotea")
+}
+
 func TestTheUsersRulesOnCommandsBindTheShell(t *testing.T) {
 	t.Parallel()
 	const settings = `{"permissions": {"deny": ["Bash(tac:*)"], "ask": ["Bash(od:*)"], "allow": ["mcp__toolgrade"]}}`
