@@ -178,3 +178,23 @@ func ExampleWorkspace_Foundry() {
 	// [hello: claims read-only, declared, risk high]
 	// [hello: trusted read-only, risk high]
 }
+
+func Example_progress() {
+	ctx := context.Background()
+	index := contract.Must(contract.Func("index", contract.Spec{}, func(ctx context.Context, _ struct{}) (string, error) {
+		contract.Report(ctx, contract.Progress{Done: 1, Total: 2, Message: "reading"})
+		return "indexed", nil
+	}))
+	d, err := dispatch.New(dispatch.Config{Gate: gate.Ceiling(contract.High), Tools: []contract.Tool{index}})
+	check(err)
+
+	ctx = dispatch.WithProgress(ctx, func(r dispatch.Record, p contract.Progress) {
+		fmt.Printf("%s: %v of %v, %s\n%s", r.Call.ID, p.Done, p.Total, p.Message, p.Output)
+	})
+	result, err := d.Call(ctx, dispatch.Call{ID: "call-1", Name: "index"})
+	check(err)
+	fmt.Println(result.Text)
+	// Output:
+	// call-1: 1 of 2, reading
+	// indexed
+}
