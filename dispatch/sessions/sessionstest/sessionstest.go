@@ -259,14 +259,16 @@ func racingCallsAllCount(s suite) {
 }
 
 func aRaceNeverOverdraws(s suite) {
-	for round, budget := range []int{1, 1, 1, 20} { // a new session's first call is a case of its own
+	for round, budget := range []int{1, 2, 3, 20} { // a new session's first call is a case of its own
 		id := sessions.ID(hash(round))
 		s.race(50, func(_ int, store sessions.Store) error {
 			return store.AddIf(s.Context(), id, func(state sessions.State) *sessions.Call {
 				if calls(state) >= budget {
 					return nil
 				}
-				time.Sleep(time.Millisecond) // gives the others time to come between, if they can
+				if calls(state) == budget-1 {
+					time.Sleep(50 * time.Millisecond) // gives the others time to come between, if they can
+				}
 				return &mail
 			})
 		})

@@ -37,6 +37,9 @@ func TestConformance(t *testing.T) {
 }
 
 func TestSessionsConformance(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it makes thousands of round trips")
+	}
 	sessionstest.TestStore(t, func(t *testing.T) sessionstest.Backend {
 		// The store must not rely on the server's default level.
 		url := pgtest.Database(t) + "&default_transaction_isolation=serializable"

@@ -10,6 +10,9 @@ import (
 )
 
 func TestRoundTrips(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts processes")
+	}
 	testspace.Sandbox(t)
 	result, err := trips.Count(t.Context(), pgtest.Database(t), t.TempDir())
 	testenv.OK(t, err)
