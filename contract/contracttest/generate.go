@@ -3,6 +3,9 @@
 //
 //	rapid.Check(t, contracttest.FenceHolds(myGate, "verifier", contracttest.RequestsFor(myGate)))
 //
+// Beside rapid's random cases, each law tries a fixed set that no seed changes. For a gate it is a
+// bounded search among the values that the gate mentions, and those next to them.
+//
 // A law that no case puts to the test fails, and says why.
 package contracttest
 
@@ -14,20 +17,13 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/toolgrade/toolgrade/contract"
-	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
-	"github.com/toolgrade/toolgrade/internal/toolname"
-	"github.com/toolgrade/toolgrade/provenance"
 )
 
 var (
 	names = rapid.StringMatching(`[a-z][a-z0-9_.-]{0,11}`)
 	hints = rapid.SampledFrom([]contract.Hint{contract.Absent, contract.No, contract.Yes})
 	risks = rapid.SampledFrom([]contract.Risk{contract.Low, contract.Medium, contract.High, contract.Destructive})
-
-	networks = rapid.SampledFrom([]contract.NetworkReach{
-		contract.NetworkNone, contract.NetworkReads, contract.NetworkOpen,
-	})
 
 	schemas = rapid.Custom(func(t *rapid.T) json.RawMessage {
 		kinds := rapid.SampledFrom([]string{
@@ -115,72 +111,6 @@ func Definitions() *rapid.Generator[json.RawMessage] {
 			o.Set("_meta", []byte(`{"toolgrade/contract":{"provenance":"trusted","risk":"low"}}`))
 		}
 		return rapid.Permutation(o).Draw(t, "members").JSON()
-	})
-}
-
-// Tools generates what a gate can be told of a tool, Declared or Trusted, within the
-// rules of trust. Each has one of the names or, if there are none, any name.
-func Tools(named ...string) *rapid.Generator[gate.Tool] {
-	name := names
-	if len(named) > 0 {
-		name = rapid.SampledFrom(named)
-	}
-	return rapid.Custom(func(t *rapid.T) gate.Tool {
-		tool := gate.Tool{Name: name.Draw(t, "name"), Claims: Claims().Draw(t, "claims")}
-		if server, _ := toolname.Split(tool.Name); server != "" {
-			tool.Server = server
-			tool.Starts = []string{"."} // otherwise no relative path is surely anywhere, and rules on paths go untried
-		}
-		tool.Confined = tool.Claims.ReadOnly == contract.Yes && rapid.Bool().Draw(t, "confined")
-		if !rapid.Bool().Draw(t, "trusted") {
-			return declared(tool)
-		}
-		tool.Provenance = provenance.Trusted
-		tool.Risk = risks.Draw(t, "risk")
-		tool.TrustedReadOnly = tool.Claims.ReadOnly == contract.Yes
-		tool.TrustedIdempotent = tool.Claims.Idempotent == contract.Yes
-		if tool.Confined {
-			tool.Reach = contract.Reach{
-				Network:      networks.Draw(t, "network"),
-				Writes:       contract.WritesNone,
-				ReadsNothing: rapid.Bool().Draw(t, "reads nothing"),
-			}
-		} else {
-			tool.Builtin = tool.Server == "" && rapid.Bool().Draw(t, "built-in")
-		}
-		if !tool.TrustedReadOnly && !tool.Builtin && rapid.Bool().Draw(t, "a confined writer") {
-			tool.Confined, tool.Reach = true, contract.Reach{Network: contract.NetworkListed, Writes: contract.WritesListed}
-		}
-		return tool
-	})
-}
-
-// declared returns the tool as it is before anyone has vouched for it.
-func declared(t gate.Tool) gate.Tool {
-	t.Provenance, t.TrustedReadOnly, t.TrustedIdempotent = provenance.Declared, false, false
-	t.Builtin, t.Reach = false, contract.Reach{}
-	t.Risk = contract.Grade(provenance.Declared, t.Claims.Risk)
-	if t.Claims.Destructive == contract.Yes {
-		t.Risk = contract.Destructive
-	}
-	return t
-}
-
-// Requests generates calls of [Tools] in each mode, by any chain of the principals. The
-// arguments are {}, in place of which a law about a policy puts the values in that policy's
-// conditions. See also [RequestsFor].
-func Requests(tools, principals []string) *rapid.Generator[gate.Request] {
-	return rapid.Custom(func(t *rapid.T) gate.Request {
-		r := gate.Request{
-			Tool: Tools(tools...).Draw(t, "tool"),
-			Mode: rapid.SampledFrom([]gate.Mode{gate.Default, gate.Plan}).Draw(t, "mode"),
-			Args: json.RawMessage("{}"),
-		}
-		if len(principals) > 0 {
-			chains := rapid.SliceOfNDistinct(rapid.SampledFrom(principals), 0, len(principals), rapid.ID)
-			r.Principals = chains.Draw(t, "principals")
-		}
-		return r
 	})
 }
 

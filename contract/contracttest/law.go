@@ -15,18 +15,16 @@ type law[V any] struct {
 	// check returns how a case breaks the law, if it does, and whether it put the law to the test.
 	check func(V) (exercised bool, broken error)
 
-	idle   string // what it means that no case did, and what to do about it
-	costly bool   // a case runs a tool, so the survey ends at the first that counts
+	// These are the fixed cases: some that are listed, some of the generator's, and any that a search makes.
+	listed   []V
+	examples int
+	search   func() (exercised bool, broken error)
+
+	idle string // what it means that no case put the law to the test, and what to do about it
 }
 
-// The number of cases in a survey.
-const (
-	surveyed       = 1000
-	surveyedCostly = 200
-)
-
 // property returns the law for [rapid.Check]. rapid has no hook at the end of a run, and a
-// single case can't know that the others were idle too. So the second also surveys
+// single case can't know that the others were idle too. So the second also surveys the
 // fixed cases. The first does not: a law that is applied once is one step of a larger
 // property, such as one over generated policies, some of which deny everything.
 func (l law[V]) property() func(*rapid.T) {
@@ -34,41 +32,54 @@ func (l law[V]) property() func(*rapid.T) {
 	var applied atomic.Bool
 	return func(t *rapid.T) {
 		t.Helper()
-		if applied.Swap(true) {
-			if err := survey(); err != nil {
-				t.Fatal(err)
-			}
+		again := applied.Swap(true)
+		// The drawn case comes first, so that one which fails at once fails in the same way when rapid repeats it.
+		_, err := l.check(l.cases.Draw(t, "case"))
+		if err == nil && again {
+			err = survey()
 		}
-		if _, err := l.check(l.cases.Draw(t, "case")); err != nil {
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
 }
 
-func (l law[V]) survey() (err error) {
-	n, drawing := surveyed, false
-	if l.costly {
-		n = surveyedCostly
+func (l law[V]) survey() error {
+	drawn, err := examplesOf(l.cases, l.examples)
+	if err != nil {
+		return err
 	}
-	defer func() {
-		if drawing { // Example panics when all that it draws is discarded
-			err = fmt.Errorf("the law tested nothing: no valid case could be generated, "+
-				"so give it a generator of your own: %.300v", recover())
-		}
-	}()
 	tested := false
-	for seed := 0; seed < n && (!tested || !l.costly); seed++ {
-		drawing = true
-		c := l.cases.Example(seed)
-		drawing = false
+	for _, c := range append(drawn, l.listed...) {
 		exercised, err := l.check(c)
 		if err != nil {
 			return err
 		}
 		tested = tested || exercised
 	}
+	if l.search != nil {
+		exercised, err := l.search()
+		if err != nil {
+			return err
+		}
+		tested = tested || exercised
+	}
 	if !tested {
-		return fmt.Errorf("the law tested nothing in %d cases: %s", n, l.idle)
+		return fmt.Errorf("the law tested nothing: %s", l.idle)
 	}
 	return nil
+}
+
+// examplesOf returns n values of a generator, the same ones in every run.
+func examplesOf[V any](g *rapid.Generator[V], n int) (examples []V, err error) {
+	defer func() {
+		if p := recover(); p != nil { // Example panics when all that it draws is discarded
+			err = fmt.Errorf("the law tested nothing: no valid case could be generated, "+
+				"so give it a generator of your own: %.300v", p)
+		}
+	}()
+	for seed := range n {
+		examples = append(examples, g.Example(seed))
+	}
+	return examples, nil
 }

@@ -1,8 +1,12 @@
 package contracttest
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"sort"
+	"strings"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -12,11 +16,57 @@ import (
 
 const allDenied = "the gate denies every request; check the names of the tools and principals, or use RequestsFor"
 
+// leniency orders answers: deny, ask every time, ask, allow. A grant or an earlier yes answers only the third.
+func leniency(r gate.Request, d gate.Decision) int {
+	switch {
+	case d.Effect == gate.Deny:
+		return 0
+	case d.Effect != gate.Ask:
+		return 3
+	case d.EveryTime, r.Tool.Claims.RequiresApproval:
+		return 1
+	}
+	return 2
+}
+
+// answer names a decision's place in that order.
+func answer(d gate.Decision) string {
+	if d.Effect == gate.Ask && d.EveryTime {
+		return "ask every time"
+	}
+	return d.Effect.String()
+}
+
 // broken is the failure of a law, with the request that shows it.
 func broken(r gate.Request, format string, args ...any) error {
-	what := fmt.Sprintf(format, args...)
-	return fmt.Errorf("%s\ntool: %+v\narguments: %s\nmode: %s, principals: %q",
-		what, r.Tool, r.Args, r.Mode, r.Principals)
+	arguments := fmt.Sprintf("%.500s", r.Args)
+	if r.AnyArgs {
+		arguments = "any, as for a listing"
+	}
+	return fmt.Errorf("%s\ntool: %+v\narguments: %s\nmode: %s, principals: %q, time: %s\nearlier calls: %s",
+		fmt.Sprintf(format, args...), r.Tool, arguments, r.Mode, r.Principals, r.Now.Format(time.RFC3339), earlier(r))
+}
+
+// earlier describes a request's session.
+func earlier(r gate.Request) string {
+	if r.Session == nil {
+		return "unknown"
+	}
+	var uses []string
+	for use := range r.Session.Uses() {
+		const resolution = time.Second
+		age := sort.Search(int(400*24*time.Hour/resolution), func(n int) bool {
+			return use.After(r.Now.Add(-time.Duration(n+1)*resolution)) > 0
+		})
+		uses = append(uses, fmt.Sprintf("%d × %s %+v, the last %s ago",
+			use.Calls, use.Name, use.Labels, time.Duration(age)*resolution))
+	}
+	return cmp.Or(strings.Join(uses, "; "), "none")
+}
+
+// listing returns the request by which a dispatcher asks whether to list the tool.
+func listing(r gate.Request) gate.Request {
+	return gate.Request{Tool: r.Tool, Mode: r.Mode, Principals: r.Principals, AnyArgs: true}
 }
 
 // CeilingIsMonotone is the law that lowering a ceiling never allows more. at returns
@@ -24,36 +74,41 @@ func broken(r gate.Request, format string, args ...any) error {
 func CeilingIsMonotone(
 	at func(ceiling contract.Risk) gate.Gate, requests *rapid.Generator[gate.Request],
 ) func(*rapid.T) {
-	var gates [contract.Destructive + 1]gate.Gate
-	for ceiling := contract.Low; ceiling <= contract.Destructive; ceiling++ {
-		gates[ceiling] = at(ceiling)
+	var gates []gate.Gate
+	for _, ceiling := range allRisks {
+		gates = append(gates, at(ceiling))
 	}
-	return law[gate.Request]{
-		cases: withArguments(requests, gates[contract.Low:]...),
-		idle:  "the ceiling changes no answer; check that the gate is given it, and the names of the tools and principals",
-		check: func(r gate.Request) (differs bool, _ error) {
-			for low := contract.Low; low < contract.Destructive; low++ {
-				a, b := gates[low].Decide(r).Effect, gates[low+1].Decide(r).Effect
-				if a > b {
-					return true, broken(r, "the ceiling %s gives %s, but the higher ceiling %s gives %s", low, a, low+1, b)
+	return gateLaw{
+		gates: gates, requests: requests,
+		idle: "the ceiling changes no answer; check that the gate is given it, and the names of the tools and principals",
+		check: func(j *judge, r gate.Request) (differs bool, _ error) {
+			lower := j.decide(gates[0], r)
+			for i := 1; i < len(gates); i++ {
+				higher := j.decide(gates[i], r)
+				if leniency(r, lower) > leniency(r, higher) {
+					return true, broken(r, "the ceiling %s gives %s, but the higher ceiling %s gives %s",
+						allRisks[i-1], answer(lower), allRisks[i], answer(higher))
 				}
-				differs = differs || a != b
+				differs = differs || lower.Effect != higher.Effect
+				lower = higher
 			}
 			return differs, nil
 		},
 	}.property()
 }
 
-// CeilingHolds is the law that a gate denies every tool above a risk.
+// CeilingHolds is the law that a gate denies every tool above a risk, and lists none.
 func CeilingHolds(g gate.Gate, ceiling contract.Risk, requests *rapid.Generator[gate.Request]) func(*rapid.T) {
-	return law[gate.Request]{
-		cases: withArguments(requests, g), idle: "no risk is above the ceiling, or " + allDenied,
-		check: func(r gate.Request) (bool, error) {
+	return gateLaw{
+		gates: []gate.Gate{g}, requests: requests, idle: "no risk is above the ceiling, or " + allDenied,
+		check: func(j *judge, r gate.Request) (bool, error) {
 			r.Tool.Risk = min(r.Tool.Risk, ceiling)
-			passesBelow := g.Decide(r).Effect != gate.Deny
+			passesBelow := j.decide(g, r).Effect != gate.Deny
 			for r.Tool.Risk = ceiling + 1; r.Tool.Risk <= contract.Destructive; r.Tool.Risk++ {
-				if d := g.Decide(r); d.Effect != gate.Deny {
-					return true, broken(r, "a tool of risk %s gets %s under the ceiling %s: %s", r.Tool.Risk, d.Effect, ceiling, d)
+				for _, r := range []gate.Request{r, listing(r)} {
+					if d := j.decide(g, r); d.Effect != gate.Deny {
+						return true, broken(r, "a tool of risk %s gets %s under the ceiling %s: %s", r.Tool.Risk, d.Effect, ceiling, d)
+					}
 				}
 			}
 			return passesBelow && ceiling < contract.Destructive, nil
@@ -62,40 +117,72 @@ func CeilingHolds(g gate.Gate, ceiling contract.Risk, requests *rapid.Generator[
 }
 
 // FenceHolds is the law that a gate denies a principal every tool that is not trusted
-// read-only, and so every Declared one, whatever it claims.
+// read-only, and so every Declared one, whatever it claims, and lists none. That holds
+// wherever the principal stands in a chain: for its sub-agents, and when it is one.
 func FenceHolds(g gate.Gate, principal string, requests *rapid.Generator[gate.Request]) func(*rapid.T) {
-	return law[gate.Request]{
-		cases: withArguments(requests, g),
+	return gateLaw{
+		gates: []gate.Gate{g}, requests: requests,
 		idle: fmt.Sprintf("the gate denies %q every trusted read-only tool too; "+
 			"check the spelling of the principal, and the names of the tools", principal),
-		check: func(r gate.Request) (readPasses bool, _ error) {
-			r.Principals = append(slices.Clip(r.Principals), principal)
+		check: func(j *judge, r gate.Request) (readPasses bool, _ error) {
+			chains := chainsWith(principal, r.Principals, j.principals)
+			r.Principals = chains[0]
 			if r.Tool.TrustedReadOnly {
-				readPasses = g.Decide(r).Effect != gate.Deny
+				readPasses = j.decide(g, r).Effect != gate.Deny
 				r.Tool = declared(r.Tool)
 			}
-			if d := g.Decide(r); d.Effect != gate.Deny {
-				return true, broken(r, "%s gets %s for a %s tool that is not trusted read-only: %s",
-					principal, d.Effect, r.Tool.Provenance, d)
+			asked := []gate.Request{r, listing(r)}
+			for _, r.Principals = range chains[1:] {
+				asked = append(asked, r)
+			}
+			for _, r := range asked {
+				if d := j.decide(g, r); d.Effect != gate.Deny {
+					return true, broken(r, "%s gets %s for a %s tool that is not trusted read-only: %s",
+						principal, d.Effect, r.Tool.Provenance, d)
+				}
 			}
 			return readPasses, nil
 		},
 	}.property()
 }
 
+// maxRelatives bounds the known principals that are put around one who stands alone.
+const maxRelatives = 4
+
+// chainsWith puts a principal at each place among the others. If there are none, it
+// also supposes some, so that a generator with one name still meets sub-agents.
+func chainsWith(principal string, others, known []string) (chains [][]string) {
+	isIt := func(name string) bool { return name == principal }
+	others = slices.DeleteFunc(slices.Clone(others), isIt)
+	for place := len(others); place >= 0; place-- {
+		chains = append(chains, slices.Insert(slices.Clone(others), place, principal))
+	}
+	if len(others) > 0 {
+		return chains
+	}
+	relatives := append(head(slices.DeleteFunc(slices.Clone(known), isIt), maxRelatives), "sub-agent")
+	for i, name := range relatives {
+		chains = append(chains, []string{principal, name}, []string{name, principal})
+		if next := relatives[(i+1)%len(relatives)]; next != name {
+			chains = append(chains, []string{name, principal, next})
+		}
+	}
+	return append(chains, []string{"agent", principal, "sub-agent"})
+}
+
 // ClaimsAddNoPower is the law that a Declared tool never gets more by what it says of
 // itself than it would by saying nothing.
 func ClaimsAddNoPower(g gate.Gate, requests *rapid.Generator[gate.Request]) func(*rapid.T) {
-	return law[gate.Request]{
-		cases: withArguments(requests, g), idle: allDenied,
-		check: func(r gate.Request) (bool, error) {
-			passes := g.Decide(r).Effect != gate.Deny
+	return gateLaw{
+		gates: []gate.Gate{g}, requests: requests, idle: allDenied,
+		check: func(j *judge, r gate.Request) (bool, error) {
+			passes := j.decide(g, r).Effect != gate.Deny
 			r.Tool = declared(r.Tool)
 			silent := r
 			silent.Tool.Claims = contract.Claims{}
 			silent.Tool = declared(silent.Tool)
-			if with, without := g.Decide(r), g.Decide(silent); with.Effect > without.Effect {
-				return true, broken(r, "its claims turn %s into %s: %s", without.Effect, with.Effect, with)
+			if with, without := j.decide(g, r), j.decide(g, silent); leniency(r, with) > leniency(silent, without) {
+				return true, broken(r, "its claims turn %s into %s: %s", answer(without), answer(with), with)
 			}
 			return passes, nil
 		},
@@ -103,15 +190,16 @@ func ClaimsAddNoPower(g gate.Gate, requests *rapid.Generator[gate.Request]) func
 }
 
 // AllowsNoMore is the law that one gate never gives a request more than another does:
-// a tenant's policy beside the operator's, or a new version beside the old.
+// a tenant's policy beside the operator's, or a new version beside the old. From strict
+// to lenient, the answers are: deny, ask every time, ask, allow.
 func AllowsNoMore(g, than gate.Gate, requests *rapid.Generator[gate.Request]) func(*rapid.T) {
-	return law[gate.Request]{
-		cases: withArguments(requests, g, than), idle: allDenied,
-		check: func(r gate.Request) (bool, error) {
-			got, bound := g.Decide(r), than.Decide(r)
-			if got.Effect > bound.Effect {
+	return gateLaw{
+		gates: []gate.Gate{g, than}, requests: requests, idle: allDenied,
+		check: func(j *judge, r gate.Request) (bool, error) {
+			got, bound := j.decide(g, r), j.decide(than, r)
+			if leniency(r, got) > leniency(r, bound) {
 				return true, broken(r, "the first gate gives %s (%s), where the second gives %s (%s)",
-					got.Effect, got, bound.Effect, bound)
+					answer(got), got, answer(bound), bound)
 			}
 			return got.Effect != gate.Deny, nil
 		},

@@ -2,143 +2,233 @@ package contracttest
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
-
-	"pgregory.net/rapid"
+	"sync"
 
 	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/internal/mention"
+	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 )
 
-// A Mentioner is a gate that can say what its rules speak of, as a policy can. Random
-// names and arguments would hardly ever meet a rule.
+// A Mentioner is a gate that says what it speaks of. A law reads a policy's rules, and the constants in a
+// gate's Go source, so this is for a gate that has its values from elsewhere, such as a database.
 type Mentioner interface {
 	// Mentions returns the names and patterns of tools and of principals, and sample arguments.
 	Mentions() (tools, principals []string, args []json.RawMessage)
 }
 
-// RequestsFor is [Requests] for policies. It draws the tools and principals that their
-// rules name, and others, with arguments on both sides of each value in their conditions,
-// each at a fixed time and in a session of a few calls.
-// A gate that wraps a policy says nothing, so give this the policy itself.
-func RequestsFor(gates ...gate.Gate) *rapid.Generator[gate.Request] {
-	tools, principals, _ := mentions(gates)
-	tools = append(instances(tools), "unnamed")
-	requests := Requests(tools, instances(principals))
-	return withArguments(rapid.Custom(func(t *rapid.T) gate.Request {
-		r := requests.Draw(t, "request")
-		r.Session, r.Now = new(gate.History), time.Unix(rapid.Int64Range(1.8e9, 1.9e9).Draw(t, "now"), 0)
-		for _, earlier := range rapid.SliceOfN(Tools(tools...), 0, 3).Draw(t, "earlier calls") {
-			r.Session = r.Session.With(earlier.Name, earlier.Labels(), r.Now)
-		}
-		return r
-	}), gates...)
+// A rulebook is a policy. It is an interface so that the tests of other gates link no CEL.
+type rulebook interface {
+	Mentions(others ...gate.Gate) (self gate.Gate, topics []mention.Topic, wider []gate.Request)
 }
 
-func mentions(gates []gate.Gate) (tools, principals []string, args []json.RawMessage) {
+var everyTool = []string{"*"}
+
+// mentions are the topics of some gates.
+type mentions struct {
+	topics []mention.Topic
+	urgent int         // so many come first: a law's own, and those in which the gates differ
+
+	policies []gate.Gate // each is a rulebook
+	opaque []gate.Gate // those that are code, and may do more than any topic says
+
+	byName   map[string][]int // the topics that name a tool exactly
+	patterns []patternOf
+
+	mu   sync.Mutex
+	axes map[string][]axis // see circumstances
+}
+
+type patternOf struct {
+	pattern string
+	topic   int
+}
+
+// mentionsOf gathers what the gates say of themselves, after the given topics.
+func mentionsOf(gates []gate.Gate, first ...mention.Topic) *mentions {
+	m := &mentions{byName: map[string][]int{}, axes: map[string][]axis{}}
+	var all []mention.Topic
+	var ofPolicies [][]mention.Topic
 	for _, g := range gates {
-		if m, ok := g.(Mentioner); ok {
-			t, p, a := m.Mentions()
-			tools = append(tools, t...)
-			principals = append(principals, p...)
-			args = append(args, a...)
+		switch g := g.(type) {
+		case gate.Basic:
+			all = append(all, mention.Topic{Tools: everyTool, Principals: slices.Sorted(maps.Keys(g.Principals))})
+			continue
+		case Mentioner:
+			tools, principals, args := g.Mentions()
+			all = append(all, mention.Topic{Tools: slices.Concat(tools, everyTool), Principals: principals, Args: args})
+		case rulebook:
+			self, topics, _ := g.Mentions()
+			if !slices.Contains(m.policies, self) {
+				m.policies = append(m.policies, self)
+				ofPolicies = append(ofPolicies, topics)
+			}
+			if any(self) == any(g) {
+				continue
+			}
+		}
+		m.opaque = append(m.opaque, g)
+	}
+	shared, differing := compare(ofPolicies)
+	m.topics = slices.Concat(first, differing, shared, all)
+	m.urgent = len(first) + len(differing)
+	if len(m.opaque) > 0 {
+		m.topics = append(m.topics, mention.Topic{Tools: everyTool, ReadsSession: true})
+	}
+	for i, topic := range m.topics {
+		for _, pattern := range topic.Tools {
+			if strings.Contains(pattern, "*") {
+				m.patterns = append(m.patterns, patternOf{pattern: pattern, topic: i})
+			} else {
+				m.byName[pattern] = append(m.byName[pattern], i)
+			}
 		}
 	}
-	return tools, principals, args
+	return m
 }
 
-// instances returns a name that matches each pattern.
-func instances(patterns []string) (names []string) {
-	for _, pattern := range patterns {
-		names = append(names, strings.ReplaceAll(pattern, "*", "x"))
+// compare returns the topics that all of the policies have, and the others.
+func compare(policies [][]mention.Topic) (shared, differing []mention.Topic) {
+	var each []mention.Topic
+	holders := map[string][]int{}
+	for i, topics := range policies {
+		for _, topic := range topics {
+			if holders[topic.Text] == nil {
+				each = append(each, topic)
+			}
+			holders[topic.Text] = append(holders[topic.Text], i)
+		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(names)))
+	for _, topic := range each {
+		if len(slices.Compact(holders[topic.Text])) == len(policies) {
+			shared = append(shared, topic)
+		} else {
+			differing = append(differing, topic)
+		}
+	}
+	return shared, differing
 }
 
-// withArguments gives the gates' own values to each request that has no arguments.
-func withArguments(requests *rapid.Generator[gate.Request], gates ...gate.Gate) *rapid.Generator[gate.Request] {
-	_, _, samples := mentions(gates)
-	if len(samples) == 0 {
-		return requests
-	}
-	root := new(field)
-	for _, sample := range samples {
-		var value any
-		if json.Unmarshal(sample, &value) == nil {
-			root.add(value)
+// about returns the numbers of the topics that bear on a tool, in order.
+func (m *mentions) about(name string) []int {
+	numbers := slices.Clone(m.byName[name])
+	for _, p := range m.patterns {
+		if text.Match(p.pattern, name) {
+			numbers = append(numbers, p.topic)
 		}
 	}
-	return rapid.Custom(func(t *rapid.T) gate.Request {
-		r := requests.Draw(t, "request")
-		if !r.AnyArgs && (len(r.Args) == 0 || string(r.Args) == "{}") {
-			r.Args, _ = json.Marshal(root.draw(t)) // it was decoded from JSON
-		}
-		return r
-	})
+	slices.Sort(numbers)
+	return slices.Compact(numbers)
 }
 
-// A field is a place in the arguments, with the values that conditions compare it to.
-type field struct {
-	values []any
-	inner  map[string]*field
+// A candidate is a tool's name, with its share of a search.
+type candidate struct {
+	name   string
+	weight int
 }
 
-func (f *field) add(value any) {
-	members, isObject := value.(map[string]any)
-	if !isObject {
-		f.values = append(f.values, value)
-		return
-	}
-	if f.inner == nil {
-		f.inner = map[string]*field{}
-	}
-	for key, member := range members {
-		if f.inner[key] == nil {
-			f.inner[key] = new(field)
+// The weights of a name that only resembles a mentioned one, of one that is mentioned, and of one that is urgent.
+const (
+	nearWeight   = 1
+	namedWeight  = 6
+	urgentWeight = 12
+)
+
+// maxCrossed bounds the patterns of which each pair is met by a name.
+const maxCrossed = 16
+
+var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
+
+// candidates returns the names that the topics mention, and those that a loose comparison would take for them.
+func (m *mentions) candidates() []candidate {
+	var list []candidate
+	seen := map[string]bool{}
+	met := map[string]bool{} // the sets of topics that some name in the list meets
+	add := func(name string, weight int, always bool) {
+		if seen[name] {
+			return
 		}
-		f.inner[key].add(member)
+		set := fmt.Sprint(m.about(name))
+		if always || !met[set] {
+			list = append(list, candidate{name: name, weight: weight})
+			seen[name] = true
+			met[set] = true
+		}
 	}
+	guess := func(name string, weight int, always bool) {
+		if validName.MatchString(name) {
+			add(name, weight, always)
+		}
+	}
+	// However large a policy is, its urgent topics together get most of the search.
+	urgent := urgentWeight * max(1, len(m.topics)/max(1, m.urgent))
+	var crossed []string
+	for i, topic := range m.topics {
+		weight := namedWeight
+		if i < m.urgent {
+			weight = urgent
+		}
+		for _, pattern := range topic.Tools {
+			add(instance(pattern), weight, true)
+			if pattern != "*" && strings.Contains(pattern, "*") {
+				crossed = append(crossed, pattern)
+			}
+		}
+		for _, word := range topic.Names {
+			guess(instance(word), namedWeight, true)
+		}
+	}
+	add("unnamed", namedWeight, true)
+	add(toolname.Join("server", "unnamed"), nearWeight, true)
+	crossed = head(distinct(crossed), maxCrossed)
+	for _, a := range crossed {
+		for _, b := range crossed {
+			guess(instance(strings.Replace(a, "*", b, 1)), namedWeight, false)
+		}
+	}
+	for _, topic := range m.topics {
+		for _, word := range topic.Names {
+			for _, name := range namesNear(word) {
+				guess(name, nearWeight, true)
+			}
+			for _, pattern := range topic.Tools {
+				guess(strings.ReplaceAll(pattern, "*", word), nearWeight, true)
+			}
+		}
+		for _, pattern := range topic.Tools {
+			for _, name := range namesNear(pattern) {
+				guess(name, nearWeight, len(m.opaque) > 0)
+			}
+		}
+	}
+	return list
 }
 
-// draw favours the very values, and all fields at once: a condition that lacks one denies.
-func (f *field) draw(t *rapid.T) any {
-	if f.inner == nil {
-		value := rapid.SampledFrom(f.values).Draw(t, "value")
-		if rapid.Bool().Draw(t, "near it") {
-			return near(t, value)
-		}
-		return value
-	}
-	members := map[string]any{}
-	for _, key := range slices.Sorted(maps.Keys(f.inner)) {
-		if rapid.IntRange(0, 9).Draw(t, "has "+key) < 9 {
-			members[key] = f.inner[key].draw(t)
-		}
-	}
-	return members
+// instance returns a name that matches the pattern.
+func instance(pattern string) string { return strings.ReplaceAll(pattern, "*", "x") }
+
+// namesNear returns names that a prefix, a suffix, a server or the case of letters tells from the pattern's.
+func namesNear(pattern string) []string {
+	stem := strings.ReplaceAll(pattern, "*", "")
+	return []string{stem, stem + "y", "y" + stem, toolname.Join(stem, "y"), toolname.Join("y", stem), strings.ToUpper(stem)}
 }
 
-// near draws a value that a comparison, a prefix, a folder, a host or a pattern may tell from the given one.
-func near(t *rapid.T, value any) any {
-	switch v := value.(type) {
-	case bool:
-		return !v
-	case float64:
-		return v + rapid.SampledFrom([]float64{-1, 1}).Draw(t, "by")
-	case []any:
-		return []any{v[0], near(t, v[0])}[rapid.IntRange(0, 2).Draw(t, "items left out"):]
-	case string:
-		others := []any{
-			v + "/x", "other", v + "x", "x" + v, v + "/../x",
-			"https://" + v + "/", "https://x" + v + "/", []any{v},
+// distinct returns the first of each value, in order.
+func distinct[T comparable](values []T) (kept []T) {
+	seen := map[T]bool{}
+	for _, v := range values {
+		if !seen[v] {
+			seen[v] = true
+			kept = append(kept, v)
 		}
-		if _, err := regexp.Compile(v); err == nil && v != regexp.QuoteMeta(v) && rapid.Bool().Draw(t, "as a pattern") {
-			return rapid.StringMatching(v).Draw(t, "match")
-		}
-		return rapid.SampledFrom(others).Draw(t, "other")
 	}
-	return "other"
+	return kept
 }
+
+// head returns at most the first n values.
+func head[T any](values []T, n int) []T { return slices.Clip(values[:min(n, len(values))]) }

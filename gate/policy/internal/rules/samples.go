@@ -2,15 +2,68 @@ package rules
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
+
+	"github.com/toolgrade/toolgrade/internal/mention"
 )
 
-// Samples pairs each argument in the condition with the literals nearest to it.
-func (cond *Condition) Samples() (samples []json.RawMessage) {
+// Topic returns what the rule speaks of.
+func (r *Rule) Topic() mention.Topic {
+	topic := mention.Topic{
+		Text:       fmt.Sprint(r.Effect, r.EveryTime, r.Tools, r.Principals, r.Cells, r.Opens),
+		Tools:      r.Tools,
+		Principals: slices.Clone(r.Principals),
+	}
+	if r.When == nil {
+		return topic
+	}
+	topic.Text += r.When.Source
+	topic.Args = r.When.samples()
+	var readsName, readsPrincipal bool
+	for _, e := range r.When.Nodes() {
+		switch literal := e.AsLiteral().(type) {
+		case types.String:
+			topic.Words = append(topic.Words, string(literal))
+		case types.Int:
+			topic.Numbers = append(topic.Numbers, float64(literal))
+		}
+		switch field := FieldOf(e, ToolType); {
+		case field == "name", field == "server":
+			readsName = true
+		case IsVariable(e, "principal"):
+			readsPrincipal = true
+		case IsVariable(e, "session"):
+			topic.ReadsSession = true
+		case IsVariable(e, "now"):
+			topic.ReadsClock = true
+		case IsCall(e, "size"):
+			topic.ReadsSizes = true
+		case IsCall(e, "calls"):
+			topic.Counted = append(topic.Counted, StringsIn(e.AsCall().Args()[0])...)
+		}
+	}
+	if readsName {
+		topic.Names = topic.Words
+	}
+	if readsPrincipal {
+		topic.Principals = append(topic.Principals, topic.Words...)
+	}
+	return topic
+}
+
+// Topics returns what the table speaks of. It bears on a call of its tools, and on any call after one.
+func (t *LabelTable) Topics() []mention.Topic {
+	text := fmt.Sprint(t.Tools, t.says)
+	return []mention.Topic{{Text: text, Tools: t.Tools}, {Text: "after " + text, Tools: []string{"*"}, Counted: t.Tools}}
+}
+
+// samples pairs each argument in the condition with the literals nearest to it.
+func (cond *Condition) samples() (samples []json.RawMessage) {
 	for _, e := range cond.Nodes() {
 		if e.Kind() != ast.IdentKind || e.AsIdent() != "args" {
 			continue
@@ -65,7 +118,7 @@ func valuesBeside(argument ast.NavigableExpr) (values []any) {
 			if _, isFlag := value.(bool); !ranged {
 				values = append(values, value)
 			} else if !isFlag { // a macro's own true or false
-				values = append(values, []any{value})
+				values = append(values, []any{itemOf(e, value)})
 			}
 		}
 	}
@@ -73,6 +126,21 @@ func valuesBeside(argument ast.NavigableExpr) (values []any) {
 		return []any{true}
 	}
 	return values
+}
+
+// itemOf returns an item for the list that a loop ranges over: the value or, if the loop
+// reads members of its items, an object with the value in each.
+func itemOf(loop ast.NavigableExpr, value any) any {
+	members := map[string]any{}
+	for _, e := range ast.MatchDescendants(loop, ast.KindMatcher(ast.SelectKind)) {
+		if IsVariable(e.Children()[0], loop.AsComprehension().IterVar()) {
+			members[e.AsSelect().FieldName()] = value
+		}
+	}
+	if len(members) == 0 {
+		return value
+	}
+	return members
 }
 
 // JoinsTests reports whether e is an && or an ||.

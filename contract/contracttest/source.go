@@ -1,0 +1,362 @@
+package contracttest
+
+import (
+	"encoding/json"
+	"go/ast"
+	"go/constant"
+	"go/parser"
+	"go/token"
+	"go/types"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/internal/mention"
+)
+
+// This file guesses at the constants of a gate that is written in Go, from the source that a test was built
+// from, as a fuzzer makes a dictionary. It goes by names and not by types. A wrong guess costs some of the search.
+
+// A place is a line of source.
+type place struct {
+	file string
+	line int
+}
+
+// The bounds on what is read. What is nearest to the gate comes first.
+const (
+	maxPassages = 150
+	maxWords    = 40
+	maxNumbers  = 20
+	maxKeys     = 12
+)
+
+var holdsArguments = regexp.MustCompile(`^(r|req|request|args|\w+\.Args)$`)
+
+// A passage is some source, with the top-level declaration that holds it.
+type passage struct {
+	node  ast.Node
+	owner ast.Decl
+}
+
+// A key is a member of the arguments that a gate may read.
+type key struct {
+	path []string
+	kind ast.Expr // nil if its type is unknown
+}
+
+// A reader follows names from a gate's function to the declarations in its folder.
+type reader struct {
+	positions *token.FileSet
+	files     map[string]*ast.File
+	declared  map[string][]passage // at the top level
+	queue     []passage
+
+	words   []string
+	numbers []float64
+	keys    []key
+	used    map[string]bool // each name
+}
+
+// readSource returns what the gates' functions speak of, and what the statement of the law does.
+func readSource(gates []gate.Gate, stated place) mention.Topic {
+	r := &reader{
+		positions: token.NewFileSet(), files: map[string]*ast.File{},
+		declared: map[string][]passage{}, used: map[string]bool{},
+	}
+	for _, g := range gates {
+		r.start(placeOf(g), isFunction)
+	}
+	unread := len(r.queue) == 0
+	r.parse(stated.file)
+	done := r.readFrom(0)
+	r.start(stated, isCall)
+	r.readFrom(done)
+
+	words := head(distinct(r.words), maxWords)
+	topic := mention.Topic{
+		Tools: everyTool, Names: words, Counted: words, Words: words, Numbers: head(distinct(r.numbers), maxNumbers),
+		ReadsSession: true, ReadsClock: unread || r.used["Now"], ReadsSizes: r.used["len"],
+	}
+	if r.used["Principals"] {
+		topic.Principals = append(slices.Clip(words), "stranger")
+	}
+	if r.used["Args"] && len(r.keys) == 0 {
+		r.keys = []key{{path: []string{"text"}}} // it may search the whole of them
+	}
+	for _, k := range head(r.keys, maxKeys) {
+		values := valuesOf(k.kind, words, topic.Numbers)
+		if _, isList := k.kind.(*ast.ArrayType); isList && topic.ReadsSizes {
+			values = append(values, valuesOf(ast.NewIdent("int"), nil, topic.Numbers)...)
+		}
+		for _, value := range values {
+			for _, name := range slices.Backward(k.path) {
+				value = map[string]any{name: value}
+			}
+			if sample, err := json.Marshal(value); err == nil && r.used["Args"] {
+				topic.Args = append(topic.Args, sample)
+			}
+		}
+	}
+	return topic
+}
+
+// placeOf returns where the gate's function begins.
+func placeOf(g gate.Gate) (p place) {
+	code := reflect.ValueOf(g)
+	if _, isFunc := g.(gate.Func); !isFunc && g != nil {
+		method, _ := code.Type().MethodByName("Decide")
+		if code.Kind() == reflect.Pointer { // its method may be only a wrapper that the compiler made
+			if own, ok := code.Type().Elem().MethodByName("Decide"); ok {
+				method = own
+			}
+		}
+		code = method.Func
+	}
+	if code.IsValid() {
+		if f := runtime.FuncForPC(code.Pointer()); f != nil {
+			p.file, p.line = f.FileLine(f.Entry())
+		}
+	}
+	return p
+}
+
+func isFunction(n ast.Node) (token.Pos, bool) {
+	switch n.(type) {
+	case *ast.FuncDecl, *ast.FuncLit:
+		return n.Pos(), true
+	}
+	return token.NoPos, false
+}
+
+func isCall(n ast.Node) (token.Pos, bool) {
+	if call, ok := n.(*ast.CallExpr); ok {
+		return call.Lparen, true
+	}
+	return token.NoPos, false
+}
+
+// start queues the nodes of one sort that are at a place.
+func (r *reader) start(at place, sort func(ast.Node) (token.Pos, bool)) {
+	file := r.parse(at.file)
+	if file == nil {
+		return
+	}
+	for _, decl := range file.Decls {
+		for n := range ast.Preorder(decl) {
+			if pos, ok := sort(n); ok && r.positions.Position(pos).Line == at.line {
+				r.add(passage{node: n, owner: decl})
+			}
+		}
+	}
+}
+
+// parse returns a file, having indexed its folder. It is nil if there is no such source.
+func (r *reader) parse(path string) *ast.File {
+	if !filepath.IsAbs(path) { // built with -trimpath: a test runs in its package's folder
+		path = filepath.Base(path)
+	}
+	path = filepath.Clean(path)
+	siblings, _ := filepath.Glob(filepath.Join(filepath.Dir(path), "*.go"))
+	for _, name := range siblings {
+		if _, tried := r.files[name]; tried {
+			continue
+		}
+		file, err := parser.ParseFile(r.positions, name, nil, parser.SkipObjectResolution)
+		if err != nil || file.Name.Name == "contracttest" { // the laws' own constants are no gate's
+			r.files[name] = nil
+			continue
+		}
+		r.files[name] = file
+		for _, decl := range file.Decls {
+			r.index(decl)
+		}
+	}
+	return r.files[path]
+}
+
+func (r *reader) index(decl ast.Decl) {
+	switch decl := decl.(type) {
+	case *ast.FuncDecl:
+		name := decl.Name.Name
+		if name == "Decide" && decl.Recv != nil { // every gate has one, so it goes with its type
+			name = strings.TrimPrefix(types.ExprString(decl.Recv.List[0].Type), "*")
+		}
+		r.declared[name] = append(r.declared[name], passage{node: decl, owner: decl})
+	case *ast.GenDecl:
+		for _, spec := range decl.Specs {
+			for _, name := range namesIn(spec) {
+				r.declared[name] = append(r.declared[name], passage{node: spec, owner: decl})
+			}
+		}
+	}
+}
+
+// namesIn returns those that a node defines.
+func namesIn(n ast.Node) (names []string) {
+	var idents []*ast.Ident
+	switch n := n.(type) {
+	case *ast.ValueSpec:
+		idents = n.Names
+	case *ast.Field:
+		idents = n.Names
+	case *ast.TypeSpec:
+		idents = append(idents, n.Name)
+	case *ast.AssignStmt:
+		for _, left := range n.Lhs {
+			if ident, ok := left.(*ast.Ident); ok {
+				idents = append(idents, ident)
+			}
+		}
+	}
+	for _, ident := range idents {
+		names = append(names, ident.Name)
+	}
+	return names
+}
+
+func (r *reader) add(passages ...passage) {
+	for _, p := range passages {
+		if len(r.queue) < maxPassages && !slices.Contains(r.queue, p) {
+			r.queue = append(r.queue, p)
+		}
+	}
+}
+
+// readFrom reads the queue from a passage on, and returns its length.
+func (r *reader) readFrom(next int) int {
+	for ; next < len(r.queue); next++ {
+		p := r.queue[next]
+		ast.Inspect(p.node, func(n ast.Node) bool { return r.read(n, p.owner) })
+	}
+	return next
+}
+
+// read takes what one node says, and reports whether to go into it.
+func (r *reader) read(n ast.Node, owner ast.Decl) bool {
+	switch n := n.(type) {
+	case *ast.Ident:
+		r.used[n.Name] = true
+		r.follow(n, owner)
+	case *ast.KeyValueExpr:
+		return types.ExprString(n.Key) != "Reason"
+	case *ast.StructType:
+		r.keys = append(r.keys, keysOf(n, nil)...)
+		return false
+	case *ast.IndexExpr:
+		r.addKey(n.Index)
+	case *ast.CallExpr:
+		if len(n.Args) == 2 && holdsArguments.MatchString(types.ExprString(n.Args[0])) {
+			r.addKey(n.Args[1]) // as in member(r.Args, "path")
+		}
+	case *ast.BasicLit, *ast.BinaryExpr:
+		value, err := types.Eval(token.NewFileSet(), nil, token.NoPos, types.ExprString(n.(ast.Expr)))
+		if err == nil && value.Value != nil {
+			r.addConstant(value.Value)
+			return false
+		}
+	}
+	return true
+}
+
+// follow queues what a name stands for: its last definition above in the same declaration, or those at the top level.
+func (r *reader) follow(name *ast.Ident, owner ast.Decl) {
+	var local ast.Node
+	for n := range ast.Preorder(owner) {
+		if n.Pos() > name.Pos() {
+			break
+		}
+		if slices.Contains(namesIn(n), name.Name) {
+			local = n
+		}
+	}
+	if local != nil {
+		r.add(passage{node: local, owner: owner})
+	} else {
+		r.add(r.declared[name.Name]...)
+	}
+}
+
+func (r *reader) addConstant(value constant.Value) {
+	switch value.Kind() {
+	case constant.String:
+		word := constant.StringVal(value)
+		isProse := strings.Count(word, " ") > 2 || strings.ContainsAny(word, "%\n")
+		if word != "" && !isProse {
+			r.words = append(r.words, word)
+		}
+	case constant.Int, constant.Float:
+		number, _ := constant.Float64Val(value)
+		r.numbers = append(r.numbers, number)
+	}
+}
+
+func (r *reader) addKey(e ast.Expr) {
+	literal, ok := e.(*ast.BasicLit)
+	if !ok || literal.Kind != token.STRING {
+		return
+	}
+	name, _ := strconv.Unquote(literal.Value) // it has been parsed
+	if !slices.ContainsFunc(r.keys, func(k key) bool { return k.path[0] == name }) {
+		r.keys = append(r.keys, key{path: []string{name}})
+	}
+}
+
+// keysOf returns the members that encoding/json would decode into a struct.
+func keysOf(s *ast.StructType, above []string) (keys []key) {
+	for _, f := range s.Fields.List {
+		for _, name := range f.Names {
+			member := strings.ToLower(name.Name)
+			if f.Tag != nil {
+				tag, _ := strconv.Unquote(f.Tag.Value) // it has been parsed
+				if given, _, _ := strings.Cut(reflect.StructTag(tag).Get("json"), ","); given != "" {
+					member = given
+				}
+			}
+			path := append(slices.Clip(above), member)
+			switch inner, nested := f.Type.(*ast.StructType); {
+			case !name.IsExported():
+			case nested:
+				keys = append(keys, keysOf(inner, path)...)
+			default:
+				keys = append(keys, key{path: path, kind: f.Type})
+			}
+		}
+	}
+	return keys
+}
+
+// valuesOf returns the constants that fit a type.
+func valuesOf(kind ast.Expr, words []string, numbers []float64) (values []any) {
+	var texts, amounts []any
+	for _, word := range append(slices.Clip(words), "x") {
+		texts = append(texts, word)
+	}
+	for _, number := range append(slices.Clip(numbers), 1, 10, 100, 1000, 10_000) {
+		amounts = append(amounts, number)
+	}
+	switch kind := kind.(type) {
+	case *ast.StarExpr:
+		return valuesOf(kind.X, words, numbers)
+	case *ast.ArrayType:
+		for _, item := range valuesOf(kind.Elt, words, numbers) {
+			values = append(values, []any{item})
+		}
+		return values
+	case *ast.Ident:
+		switch {
+		case kind.Name == "string":
+			return texts
+		case kind.Name == "bool":
+			return []any{false}
+		case strings.Contains(kind.Name, "int"), strings.HasPrefix(kind.Name, "float"):
+			return amounts
+		}
+	}
+	return slices.Concat(texts, amounts, []any{true})
+}

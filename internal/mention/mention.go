@@ -1,0 +1,22 @@
+// Package mention carries the constants of a gate to the laws of package contracttest, which
+// make requests of them. A wrong or missing one can hide a fault from a law, and can't cause one.
+package mention
+
+import "encoding/json"
+
+// A Topic is what one part of a gate speaks of: a rule, a table, or a function.
+type Topic struct {
+	Text  string   // equal for two parts that say the same
+	Tools []string // the names and patterns of the tools whose calls it may decide
+
+	Names      []string          // texts that it may compare with a tool's name or server
+	Principals []string          // names and patterns
+	Args       []json.RawMessage // each argument with each value beside it, as in {"path":"src"}
+	Counted    []string          // the names and patterns of earlier calls
+	Numbers    []float64         // among them, any budget
+	Words      []string          // among them, any window or moment
+
+	ReadsSession bool
+	ReadsClock   bool
+	ReadsSizes   bool // a number in Args may be a length
+}
