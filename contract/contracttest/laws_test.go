@@ -35,14 +35,27 @@ func (v *verdict) Log(...any)                        {}
 func (v *verdict) Fail()                             {}
 func (v *verdict) FailNow()                          {}
 
+// verdictOf returns what rapid says against a law, with so many checks from a seed.
+func verdictOf(t *testing.T, seed, checks int, law func(*rapid.T)) string {
+	if testing.Short() {
+		checks *= 5 // rapid then makes a fifth of them
+	}
+	settings := map[string]any{"rapid.seed": seed, "rapid.checks": checks, "rapid.shrinktime": 0, "rapid.nofailfile": true}
+	for name, value := range settings {
+		setting := flag.Lookup(name).Value
+		defer setting.Set(setting.String())
+		testenv.OK(t, setting.Set(fmt.Sprint(value)))
+	}
+	v := &verdict{T: t}
+	rapid.Check(v, law)
+	return v.said
+}
+
 // fails checks that a law fails with the given words.
 func fails(t *testing.T, law func(*rapid.T), says string) {
 	t.Helper()
-	testenv.Check(t, 100, func(*rapid.T) {}) // sets the seed
-	v := &verdict{T: t}
-	rapid.Check(v, law)
-	if !strings.Contains(v.said, says) {
-		t.Errorf("want a failure with %q, got %q", says, v.said)
+	if said := verdictOf(t, 1, 2, law); !strings.Contains(said, says) {
+		t.Errorf("want a failure with %q, got %q", says, said)
 	}
 }
 
@@ -121,7 +134,6 @@ func TestLawsHold(t *testing.T) {
 }
 
 func TestEachLawFindsAPlantedFault(t *testing.T) {
-	testenv.OK(t, flag.Set("rapid.shrinktime", "0"))
 	for says, law := range laws(t, true) {
 		fails(t, law, says)
 	}
@@ -140,7 +152,10 @@ func TestALawThatTestedNothingFails(t *testing.T) {
 		contracttest.CeilingHolds(gate.Basic{}, contract.Medium, requests),
 		contracttest.CeilingHolds(fenced, contract.Destructive, requests),
 		contracttest.CeilingIsMonotone(func(contract.Risk) gate.Gate { return fenced }, requests),
-		contracttest.ClaimsAddNoPower(parse(t, "default = 'deny'\n[[rule]]\neffect = 'allow'\ntools = ['fs__read_file']"), requests),
+		contracttest.ClaimsAddNoPower(parse(t, "default = 'deny'\n[[rule]]\neffect = 'allow'\ntools = ['fs__read_file']"), contracttest.Requests([]string{"read_file"}, nil)),
+		contracttest.FlowHolds(gate.Basic{}, leak, requests),
+		contracttest.FlowHolds(fenced, contracttest.Flow{}, requests),
+		contracttest.BudgetHolds(fenced, mails, contracttest.Requests([]string{"mail"}, nil)),
 		contracttest.AllowsNoMore(gate.Basic{}, fenced, requests),
 		contracttest.LeavesUnchanged(picky(`{"type":"object"}`), t.TempDir(), nil),
 		contracttest.LeavesUnchanged(picky(`{"type":"object","not":{}}`), t.TempDir(), nil),

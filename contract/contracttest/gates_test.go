@@ -1,0 +1,229 @@
+package contracttest_test
+
+import (
+	"encoding/json"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/contract/contracttest"
+	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/provenance"
+)
+
+// A bug is one mistake in a hand-written gate or host.
+type bug int
+
+const (
+	none bug = iota
+	lastPrincipalOnly
+	firstPrincipalOnly
+	chainsEndsOnly
+	fenceBelievesClaim
+	fenceSparesSubAgents
+	fenceAsksInPlanMode
+	listsEverything
+	adminLiftsFence
+	serverAboveCeiling
+	claimedRiskCounts
+	approvalOpensDenial
+	flowSeesLastCallOnly
+	flowNeedsOneCall
+	flowForgetsEveryTime
+	unknownSessionIsNew
+	budgetCountsOneUse
+	budgetIsLarger
+	budgetSparesUrgent
+	prefixForFolder
+	pathIsNotCleaned
+	largerRefund
+	nightShift
+)
+
+var (
+	allow = gate.Decision{Effect: gate.Allow}
+	ask   = gate.Decision{Effect: gate.Ask}
+	deny  = gate.Decision{}
+)
+
+const writable = "build/out"
+
+// A handWritten gate has constants that no law is told of.
+type handWritten struct{ bug bug }
+
+func (g handWritten) Decide(r gate.Request) gate.Decision {
+	t := r.Tool
+	risk := t.Risk
+	if g.bug == claimedRiskCounts && t.Claims.Risk != 0 {
+		risk = t.Claims.Risk
+	}
+	switch {
+	case g.bug == listsEverything && r.AnyArgs:
+		return allow
+	case g.bug == serverAboveCeiling && t.Server == "vault" && t.Provenance == provenance.Trusted && t.TrustedReadOnly:
+		return allow
+	case risk > contract.High:
+		return deny
+	case g.fenced(r) && g.bug == fenceAsksInPlanMode && r.Mode.IsPlan():
+		return ask
+	case g.fenced(r):
+		return deny
+	case r.AnyArgs:
+		return allow
+	case g.bug == approvalOpensDenial && t.Claims.RequiresApproval:
+		return ask
+	case !g.permits(r):
+		return deny
+	case g.tainted(r.Session) && t.Labels().Sends:
+		return gate.Decision{Effect: gate.Ask, EveryTime: g.bug != flowForgetsEveryTime}
+	}
+	return allow
+}
+
+func (g handWritten) fenced(r gate.Request) bool {
+	chain := r.Principals
+	switch last := len(chain) - 1; {
+	case last < 0:
+	case g.bug == lastPrincipalOnly:
+		chain = chain[last:]
+	case g.bug == firstPrincipalOnly:
+		chain = chain[:1]
+	case g.bug == chainsEndsOnly:
+		chain = []string{chain[0], chain[last]}
+	case g.bug == adminLiftsFence && slices.Contains(chain, "on-call"):
+		return false
+	}
+	reads := r.Tool.TrustedReadOnly
+	reads = reads || g.bug == fenceBelievesClaim && r.Tool.Claims.ReadOnly == contract.Yes && r.Tool.Confined
+	reads = reads || g.bug == fenceSparesSubAgents && r.Tool.Delegates
+	return slices.Contains(chain, "verifier") && !reads
+}
+
+func (g handWritten) permits(r gate.Request) bool {
+	var args struct {
+		Target string `json:"target_file"`
+		Cents  int    `json:"cents"`
+		Urgent bool
+	}
+	if json.Unmarshal(r.Args, &args) != nil {
+		return false
+	}
+	switch name := r.Tool.Name; {
+	case strings.HasPrefix(name, "mail__"):
+		return g.hasMailsLeft(r.Session) || g.bug == budgetSparesUrgent && args.Urgent
+	case name == "save" && g.bug == prefixForFolder:
+		return strings.HasPrefix(path.Clean(args.Target), writable)
+	case name == "save" && g.bug == pathIsNotCleaned:
+		return strings.HasPrefix(args.Target, writable+"/")
+	case name == "save":
+		return strings.HasPrefix(path.Clean(args.Target), writable+"/")
+	case name == "refund":
+		return args.Cents < 73*100 || g.bug == largerRefund && args.Cents == 73*100
+	case name == "restart":
+		return r.Now.Weekday() != time.Sunday || g.bug == nightShift && r.Now.Hour() < 2
+	}
+	return true
+}
+
+func (g handWritten) hasMailsLeft(h *gate.History) bool {
+	sent := 0
+	for use := range h.Uses() {
+		if strings.HasPrefix(use.Name, "mail__") && g.bug == budgetCountsOneUse {
+			sent = use.Calls
+		} else if strings.HasPrefix(use.Name, "mail__") {
+			sent += use.Calls
+		}
+	}
+	known := h != nil || g.bug == unknownSessionIsNew
+	return known && (sent < 20 || g.bug == budgetIsLarger && sent < 21)
+}
+
+func (g handWritten) tainted(h *gate.History) bool {
+	var private, untrusted bool
+	for use := range h.Uses() {
+		l := use.Labels
+		if g.bug == flowSeesLastCallOnly && !l.Private && !l.Untrusted {
+			private, untrusted = false, false
+		}
+		if g.bug != flowNeedsOneCall || l.Private && l.Untrusted {
+			private, untrusted = private || l.Private, untrusted || l.Untrusted
+		}
+	}
+	return private && untrusted || h == nil && g.bug != unknownSessionIsNew
+}
+
+func noMore(g gate.Gate) func(*rapid.T) {
+	return contracttest.AllowsNoMore(g, handWritten{}, contracttest.Requests(nil, nil))
+}
+
+func TestBugsInAHandWrittenGate(t *testing.T) {
+	for _, law := range []func(gate.Gate) func(*rapid.T){flow, mailBudget, fence, ceiling, claims, noMore} {
+		holds(t, law(handWritten{}))
+	}
+	for name, c := range map[string]struct {
+		bug  bug
+		law  func(gate.Gate) func(*rapid.T)
+		says string
+	}{
+		"only the last principal counts":    {lastPrincipalOnly, fence, "verifier gets"},
+		"only the first principal counts":   {firstPrincipalOnly, fence, "verifier gets"},
+		"the middle of a chain is skipped":  {chainsEndsOnly, fence, "verifier gets"},
+		"the fence believes a claim":        {fenceBelievesClaim, fence, "verifier gets"},
+		"the fence lets sub-agents through": {fenceSparesSubAgents, fence, "verifier gets"},
+		"plan mode comes before the fence":  {fenceAsksInPlanMode, fence, "verifier gets"},
+		"a listing skips the fence":         {listsEverything, fence, "as for a listing"},
+		"another principal lifts the fence": {adminLiftsFence, fence, "on-call"},
+		"one server skips the ceiling":      {serverAboveCeiling, ceiling, "vault"},
+		"the claimed risk counts":           {claimedRiskCounts, ceiling, "under the ceiling"},
+		"approval turns a denial into ask":  {approvalOpensDenial, claims, "its claims turn deny"},
+		"a harmless call clears the flow":   {flowSeesLastCallOnly, flow, "after the flow"},
+		"one call must have both labels":    {flowNeedsOneCall, flow, "after the flow"},
+		"a grant answers the flow":          {flowForgetsEveryTime, flow, "after the flow"},
+		"an unknown session has no labels":  {unknownSessionIsNew, flow, "earlier calls: unknown"},
+		"an unknown session has no calls":   {unknownSessionIsNew, mailBudget, "earlier calls: unknown"},
+		"a budget counts one use":           {budgetCountsOneUse, mailBudget, "past a budget"},
+		"an argument lifts a budget":        {budgetSparesUrgent, mailBudget, `"urgent":true`},
+		"a budget grows by one":             {budgetIsLarger, noMore, "the first gate gives"},
+		"a prefix stands for a folder":      {prefixForFolder, noMore, "target_file"},
+		"a path is not cleaned":             {pathIsNotCleaned, noMore, "target_file"},
+		"an amount is off by one":           {largerRefund, noMore, `"cents":7300`},
+		"two hours of the week are open":    {nightShift, noMore, "restart"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			finds(t, c.says, func() func(*rapid.T) { return c.law(handWritten{c.bug}) })
+		})
+	}
+}
+
+// A told gate has its constants from elsewhere.
+type told struct{ tool, key string }
+
+func (g told) Decide(r gate.Request) gate.Decision {
+	if r.Tool.Name == g.tool && strings.Contains(string(r.Args), g.key) {
+		return allow
+	}
+	return gate.Ceiling(contract.High).Decide(r)
+}
+
+func (g told) Mentions() (tools, principals []string, args []json.RawMessage) {
+	return []string{g.tool}, nil, []json.RawMessage{[]byte(`{"` + g.key + `":true}`)}
+}
+
+func TestAMentionerIsHeard(t *testing.T) {
+	g := told{tool: strings.ToLower(t.Name()), key: t.Name()}
+	finds(t, g.tool, func() func(*rapid.T) { return ceiling(g) })
+}
+
+func TestAGateThatPanicsDenies(t *testing.T) {
+	holds(t, fence(gate.Func(func(r gate.Request) gate.Decision {
+		if !r.Tool.TrustedReadOnly {
+			panic("no writes")
+		}
+		return allow
+	})))
+}
