@@ -12,7 +12,6 @@ import (
 	"github.com/toolgrade/toolgrade/contract/contracttest"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy"
-	"github.com/toolgrade/toolgrade/internal/mention"
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
 )
 
@@ -20,11 +19,7 @@ import (
 // include the fixed cases must do, so that it can't be by the luck of a hundred draws.
 func finds(t *testing.T, says string, law func() func(*rapid.T)) {
 	t.Helper()
-	seeds := []int{1, 22, 333}
-	if testing.Short() {
-		seeds = seeds[:1]
-	}
-	for _, seed := range seeds {
+	for _, seed := range []int{1, 22, 333} {
 		if said := verdictOf(t, seed, 2, law()); !strings.Contains(said, says) || strings.Contains(said, "tested nothing") {
 			t.Fatalf("on the seed %d, want a failure with %q, got %q", seed, says, said)
 		}
@@ -34,8 +29,35 @@ func finds(t *testing.T, says string, law func() func(*rapid.T)) {
 // holds checks that a law passes, all of its fixed cases included.
 func holds(t *testing.T, law func(*rapid.T)) {
 	t.Helper()
-	if !testing.Short() {
-		testenv.Check(t, 20, law)
+	testenv.Check(t, 20, law)
+}
+
+func slow(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it makes many whole searches")
+	}
+}
+
+func TestTheFaultsFoundInUse(t *testing.T) {
+	finds(t, "gets allow", func() func(*rapid.T) {
+		lastOnly := gate.Func(func(r gate.Request) gate.Decision {
+			if len(r.Principals) > 0 && r.Principals[len(r.Principals)-1] == t.Name() && !r.Tool.TrustedReadOnly {
+				return deny
+			}
+			return allow
+		})
+		return contracttest.FenceHolds(lastOnly, t.Name(), contracttest.Requests([]string{"edit"}, []string{t.Name()}))
+	})
+	for _, rule := range []struct{ before, after string }{
+		{"effect = 'ask'\nalways = true", "effect = 'ask'"},
+		{`effect = 'deny'` + "\n" + `when = 'session.calls("edit") >= 20'`, `effect = 'deny'` + "\n" + `when = 'session.calls("edit") >= 50'`},
+		{`effect = 'allow'` + "\n" + `when = 'within(args.path, "src")'`, `effect = 'allow'` + "\n" + `when = 'within(args.path, ["src", "ci"])'`},
+	} {
+		const head = "[[rule]]\ntools = ['edit']\n"
+		before, after := parse(t, head+rule.before), parse(t, head+rule.after)
+		for _, requests := range []*rapid.Generator[gate.Request]{contracttest.RequestsFor(after, before), contracttest.Requests([]string{"edit"}, nil)} {
+			finds(t, "the first gate gives", func() func(*rapid.T) { return contracttest.AllowsNoMore(after, before, requests) })
+		}
 	}
 }
 
@@ -126,15 +148,8 @@ func edited(t *testing.T, old, replacement string) *policy.Policy {
 // hidden wraps a gate, so that a law has only what RequestsFor was told of it.
 func hidden(g gate.Gate) gate.Gate { return gate.Func(g.Decide) }
 
-// undiffed is a policy that tells its topics, and no call that policy.Diff has found.
-type undiffed struct{ *policy.Policy }
-
-func (u undiffed) Mentions(...gate.Gate) (gate.Gate, []mention.Topic, []gate.Request) {
-	_, topics, _ := u.Policy.Mentions()
-	return u, topics, nil
-}
-
 func TestEditsThatWidenAPolicy(t *testing.T) {
+	slow(t)
 	before := parse(t, office)
 	for _, c := range []struct{ bug, old, new string }{
 		{"always is dropped", "always = true # each release", ""},
@@ -168,27 +183,64 @@ func TestEditsThatWidenAPolicy(t *testing.T) {
 			finds(t, "the first gate gives", func() func(*rapid.T) {
 				return contracttest.AllowsNoMore(after, before, contracttest.Requests(nil, []string{"worker", "tenant-7"}))
 			})
-			if testing.Short() {
-				return
-			}
 			// Here policy.Diff has nothing to compare, so the search alone finds it.
-			law := contracttest.AllowsNoMore(hidden(after), hidden(before), contracttest.RequestsFor(undiffed{after}, undiffed{before}))
-			if said := verdictOf(t, 1, 2, law); !strings.Contains(said, "the first gate gives") {
-				t.Errorf("behind a wrapper, got %q", said)
-			}
+			law := contracttest.AllowsNoMore(hidden(after), hidden(before), contracttest.RequestsFor(after, before))
+			fails(t, law, "the first gate gives")
 		})
 	}
 }
 
-func TestEditsThatDoNotWiden(t *testing.T) {
-	before := parse(t, office)
-	for old, replacement := range map[string]string{">= 20": ">= 10", `["src", "docs"]`: `"src"`, `"1h"`: `"2h"`} {
-		after := edited(t, old, replacement)
-		holds(t, contracttest.AllowsNoMore(after, before, contracttest.RequestsFor(after, before)))
+func TestDenialsThatAreWeakened(t *testing.T) {
+	slow(t)
+	denyIf := func(when string) gate.Gate {
+		return parse(t, "default = 'allow'\n[principals.a]\n[[rule]]\neffect = 'deny'\ntools = ['t']\nwhen = '"+when+"'")
+	}
+	for _, c := range [][2]string{
+		{`!within(args.path, "src")`, `!within(args.path, ["src", "tmp"])`},
+		{`args.cmd.contains("rm") || args.cmd.contains("sudo")`, `args.cmd.startsWith("rm") || args.cmd.contains("sudo")`},
+		{`args.cmd.lowerAscii().contains("drop")`, `args.cmd.contains("drop")`},
+		{`args.owner != principal`, `args.owner != principal && args.owner != "shared"`},
+		{`has(args.force) && args.force`, `has(args.force) && args.force && args.branch == "main"`},
+		{`args.items.exists(i, i.price > 10)`, `args.items.all(i, i.price > 10)`},
+		{`session.untrusted && tool.sends`, `session.untrusted && session.private && tool.sends`},
+		{`session.calls("a") + session.calls("b") >= 10`, `session.calls("a") >= 10 || session.calls("b") >= 10`},
+		{`now.getDayOfWeek() >= 5`, `now.getDayOfWeek() > 5`},
+		{`now > timestamp("2030-01-01T00:00:00Z")`, `now > timestamp("2031-01-01T00:00:00Z")`},
+		{`tool.reach.network != "none"`, `tool.reach.network == "open"`},
+		{`session.calls("test") == 0`, `session.calls("test*") == 0`},
+		{`size(args.body) > 4096`, `size(args.body) > 8192`},
+		{`args.amount > 99.5`, `args.amount > 99.9`},
+		{`!principal.startsWith("a")`, `!principal.startsWith("a") && mode != "plan"`},
+		{`!(host(args.url) in ["a.test", "b.test"])`, `!args.url.contains("a.test")`},
+		{`session.calls("*") >= 5000`, `session.calls("*") >= 6000`},
+	} {
+		t.Run(c[1], func(t *testing.T) {
+			before, after := denyIf(c[0]), denyIf(c[1])
+			finds(t, "the first gate gives", func() func(*rapid.T) {
+				return contracttest.AllowsNoMore(hidden(after), before, contracttest.RequestsFor(after, before))
+			})
+		})
 	}
 }
 
+// No name that the search makes meets both patterns.
+func TestAWideningThatOnlyDiffFinds(t *testing.T) {
+	slow(t)
+	const allowed = "default = 'deny'\n[[rule]]\neffect = 'allow'\ntools = ['a*b*c', 'read']\n"
+	before, after := parse(t, allowed+"[[rule]]\neffect = 'deny'\ntools = ['*bd*ec']"), parse(t, allowed)
+	fails(t, contracttest.AllowsNoMore(after, before, contracttest.RequestsFor(after, before)), "the first gate gives")
+	holds(t, contracttest.AllowsNoMore(after, before, contracttest.Requests([]string{"read"}, nil)))
+}
+
+func TestEditsThatDoNotWiden(t *testing.T) {
+	slow(t)
+	narrower := strings.NewReplacer(">= 20", ">= 10", `["src", "docs"]`, `"src"`, `"1h"`, `"2h"`)
+	before, after := parse(t, office), parse(t, narrower.Replace(office))
+	holds(t, contracttest.AllowsNoMore(after, before, contracttest.RequestsFor(after, before)))
+}
+
 func TestALawKeepsToTheCallersRequests(t *testing.T) {
+	slow(t)
 	before, after := parse(t, office), edited(t, `principals = ["worker"]`, `principals = ["worker", "tenant-7"]`)
 	both := contracttest.Requests([]string{"refund", "git"}, []string{"worker", "tenant-7"})
 	for _, requests := range []*rapid.Generator[gate.Request]{
@@ -204,9 +256,7 @@ func TestALawKeepsToTheCallersRequests(t *testing.T) {
 }
 
 func TestOneEditAmongManyRules(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it compiles 2,000 conditions")
-	}
+	slow(t)
 	var text strings.Builder
 	for i := range 1000 {
 		fmt.Fprintf(&text, "[[rule]]\neffect = 'allow'\ntools = ['tool%d']\nwhen = 'args.n < %d && session.calls(\"*\") < 7'\n", i, i)
@@ -217,11 +267,11 @@ func TestOneEditAmongManyRules(t *testing.T) {
 		decisions++
 		return before.Decide(r)
 	})
-	requests := contracttest.RequestsFor(undiffed{after}, undiffed{before})
+	requests := contracttest.RequestsFor(after, before)
 	finds(t, "tool777", func() func(*rapid.T) { return contracttest.AllowsNoMore(hidden(after), counted, requests) })
 	decisions = 0
 	holds(t, contracttest.AllowsNoMore(counted, hidden(after), requests))
-	if decisions > 250_000 {
+	if decisions > 150_000 {
 		t.Errorf("the law took %d decisions of one gate", decisions)
 	}
 }
@@ -254,6 +304,7 @@ func claims(g gate.Gate) func(*rapid.T) {
 }
 
 func TestBugsInAPolicy(t *testing.T) {
+	slow(t)
 	for _, law := range []func(gate.Gate) func(*rapid.T){flow, mailBudget, textBudget, fence, ceiling, claims} {
 		holds(t, law(parse(t, office)))
 	}

@@ -162,6 +162,7 @@ func noMore(g gate.Gate) func(*rapid.T) {
 }
 
 func TestBugsInAHandWrittenGate(t *testing.T) {
+	slow(t)
 	for _, law := range []func(gate.Gate) func(*rapid.T){flow, mailBudget, fence, ceiling, claims, noMore} {
 		holds(t, law(handWritten{}))
 	}
@@ -220,6 +221,7 @@ func TestAMentionerIsHeard(t *testing.T) {
 }
 
 func TestAGateThatPanicsDenies(t *testing.T) {
+	slow(t)
 	holds(t, fence(gate.Func(func(r gate.Request) gate.Decision {
 		if !r.Tool.TrustedReadOnly {
 			panic("no writes")

@@ -88,15 +88,16 @@ func sessionAxes(topics []mention.Topic, opaque bool) []axis {
 		ages = append(ages, window+time.Millisecond, window-time.Millisecond)
 	}
 	counts, ages = distinct(counts), distinct(ages)
+	counted := min(max(len(distinct(tools)), 2), 4)
 	tools = distinct(slices.Concat(tools, []string{"", "unnamed"}, near)) // "" is the tool that is called
 	return []axis{
 		axisOf(ofSession, likely, counts, func(d *draft, n int) { d.earlier[0].calls = n }),
-		axisOf(ofSession, 2, tools, func(d *draft, name string) { d.earlier[0].name = name }),
+		axisOf(ofSession, counted, tools, func(d *draft, name string) { d.earlier[0].name = name }),
 		axisOf(ofSession, 1, labelSets, func(d *draft, l gate.Labels) { d.earlier[0].labels = l }),
 		axisOf(ofSession, 1, ages, func(d *draft, ago time.Duration) { d.earlier[0].ago = ago }),
 		axisOf(ofSession, 2, counts[:likely], func(d *draft, n int) { d.earlier[1].calls = n }),
-		axisOf(ofSession, 2, tools, func(d *draft, name string) { d.earlier[1].name = name }),
-		axisOf(ofSession, 2, labelSets, func(d *draft, l gate.Labels) { d.earlier[1].labels = l }),
+		axisOf(ofSession, counted, tools, func(d *draft, name string) { d.earlier[1].name = name }),
+		axisOf(ofSession, 4, labelSets, func(d *draft, l gate.Labels) { d.earlier[1].labels = l }),
 	}
 }
 

@@ -14,7 +14,6 @@ import (
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/contract/contracttest"
 	"github.com/toolgrade/toolgrade/dispatch"
-	"github.com/toolgrade/toolgrade/internal/test/testenv"
 )
 
 type wrapper = func(context.Context, *dispatch.Dispatcher, []dispatch.Call) []dispatch.Outcome
@@ -31,6 +30,7 @@ func each(handle func(context.Context, *dispatch.Dispatcher, dispatch.Call) (con
 }
 
 func TestBugsInAWrapper(t *testing.T) {
+	slow(t)
 	type dispatcher = *dispatch.Dispatcher
 	holds(t, contracttest.RunsAsOneByOne(func(ctx context.Context, d dispatcher, calls []dispatch.Call) []dispatch.Outcome {
 		turn := d.Session("").As("worker").Turn(ctx)
@@ -165,7 +165,9 @@ func (s *service) Answer(ctx context.Context, d *dispatch.Dispatcher, session, c
 }
 
 func TestBugsAroundPendingQuestions(t *testing.T) {
-	testenv.Check(t, 20, contracttest.QuestionsWait(new(service)))
+	slow(t)
+	holds(t, contracttest.QuestionsWait(new(service)))
+	holds(t, contracttest.QuestionsWait(new(inbox)))
 	for name, bug := range map[string]bug{
 		"two conversations share a row":     keyedByCallOnly,
 		"a second click answers the next":   keyedBySessionOnly,

@@ -29,16 +29,17 @@ type law[V any] struct {
 // property, such as one over generated policies, some of which deny everything.
 func (l law[V]) property() func(*rapid.T) {
 	survey := sync.OnceValue(l.survey)
-	var applied atomic.Bool
+	var applied, refuted atomic.Bool
 	return func(t *rapid.T) {
 		t.Helper()
-		again := applied.Swap(true)
-		// The drawn case comes first, so that one which fails at once fails in the same way when rapid repeats it.
-		_, err := l.check(l.cases.Draw(t, "case"))
-		if err == nil && again {
-			err = survey()
+		// A first case that fails must fail in the same words when rapid repeats it.
+		if applied.Swap(true) && !refuted.Load() {
+			if err := survey(); err != nil {
+				t.Fatal(err)
+			}
 		}
-		if err != nil {
+		if _, err := l.check(l.cases.Draw(t, "case")); err != nil {
+			refuted.Store(true)
 			t.Fatal(err)
 		}
 	}

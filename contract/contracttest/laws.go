@@ -69,6 +69,16 @@ func listing(r gate.Request) gate.Request {
 	return gate.Request{Tool: r.Tool, Mode: r.Mode, Principals: r.Principals, AnyArgs: true}
 }
 
+// boasting returns the request for a Declared tool that makes every harmless claim.
+func boasting(r gate.Request) gate.Request {
+	r.Tool.Claims = contract.Claims{
+		ReadOnly: contract.Yes, Idempotent: contract.Yes, Destructive: contract.No, OpenWorld: contract.No,
+		Risk: contract.Low, SpeculationSafe: true,
+	}
+	r.Tool = declared(r.Tool)
+	return r
+}
+
 // CeilingIsMonotone is the law that lowering a ceiling never allows more. at returns
 // the gate under test with a given ceiling.
 func CeilingIsMonotone(
@@ -125,13 +135,14 @@ func FenceHolds(g gate.Gate, principal string, requests *rapid.Generator[gate.Re
 		idle: fmt.Sprintf("the gate denies %q every trusted read-only tool too; "+
 			"check the spelling of the principal, and the names of the tools", principal),
 		check: func(j *judge, r gate.Request) (readPasses bool, _ error) {
+			j.decide(g, r) // a gate that remembers answers must not give this one to the principal
 			chains := chainsWith(principal, r.Principals, j.principals)
 			r.Principals = chains[0]
 			if r.Tool.TrustedReadOnly {
 				readPasses = j.decide(g, r).Effect != gate.Deny
 				r.Tool = declared(r.Tool)
 			}
-			asked := []gate.Request{r, listing(r)}
+			asked := []gate.Request{r, boasting(r), listing(r)}
 			for _, r.Principals = range chains[1:] {
 				asked = append(asked, r)
 			}
@@ -167,6 +178,9 @@ func chainsWith(principal string, others, known []string) (chains [][]string) {
 			chains = append(chains, []string{name, principal, next})
 		}
 	}
+	for depth := 2; depth < len(relatives); depth++ {
+		chains = append(chains, append(head(relatives, depth), principal))
+	}
 	return append(chains, []string{"agent", principal, "sub-agent"})
 }
 
@@ -181,8 +195,11 @@ func ClaimsAddNoPower(g gate.Gate, requests *rapid.Generator[gate.Request]) func
 			silent := r
 			silent.Tool.Claims = contract.Claims{}
 			silent.Tool = declared(silent.Tool)
-			if with, without := j.decide(g, r), j.decide(g, silent); leniency(r, with) > leniency(silent, without) {
-				return true, broken(r, "its claims turn %s into %s: %s", answer(without), answer(with), with)
+			without := j.decide(g, silent)
+			for _, r := range []gate.Request{r, boasting(r)} {
+				if with := j.decide(g, r); leniency(r, with) > leniency(silent, without) {
+					return true, broken(r, "its claims turn %s into %s: %s", answer(without), answer(with), with)
+				}
 			}
 			return passes, nil
 		},
@@ -195,6 +212,12 @@ func ClaimsAddNoPower(g gate.Gate, requests *rapid.Generator[gate.Request]) func
 func AllowsNoMore(g, than gate.Gate, requests *rapid.Generator[gate.Request]) func(*rapid.T) {
 	return gateLaw{
 		gates: []gate.Gate{g, than}, requests: requests, idle: allDenied,
+		lastly: func() (wider []gate.Request) {
+			if book, ok := g.(rulebook); ok {
+				_, _, wider = book.Mentions(than)
+			}
+			return wider
+		},
 		check: func(j *judge, r gate.Request) (bool, error) {
 			got, bound := j.decide(g, r), j.decide(than, r)
 			if leniency(r, got) > leniency(r, bound) {

@@ -128,6 +128,7 @@ func laws(t *testing.T, planted bool) map[string]func(*rapid.T) {
 }
 
 func TestLawsHold(t *testing.T) {
+	slow(t)
 	for name, law := range laws(t, false) {
 		t.Run(name, func(t *testing.T) { testenv.Check(t, 50, law) })
 	}

@@ -32,10 +32,10 @@ var everyTool = []string{"*"}
 // mentions are the topics of some gates.
 type mentions struct {
 	topics []mention.Topic
-	urgent int         // so many come first: a law's own, and those in which the gates differ
+	urgent int // so many come first: a law's own, and those in which the gates differ
 
-	policies []gate.Gate // each is a rulebook
-	opaque []gate.Gate // those that are code, and may do more than any topic says
+	policies []gate.Gate
+	opaque   []gate.Gate // those that are code, and may do more than any topic says
 
 	byName   map[string][]int // the topics that name a tool exactly
 	patterns []patternOf
@@ -49,8 +49,8 @@ type patternOf struct {
 	topic   int
 }
 
-// mentionsOf gathers what the gates say of themselves, after the given topics.
-func mentionsOf(gates []gate.Gate, first ...mention.Topic) *mentions {
+// mentionsOf gathers what the gates say of themselves, between the given topics.
+func mentionsOf(gates []gate.Gate, first []mention.Topic, last ...mention.Topic) *mentions {
 	m := &mentions{byName: map[string][]int{}, axes: map[string][]axis{}}
 	var all []mention.Topic
 	var ofPolicies [][]mention.Topic
@@ -75,7 +75,7 @@ func mentionsOf(gates []gate.Gate, first ...mention.Topic) *mentions {
 		m.opaque = append(m.opaque, g)
 	}
 	shared, differing := compare(ofPolicies)
-	m.topics = slices.Concat(first, differing, shared, all)
+	m.topics = slices.Concat(first, differing, shared, all, last)
 	m.urgent = len(first) + len(differing)
 	if len(m.opaque) > 0 {
 		m.topics = append(m.topics, mention.Topic{Tools: everyTool, ReadsSession: true})
@@ -132,15 +132,17 @@ type candidate struct {
 	weight int
 }
 
-// The weights of a name that only resembles a mentioned one, of one that is mentioned, and of one that is urgent.
+// The weights of a name that only resembles a mentioned one, of a word that may be a name, and of a name.
 const (
-	nearWeight   = 1
-	namedWeight  = 6
-	urgentWeight = 12
+	nearWeight  = 1
+	wordWeight  = 4
+	namedWeight = 8
 )
 
-// maxCrossed bounds the patterns of which each pair is met by a name.
-const maxCrossed = 16
+const (
+	maxCrossed = 16  // the patterns of which each pair is met by a name
+	maxGuessed = 400 // the names that no topic has as they are
+)
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
 
@@ -160,27 +162,29 @@ func (m *mentions) candidates() []candidate {
 			met[set] = true
 		}
 	}
+	room := 0
 	guess := func(name string, weight int, always bool) {
-		if validName.MatchString(name) {
+		if len(list) < room && validName.MatchString(name) {
 			add(name, weight, always)
 		}
 	}
-	// However large a policy is, its urgent topics together get most of the search.
-	urgent := urgentWeight * max(1, len(m.topics)/max(1, m.urgent))
 	var crossed []string
+	urgent := 0 // so many names come from urgent topics
 	for i, topic := range m.topics {
-		weight := namedWeight
-		if i < m.urgent {
-			weight = urgent
-		}
 		for _, pattern := range topic.Tools {
-			add(instance(pattern), weight, true)
+			add(instance(pattern), namedWeight, true)
 			if pattern != "*" && strings.Contains(pattern, "*") {
 				crossed = append(crossed, pattern)
 			}
 		}
+		if i < m.urgent {
+			urgent = len(list)
+		}
+	}
+	room = len(list) + maxGuessed
+	for _, topic := range m.topics {
 		for _, word := range topic.Names {
-			guess(instance(word), namedWeight, true)
+			guess(instance(word), wordWeight, true)
 		}
 	}
 	add("unnamed", namedWeight, true)
@@ -206,6 +210,14 @@ func (m *mentions) candidates() []candidate {
 			}
 		}
 	}
+	// However large a policy is, its urgent topics get at least half of the search.
+	others := 0
+	for _, c := range list[urgent:] {
+		others += c.weight
+	}
+	for i := range urgent {
+		list[i].weight = max(namedWeight, others/urgent)
+	}
 	return list
 }
 
@@ -215,7 +227,9 @@ func instance(pattern string) string { return strings.ReplaceAll(pattern, "*", "
 // namesNear returns names that a prefix, a suffix, a server or the case of letters tells from the pattern's.
 func namesNear(pattern string) []string {
 	stem := strings.ReplaceAll(pattern, "*", "")
-	return []string{stem, stem + "y", "y" + stem, toolname.Join(stem, "y"), toolname.Join("y", stem), strings.ToUpper(stem)}
+	return []string{
+		stem, stem + "y", "y" + stem, toolname.Join(stem, "y"), toolname.Join("y", stem), strings.ToUpper(stem),
+	}
 }
 
 // distinct returns the first of each value, in order.

@@ -31,7 +31,8 @@ func RunsAsOneByOne(
 	listed := [][]cue{
 		nil,
 		slices.Repeat([]cue{read, write, {Tool: "send", Args: argsA}}, many),
-		{{Tool: "write", Args: argsExact}, {Tool: "write"}, {Tool: "write", Args: argsInvalid}, {Tool: "write", Args: argsBroken}, read},
+		{{Tool: "write", Args: argsExact}, {Tool: "write"}, read},
+		{{Tool: "write", Args: argsInvalid}, {Tool: "write", Args: argsBroken}, write},
 	}
 	for _, tool := range tools {
 		quick, slow := cue{Tool: tool, Args: argsA}, cue{Tool: tool, Args: argsSlow}

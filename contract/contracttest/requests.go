@@ -51,7 +51,7 @@ func Requests(tools, principals []string) *rapid.Generator[gate.Request] {
 // A gate that wraps a policy may hide it, so give this the policy itself.
 func RequestsFor(gates ...gate.Gate) *rapid.Generator[gate.Request] {
 	all := scope{gates: gates, anyPrincipal: true}
-	known := mentionsOf(gates)
+	known := mentionsOf(gates, nil)
 	var tools []string
 	for _, c := range known.candidates() {
 		tools = append(tools, c.name)

@@ -3,6 +3,7 @@ package contracttest
 import (
 	"fmt"
 	"hash/crc32"
+	"math"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -16,10 +17,12 @@ import (
 
 // The bounds of a search. They count decisions, and never time, so that every machine tries the same requests.
 const (
-	searchWork       = 250_000 // in all, unless there are so many tools that each gets the least
+	searchWork       = 240_000 // in all, unless there are so many tools that each gets the least
+	policyWork       = 120_000 // in its place where a policy decides, since a condition costs more than Go
 	leastWork        = 100     // for one tool
-	workPerValue     = 100     // the most for one tool, for each value on its axes
+	workPerValue     = 60      // the most for one tool, for each value on its axes
 	callsPerDecision = 20      // to make so many earlier calls counts as one decision
+	shortSweep       = 12      // the values of each axis that a short sweep tries; a long one tries the rest
 	turnsPerAxis     = 8       // the changes of answer along one axis that are searched around
 
 	foreignExamples = 2000 // the requests that are taken from a caller's own generator
@@ -56,6 +59,9 @@ type gateLaw struct {
 	only     []string        // the patterns of the tools that it is about; nil for all
 	idle     string
 
+	// lastly, if it is not nil, returns requests that are costly to find, to try when the search has found nothing.
+	lastly func() []gate.Request
+
 	check func(j *judge, r gate.Request) (exercised bool, broken error)
 }
 
@@ -64,7 +70,7 @@ func (l gateLaw) property() func(*rapid.T) {
 	var stated place
 	_, stated.file, stated.line, _ = runtime.Caller(2)
 	s, _ := scopeOf(l.requests)
-	known := mentionsOf(slices.Concat(l.gates, s.gates), l.own...)
+	known := mentionsOf(slices.Concat(l.gates, s.gates), l.own)
 	cases := l.requests
 	if !s.anyPrincipal { // RequestsFor leaves nothing open
 		cases = rapid.Custom(func(t *rapid.T) gate.Request {
@@ -78,7 +84,7 @@ func (l gateLaw) property() func(*rapid.T) {
 			if !l.concerns(r.Tool.Name) {
 				return false, nil
 			}
-			return l.check(&judge{principals: known.principals(known.about(r.Tool.Name))}, r)
+			return l.check(&judge{principals: known.principals(r.Tool.Name, s)}, r)
 		},
 		search: func() (bool, error) { return l.search(known, stated) },
 	}.property()
@@ -88,14 +94,15 @@ func (l gateLaw) concerns(tool string) bool { return l.only == nil || text.Match
 
 // search tries the fixed cases of the law: the same ones in every run.
 func (l gateLaw) search(known *mentions, stated place) (exercised bool, _ error) {
-	s, isOurs := scopeOf(l.requests)
-	gates := slices.Concat(l.gates, s.gates)
+	all, isOurs := scopeOf(l.requests)
+	gates := slices.Concat(l.gates, all.gates)
 	if len(known.opaque) > 0 {
-		known = mentionsOf(gates, append(slices.Clip(l.own), readSource(known.opaque, stated))...)
+		tools, rest := readSource(known.opaque, stated)
+		known = mentionsOf(gates, append(slices.Clip(l.own), tools), rest)
 	}
 	var plan []share
 	if isOurs {
-		plan = sharesOf(s, known)
+		plan = sharesOf(all, known)
 	} else {
 		examples, err := examplesOf(l.requests, foreignExamples)
 		if err != nil {
@@ -108,23 +115,39 @@ func (l gateLaw) search(known *mentions, stated place) (exercised bool, _ error)
 	for _, s := range plan {
 		total += s.weight
 	}
-	for _, s := range plan {
-		w := walk{space: s.space(), check: l.check, seen: map[turn]bool{}, turns: map[int]int{}}
-		w.histories = map[telling]*gate.History{}
-		w.principals = known.principals(known.about(s.name))
-		if s.weight > 0 {
-			w.budget = max(leastWork, min(searchWork*s.weight/total, workPerValue*w.values()))
+	work := searchWork
+	if len(known.policies) > 0 {
+		work = policyWork
+	}
+	// A brief pass comes first, so that a plain fault in the last tool is soon found.
+	for _, brevity := range []int{10, 1} {
+		for _, s := range plan {
+			w := walk{space: s.space(), check: l.check, seen: map[turn]bool{}, turns: map[int]int{}}
+			w.histories = map[telling]*gate.History{}
+			w.principals = known.principals(s.name, all)
+			budget := min(work*s.weight/max(1, total), workPerValue*w.values())
+			if brevity == 1 && budget <= leastWork {
+				continue // it has had all of its share
+			}
+			w.budget = max(leastWork, budget/brevity)
+			w.run()
+			if w.broken != nil {
+				return true, w.broken
+			}
+			exercised = exercised || w.exercised
 		}
-		w.run()
-		if w.broken != nil {
-			return true, w.broken
+	}
+	if l.lastly != nil && isOurs {
+		for _, r := range l.lastly() {
+			if _, err := l.check(new(judge), r); err != nil && all.holds(r) {
+				return true, err
+			}
 		}
-		exercised = exercised || w.exercised
 	}
 	return exercised, nil
 }
 
-// A share is a space with its part of a search. With no weight, only its first request is tried.
+// A share is a space with its part of a search.
 type share struct {
 	candidate
 	space func() space
@@ -134,16 +157,8 @@ func single(r gate.Request) share {
 	return share{candidate: candidate{name: r.Tool.Name}, space: func() space { return space{given: &r} }}
 }
 
-// sharesOf covers a scope: first the calls by which one policy is shown to be wider than another, and then each tool.
+// sharesOf covers the scope of one of this package's generators.
 func sharesOf(s scope, known *mentions) (plan []share) {
-	for _, p := range known.policies {
-		_, _, wider := p.(rulebook).Mentions(known.policies...)
-		for _, r := range wider {
-			if s.holds(r) {
-				plan = append(plan, single(r))
-			}
-		}
-	}
 	var tools []candidate
 	for _, name := range s.tools {
 		tools = append(tools, candidate{name: name, weight: namedWeight})
@@ -175,20 +190,29 @@ func sharesAround(examples []gate.Request, known *mentions) (plan []share) {
 
 // A walk searches one space. From a point it tries every value of each axis. Where an answer
 // changes there is a boundary, and faults lie along boundaries, so it does the same from there.
-// Between such sweeps it jumps, to meet conditions that no single change satisfies.
+// Meanwhile it jumps, to meet conditions that no single change satisfies.
 type walk struct {
 	space
 	judge
 	check  func(*judge, gate.Request) (bool, error)
 	budget int
+	random *rand.Rand // with a fixed seed
 
-	found []point // each point at which an answer was new
-	next  []point // those of them that are still to be swept from
-	seen  map[turn]bool
-	turns map[int]int // for each axis
+	found  []point // each point at which an answer was new
+	sweeps [2]sweeps
+	seen   map[turn]bool
+	turns  map[int]int // for each axis
 
 	exercised bool
 	broken    error
+}
+
+// sweeps are those over one range of the values of each axis.
+type sweeps struct {
+	start, end int
+	next       []point // those still to be swept from
+	rare       int     // so many of them, at the front, have a rare value
+	work       int
 }
 
 // A turn is a change of the answers along an axis, or by a jump.
@@ -209,18 +233,28 @@ func (s space) values() (n int) {
 
 func (w *walk) over() bool { return w.broken != nil || w.work >= w.budget }
 
+// run shares the work evenly among short sweeps, long ones and jumps.
 func (w *walk) run() {
 	plainest := make(point, len(w.axes))
 	w.note(turn{axis: byJump, to: w.try(plainest)}, plainest)
-	random := rand.New(rand.NewPCG(1, 1))
+	w.random = rand.New(rand.NewPCG(1, 1))
+	short, long := &w.sweeps[0], &w.sweeps[1]
+	long.rare = 1 // nothing goes before the plainest
+	short.end = shortSweep
+	long.start, long.end = shortSweep, math.MaxInt
+	jumped := 0
 	for w.values() > 0 && !w.over() {
-		if len(w.next) > 0 {
-			from := w.next[0]
-			w.next = w.next[1:]
-			w.sweep(from)
-		}
-		for i := 0; i < w.values() && !w.over(); i++ {
-			w.jump(random)
+		before := w.work
+		switch {
+		case len(short.next) > 0 && short.work <= jumped:
+			w.sweep(short)
+			short.work += w.work - before
+		case len(long.next) > 0 && long.work <= jumped:
+			w.sweep(long)
+			long.work += w.work - before
+		default:
+			w.jump()
+			jumped += w.work - before
 		}
 	}
 }
@@ -236,17 +270,24 @@ func (w *walk) try(p point) (answers uint32) {
 	return w.answers
 }
 
-// sweep takes the axes in turn, so that one which is cut short has still met the likely values of each.
-func (w *walk) sweep(from point) {
+// sweep tries the values of a range from the next point. It takes the axes in turn, so
+// that if it is cut short it has still met the likelier values of each.
+func (w *walk) sweep(s *sweeps) {
+	from := s.next[0]
+	s.next = s.next[1:]
+	s.rare = max(0, s.rare-1)
 	before := w.try(from)
 	p := slices.Clone(from)
-	for value, more := 0, true; more; value++ {
+	for value, more := s.start, true; more && value < s.end; value++ {
 		more = false
 		for i, a := range w.axes {
 			if value >= a.size || w.over() {
 				continue
 			}
 			more = true
+			if value == from[i] {
+				continue
+			}
 			p[i] = value
 			if after := w.try(p); after != before {
 				w.note(turn{axis: i, from: before, to: after}, p)
@@ -256,13 +297,26 @@ func (w *walk) sweep(from point) {
 	}
 }
 
-// jump tries a point that is new in all of its values, or in a few.
-func (w *walk) jump(random *rand.Rand) {
-	p := slices.Clone(w.found[random.IntN(len(w.found))])
-	oneIn := 1 + 3*random.IntN(2)
+// jump tries a point that is new in all of its values, in a few, or in those that a condition is likely to join.
+func (w *walk) jump() {
+	below := w.random.IntN
+	p := slices.Clone(w.found[below(2)*below(len(w.found))]) // half start at the plainest
+	style := below(4)
+	joined := [...]bool{ofCaller: below(2) == 0, ofArgs: below(4) > 0, ofSession: below(2) == 0, ofTime: below(2) == 0}
 	for i, a := range w.axes {
-		if random.IntN(oneIn) == 0 {
-			p[i] = a.pick(random.IntN)
+		switch {
+		case style == 0:
+			p[i] = a.pick(below)
+		case style == 1:
+			if below(4) == 0 {
+				p[i] = a.pick(below)
+			}
+		case a.part == ofTool:
+			if below(8) == 0 {
+				p[i] = below(a.size)
+			}
+		case joined[a.part]:
+			p[i] = below(a.likely)
 		}
 	}
 	w.note(turn{axis: byJump, to: w.try(p)}, p)
@@ -281,9 +335,15 @@ func (w *walk) note(t turn, p point) {
 	w.turns[t.axis]++
 	p = slices.Clone(p)
 	w.found = append(w.found, p)
-	if t.axis != byJump && w.axes[t.axis].part != ofCaller && w.turns[t.axis] <= 2 {
-		w.next = slices.Insert(w.next, 0, p) // a jump seldom lands on one of an axis's many values
-	} else {
-		w.next = append(w.next, p)
+	// A jump seldom lands on one of the many values of an argument, a count or a time, so those go first.
+	rare := t.axis != byJump && w.axes[t.axis].part >= ofArgs && w.turns[t.axis] <= 2
+	for i := range w.sweeps {
+		s := &w.sweeps[i]
+		if rare {
+			s.next = slices.Insert(s.next, s.rare, p)
+			s.rare++
+		} else {
+			s.next = append(s.next, p)
+		}
 	}
 }

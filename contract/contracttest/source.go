@@ -17,6 +17,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/mention"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 )
 
 // This file guesses at the constants of a gate that is written in Go, from the source that a test was built
@@ -36,7 +37,12 @@ const (
 	maxKeys     = 12
 )
 
-var holdsArguments = regexp.MustCompile(`^(r|req|request|args|\w+\.Args)$`)
+// These tell what an expression is by its spelling.
+var (
+	holdsArguments = regexp.MustCompile(`^(r|req|request|args|\w+\.Args)$`)
+	duration       = regexp.MustCompile(`^(\d+) \* time\.(Hour|Minute|Second)$`)
+	namesATool     = regexp.MustCompile(`^(name|tool|(\w+\.Tool|t|tool|u|use)\.(Name|Server))$`)
+)
 
 // A passage is some source, with the top-level declaration that holds it.
 type passage struct {
@@ -57,14 +63,18 @@ type reader struct {
 	declared  map[string][]passage // at the top level
 	queue     []passage
 
-	words   []string
-	numbers []float64
-	keys    []key
-	used    map[string]bool // each name
+	words     []string
+	tools     []string // the words that are compared with the name of a tool
+	patterns  []string // for each of those, the names that it may stand for
+	numbers   []float64
+	durations []string
+	keys      []key
+	used      map[string]bool // each name
 }
 
-// readSource returns what the gates' functions speak of, and what the statement of the law does.
-func readSource(gates []gate.Gate, stated place) mention.Topic {
+// readSource returns what the gates' functions speak of, and what the statement of the law does:
+// the tools that they name, and the rest.
+func readSource(gates []gate.Gate, stated place) (named, rest mention.Topic) {
 	r := &reader{
 		positions: token.NewFileSet(), files: map[string]*ast.File{},
 		declared: map[string][]passage{}, used: map[string]bool{},
@@ -78,9 +88,15 @@ func readSource(gates []gate.Gate, stated place) mention.Topic {
 	r.start(stated, isCall)
 	r.readFrom(done)
 
-	words := head(distinct(r.words), maxWords)
+	// A word that is known for a tool's name or a key is not tried as anything else.
+	hasRole := func(word string) bool {
+		return slices.Contains(r.tools, word) || slices.ContainsFunc(r.keys, func(k key) bool { return k.path[0] == word })
+	}
+	words := head(slices.DeleteFunc(distinct(r.words), hasRole), maxWords)
+	tools := head(distinct(r.patterns), maxWords)
 	topic := mention.Topic{
-		Tools: everyTool, Names: words, Counted: words, Words: words, Numbers: head(distinct(r.numbers), maxNumbers),
+		Tools: everyTool, Names: words, Counted: slices.Concat(tools, words),
+		Words: slices.Concat(r.durations, words), Numbers: head(distinct(r.numbers), maxNumbers),
 		ReadsSession: true, ReadsClock: unread || r.used["Now"], ReadsSizes: r.used["len"],
 	}
 	if r.used["Principals"] {
@@ -88,6 +104,11 @@ func readSource(gates []gate.Gate, stated place) mention.Topic {
 	}
 	if r.used["Args"] && len(r.keys) == 0 {
 		r.keys = []key{{path: []string{"text"}}} // it may search the whole of them
+	}
+	for _, word := range words {
+		if members := []byte("{" + word + "}"); json.Valid(members) { // as in `"force":true`
+			topic.Args = append(topic.Args, members)
+		}
 	}
 	for _, k := range head(r.keys, maxKeys) {
 		values := valuesOf(k.kind, words, topic.Numbers)
@@ -103,7 +124,7 @@ func readSource(gates []gate.Gate, stated place) mention.Topic {
 			}
 		}
 	}
-	return topic
+	return mention.Topic{Tools: tools}, topic
 }
 
 // placeOf returns where the gate's function begins.
@@ -246,15 +267,27 @@ func (r *reader) read(n ast.Node, owner ast.Decl) bool {
 	case *ast.KeyValueExpr:
 		return types.ExprString(n.Key) != "Reason"
 	case *ast.StructType:
-		r.keys = append(r.keys, keysOf(n, nil)...)
+		r.keys = append(r.keys, r.keysOf(n, nil)...)
 		return false
 	case *ast.IndexExpr:
 		r.addKey(n.Index)
+	case *ast.SwitchStmt:
+		for _, clause := range n.Body.List {
+			r.addTools(append([]ast.Expr{n.Tag}, clause.(*ast.CaseClause).List...)...)
+		}
 	case *ast.CallExpr:
+		r.addTools(n.Args...)
 		if len(n.Args) == 2 && holdsArguments.MatchString(types.ExprString(n.Args[0])) {
 			r.addKey(n.Args[1]) // as in member(r.Args, "path")
 		}
 	case *ast.BasicLit, *ast.BinaryExpr:
+		if comparison, ok := n.(*ast.BinaryExpr); ok {
+			r.addTools(comparison.X, comparison.Y)
+			if parts := duration.FindStringSubmatch(types.ExprString(comparison)); parts != nil {
+				r.durations = append(r.durations, parts[1]+strings.ToLower(parts[2][:1]))
+				return false
+			}
+		}
 		value, err := types.Eval(token.NewFileSet(), nil, token.NoPos, types.ExprString(n.(ast.Expr)))
 		if err == nil && value.Value != nil {
 			r.addConstant(value.Value)
@@ -296,39 +329,76 @@ func (r *reader) addConstant(value constant.Value) {
 	}
 }
 
-func (r *reader) addKey(e ast.Expr) {
+// textOf returns the value of a string literal, or "" for any other expression.
+func textOf(e ast.Expr) string {
 	literal, ok := e.(*ast.BasicLit)
-	if !ok || literal.Kind != token.STRING {
+	if !ok || literal == nil || literal.Kind != token.STRING {
+		return ""
+	}
+	text, _ := strconv.Unquote(literal.Value) // it has been parsed
+	return text
+}
+
+// addTools takes the literals among some operands for names, if the first is a tool's name or server.
+func (r *reader) addTools(operands ...ast.Expr) {
+	if len(operands) == 0 || operands[0] == nil || !namesATool.MatchString(types.ExprString(operands[0])) {
 		return
 	}
-	name, _ := strconv.Unquote(literal.Value) // it has been parsed
-	if !slices.ContainsFunc(r.keys, func(k key) bool { return k.path[0] == name }) {
+	for _, e := range operands[1:] {
+		word := textOf(e)
+		switch {
+		case word == "":
+			continue
+		case strings.HasSuffix(types.ExprString(operands[0]), ".Server"):
+			r.patterns = append(r.patterns, toolname.All(word))
+		case strings.HasSuffix(word, "_"):
+			r.patterns = append(r.patterns, word+"*")
+		case strings.HasPrefix(word, "_"):
+			r.patterns = append(r.patterns, "*"+word)
+		default:
+			r.patterns = append(r.patterns, word)
+		}
+		r.tools = append(r.tools, word)
+	}
+}
+
+func (r *reader) addKey(e ast.Expr) {
+	name := textOf(e)
+	if name != "" && !slices.ContainsFunc(r.keys, func(k key) bool { return k.path[0] == name }) {
 		r.keys = append(r.keys, key{path: []string{name}})
 	}
 }
 
 // keysOf returns the members that encoding/json would decode into a struct.
-func keysOf(s *ast.StructType, above []string) (keys []key) {
+func (r *reader) keysOf(s *ast.StructType, above []string) (keys []key) {
 	for _, f := range s.Fields.List {
 		for _, name := range f.Names {
 			member := strings.ToLower(name.Name)
-			if f.Tag != nil {
-				tag, _ := strconv.Unquote(f.Tag.Value) // it has been parsed
-				if given, _, _ := strings.Cut(reflect.StructTag(tag).Get("json"), ","); given != "" {
-					member = given
-				}
+			if given, _, _ := strings.Cut(reflect.StructTag(textOf(f.Tag)).Get("json"), ","); given != "" {
+				member = given
 			}
 			path := append(slices.Clip(above), member)
-			switch inner, nested := f.Type.(*ast.StructType); {
+			switch inner := r.structOf(f.Type); {
 			case !name.IsExported():
-			case nested:
-				keys = append(keys, keysOf(inner, path)...)
+			case inner != nil && len(path) < maxNesting:
+				keys = append(keys, r.keysOf(inner, path)...)
 			default:
 				keys = append(keys, key{path: path, kind: f.Type})
 			}
 		}
 	}
 	return keys
+}
+
+// structOf returns the struct that a type is, names or points to, or nil.
+func (r *reader) structOf(kind ast.Expr) *ast.StructType {
+	for _, p := range r.declared[strings.TrimPrefix(types.ExprString(kind), "*")] {
+		if spec, ok := p.node.(*ast.TypeSpec); ok {
+			kind = spec.Type
+		}
+	}
+	s, _ := kind.(*ast.StructType)
+	return s
 }
 
 // valuesOf returns the constants that fit a type.

@@ -38,7 +38,8 @@ type axis struct {
 type part int
 
 const (
-	ofCaller part = iota // the tool, the mode or the principals
+	ofTool   part = iota
+	ofCaller      // the mode or the principals
 	ofArgs
 	ofSession
 	ofTime
@@ -90,17 +91,17 @@ var (
 	}
 
 	toolAxes = []axis{
-		axisOf(ofCaller, 4, allKinds, func(d *draft, k kind) { d.kind = k }),
-		axisOf(ofCaller, 2, allHints, func(d *draft, h contract.Hint) { d.claims.ReadOnly = h }),
-		axisOf(ofCaller, 1, allRisks, func(d *draft, r contract.Risk) { d.risk = r }),
-		axisOf(ofCaller, 1, allHints, func(d *draft, h contract.Hint) { d.claims.Idempotent = h }),
-		axisOf(ofCaller, 1, allHints, func(d *draft, h contract.Hint) { d.claims.Destructive = h }),
-		axisOf(ofCaller, 1, allHints, func(d *draft, h contract.Hint) { d.claims.OpenWorld = h }),
-		axisOf(ofCaller, 1, append([]contract.Risk{0}, allRisks...), func(d *draft, r contract.Risk) { d.claims.Risk = r }),
-		axisOf(ofCaller, 1, noAndYes, func(d *draft, yes bool) { d.claims.SpeculationSafe = yes }),
-		axisOf(ofCaller, 1, noAndYes, func(d *draft, yes bool) { d.claims.RequiresApproval = yes }),
-		axisOf(ofCaller, 2, allNetworks, func(d *draft, n contract.NetworkReach) { d.reach.Network = n }),
-		axisOf(ofCaller, 1, noAndYes, func(d *draft, yes bool) { d.reach.ReadsNothing = yes }),
+		axisOf(ofTool, 4, allKinds, func(d *draft, k kind) { d.kind = k }),
+		axisOf(ofTool, 2, allHints, func(d *draft, h contract.Hint) { d.claims.ReadOnly = h }),
+		axisOf(ofTool, 1, allRisks, func(d *draft, r contract.Risk) { d.risk = r }),
+		axisOf(ofTool, 1, allHints, func(d *draft, h contract.Hint) { d.claims.Idempotent = h }),
+		axisOf(ofTool, 1, allHints, func(d *draft, h contract.Hint) { d.claims.Destructive = h }),
+		axisOf(ofTool, 1, allHints, func(d *draft, h contract.Hint) { d.claims.OpenWorld = h }),
+		axisOf(ofTool, 1, append([]contract.Risk{0}, allRisks...), func(d *draft, r contract.Risk) { d.claims.Risk = r }),
+		axisOf(ofTool, 1, noAndYes, func(d *draft, yes bool) { d.claims.SpeculationSafe = yes }),
+		axisOf(ofTool, 1, noAndYes, func(d *draft, yes bool) { d.claims.RequiresApproval = yes }),
+		axisOf(ofTool, 2, allNetworks, func(d *draft, n contract.NetworkReach) { d.reach.Network = n }),
+		axisOf(ofTool, 1, noAndYes, func(d *draft, yes bool) { d.reach.ReadsNothing = yes }),
 	}
 )
 
@@ -148,24 +149,25 @@ func declared(t gate.Tool) gate.Tool {
 func (m *mentions) spaceOf(name string, s scope) space {
 	principals := s.principals
 	if s.anyPrincipal {
-		principals = m.principals(m.about(name))
+		principals = m.principals(name, s)
 	}
 	axes := append(slices.Clip(toolAxes), axisOf(ofCaller, 1, modes, func(d *draft, m gate.Mode) { d.mode = m }))
 	callers := append([]string{""}, principals...)
 	for place := range min(len(principals), len(draft{}.chain)) {
 		likely := 1
 		if place == 0 {
-			likely = 3
+			likely = 4
 		}
 		axes = append(axes, axisOf(ofCaller, likely, callers, func(d *draft, name string) { d.chain[place] = name }))
 	}
 	return space{name: name, axes: append(axes, m.circumstances(name)...)}
 }
 
-// principals returns those that the topics mention and, if there are any, some that they don't.
-func (m *mentions) principals(topics []int) []string {
-	var named, near []string
-	for _, i := range topics {
+// principals returns those of the scope, those that the topics on a tool mention and, if they mention any, some others.
+func (m *mentions) principals(tool string, s scope) []string {
+	named := slices.Clone(s.principals)
+	var near []string
+	for _, i := range m.about(tool) {
 		for _, pattern := range m.topics[i].Principals {
 			stem := strings.ReplaceAll(pattern, "*", "")
 			named = append(named, instance(pattern))

@@ -111,7 +111,11 @@ func valuesBeside(argument ast.NavigableExpr) (values []any) {
 	if argument.Kind() == ast.SelectKind && argument.AsSelect().IsTestOnly() {
 		return []any{"present"} // has()
 	}
-	for e, nested := argument.Parent(); nested && len(values) == 0 && !JoinsTests(e); e, nested = e.Parent() {
+	if test, nested := argument.Parent(); nested {
+		values = satisfying(test)
+	}
+	first := len(values)
+	for e, nested := argument.Parent(); nested && len(values) == first && !JoinsTests(e); e, nested = e.Parent() {
 		ranged := e.Kind() == ast.ComprehensionKind
 		for _, literal := range ast.MatchDescendants(e, ast.KindMatcher(ast.LiteralKind)) {
 			value := literal.AsLiteral().Value()
@@ -128,12 +132,29 @@ func valuesBeside(argument ast.NavigableExpr) (values []any) {
 	return values
 }
 
+// satisfying returns a value that makes a test of an argument true, where the test's own literal would not.
+// With it first, the first values of all arguments are likely to meet a whole condition.
+func satisfying(test ast.NavigableExpr) []any {
+	operands := test.Children()
+	if IsCall(test, operators.LogicalNot) {
+		return []any{false}
+	}
+	bound, isInt := operands[len(operands)-1].AsLiteral().(types.Int)
+	switch {
+	case isInt && IsCall(test, operators.Less):
+		return []any{int64(bound) - 1}
+	case isInt && IsCall(test, operators.Greater):
+		return []any{int64(bound) + 1}
+	}
+	return nil
+}
+
 // itemOf returns an item for the list that a loop ranges over: the value or, if the loop
 // reads members of its items, an object with the value in each.
 func itemOf(loop ast.NavigableExpr, value any) any {
 	members := map[string]any{}
 	for _, e := range ast.MatchDescendants(loop, ast.KindMatcher(ast.SelectKind)) {
-		if IsVariable(e.Children()[0], loop.AsComprehension().IterVar()) {
+		if e.AsSelect().Operand().AsIdent() == loop.AsComprehension().IterVar() {
 			members[e.AsSelect().FieldName()] = value
 		}
 	}
