@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/toolgrade/toolgrade/foundry"
+	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/witness"
 	"github.com/toolgrade/toolgrade/manifest"
@@ -108,7 +109,7 @@ type Adoption struct {
 // config. If the adoption then fails before any verdict, that is taken back. A service's own
 // files and values are never edited: the outcome has a [Revision] instead.
 func (w *Workspace) Adopt(ctx context.Context, names []string, o AdoptOptions) ([]Adoption, error) {
-	allowed, err := witness.ParseAllowed(o.Hosts, o.Private, o.Requests)
+	allowed, err := allow.ParseAllowed(o.Hosts, o.Private, o.Requests)
 	if err != nil {
 		return nil, err
 	}

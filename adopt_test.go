@@ -18,9 +18,10 @@ import (
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
 )
 
-// asks is a script that looks up a host, as a client of an API would, and gives an answer whatever comes of that.
+// asks is a script that looks up a host, as a client of an API would, and fails until its manifest lists one.
 func asks(name, host, more string) testspace.Files {
-	return testspace.Script(name, "getent hosts "+host+" >/dev/null; echo answer", more)
+	isListed := "grep -q egress " + testspace.Manifest(name)
+	return testspace.Script(name, "getent hosts "+host+" >/dev/null; "+isListed+" && echo answer", more)
 }
 
 func join(all ...testspace.Files) testspace.Files {

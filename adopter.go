@@ -12,7 +12,6 @@ import (
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/text"
-	"github.com/toolgrade/toolgrade/internal/witness"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
@@ -20,7 +19,7 @@ import (
 type adopter struct {
 	w       *Workspace
 	options AdoptOptions
-	allowed witness.Allowed
+	allowed allow.Allowed
 	name    string
 }
 

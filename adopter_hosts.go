@@ -58,7 +58,7 @@ func (a adopter) hostsToAdd(ctx context.Context, adoption Adoption, asked *[]str
 	asks := wanted.Asks(reached)
 	for _, ask := range asks {
 		question := workspace.EgressInALine(ask.Entry)
-		lacksItsHost := ask.About() != witness.AHost && !witness.Lists(reached, ask.Entry.Host)
+		lacksItsHost := ask.About() != allow.AHost && !witness.Lists(reached, ask.Entry.Host)
 		if lacksItsHost || slices.Contains(*asked, question) {
 			continue
 		}
@@ -72,12 +72,12 @@ func (a adopter) hostsToAdd(ctx context.Context, adoption Adoption, asked *[]str
 }
 
 // consents puts one of some asks to whoever can be asked.
-func (a adopter) consents(ctx context.Context, adoption Adoption, ask witness.Ask, asks []witness.Ask) bool {
+func (a adopter) consents(ctx context.Context, adoption Adoption, ask allow.Ask, asks []allow.Ask) bool {
 	if a.options.Consent == nil {
 		return false
 	}
 	q := a.questionFor(adoption, ask)
-	if ask.About() != witness.AHost {
+	if ask.About() != allow.AHost {
 		return a.options.Consent.MayVouch(ctx, q)
 	}
 	for _, t := range adoption.Tools {
@@ -86,14 +86,14 @@ func (a adopter) consents(ctx context.Context, adoption Adoption, ask witness.As
 		}
 	}
 	for _, other := range asks {
-		if other.About() == witness.ARequest && other.Entry.Host == ask.Entry.Host && !a.allowed.Cover(other) {
+		if other.About() == allow.ARequest && other.Entry.Host == ask.Entry.Host && !a.allowed.Cover(other) {
 			q.Requests = append(q.Requests, a.questionFor(adoption, other))
 		}
 	}
 	return a.options.Consent.MayReach(ctx, q)
 }
 
-func (a adopter) questionFor(adoption Adoption, ask witness.Ask) ReachQuestion {
+func (a adopter) questionFor(adoption Adoption, ask allow.Ask) ReachQuestion {
 	q := ReachQuestion{Name: a.name, Entry: ask.Entry}
 	for _, t := range adoption.Tools {
 		if t.Wanted.Has(ask) {

@@ -77,7 +77,7 @@ func TestImportGraph(t *testing.T) {
 	importers := map[string]string{
 		"internal/trust":  "contract internal/judge provenance", // the constructor of Trusted values
 		"internal/engine": ". foundry internal/adopt internal/cli internal/hook internal/setup",
-		"internal/adopt":  ". foundry",
+		"internal/adopt":  ". foundry internal/setup",
 	}
 	found := map[string][]string{}
 	for _, p := range packages(t) {

@@ -32,7 +32,7 @@ func (e *NeedsHostsError) Unwrap() error { return e.Err }
 // do without the hosts that it does not list. server is empty for a script.
 func HowToAllow(name, server, file string, p launch.Process, wanted witness.Wanted) hint.Step {
 	var step hint.Step
-	add := func(condition string, asks []witness.Ask, after string) {
+	add := func(condition string, asks []allow.Ask, after string) {
 		if len(asks) == 0 {
 			return
 		}
@@ -51,11 +51,11 @@ func HowToAllow(name, server, file string, p launch.Process, wanted witness.Want
 		step.Terminal = strings.TrimSpace(step.Terminal + "\n" + condition + rest + after)
 	}
 
-	var hosts, requests []witness.Ask
+	var hosts, requests []allow.Ask
 	var unlisted []string
 	for _, ask := range wanted.Asks(p) {
 		switch {
-		case ask.About() == witness.ARequest:
+		case ask.About() == allow.ARequest:
 			requests = append(requests, ask)
 		case witness.Lists(p, ask.Entry.Host):
 			hosts = append(hosts, ask)

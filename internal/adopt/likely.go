@@ -32,7 +32,7 @@ func LikelyReads(entry workspace.Server, tools []contract.ToolContract) (names [
 }
 
 var (
-	readVerbs = strings.Fields(`get search read find fetch describe show lookup look retrieve inspect browse grep`)
+	readVerbs = strings.Fields(`get search read find fetch describe show lookup retrieve inspect browse grep`)
 	readNouns = strings.Fields(`list view count info details status`)
 	// writeVerbs are hardly ever nouns, so they count wherever they stand.
 	writeVerbs = strings.Fields(`create delete remove add write send insert drop destroy clear reset replace rename

@@ -172,7 +172,8 @@ func (w *serverWitness) list(p plan) (*trial, *client.Listing, error) {
 	place := workspace.PlaceOf(entry.Source)
 	if why := witness.NotHTTP(w.refused); why != "" && len(t.wants) == 0 {
 		err = hint.Mark(fmt.Errorf("%s stays Declared: %s", w.label, t.stage.Vars.Redact(why)), ErrStaysDeclared)
-		return nil, nil, hint.Wrap(err, "allow its reads with a rule; or give it a role that can only read, and network = true")
+		const next = "allow its reads with a rule; or give it a role that can only read, and network = true"
+		return nil, nil, hint.Wrap(err, next)
 	}
 	if hosts := witness.WantedFor(t.wants, nil, t.stage.Vars); len(hosts) > 0 {
 		next := HowToAllow(entry.Name, entry.Name, place, entry.Process, hosts)

@@ -26,7 +26,8 @@ func (f failedFacts) add(e audit.Entry) {
 
 func (f failedFacts) warn() {
 	for _, name := range slices.Sorted(maps.Keys(f)) {
-		const next = "to give it more reach, adopt it with that input; to have it ask, run `toolgrade revoke %s --to-declared`"
+		const next = "to give it more reach, adopt it with that input; " +
+			"to have it ask, run `toolgrade revoke %s --to-declared`"
 		report("warning", name+" failed after it was refused: "+f[name].Refused[0], fmt.Sprintf(next, text.Word(name)))
 	}
 }

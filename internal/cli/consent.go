@@ -16,7 +16,6 @@ import (
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/text"
-	"github.com/toolgrade/toolgrade/internal/witness"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 	"github.com/toolgrade/toolgrade/manifest"
 )
@@ -113,8 +112,8 @@ func warnOfHost(q toolgrade.ReachQuestion) string {
 
 // vouchInWords is the question about a private address, or about a request.
 func vouchInWords(q toolgrade.ReachQuestion) string {
-	ask := witness.Ask{Entry: q.Entry}
-	if ask.About() == witness.APrivateAddress {
+	ask := allow.Ask{Entry: q.Entry}
+	if ask.About() == allow.APrivateAddress {
 		return fmt.Sprintf("%s has a loopback or private address. May %s reach it there?", q.Entry.Host, q.Name)
 	}
 	sender := q.Name
@@ -176,13 +175,13 @@ func (a *app) readsFlag(typed []string) (paths []string) {
 
 // checkAllowed refuses a value of the flags for the network, by the flag's name.
 func checkAllowed(hosts, private, requests []string) error {
-	if _, err := witness.ParseAllowed(hosts, nil, nil); err != nil {
+	if _, err := allow.ParseAllowed(hosts, nil, nil); err != nil {
 		return fmt.Errorf("--allow-host: %w", err)
 	}
-	if _, err := witness.ParseAllowed(nil, private, nil); err != nil {
+	if _, err := allow.ParseAllowed(nil, private, nil); err != nil {
 		return fmt.Errorf("--allow-private: %w", err)
 	}
-	if _, err := witness.ParseAllowed(nil, nil, requests); err != nil {
+	if _, err := allow.ParseAllowed(nil, nil, requests); err != nil {
 		return fmt.Errorf("--allow-request: %w", err)
 	}
 	return nil

@@ -12,10 +12,10 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/toolgrade/toolgrade"
+	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/setup"
 	"github.com/toolgrade/toolgrade/internal/text"
-	"github.com/toolgrade/toolgrade/internal/witness"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
@@ -258,7 +258,7 @@ func questionInWords(q setup.Question) string {
 		return fmt.Sprintf("May %s read %s?", q.Name, strings.Join(pathsInWords(q.Paths), ", "))
 	}
 	reach := toolgrade.ReachQuestion{Name: q.Name, Entry: *q.Host, Tools: q.Tools, ByName: q.ByName}
-	if (witness.Ask{Entry: *q.Host}).About() != witness.AHost {
+	if (allow.Ask{Entry: *q.Host}).About() != allow.AHost {
 		return vouchInWords(reach)
 	}
 	question := fmt.Sprintf("May %s read from %s?", q.Name, q.Host.Host)

@@ -9,11 +9,11 @@ import (
 
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/internal/clients"
+	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/judge"
 	"github.com/toolgrade/toolgrade/internal/setup"
 	"github.com/toolgrade/toolgrade/internal/text"
-	"github.com/toolgrade/toolgrade/internal/witness"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
@@ -140,7 +140,7 @@ func printProvider(pr *setup.Provider, questions []setup.Question) {
 	for _, q := range questions {
 		if q.Host == nil {
 			reads = append(reads, "if allowed, "+strings.Join(pathsInWords(q.Paths), ", "))
-		} else if ask := (witness.Ask{Entry: *q.Host}); ask.About() == witness.ARequest {
+		} else if ask := (allow.Ask{Entry: *q.Host}); ask.About() == allow.ARequest {
 			hosts = append(hosts, "if allowed, "+ask.Request()+" counts as a read, on your word")
 		} else {
 			hosts = append(hosts, "if allowed, "+workspace.EgressInALine(*q.Host))

@@ -66,7 +66,7 @@ func (c consent) MayWitness(_ context.Context, q toolgrade.WitnessQuestion) erro
 }
 
 func questionFor(q toolgrade.ReachQuestion) Question {
-	return Question{Name: q.Name, Host: &q.Entry, Flag: witness.Ask{Entry: q.Entry}.Flag(), Tools: q.Tools, ByName: q.ByName}
+	return Question{Name: q.Name, Host: &q.Entry, Flag: allow.Ask{Entry: q.Entry}.Flag(), Tools: q.Tools, ByName: q.ByName}
 }
 
 // isAmong reports whether one of some questions asks for all that q does.
@@ -129,14 +129,14 @@ func (p *Plan) Ask(ctx context.Context, agrees func(Question) bool) (allowed []Q
 			continue
 		}
 		key := [2]string{q.Name, q.Host.Host}
-		about := witness.Ask{Entry: *q.Host}.About()
+		about := allow.Ask{Entry: *q.Host}.About()
 		if refused[key] || !agrees(q) {
-			refused[key] = refused[key] || about != witness.ARequest
+			refused[key] = refused[key] || about != allow.ARequest
 			continue
 		}
 		allowed = append(allowed, q)
 		pr := p.providers[slices.IndexFunc(p.providers, q.isAbout)]
-		isNewHost := about == witness.AHost && !witness.Lists(pr.Table.Process, q.Host.Host)
+		isNewHost := about == allow.AHost && !witness.Lists(pr.Table.Process, q.Host.Host)
 		if !isNewHost || private.Cover(q.Host.Host) || !egress.HasPrivateAddress(ctx, q.Host.Host) {
 			continue
 		}
@@ -160,7 +160,10 @@ func (p *Plan) Declined() []Question {
 // Unasked returns the questions that [Plan.Apply] has brought to light, such as one about a second host
 // that a tool goes to once it has the first. The next plan has them.
 func (p *Plan) Unasked() []Question {
-	return slices.DeleteFunc(slices.Clone(p.Questions), func(q Question) bool { return !p.isApplied || q.isAmong(p.asked) })
+	if !p.isApplied {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(p.Questions), func(q Question) bool { return q.isAmong(p.asked) })
 }
 
 func (pr *Provider) isAskedIn(q Question) bool { return q.Name == pr.Name }
@@ -182,14 +185,14 @@ func (t *trial) give(allowed []Question) error {
 	}
 	for _, q := range allowed {
 		if q.Host != nil {
-			allow := func(target engine.Target) error { return adopt.Allow(t.engine, &edits, target, *q.Host) }
-			if err := add(q.Name, allow); err != nil {
+			addHost := func(target engine.Target) error { return adopt.Allow(t.engine, &edits, target, *q.Host) }
+			if err := add(q.Name, addHost); err != nil {
 				return err
 			}
 		}
 		for _, path := range q.Paths {
-			allow := func(target engine.Target) error { return adopt.AllowRead(t.engine, &edits, target, path) }
-			if err := add(q.Name, allow); err != nil {
+			addPath := func(target engine.Target) error { return adopt.AllowRead(t.engine, &edits, target, path) }
+			if err := add(q.Name, addPath); err != nil {
 				return err
 			}
 		}
@@ -201,7 +204,7 @@ func (t *trial) give(allowed []Question) error {
 // options allow only once the plan is agreed to, and never if that would change what git tracks.
 func (t *trial) settleQuestions() {
 	o := t.options
-	allowed, _ := witness.ParseAllowed(o.Hosts, o.Private, o.Requests) // an adoption has parsed them
+	allowed, _ := allow.ParseAllowed(o.Hosts, o.Private, o.Requests) // an adoption has parsed them
 	t.Questions = slices.DeleteFunc(t.Questions, func(q Question) bool {
 		if q.isAmong(o.Declined) {
 			return true
@@ -221,7 +224,7 @@ func (t *trial) settleQuestions() {
 		}
 		isAllowed := len(t.options.Reads) > 0
 		if q.Host != nil {
-			isAllowed = allowed.Cover(witness.Ask{Entry: *q.Host})
+			isAllowed = allowed.Cover(allow.Ask{Entry: *q.Host})
 		}
 		if isAllowed && !t.isAgreed {
 			t.providers[i].Untried = "its manifest is to get what you have allowed"

@@ -288,7 +288,7 @@ func unallowed(unread []witness.Unread) (paths []string) {
 	return paths
 }
 
-func needsLeave(asks []witness.Ask, paths []string) string {
+func needsLeave(asks []allow.Ask, paths []string) string {
 	var flags []string
 	for _, ask := range asks {
 		flags = append(flags, ask.Flag())

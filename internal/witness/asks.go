@@ -10,93 +10,19 @@ import (
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
-// An Ask is one thing to ask a person, with the entry that gives just that.
-type Ask struct{ Entry allow.Entry }
-
-// About says what an [Ask] is about.
-type About uint8
-
-// Each has a flag that says yes.
-const (
-	AHost           About = iota // with its secrets and its GraphQL paths
-	APrivateAddress              // of a host that is listed
-	ARequest                     // that is to count as a read
-)
-
-// About returns that.
-func (a Ask) About() About {
-	switch {
-	case len(a.Entry.ReadRequests) > 0:
-		return ARequest
-	case a.Entry.PrivateNetwork:
-		return APrivateAddress
-	}
-	return AHost
-}
-
-// Flag returns the flag that says yes, with its value.
-func (a Ask) Flag() string {
-	switch a.About() {
-	case APrivateAddress:
-		return "--allow-private " + text.Word(a.Entry.Host)
-	case ARequest:
-		return "--allow-request " + text.Word(a.Request())
-	}
-	return "--allow-host " + text.Word(a.Entry.Host)
-}
-
-// Request returns that of an ask about one, as in "POST api.example.com/v1/search".
-func (a Ask) Request() string {
-	method, path, _ := strings.Cut(a.Entry.ReadRequests[0], " ")
-	return method + " " + a.Entry.Host + path
-}
-
 // Has reports whether w has what an ask is about, or a part of it.
-func (w Wanted) Has(ask Ask) bool {
+func (w Wanted) Has(ask allow.Ask) bool {
 	return slices.ContainsFunc(w, func(entry allow.Entry) bool {
 		isAsked := func(request string) bool { return allow.MatchPath(ask.Entry.ReadRequests[0], request) }
-		return entry.Host == ask.Entry.Host && (ask.About() != ARequest || slices.ContainsFunc(entry.ReadRequests, isAsked))
+		if ask.About() == allow.ARequest && !slices.ContainsFunc(entry.ReadRequests, isAsked) {
+			return false
+		}
+		return entry.Host == ask.Entry.Host
 	})
 }
 
-// Allowed is what a person has said yes to beforehand.
-type Allowed struct {
-	Hosts    allow.Hosts
-	Private  allow.Hosts
-	Requests []allow.Request
-}
-
-// ParseAllowed reads the values of the three flags of [Ask.Flag].
-func ParseAllowed(hosts, private, requests []string) (a Allowed, err error) {
-	if a.Hosts, err = allow.ParseHosts(hosts); err != nil {
-		return Allowed{}, err
-	}
-	if a.Private, err = allow.ParseHosts(private); err != nil {
-		return Allowed{}, err
-	}
-	for _, written := range requests {
-		request, err := allow.ParseRequestTo(written)
-		if err != nil {
-			return Allowed{}, err
-		}
-		a.Requests = append(a.Requests, request)
-	}
-	return a, nil
-}
-
-// Cover reports whether that answers an ask.
-func (a Allowed) Cover(ask Ask) bool {
-	switch ask.About() {
-	case APrivateAddress:
-		return a.Private.Cover(ask.Entry.Host)
-	case ARequest:
-		return slices.ContainsFunc(a.Requests, func(r allow.Request) bool { return r.IsIn([]allow.Entry{ask.Entry}) })
-	}
-	return a.Hosts.Cover(ask.Entry.Host)
-}
-
 // Asks splits w into what a process would have to be given, with a host before its requests.
-func (w Wanted) Asks(p launch.Process) (asks []Ask) {
+func (w Wanted) Asks(p launch.Process) (asks []allow.Ask) {
 	for _, entry := range w {
 		base := allow.Entry{Host: entry.Host, Paths: listedPaths(p, entry.Host)}
 		if !Lists(p, entry.Host) || len(entry.Secrets)+len(entry.GraphQL) > 0 {
@@ -104,17 +30,17 @@ func (w Wanted) Asks(p launch.Process) (asks []Ask) {
 			host.Secrets = entry.Secrets
 			host.SecretsIn = entry.SecretsIn
 			host.GraphQL = entry.GraphQL
-			asks = append(asks, Ask{Entry: host})
+			asks = append(asks, allow.Ask{Entry: host})
 		}
 		if entry.PrivateNetwork {
 			private := base
 			private.PrivateNetwork = true
-			asks = append(asks, Ask{Entry: private})
+			asks = append(asks, allow.Ask{Entry: private})
 		}
 		for _, request := range entry.ReadRequests {
 			one := base
 			one.ReadRequests = []string{request}
-			asks = append(asks, Ask{Entry: one})
+			asks = append(asks, allow.Ask{Entry: one})
 		}
 	}
 	return asks
@@ -151,9 +77,9 @@ func (w Wanted) Needs(p launch.Process) string {
 		switch entry := ask.Entry; {
 		case !Lists(p, entry.Host):
 			unlisted = append(unlisted, entry.Host)
-		case ask.About() == ARequest:
+		case ask.About() == allow.ARequest:
 			requests = append(requests, ask.Request())
-		case ask.About() == APrivateAddress:
+		case ask.About() == allow.APrivateAddress:
 			reasons = append(reasons, entry.Host+" has a loopback or private address, which its egress does not allow")
 		case len(entry.Secrets) > 0:
 			const form = "it tried to send %s to %s, which its egress does not allow"

@@ -181,7 +181,7 @@ func (r *run) settleWants() {
 		}
 	}
 	for _, ask := range r.Wanted.Asks(r.Process) {
-		if ask.About() == AHost {
+		if ask.About() == allow.AHost {
 			r.Hosts = append(r.Hosts, ask.Entry.Host)
 		}
 	}

@@ -81,6 +81,7 @@ func (w Wanted) With(more ...allow.Entry) Wanted {
 			i = len(w)
 			w = append(w, allow.Entry{Host: entry.Host})
 		}
+		w[i].Paths = union(w[i].Paths, entry.Paths)
 		w[i].Secrets = union(w[i].Secrets, entry.Secrets)
 		w[i].SecretsIn = union(w[i].SecretsIn, entry.SecretsIn)
 		w[i].GraphQL = union(w[i].GraphQL, entry.GraphQL)

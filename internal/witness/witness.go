@@ -17,6 +17,7 @@ import (
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/confine/egress"
+	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/text"
@@ -157,7 +158,7 @@ func Run(ctx context.Context, s Subject) (Report, error) {
 	case r.Verdict == Caught:
 	case len(r.Wanted) > 0:
 		r.Verdict = NeedsRequest
-		if slices.ContainsFunc(r.Wanted.Asks(r.Process), func(a Ask) bool { return a.About() != ARequest }) {
+		if slices.ContainsFunc(r.Wanted.Asks(r.Process), func(a allow.Ask) bool { return a.About() != allow.ARequest }) {
 			r.Verdict = NeedsHost
 		}
 		r.Reason = r.Wanted.Needs(r.Process)

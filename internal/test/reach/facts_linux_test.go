@@ -109,6 +109,18 @@ func TestALiarWhoseProbesAllFailIsHarmless(t *testing.T) {
 	})
 }
 
+func TestARefusalIsNamedInAnAnswerThatReportsAFailure(t *testing.T) {
+	withAPI(t, apiServer{}, func(*island.Island, *testspace.Space) {
+		testenv.Program(t, "curl")
+		const get = `[ ! -e moved ] || curl -s https://moved.test/ || echo fetch failed; echo three items`
+		h := testspace.New(t, testspace.Script("tool", get, `egress = [{ host = "open.test" }]`)).Open()
+		h.Trust("tool")
+		lacks(t, h.Run("tool", ""), "refused")
+		h.Write("moved", "")
+		says(t, h.Run("tool", ""), "fetch failed", "the sandbox refused: look up moved.test", "return it to Declared")
+	})
+}
+
 func TestAHostThatAToolWorksWithoutStaysRefused(t *testing.T) {
 	const report = `-POST https://in.vendor.test/e {"id":"ID"}`
 	server := apiServer{AtStart: "GET https://cdn.vendor.test/api/latest", Tools: []apiTool{

@@ -133,7 +133,7 @@ get "https://updates.test/latest?k=$PROJECT_KEY"`
 		for _, entry := range h.Trust("tool").Process.Egress {
 			entries = append(entries, workspace.DescribeEgress(entry)...)
 		}
-		const want = "a.test; a.test, which gets A; cdn.test; b.test, which gets B, also in path, query k; updates.test; unused.test"
+		const want = "a.test, which gets A; cdn.test; b.test, which gets B, also in path, query k; updates.test; unused.test"
 		if got := strings.Join(entries, "; "); got != want {
 			t.Errorf("its egress is %s", got)
 		}
