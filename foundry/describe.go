@@ -76,8 +76,8 @@ func notes(b *judge.Build) (notes []string) {
 		add("its reader gets a private home folder, empty at each start: " +
 			"reads would miss any data or settings that it keeps in yours")
 	}
-	if suspension := judge.SuspensionInWords(b.Suspenders()); suspension != "" {
-		add("%s", suspension)
+	if reads := (Standing{Suspenders: b.Suspenders()}); reads.Suspenders != nil {
+		add("%s", reads.SuspensionInWords())
 	}
 	if b.Tolerated != nil {
 		add("it works without %s, which it is still refused", strings.Join(b.Tolerated, ", "))

@@ -209,11 +209,6 @@ func printVerdicts(r foundry.Review) {
 	if r.Digest == "" {
 		return
 	}
-	passedConfined := func(t foundry.Report) bool { return t.Passed() && t.Confined }
-	if r.Tools[0].Contract.Server() != "" && slices.ContainsFunc(r.Tools, passedConfined) {
-		fmt.Println("note: its confined tools run in a second process, " +
-			"which sees what the others write to files, and not what they keep in memory")
-	}
 	for _, note := range r.Notes {
 		fmt.Println("note:", text.Line(note))
 	}

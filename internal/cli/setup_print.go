@@ -11,7 +11,6 @@ import (
 	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
-	"github.com/toolgrade/toolgrade/internal/judge"
 	"github.com/toolgrade/toolgrade/internal/setup"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace"
@@ -109,7 +108,7 @@ func printProvider(pr *setup.Provider, questions []setup.Question) {
 	}
 	field("no prompt", countedNames(free, 2)...)
 	field("prompts", countedNames(prompting, 1)...)
-	field("memory", judge.SuspensionInWords(pr.Suspenders))
+	field("memory", pr.Suspension)
 	if pr.Untried != "" {
 		field("not tried", pr.Untried+", so it is tried after you sign; what passes confined is then enabled")
 	}

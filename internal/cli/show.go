@@ -14,7 +14,6 @@ import (
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
-	"github.com/toolgrade/toolgrade/internal/judge"
 	"github.com/toolgrade/toolgrade/internal/setup"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/mcpingest"
@@ -50,7 +49,7 @@ func (a *app) showCommand() *cobra.Command {
 			field("network", networkInWords(c.Reach().Network))
 			field("reads", s.Reads...)
 			field("writes", c.Reach().Writes.String())
-			field("memory", judge.SuspensionInWords(s.Suspenders))
+			field("memory", s.SuspensionInWords())
 			printLabels(labels)
 			field("digest", s.Digest)
 			if e := c.Provenance().Evidence(); e.Approver != "" {

@@ -38,13 +38,13 @@ func (r Recipe) Suspenders() []string {
 	return slices.Clone(r.Writers.InMemory)
 }
 
-// SuspensionInWords says what a call of one of a server's suspenders does. It is "" for none.
-func SuspensionInWords(suspenders []string) string {
-	if len(suspenders) == 0 {
+// SuspensionInWords says what a call of one of its Suspenders does. It is "" if it has none.
+func (s Standing) SuspensionInWords() string {
+	if len(s.Suspenders) == 0 {
 		return ""
 	}
 	const form = "%s may keep state in memory: after a call of one, reads are Declared until that process ends"
-	return fmt.Sprintf(form, text.Line(strings.Join(suspenders, ", ")))
+	return fmt.Sprintf(form, text.Line(strings.Join(s.Suspenders, ", ")))
 }
 
 // isForTheReader reports whether an enablement sends the tool to a server's second, confined process.

@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,8 +35,8 @@ type Provider struct {
 	Table    workspace.Server // how it runs, for a person to read; of a script, only the Process
 	Reads    []string         // what it may read where it is confined, in words
 
-	// Suspenders are the writers after whose call its reads prompt again, until its process ends.
-	Suspenders []string
+	// Suspension says after which writers its reads prompt again, or is "".
+	Suspension string
 
 	Tools []Tool
 	// Review has only the tools that are to be enabled.
@@ -367,7 +368,7 @@ func (pr *Provider) noteBuild(j *judge.Judgement) {
 	}
 	pr.Reads = j.Build.ReadsInBrief()
 	pr.tolerated = j.Build.Tolerated
-	pr.Suspenders = j.Build.Suspenders()
+	pr.Suspension = cmp.Or(j.SuspensionInWords(), pr.Suspension)
 	pr.codeFolders = nil
 	for _, file := range slices.Concat(j.Build.Code.Files(), j.Build.Code.Programs()) {
 		pr.codeFolders = append(pr.codeFolders, witness.Written(j.Vars, filepath.Dir(file)))

@@ -268,6 +268,7 @@ func TestLikelyReadsAreTriedWhereThereAreNoHints(t *testing.T) {
 func TestAServerWithHintsIsTakenAtItsWord(t *testing.T) {
 	server := apiServer{Tools: []apiTool{read("look").answering("three notes"), {Name: "get_ticket", Answer: "number 7"}}}
 	withAPI(t, server, func(_ *island.Island, s *testspace.Space) {
-		lacks(t, toolgrade(t, s, 0, "adopt", "api")+s.Read(testspace.Config), "get_ticket")
+		lacks(t, toolgrade(t, s, 0, "adopt", "api"), "api__get_ticket") // it is tried only among the writers
+		lacks(t, s.Read(testspace.Config), "get_ticket")
 	})
 }
