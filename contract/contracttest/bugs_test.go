@@ -223,10 +223,11 @@ func TestDenialsThatAreWeakened(t *testing.T) {
 	}
 }
 
-// No name that the search makes meets both patterns.
+// No name that the search makes meets both patterns and has no x.
 func TestAWideningThatOnlyDiffFinds(t *testing.T) {
 	slow(t)
-	const allowed = "default = 'deny'\n[[rule]]\neffect = 'allow'\ntools = ['a*b*c', 'read']\n"
+	const allowed = "default = 'deny'\n[[rule]]\neffect = 'allow'\ntools = ['a*b*c', 'read']\n" +
+		"[[rule]]\neffect = 'deny'\ntools = ['*x*']\n"
 	before, after := parse(t, allowed+"[[rule]]\neffect = 'deny'\ntools = ['*bd*ec']"), parse(t, allowed)
 	fails(t, contracttest.AllowsNoMore(after, before, contracttest.RequestsFor(after, before)), "the first gate gives")
 	holds(t, contracttest.AllowsNoMore(after, before, contracttest.Requests([]string{"read"}, nil)))

@@ -229,3 +229,17 @@ func TestAGateThatPanicsDenies(t *testing.T) {
 		return allow
 	})))
 }
+
+// A careless gate loses EveryTime from the answers of those that it holds.
+type careless struct{ inner []gate.Gate }
+
+func (g careless) Decide(r gate.Request) gate.Decision {
+	return gate.Decision{Effect: g.inner[0].Decide(r).Effect}
+}
+
+func TestAPolicyInAFieldIsRead(t *testing.T) {
+	p := parse(t, "[[rule]]\neffect = 'ask'\ntools = ['ship']\nalways = true\nwhen = 'args.to == \"prod\"'")
+	finds(t, `"to":"prod"`, func() func(*rapid.T) {
+		return contracttest.AllowsNoMore(careless{[]gate.Gate{p}}, hidden(p), contracttest.Requests(nil, nil))
+	})
+}

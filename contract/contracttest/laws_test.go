@@ -43,7 +43,7 @@ func verdictOf(t *testing.T, seed, checks int, law func(*rapid.T)) string {
 	settings := map[string]any{"rapid.seed": seed, "rapid.checks": checks, "rapid.shrinktime": 0, "rapid.nofailfile": true}
 	for name, value := range settings {
 		setting := flag.Lookup(name).Value
-		defer setting.Set(setting.String())
+		defer func(was string) { testenv.OK(t, setting.Set(was)) }(setting.String())
 		testenv.OK(t, setting.Set(fmt.Sprint(value)))
 	}
 	v := &verdict{T: t}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -55,24 +56,26 @@ func mentionsOf(gates []gate.Gate, first []mention.Topic, last ...mention.Topic)
 	var all []mention.Topic
 	var ofPolicies [][]mention.Topic
 	for _, g := range gates {
-		switch g := g.(type) {
-		case gate.Basic:
-			all = append(all, mention.Topic{Tools: everyTool, Principals: slices.Sorted(maps.Keys(g.Principals))})
-			continue
-		case Mentioner:
-			tools, principals, args := g.Mentions()
-			all = append(all, mention.Topic{Tools: slices.Concat(tools, everyTool), Principals: principals, Args: args})
-		case rulebook:
-			self, topics, _ := g.Mentions()
+		isCode := true
+		for _, book := range policiesIn(reflect.ValueOf(g), maxNesting) {
+			self, topics, _ := book.Mentions()
 			if !slices.Contains(m.policies, self) {
 				m.policies = append(m.policies, self)
 				ofPolicies = append(ofPolicies, topics)
 			}
-			if any(self) == any(g) {
-				continue
-			}
+			isCode = isCode && self != g
 		}
-		m.opaque = append(m.opaque, g)
+		switch g := g.(type) {
+		case gate.Basic:
+			all = append(all, mention.Topic{Tools: everyTool, Principals: slices.Sorted(maps.Keys(g.Principals))})
+			isCode = false
+		case Mentioner:
+			tools, principals, args := g.Mentions()
+			all = append(all, mention.Topic{Tools: slices.Concat(tools, everyTool), Principals: principals, Args: args})
+		}
+		if isCode {
+			m.opaque = append(m.opaque, g)
+		}
 	}
 	shared, differing := compare(ofPolicies)
 	m.topics = slices.Concat(first, differing, shared, all, last)
@@ -90,6 +93,42 @@ func mentionsOf(gates []gate.Gate, first []mention.Topic, last ...mention.Topic)
 		}
 	}
 	return m
+}
+
+// policiesIn returns the policies that a gate is, or has in its fields and their lists. It
+// follows only what is a gate itself, since the rest may be changing as it reads.
+func policiesIn(v reflect.Value, depth int) (books []rulebook) {
+	if v.Kind() == reflect.Interface {
+		v = v.Elem()
+	}
+	if v.Kind() == reflect.Pointer && !v.IsNil() {
+		// This is the same pointer, which reflect does not hand out from an unexported field.
+		if book, ok := reflect.NewAt(v.Type().Elem(), v.UnsafePointer()).Interface().(rulebook); ok {
+			return []rulebook{book}
+		}
+		v = v.Elem()
+	}
+	var inner []reflect.Value
+	switch v.Kind() {
+	case reflect.Struct:
+		for i := range v.NumField() {
+			inner = append(inner, v.Field(i))
+		}
+	case reflect.Slice:
+		for i := range v.Len() {
+			inner = append(inner, v.Index(i))
+		}
+	}
+	for _, part := range inner {
+		kind := part.Type()
+		if kind.Kind() == reflect.Slice {
+			kind = kind.Elem()
+		}
+		if depth > 0 && kind.Implements(reflect.TypeFor[gate.Gate]()) {
+			books = append(books, policiesIn(part, depth-1)...)
+		}
+	}
+	return books
 }
 
 // compare returns the topics that all of the policies have, and the others.

@@ -48,7 +48,7 @@ func Requests(tools, principals []string) *rapid.Generator[gate.Request] {
 
 // RequestsFor generates the requests that meet the rules of the gates: the tools and principals that
 // they name, and others, with arguments, sessions and times on both sides of each value in their conditions.
-// A gate that wraps a policy may hide it, so give this the policy itself.
+// A function that wraps a policy hides it, so give this the policy itself.
 func RequestsFor(gates ...gate.Gate) *rapid.Generator[gate.Request] {
 	all := scope{gates: gates, anyPrincipal: true}
 	known := mentionsOf(gates, nil)
