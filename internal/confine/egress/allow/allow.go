@@ -17,7 +17,7 @@ import (
 // An Entry is one [[egress]] table, as written. Its JSON is part of a tool's digest.
 type Entry struct {
 	Host           string   `json:"host" toml:"host"`
-	Paths          []string `json:"paths,omitempty" toml:"paths"` // an empty list must be refused: none means all
+	Paths          []string `json:"paths,omitempty" toml:"paths"` // kept if empty, since none means all
 	ReadRequests   []string `json:"read_requests,omitempty" toml:"read_requests,omitempty"`
 	GraphQL        []string `json:"graphql,omitempty" toml:"graphql,omitempty"`
 	Secrets        []string `json:"secrets,omitempty" toml:"secrets,omitempty"`
