@@ -51,20 +51,24 @@ func (s *stack) decideFor(f *rules.File, c *rules.Call, principal string) *rules
 		return refusal
 	}
 	var t rules.Tally
-	var unmet []string // the earlier calls that conditions of allow rules saw, and did not accept
+	var unmet []string      // the earlier calls that conditions of allow rules saw, and did not accept
+	var nearest *rules.Rule // the first allow rule that has commands, and does not match
 	who := rules.Viewpoint{Labels: s.Labelling(f), Principal: principal}
 	f.ByTool.Visit(c.Tool.Name, func(r *rules.Rule) {
 		if !r.Cells.Has(c.Cell) || !r.Covers(principal) {
 			return
 		}
-		if r.When == nil {
+		if !r.Conditional() {
 			t.Add(r, r.Roles(c.Cell, rules.True, c.AnyArgs))
 			return
 		}
-		value := c.Evaluate(r.When, who)
+		value := c.Holds(r, who)
 		t.Add(r, r.Roles(c.Cell, value.Truth, c.AnyArgs))
 		if r.Effect == gate.Allow && value.Truth != rules.True {
 			unmet = append(unmet, value.Earlier...)
+			if r.Commands != nil && (nearest == nil || r.Order < nearest.Order) {
+				nearest = r
+			}
 		}
 	})
 	switch v := f.Settle(&t, c.Cell, c.Tool.Claims.RequiresApproval); {
@@ -72,10 +76,17 @@ func (s *stack) decideFor(f *rules.File, c *rules.Call, principal string) *rules
 		failed := t[rules.Fails]
 		reason := v.Reason + ": " + c.Evaluate(failed.When, who).Err.Error()
 		return rules.NewRuling(rules.ByCondition, gate.Deny, reason, failed.Source)
-	case c.Input == nil || v.Effect == gate.Allow || v == rules.NeedsApproval: // no earlier call is the cause
+	case v.Effect == gate.Allow || v == rules.NeedsApproval: // neither a command nor an earlier call is the cause
 		return v
 	case v.Rule != nil:
-		return v.After(c.Evaluate(v.Rule.When, who).Earlier)
+		_, why := c.MatchCommands(v.Rule)
+		return v.Because(why).After(c.Evaluate(v.Rule.When, who).Earlier)
+	case nearest != nil:
+		_, why := c.MatchCommands(nearest)
+		if why != "" {
+			why = "for the allow rule at " + nearest.Source + ", " + why
+		}
+		return v.Because(why).After(unmet)
 	default:
 		return v.After(unmet)
 	}

@@ -82,6 +82,15 @@ func matchOf(r *rules.Rule, c *rules.Call, labels rules.Labelling, decided *rule
 		m.Note = "it is only for " + rules.List(r.Principals)
 		return m
 	}
+	commands, why := c.MatchCommands(r)
+	switch {
+	case commands == rules.False:
+		m.Note = "its commands do not fit: " + why
+		return m
+	case commands == rules.Maybe && c.AnyArgs:
+		m.Note = "it depends on the call's command"
+		return m
+	}
 	inDoubt := false
 	if r.When != nil {
 		source := text.Line(text.Clip(r.When.Source, 200))
@@ -114,6 +123,9 @@ func matchOf(r *rules.Rule, c *rules.Call, labels rules.Labelling, decided *rule
 		m.Note = `it matches, but its modes do not name "plan"`
 	default:
 		m.Note = "it matches, but is outranked"
+	}
+	if why != "" {
+		m.Note += ": " + why
 	}
 	return m
 }

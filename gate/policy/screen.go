@@ -43,7 +43,7 @@ func screen(f *rules.File, called string, mode gate.Mode, principal string) (gat
 	for _, r := range f.Rules {
 		if r.Effect != gate.Deny {
 			closed = closed && (!r.Covers(principal) || !slices.ContainsFunc(r.Tools, overlaps))
-		} else if r.When == nil && r.Cells&all == all && r.Covers(principal) && slices.ContainsFunc(r.Tools, covers) {
+		} else if !r.Conditional() && r.Cells&all == all && r.Covers(principal) && slices.ContainsFunc(r.Tools, covers) {
 			return r.Decision, true
 		}
 	}

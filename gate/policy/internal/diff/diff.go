@@ -128,6 +128,11 @@ func (d *Comparison) newClause(s side, r *rules.Rule) *clause {
 	c := &clause{Rule: r}
 	if r.When != nil {
 		c.formula = d.formulaOf(s, r.When)
+	}
+	if r.Commands != nil {
+		c.formula = d.withCommands(r, c.formula)
+	}
+	if c.formula != nil {
 		c.atoms = c.formula.atoms()
 	}
 	c.shape = fmt.Sprint(rules.Leniency(r.Decision), r.Cells, r.Opens, c.formula)
@@ -179,7 +184,7 @@ func (d *Comparison) standIns(from, to side) []string {
 	var names, gone, opening nameSet
 	for _, c := range d.clauses[from] {
 		for _, pattern := range c.Tools {
-			if c.changed && (c.Effect != gate.Allow || c.When != nil) {
+			if c.changed && (c.Effect != gate.Allow || c.Conditional()) {
 				gone.add(pattern)
 			}
 		}

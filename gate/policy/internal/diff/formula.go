@@ -311,3 +311,16 @@ func (d *Comparison) compareLabels() {
 		}
 	}
 }
+
+// withCommands puts a rule's commands before its condition, as an atom that only the same list shares.
+func (d *Comparison) withCommands(r *rules.Rule, when *formula) *formula {
+	key := fmt.Sprintf("commands %t %q", r.Effect == gate.Allow, r.Commands)
+	if d.atoms[key] == nil {
+		d.atoms[key] = &atom{text: key, values: []rules.Truth{rules.False, rules.Maybe, rules.True}}
+	}
+	commands := &formula{atom: d.atoms[key]}
+	if when == nil {
+		return commands
+	}
+	return &formula{operator: operators.LogicalAnd, operands: []*formula{commands, when}}
+}

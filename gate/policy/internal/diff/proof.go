@@ -212,9 +212,9 @@ func (k *callKind) leniency(s side, present rules.Roles) int {
 func (k *callKind) doubt() string {
 	var changed, others []string
 	for _, m := range k.matches {
-		if m.When != nil && m.changed {
+		if m.Conditional() && m.changed {
 			changed = append(changed, m.Source)
-		} else if m.When != nil {
+		} else if m.Conditional() {
 			others = append(others, m.Source)
 		}
 	}

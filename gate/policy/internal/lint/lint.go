@@ -169,7 +169,7 @@ func outranking(f *rules.File, r *rules.Rule, pattern, principal string, found f
 		}
 	}
 	f.ByTool.Visit(pattern, func(other *rules.Rule) {
-		if other.When != nil || other.Effect >= r.Effect || !other.Covers(principal) {
+		if other.Conditional() || other.Effect >= r.Effect || !other.Covers(principal) {
 			return
 		}
 		taken := other.Cells

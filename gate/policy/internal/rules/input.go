@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/internal/format/cmdline"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 )
 
@@ -18,7 +19,8 @@ import (
 type Call struct {
 	gate.Request
 	Cell  Cell
-	Input *Input // made for the first condition
+	Input *Input        // made for the first condition
+	line  *cmdline.Line // parsed for the first rule that has commands
 }
 
 // NewCall starts the decision of one request.

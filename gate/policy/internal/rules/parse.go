@@ -133,7 +133,7 @@ func names(t tomlfile.Table, key string) []string {
 
 func parseRule(t tomlfile.Table, conditions *compiler) *Rule {
 	t.Only("effect", "tools", "principals", "modes", "min_risk", "max_risk", "provenance", "trusted_read_only",
-		"when", "always", "reason")
+		"commands", "when", "always", "reason")
 	t.Need("effect", `"allow"`)
 	t.Need("tools", `["*"]`)
 	r := &Rule{Cells: PossibleCells, Tools: names(t, "tools"), Principals: names(t, "principals")}
@@ -171,6 +171,7 @@ func parseRule(t tomlfile.Table, conditions *compiler) *Rule {
 	narrow("trusted_read_only", func(c Cell) bool { return c.ReadOnly() == readOnly })
 	r.Opens = r.Cells.Where(func(c Cell) bool { return plan || !c.held() })
 
+	r.Commands = parseCommands(t, effect)
 	if source := t.String("when"); t.Has("when") && t.Err() == nil {
 		var err error
 		r.When, err = conditions.compile(source)

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/internal/format/cmdline"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
@@ -15,6 +16,7 @@ type Rule struct {
 	Cells      Cells // where its keys match
 	Opens      Cells // of those, where it overrides the default and plan mode
 	When       *Condition
+	Commands   []cmdline.Pattern // nil if it does not have the key
 }
 
 // A Selector is one key of a rule, with the cells that it lets through.

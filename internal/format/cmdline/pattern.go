@@ -1,0 +1,232 @@
+package cmdline
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/text"
+)
+
+// A Pattern stands for simple commands, as "git status *" does.
+type Pattern struct {
+	Words []string // the first words, with quotes taken off; there are none in "*"
+	More  bool     // any further words may follow, or none
+}
+
+var assignment = regexp.MustCompile(`^[A-Za-z_]\w*\+?=`)
+
+// ParsePattern reads a pattern for [Line.Find]: words as bash quotes them, and perhaps a last *.
+func ParsePattern(source string) (Pattern, error) {
+	refuse := func(what, next string) (Pattern, error) {
+		return Pattern{}, hint.Wrap(fmt.Errorf("the pattern %q %s", text.Clip(source, 80), what), "%s", next)
+	}
+	const oneCommand = `write the words of one command, as in "git status *", and quote what bash would act on`
+	// After a program's name, every word is only a word.
+	l := Parse(": " + source)
+	if l.doubt != "" || len(l.file.Stmts) != 1 {
+		return refuse("is not one simple command", oneCommand)
+	}
+	statement := l.file.Stmts[0]
+	call, isCall := statement.Cmd.(*syntax.CallExpr)
+	if !isCall || len(statement.Redirs) > 0 || sourceOf(l.text, call) != l.text || len(call.Args) == 1 {
+		return refuse("is not one simple command", oneCommand)
+	}
+
+	args := call.Args[1:]
+	first := sourceOf(l.text, args[0])
+	if syntax.IsKeyword(first) || assignment.MatchString(first) {
+		return refuse("does not start with a program", "leave out "+quote(first))
+	}
+	var p Pattern
+	if args[len(args)-1].Lit() == "*" {
+		p.More = true
+		args = args[:len(args)-1]
+	}
+	for _, w := range Words(l.text, args) {
+		if !w.IsKnown() {
+			return refuse("has "+quote(w.Text)+", which bash would expand",
+				"only a last * is special, as a word of its own; write the word out, or quote it to mean just that text")
+		}
+		p.Words = append(p.Words, w.Text)
+	}
+	switch {
+	case len(p.Words) == 0:
+	case p.Words[0] == "":
+		return refuse("does not start with a program", oneCommand)
+	case strings.HasSuffix(p.Words[len(p.Words)-1], ":") && strings.HasSuffix(source, ": *"):
+		return refuse("has a colon before its *", "remove the colon, or quote the word that it belongs to")
+	}
+	return p, nil
+}
+
+// ParseAllowing reads a pattern for [Line.Outside]. It also refuses one that could allow nothing.
+func ParseAllowing(source string) (Pattern, error) {
+	p, err := ParsePattern(source)
+	if err != nil || len(p.Words) == 0 {
+		return p, err
+	}
+	var c Command
+	for _, word := range p.Words {
+		c = append(c, Word{Text: word, Shape: shapeOf(word)})
+	}
+	if changesShell(c) {
+		err := errors.New("the pattern " + quote(source) + " can allow nothing: by it, bash " + mayEvaluate)
+		return Pattern{}, hint.Wrap(err, "put such a command in a script, and name that")
+	}
+	return p, nil
+}
+
+var needsNoQuotes = regexp.MustCompile(`^[\w@%+=:,./-]*[\w@%+=,./-]$`)
+
+// String is the pattern in a spelling that parses to the same.
+func (p Pattern) String() string {
+	var words []string
+	for i, word := range p.Words {
+		isSyntax := i == 0 && (syntax.IsKeyword(word) || assignment.MatchString(word))
+		if isSyntax || !needsNoQuotes.MatchString(word) {
+			word = text.ForShell(word)
+		}
+		words = append(words, word)
+	}
+	if p.More {
+		words = append(words, "*")
+	}
+	return strings.Join(words, " ")
+}
+
+// Examples returns lines of one command that the pattern matches: its words and, if more may follow, one more.
+func (p Pattern) Examples() (lines []string) {
+	if len(p.Words) > 0 {
+		lines = append(lines, Pattern{Words: p.Words}.String())
+	}
+	if p.More {
+		lines = append(lines, Pattern{Words: append(slices.Clip(p.Words), "other")}.String())
+	}
+	return lines
+}
+
+// Covers reports whether p matches all that q does, for [Line.Outside] and for [Line.Find] alike.
+// For the first that is exact. Find also takes some patterns that differ for the same, as -rf and -fr.
+func (p Pattern) Covers(q Pattern) bool {
+	if !p.More {
+		return !q.More && slices.Equal(p.Words, q.Words)
+	}
+	return len(p.Words) <= len(q.Words) && slices.Equal(p.Words, q.Words[:len(p.Words)])
+}
+
+// admits reports whether a command has just the pattern's words, whatever its expansions come to.
+func (p Pattern) admits(c Command) bool {
+	if len(c) < len(p.Words) || (len(c) > len(p.Words) && !p.More) {
+		return false
+	}
+	return slices.EqualFunc(c[:len(p.Words)], p.Words, Word.is)
+}
+
+// A Finding is a command of a line that a pattern may match.
+type Finding struct {
+	Sure bool   // it matches whatever its expansions come to
+	What string // in words that are safe to print
+}
+
+// Find looks for a command that the line may run, and that is a spelling of one of the patterns.
+// It does not look into a script or a program, nor know what their options mean.
+func (l *Line) Find(patterns []Pattern) (found Finding, ok bool) {
+	for _, c := range l.possible() {
+		for _, p := range patterns {
+			switch {
+			case c[0].Text == InputFrom:
+			case p.isSpeltBy(c, false):
+				return Finding{Sure: true, What: "it runs " + c.String()}, true
+			case !ok && p.isSpeltBy(c, true):
+				found = Finding{What: c.String() + " may come to " + quote(p.String())}
+				ok = true
+			}
+		}
+	}
+	if l.doubt != "" {
+		return Finding{What: l.doubt}, true
+	}
+	return found, ok
+}
+
+func isOption(word string) bool { return len(word) > 1 && word[0] == '-' }
+
+var shortOptions = regexp.MustCompile(`^-[a-zA-Z]+$`)
+
+// isSpeltBy reports whether a command is the pattern's, with its program in any folder, its options
+// in any order, and other options before its operands. With guess, a word that is not known is whatever fits.
+func (p Pattern) isSpeltBy(c Command, guess bool) bool {
+	program := c[0].lastName()
+	switch {
+	case !program.IsKnown():
+		return guess // it may be a wrapper too
+	case len(p.Words) == 0:
+		return true
+	case program.Text != path.Base(p.Words[0]):
+		return false
+	}
+	args := c[1:]
+	var operands, options []string
+	for _, word := range p.Words[1:] {
+		if !isOption(word) {
+			operands = append(operands, word)
+			continue
+		}
+		options = append(options, word)
+		if !hasOption(args, word, guess) {
+			return false
+		}
+	}
+
+	// matched[n] is whether the words so far can have been the first n operands, among options.
+	matched := make([]bool, len(operands)+1)
+	matched[0] = true
+	last := len(operands)
+	mayBeValue := false
+	for _, w := range args {
+		isAnOption := w.IsKnown() && isOption(w.Text)
+		isGuessed := guess && !w.IsKnown()
+		next := make([]bool, len(matched))
+		for n, operand := range operands {
+			isPassed := isAnOption || isGuessed || (mayBeValue && w.IsKnown()) || strings.HasPrefix(w.Shape, "+")
+			next[n] = next[n] || (matched[n] && isPassed)
+			next[n+1] = (matched[n] && w.is(operand)) || (next[n] && isGuessed && w.mayBe(shapeOf(operand)))
+		}
+		isNamed := isAnOption && slices.ContainsFunc(options, func(option string) bool { return spells(w.Text, option) })
+		next[last] = next[last] || (matched[last] && (p.More || isNamed || isGuessed))
+		matched = next
+		mayBeValue = (isAnOption && !strings.Contains(w.Text, "=")) || (isGuessed && w.mayBe("-*"))
+	}
+	return matched[last]
+}
+
+// hasOption reports whether the arguments have an option, or each of its letters.
+func hasOption(args []Word, option string, guess bool) bool {
+	has := func(option string) bool {
+		return slices.ContainsFunc(args, func(w Word) bool {
+			if !w.IsKnown() {
+				return guess && w.mayBe(shapeOf(option))
+			}
+			return spells(w.Text, option)
+		})
+	}
+	if !shortOptions.MatchString(option) {
+		return has(option)
+	}
+	return !strings.ContainsFunc(option[1:], func(letter rune) bool { return !has("-" + string(letter)) })
+}
+
+// spells reports whether an argument is the option, perhaps with a value, or shares a letter with it as -rf and -f do.
+func spells(arg, option string) bool {
+	if shortOptions.MatchString(arg) && shortOptions.MatchString(option) {
+		return strings.ContainsAny(arg[1:], option[1:])
+	}
+	return arg == option || strings.HasPrefix(arg, option+"=")
+}

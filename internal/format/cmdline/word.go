@@ -1,0 +1,157 @@
+package cmdline
+
+import (
+	"path"
+	"regexp"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/toolgrade/toolgrade/internal/text"
+)
+
+// PlainStar stands, in a shape, for a * that is no wildcard.
+const PlainStar = "\x00"
+
+// A Word is one word of a command, as it is written. One that is not known may come to any number of words.
+type Word struct {
+	Text  string // with quotes taken off, and each expansion as it is written
+	Shape string // a pattern of all that it may come to, in which * is any text
+
+	splits bool // an expansion in it may come to several words, and those need not have its shape
+	braces bool // it has a brace expansion
+}
+
+// anyWord is an argument that the line does not show.
+var anyWord = Word{Text: "…", Shape: "*", splits: true}
+
+// IsKnown reports whether the word comes to its Text, and nothing else.
+func (w Word) IsKnown() bool { return !strings.Contains(w.Shape, "*") }
+
+func (w Word) is(s string) bool { return w.IsKnown() && w.Text == s }
+
+// mayBe reports whether a word that is not known may come to one that has the shape.
+func (w Word) mayBe(shape string) bool {
+	return !w.IsKnown() && (w.splits || text.Overlap(w.Shape, shape))
+}
+
+// lastName returns a program's word without its folders.
+func (w Word) lastName() Word {
+	if w.splits {
+		return w
+	}
+	return Word{Text: path.Base(w.Text), Shape: path.Base(w.Shape)}
+}
+
+func shapeOf(known string) string { return strings.ReplaceAll(known, "*", PlainStar) }
+
+// A Command is the words of one simple command. It has one at least.
+type Command []Word
+
+// String is the command with no quotes, safe to print.
+func (c Command) String() string {
+	var texts []string
+	for _, w := range c {
+		texts = append(texts, w.Text)
+	}
+	return quote(strings.Join(texts, " "))
+}
+
+// These match a word's unquoted text. They may find an expansion that bash would not, and miss none.
+var (
+	hasBraces = regexp.MustCompile(`(?s)\{.*(,|\.\.).*\}`)
+	hasClass  = regexp.MustCompile(`(?s)\[.*\]`)
+)
+
+// Words returns those of a command in a line.
+func Words(line string, args []*syntax.Word) (words Command) {
+	for _, arg := range args {
+		var b wordBuilder
+		b.add(line, arg.Parts, false)
+		w := Word{Text: b.text.String(), Shape: b.shape.String(), splits: b.splits}
+		switch bare := b.bare.String(); {
+		case hasBraces.MatchString(bare):
+			w.braces = true
+			w.Shape = w.Shape[:strings.IndexAny(w.Shape, "{[")] + "*"
+		case hasClass.MatchString(bare):
+			w.Shape = w.Shape[:strings.IndexByte(w.Shape, '[')] + "*" + w.Shape[strings.LastIndexByte(w.Shape, ']')+1:]
+		}
+		words = append(words, w)
+	}
+	return words
+}
+
+type wordBuilder struct {
+	text, shape strings.Builder
+	bare        strings.Builder // what is neither quoted nor an expansion
+	splits      bool
+}
+
+func (b *wordBuilder) plain(s string) {
+	b.text.WriteString(s)
+	b.shape.WriteString(shapeOf(s))
+}
+
+func (b *wordBuilder) unknown(s string) {
+	b.text.WriteString(s)
+	b.shape.WriteByte('*')
+}
+
+func (b *wordBuilder) add(line string, parts []syntax.WordPart, quoted bool) {
+	for _, part := range parts {
+		source := sourceOf(line, part)
+		switch part := part.(type) {
+		case *syntax.Lit:
+			b.literal(part.Value, quoted)
+		case *syntax.DblQuoted:
+			b.add(line, part.Parts, true)
+		case *syntax.SglQuoted:
+			if part.Dollar && strings.Contains(part.Value, `\`) {
+				b.unknown(source)
+			} else {
+				b.plain(part.Value)
+			}
+		case *syntax.ParamExp:
+			b.unknown(source)
+			b.splits = b.splits || !quoted || strings.ContainsAny(source, "@!") // as "$@" does
+		default:
+			b.unknown(source)
+			b.splits = b.splits || !quoted
+		}
+	}
+}
+
+// literal adds text that may have backslashes and, outside quotes, wildcards and tildes.
+func (b *wordBuilder) literal(s string, quoted bool) {
+	for i := 0; i < len(s); i++ {
+		escapes := s[i] == '\\' && i+1 < len(s) && (!quoted || strings.IndexByte("$`\"\\", s[i+1]) >= 0)
+		switch {
+		case escapes:
+			i++
+			b.plain(s[i : i+1])
+		case quoted:
+			b.plain(s[i : i+1])
+		case s[i] == '*' || s[i] == '?':
+			b.unknown(s[i : i+1])
+		case s[i] == '~' && b.expandsTilde():
+			user := s[i:]
+			if end := strings.IndexAny(user, `/\{},[]`); end > 0 {
+				user = user[:end]
+			}
+			b.unknown(user)
+			i += len(user) - 1
+		default:
+			b.plain(s[i : i+1])
+			b.bare.WriteByte(s[i])
+		}
+	}
+}
+
+// expandsTilde reports whether a ~ that comes next may be a home folder: first in a word, or as in a=~/x:~/y.
+func (b *wordBuilder) expandsTilde() bool {
+	before := b.text.String()
+	if before == "" || strings.HasSuffix(before, "=") {
+		return true
+	}
+	return strings.HasSuffix(before, ":") && strings.Contains(before, "=")
+}
