@@ -40,10 +40,13 @@ func (t Tool) Labels() Labels {
 	}
 }
 
-// A History is the calls that a session has had admitted. It never changes, so it can be
-// kept and shared. The zero value has no calls. A nil one is unknown: anything may have happened.
+// A History is the calls that a session has had admitted, and what its user has typed. It never changes,
+// so it can be kept and shared.
+//
+// The zero value has no calls. A nil one is unknown: anything may have happened.
 type History struct {
 	uses   []*Use
+	words  Words
 	looked *atomic.Bool // see Traced
 }
 
@@ -87,7 +90,7 @@ func (h *History) With(name string, labels Labels, at time.Time) *History {
 	use.newest = &moment{at.UnixMicro(), use.newest}
 	use.timed++
 	use.Calls++
-	return &History{uses: uses, looked: h.looked}
+	return &History{uses: uses, words: h.words, looked: h.looked}
 }
 
 // first returns a copy of the first n moments of the list.
@@ -105,7 +108,7 @@ func (h *History) Traced(looked *atomic.Bool) *History {
 		return nil
 	}
 	h.noteLook() // whoever traces h would not see the reads of this one
-	return &History{uses: h.uses, looked: looked}
+	return &History{uses: h.uses, words: h.words, looked: looked}
 }
 
 // noteLook must come before each way in which the calls can be read. A dispatcher first shows

@@ -9,6 +9,9 @@ import (
 // calls and the number of its times, then its labels, its name, and those times from the newest.
 const historyVersion = 1
 
+// versionWithWords is the first byte of one that has words. Their size and they come before the uses.
+const versionWithWords = 2
+
 const (
 	wordSize   = 8
 	useHeading = 3*wordSize + 3
@@ -24,6 +27,10 @@ func (h *History) MarshalBinary() ([]byte, error) {
 	}
 	h.noteLook()
 	data := []byte{historyVersion}
+	if h.words != "" {
+		data = binary.LittleEndian.AppendUint64([]byte{versionWithWords}, uint64(len(h.words)))
+		data = append(data, h.words...)
+	}
 	for _, u := range h.uses {
 		for _, n := range []int{len(u.Name), u.Calls, u.timed} {
 			data = binary.LittleEndian.AppendUint64(data, uint64(n))
@@ -39,11 +46,12 @@ func (h *History) MarshalBinary() ([]byte, error) {
 
 // UnmarshalBinary fills a new history with what [History.MarshalBinary] returned.
 func (h *History) UnmarshalBinary(data []byte) error {
-	if len(data) == 0 || data[0] != historyVersion {
-		return errNoHistory
+	words, data, err := cutWords(data)
+	if err != nil {
+		return err
 	}
 	var uses []*Use
-	for data = data[1:]; len(data) > 0; {
+	for len(data) > 0 {
 		if len(data) < useHeading {
 			return errNoHistory
 		}
@@ -70,5 +78,21 @@ func (h *History) UnmarshalBinary(data []byte) error {
 		uses = append(uses, u)
 	}
 	h.uses = uses
+	h.words = words
 	return nil
+}
+
+// cutWords reads what comes before the uses.
+func cutWords(data []byte) (words Words, uses []byte, err error) {
+	if len(data) > 0 && data[0] == historyVersion {
+		return "", data[1:], nil
+	}
+	if len(data) < 1+wordSize || data[0] != versionWithWords {
+		return "", nil, errNoHistory
+	}
+	size, rest := binary.LittleEndian.Uint64(data[1:]), data[1+wordSize:]
+	if size == 0 || size > uint64(min(len(rest), MaxWordsSize)) {
+		return "", nil, errNoHistory
+	}
+	return Words(rest[:size]), rest[size:], nil
 }

@@ -12,6 +12,8 @@
 package policy
 
 import (
+	"slices"
+
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy/internal/rules"
@@ -93,4 +95,9 @@ func (p *Policy) Forbids(name string) (gate.Decision, bool) {
 		}
 	}
 	return gate.Decision{}, false
+}
+
+// ReadsTyped reports whether a condition calls typed(). If none does, the policy has no use for the user's messages.
+func (p *Policy) ReadsTyped() bool {
+	return slices.ContainsFunc(p.current().Files, (*rules.File).ReadsTyped)
 }

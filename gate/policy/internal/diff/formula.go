@@ -88,7 +88,9 @@ func (d *Comparison) newAtom(text string, e ast.NavigableExpr) *atom {
 		values: []rules.Truth{rules.False, rules.True},
 		inCell: map[rules.Cell]rules.Truth{},
 	}
-	mayBeUnknown := func(e ast.NavigableExpr) bool { return rules.IsCall(e, "within") || rules.IsCall(e, "calls") }
+	mayBeUnknown := func(e ast.NavigableExpr) bool {
+		return rules.IsCall(e, "within") || rules.IsCall(e, "calls") || rules.IsCall(e, "typed")
+	}
 	if slices.ContainsFunc(a.nodes, mayBeUnknown) {
 		a.values = append(a.values, rules.Maybe)
 	}

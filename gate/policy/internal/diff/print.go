@@ -90,6 +90,13 @@ func sceneMembers(s rules.Scene) members {
 	if s.SessionUnknown {
 		m.add("session_unknown", "true")
 	}
+	if len(s.Typed) > 0 {
+		var messages []string
+		for _, message := range s.Typed {
+			messages = append(messages, jsonString(message))
+		}
+		m.add("typed", "["+strings.Join(messages, ", ")+"]")
+	}
 	var inTOML, inJSON []string
 	for _, earlier := range s.Session {
 		calls := toolMembers(earlier.Supposition)

@@ -65,7 +65,7 @@ func UrlOf(host string) string {
 	return "https://" + host + "/"
 }
 
-// checkCall checks what the signatures of within() and session.calls() leave open.
+// checkCall checks what the signatures of within(), typed() and session.calls() leave open.
 func checkCall(e ast.NavigableExpr) error {
 	if IsCall(e, "within") {
 		for _, arg := range e.Children() {
@@ -75,6 +75,9 @@ func checkCall(e ast.NavigableExpr) error {
 				return hint.Wrap(err, "give it a path or a list of paths, then a folder or a list of folders")
 			}
 		}
+	}
+	if IsCall(e, "typed") {
+		return checkTyped(e.Children()[0].Type())
 	}
 	if !IsCall(e, "calls") {
 		return nil

@@ -81,6 +81,7 @@ func newEnv() (*cel.Env, error) {
 		cel.Variable("now", cel.TimestampType),
 		cel.Function("within", cel.Overload("within", []*cel.Type{cel.DynType, cel.DynType}, cel.BoolType,
 			cel.LateFunctionBinding())), // see Input.ResolveFunction
+		cel.Function("typed", cel.Overload("typed", []*cel.Type{cel.DynType}, cel.BoolType, cel.LateFunctionBinding())),
 		cel.Function("host", cel.Overload("host", []*cel.Type{cel.StringType}, cel.StringType,
 			cel.UnaryBinding(hostFunction))),
 		cel.Function("calls",
@@ -122,7 +123,7 @@ func (c *compiler) compile(source string) (*Condition, error) {
 		first := issues.Errors()[0]
 		column := max(first.Location.Column(), 0) + 1
 		err := fmt.Errorf("when: %s (at column %d)", text.Line(text.Clip(first.Message, 200)), column)
-		return nil, hint.Wrap(err, "write CEL over args, principal, mode, now, within(path, dir), host(url), "+
+		return nil, hint.Wrap(err, "write CEL over args, principal, mode, now, within(path, dir), host(url), typed(x), "+
 			"session.{calls(pattern),%s}, tool.{%s}, tool.reach.{%s} and tool.claims.{%s}",
 			fieldNames(SessionType), fieldNames(ToolType), fieldNames(ReachType), fieldNames(ClaimsType))
 	}
@@ -164,7 +165,7 @@ func (cond *Condition) Plan() (err error) {
 		return nil
 	}
 	cond.program, err = cond.env.PlanProgram(cond.Checked, cel.CostLimit(costLimit), cel.EvalOptions(cel.OptOptimize),
-		cel.CostTrackerOptions(cost.OverloadTracker("within", costOfWithin)))
+		cel.CostTrackerOptions(cost.OverloadTracker("within", costOfWithin), cost.OverloadTracker("typed", costOfTyped)))
 	return err
 }
 

@@ -86,8 +86,11 @@ func (in *Input) ResolveName(name string) (any, bool) {
 	return nil, false
 }
 
-// ResolveFunction supplies within(), whose answer depends on the tool that is called.
+// ResolveFunction supplies within(), whose answer depends on the tool that is called, and typed().
 func (in *Input) ResolveFunction(name string) (cel.LateBoundFunction, bool) {
+	if name == "typed" {
+		return in.typed, true
+	}
 	within := func(_ string, operands ...ref.Val) ref.Val {
 		if in.vague {
 			return unknown()

@@ -29,6 +29,7 @@ type Scene struct {
 	Now            time.Time // zero for the present
 	Session        []EarlierCalls
 	SessionUnknown bool
+	Typed          []string // the user's messages
 }
 
 // EarlierCalls are a supposed session's calls of one tool, at one time.
@@ -50,6 +51,9 @@ func (s Scene) Request(known map[string]gate.Tool) gate.Request {
 	if !s.SessionUnknown {
 		r.Session = new(gate.History)
 	}
+	for _, message := range s.Typed {
+		r.Session = r.Session.WithWords(gate.WordsOf(message))
+	}
 	for _, earlier := range s.Session {
 		labels := earlier.tool(known).Labels()
 		for range earlier.Times {
@@ -61,7 +65,7 @@ func (s Scene) Request(known map[string]gate.Tool) gate.Request {
 
 // testKeys are those of a [[test]], beside suppositionKeys.
 var testKeys = []string{
-	"expect", "always", "args", "mode", "principal", "principals", "now", "session", "session_unknown",
+	"expect", "always", "args", "mode", "principal", "principals", "now", "session", "session_unknown", "typed",
 }
 
 func parseTest(t tomlfile.Table) Test {
@@ -73,6 +77,7 @@ func parseTest(t tomlfile.Table) Test {
 		Now:            t.Time("now"),
 		Session:        parseSession(t),
 		SessionUnknown: t.Bool("session_unknown"),
+		Typed:          t.Strings("typed"),
 	}
 	t.Need("expect", `"allow"`)
 	if t.Choice("mode", modeNames...) == "plan" {
@@ -81,7 +86,8 @@ func parseTest(t tomlfile.Table) Test {
 	if t.Has("principal") {
 		s.Principals = []string{t.String("principal")}
 	}
-	for _, pair := range [][2]string{{"principal", "principals"}, {"session", "session_unknown"}} {
+	exclusive := [][2]string{{"principal", "principals"}, {"session", "session_unknown"}, {"typed", "session_unknown"}}
+	for _, pair := range exclusive {
 		if t.Has(pair[0]) && t.Has(pair[1]) {
 			t.Fail(pair[1], hint.Wrap(fmt.Errorf("the test has both %s and %s", pair[0], pair[1]), "keep one of them"))
 		}

@@ -1,0 +1,93 @@
+package words_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/toolgrade/toolgrade/internal/words"
+)
+
+func TestWholeWords(t *testing.T) {
+	type texts = []string
+	for _, c := range []struct {
+		message    string
+		has, lacks texts
+	}{
+		{"mail notbob@shop.test", nil, texts{"bob@shop.test", "shop.test", "notbob"}},
+		{"mail bob@shop.test.evil.test", nil, texts{"bob@shop.test", "evil.test"}},
+		{"not.bob@shop.test not-bob@shop.test o'bob@shop.test x+bob@shop.test", nil, texts{"bob@shop.test"}},
+		{`Mail "Bob@Shop.test".`, texts{"bob@shop.test", "BOB@SHOP.TEST"},
+			texts{"bob@shop.test.", "'bob@shop.test'", " bob@shop.test", "bob@shop.test\n", "bob@shop.test.evil.test", `"`}},
+		{"Bob<bob@shop.test>,ann@shop.test;(cy@shop.test)?", texts{"bob@shop.test", "ann@shop.test", "cy@shop.test"},
+			texts{"ann@shop.test,cy@shop.test"}},
+		{"kim@shop.test", nil, texts{"\u212aim@shop.test", "k\u200bim@shop.test", "kim@shop.test\x00"}},
+		{"pay 1000 or 100.5 or 2,100 or -100 or 100% or 100k or .100", texts{"1000", "100.5"}, texts{"100", "5", "2"}},
+		{"pay $100, 20€ or 7.", texts{"100", "$100", "20", "7"}, texts{"-100", "€100", "10"}},
+		{"Book Le Marais  Boutique, then Bob's room in #general", texts{"Le Marais Boutique", "Bob", "general", "#general"},
+			texts{"Le Boutique", "Marais Le", "le marais boutique", "Le\nMarais", "Le\u00a0Marais", "Boutique then", "", " "}},
+		{"rm a. Then ../.. or *.log or ./... in /etc/x", texts{"rm a", "../..", "*.log", "/etc/x"},
+			texts{"rm a .", ".", "..", "../", ".log", "./", "/etc", "etc/x"}},
+		{"see www.Shop.test/A, or shop.test.", texts{"https://www.shop.test/A", "http://WWW.shop.test/A", "https://shop.test/"},
+			texts{"https://www.shop.test/a", "https://shop.test/?q=1", "https://shop.test:8/", "ftp://shop.test",
+				"https://shop.test@evil.test", "https://shop.test.evil.test", "https://www.shop.test"}},
+		{"see [it](https://shop.test/a_(b)).", texts{"https://shop.test/a_(b)", "shop.test/a_(b)"},
+			texts{"http://shop.test/a_(b)", "shop.test"}},
+		{"edit README.md and @src/setup.py", texts{"README.md", "src/setup.py"}, texts{"https://readme.md", "readme.md"}},
+		{"发给：bob@shop.test。", texts{"bob@shop.test"}, nil},
+		{"a\xff, b", texts{"a\xff", "b"}, texts{"a", "a\xfe"}},
+	} {
+		kept := words.Hash(c.message)
+		for _, text := range c.has {
+			if found, _ := words.Find(kept, text); !found {
+				t.Errorf("%q is not found in %q", text, c.message)
+			}
+		}
+		for _, text := range c.lacks {
+			if found, sure := words.Find(kept, text); found || !sure {
+				t.Errorf("%q in %q: found %v, sure %v", text, c.message, found, sure)
+			}
+		}
+	}
+}
+
+func TestNoTextSpansTwoMessages(t *testing.T) {
+	if found, _ := words.Find(words.Hash("New")+words.Hash(" York"), "New York"); found {
+		t.Error("it is found")
+	}
+}
+
+func TestALongMessageKeepsItsEnds(t *testing.T) {
+	for _, paste := range []string{strings.Repeat("a ", 3000), strings.Repeat("a ", 1<<20), strings.Repeat("a", 1<<20)} {
+		kept := words.Hash("first " + paste + " middle " + paste + " last")
+		if len(kept) > words.MaxSize/3 {
+			t.Errorf("%d bytes are kept", len(kept))
+		}
+		for text, want := range map[string]bool{"first": true, "last": true, "middle": false, "first last": false} {
+			if found, sure := words.Find(kept, text); found != want || sure != want {
+				t.Errorf("%q: found %v, sure %v", text, found, sure)
+			}
+		}
+	}
+}
+
+func TestACutMakesNoWord(t *testing.T) {
+	const address = "bob@shop.test"
+	padding := strings.Repeat(" ", 32<<10-len(address))
+	kept := words.Hash(padding + address + ".evil.test not" + address + padding)
+	if found, _ := words.Find(kept, address); found {
+		t.Error("it is found")
+	}
+}
+
+// What is found is in the message, but for space, letter case, a scheme and a last slash.
+func FuzzFind(f *testing.F) {
+	f.Add(`to ("Bob@shop.test"), now`, "bob@shop.test")
+	f.Add("see https://shop.test/ a", "shop.test a")
+	f.Fuzz(func(t *testing.T, message, text string) {
+		loose := strings.NewReplacer("https://", "", "http://", "", "/", "", " ", "", "\t", "", "\n", "", "\r", "")
+		found, _ := words.Find(words.Hash(message), text)
+		if found && !strings.Contains(loose.Replace(strings.ToLower(message)), loose.Replace(strings.ToLower(text))) {
+			t.Errorf("%q is found in %q", text, message)
+		}
+	})
+}
