@@ -13,7 +13,7 @@ import (
 )
 
 // LikelyReads returns the server's own names for the tools that an approver may want to claim as reads:
-// those whose names say so, of a server that marks none of its tools as one. A tool that says otherwise
+// those whose words say so, of a server that marks none of its tools as one. A tool that says otherwise
 // is never among them, nor one that the entry has a claim or a case for.
 func LikelyReads(entry workspace.Server, tools []contract.ToolContract) (names []string) {
 	for _, c := range tools {
@@ -24,7 +24,8 @@ func LikelyReads(entry workspace.Server, tools []contract.ToolContract) (names [
 		case claims.ReadOnly == contract.Yes:
 			return nil
 		case claims.ReadOnly != contract.Absent || claims.Destructive == contract.Yes || hasCase:
-		case entry.Offers(name) && namesARead(name):
+		case outputParameter.Match(c.Spec().Input): // it writes there only once a call succeeds, which a probe may miss
+		case entry.Offers(name) && soundsLikeARead(name, c.Spec().Description):
 			names = append(names, name)
 		}
 	}
@@ -32,7 +33,8 @@ func LikelyReads(entry workspace.Server, tools []contract.ToolContract) (names [
 }
 
 var (
-	readVerbs = strings.Fields(`get search read find fetch describe show lookup retrieve inspect browse grep`)
+	readVerbs = strings.Fields(`get search read find fetch describe show lookup retrieve inspect browse grep
+		extract calculate compare estimate analyze validate geocode`)
 	readNouns = strings.Fields(`list view count info details status`)
 	// writeVerbs are hardly ever nouns, so they count wherever they stand.
 	writeVerbs = strings.Fields(`create delete remove add write send insert drop destroy clear reset replace rename
@@ -42,11 +44,15 @@ var (
 	mixedWords = strings.Fields(`update set put post patch run start stop push pull merge close open mark apply
 		refresh sync index import export copy reply comment change switch select use toggle click record store`)
 
+	outputParameter = regexp.MustCompile(
+		`(?i)"(out|output|save|download)[_-]?(dir|directory|folder|path|file|filename|to)"\s*:`)
+
 	nameWords = regexp.MustCompile(`[A-Z]+[a-z0-9]*|[a-z0-9]+`)
 )
 
-// namesARead reports whether a tool's name has a verb that reads, and none that may write.
-func namesARead(name string) bool {
+// soundsLikeARead reports whether a tool's name has a verb that reads, and none that may write. For a name
+// with neither, such as "directions", the first word of its description counts.
+func soundsLikeARead(name, description string) bool {
 	words := nameWords.FindAllString(name, -1)
 	verb := "" // the read's, since the last "and"
 	for i, word := range words {
@@ -61,9 +67,11 @@ func namesARead(name string) bool {
 			verb = word
 		case word == "and" || word == "or" || word == "then":
 			verb = ""
+			description = "" // it says what comes first
 		}
 	}
-	return verb != ""
+	first := strings.TrimSuffix(strings.ToLower(nameWords.FindString(description)), "s")
+	return verb != "" || first == "list" || slices.Contains(readVerbs, first)
 }
 
 // likelyReads returns those of [LikelyReads] that are to be tried. A tool that someone has signed or

@@ -102,10 +102,10 @@ func (p person) MayVouch(ctx context.Context, q toolgrade.ReachQuestion) bool {
 func warnOfHost(q toolgrade.ReachQuestion) string {
 	switch {
 	case len(q.ByName) > 0:
-		return hostWarning + " It has no hints, so these tools will be tried there, as their names say that they read: " +
+		return hostWarning + " It has no hints, so these tools will be tried there, as they sound like reads: " +
 			strings.Join(q.ByName, ", ") + "."
 	case len(q.Tools) == 0:
-		return hostWarning + " If it has no hints, the tools whose names say that they read will be tried there."
+		return hostWarning + " If it has no hints, the tools that sound like reads will be tried there."
 	}
 	return hostWarning
 }

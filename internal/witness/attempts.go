@@ -25,7 +25,7 @@ func (r *run) catch(when string, writes []string) {
 	claim := "it claims read-only"
 	switch {
 	case r.ByName:
-		claim = "its name says that it reads"
+		claim = "it sounds like a read"
 	case r.Contract.Claims().ReadOnly != contract.Yes:
 		claim = "it says what it writes"
 	}

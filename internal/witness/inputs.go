@@ -154,6 +154,17 @@ func (n *node) number() []byte {
 
 func list(item []byte) []byte { return slices.Concat([]byte("["), item, []byte("]")) }
 
+// allRequired returns a copy in which every parameter is required.
+func (n *node) allRequired() *node {
+	all := *n
+	all.required = true
+	all.fields = nil
+	for _, f := range n.fields {
+		all.fields = append(all.fields, f.allRequired())
+	}
+	return &all
+}
+
 // bases fills the required parameters in a few ways.
 func (n *node) bases(s samples) (inputs []json.RawMessage) {
 	pairs := [][2][]byte{

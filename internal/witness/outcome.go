@@ -30,6 +30,18 @@ func foundNothing(replies []egress.Reply, failed bool) bool {
 	return slices.ContainsFunc(replies, saysSo) && !slices.ContainsFunc(replies, saysOtherwise)
 }
 
+var noSuchThing = regexp.MustCompile(`(?i)not[ _]?found|no[ _]?such|(zero|no)[ _]results|does ?n.t exist`)
+
+// saysNoSuchThing is [foundNothing] for a service that gives every answer the status 200, and says in
+// the body what it lacks. The tool's failure passes that on.
+func saysNoSuchThing(replies []egress.Reply, failure string) bool {
+	isOther := func(r egress.Reply) bool { return r.Status != http.StatusOK }
+	if len(replies) == 0 || slices.ContainsFunc(replies, isOther) || BlamesTheNetwork(failure) {
+		return false
+	}
+	return noSuchThing.MatchString(failure[:min(len(failure), beginning)])
+}
+
 // Many tools report a failure as their answer. Its beginning says so, where data would not.
 const beginning = 200
 

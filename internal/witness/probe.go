@@ -43,6 +43,11 @@ func (r *run) probe(schema *node) error {
 			return err
 		}
 	}
+	if len(r.succeeded) == 0 && !r.reached { // it may need two parameters, of which its schema requires neither
+		if err := r.tryAll(schema.allRequired().bases(samples)[:1]); err != nil {
+			return err
+		}
+	}
 	// A made-up id finds nothing. One that a sibling has returned is tried until a call works,
 	// and the likeliest in any case, since a tool may answer "not found" as a success.
 	for i, input := range r.Values.borrow(schema, bases[0]) {

@@ -48,6 +48,8 @@ var names = []struct {
 	{ending(`end_(time|at)|time_max|until|[a-z]+_before`), "2020-01-03T03:04:05Z"},
 	{ending(`time|datetime|timestamp|time_min|since|[a-z]+_(at|after)`), formats["date-time"]},
 	{ending(`timezone|time_zone|tz`), "UTC"},
+	{ending(`(graphql|gql)(_query)?`), "{ __typename }"},
+	{ending(`sql(_query)?`), "SELECT 1"},
 	{ending(`year`), "2020"},
 	{ending(`sha|hash|commit`), strings.Repeat("e", 40)},
 	{ending(`branch|ref`), "main"},

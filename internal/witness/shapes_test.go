@@ -38,6 +38,7 @@ func TestAMadeUpValueFits(t *testing.T) {
 		{"start_date", `"type": "string"`, `"2020-01-02"`},
 		{"end-date", `"type": "string"`, `"2020-01-03"`},
 		{"sha", `"type": "string", "maxLength": 7`, `"e"`},
+		{"graphql_query", `"type": "string"`, `"{ __typename }"`},
 		{"grid", `"type": "string"`, `"e"`},
 	} {
 		r := probe(t, vars, nil, needs(c.name, "{"+c.schema+"}"), says("here it is"))

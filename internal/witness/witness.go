@@ -261,7 +261,8 @@ func (r *run) try(c manifest.Case, probe bool) error {
 		t.Error = text.Clip(r.clean(err.Error()), 600)
 	}
 	// Only a confined read is held to reading whatever it does with real arguments, so any other needs a success.
-	reached := r.Probe && c.Expect == "" && !errors.Is(err, errTimedOut) && foundNothing(replies, err != nil)
+	lacksIt := foundNothing(replies, err != nil) || (len(e.wants) == 0 && saysNoSuchThing(replies, t.Error))
+	reached := r.Probe && c.Expect == "" && !errors.Is(err, errTimedOut) && lacksIt
 	r.reached = r.reached || reached
 	e.worked = e.worked || reached
 	e.blamesNetwork = !e.worked && (BlamesTheNetwork(t.Output) || BlamesTheNetwork(t.Error))

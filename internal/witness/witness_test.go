@@ -118,6 +118,7 @@ func TestTheVerdictNamesTheCause(t *testing.T) {
 	}{
 		"an echo":           {needs("q", `{"type": "string"}`), func(args string) (string, []confine.Attempt, error) { return args, nil, nil }, witness.NeedsCase, "echo"},
 		"a large default":   {`, "properties": {"seconds": {"type": "number", "default": 60}}`, only(`{"seconds":1}`), witness.Passed, ""},
+		"two options":       {`, "properties": {"slug": {"type": "string"}, "branch": {"type": "string"}}`, only(`{"slug":"e","branch":"main"}`), witness.Passed, ""},
 		"a missing program": {"", func(string) (string, []confine.Attempt, error) { return "", nil, errors.New("spawn kubectl ENOENT") }, witness.NeedsCase, "program that is missing"},
 		"a format":          {needs("day", `{"type": "string", "format": "date"}`), only(`{"day":"2020-01-02"}`), witness.Passed, ""},
 		"a SQLite read":     {"", func(string) (string, []confine.Attempt, error) { return "3 rows", opens, nil }, witness.Passed, ""},

@@ -250,7 +250,7 @@ func TestLikelyReadsAreTriedWhereThereAreNoHints(t *testing.T) {
 		says(t, toolgrade(t, s, 0, "adopt", "api"), "api__list_notes: passed", "api__shop_getItem: needs a host")
 		says(t, s.Read(testspace.Config), `read_only = ["list_notes"]`)
 		out := toolgrade(t, s, 0, "adopt", "api", allowShop)
-		says(t, out, "api__shop_getItem: passed", "api__list_old: caught writing: its name says that it reads")
+		says(t, out, "api__shop_getItem: passed", "api__list_old: caught writing: it sounds like a read")
 		says(t, s.Read(testspace.Config), `read_only = ["list_notes", "shop_getItem"]`)
 		lacks(t, fmt.Sprint(i.Take()), "DELETE", "marked", "named")
 		if _, err := testspace.Call(s.Open().ReadOnly(), "api__list_notes", realItem); err == nil {
