@@ -42,6 +42,7 @@ type Island struct {
 	key    *ecdsa.PrivateKey
 	root   *x509.Certificate
 	signed sync.Map // a name to its certificate
+	named  sync.Map // has the names outside .test that exist here
 
 	mu      sync.Mutex
 	arrived []string
@@ -60,6 +61,9 @@ func Run(t *testing.T, body func(*Island)) {
 	i.serveDNS()
 	body(i)
 }
+
+// Name gives a name outside .test the address [Public], for a program that has its host built in.
+func (i *Island) Name(name string) { i.named.Store(name, true) }
 
 // Note records that something arrived.
 func (i *Island) Note(format string, args ...any) {
@@ -207,8 +211,9 @@ func (i *Island) serveDNS() {
 		name := strings.TrimSuffix(question.Name.String(), ".")
 		i.Note("DNS %s", name)
 		m.Response, m.RecursionAvailable, m.Additionals = true, true, nil
+		_, isNamed := i.named.Load(name)
 		switch {
-		case !strings.HasSuffix(name, ".test"):
+		case !strings.HasSuffix(name, ".test") && !isNamed:
 			m.RCode = dnsmessage.RCodeNameError
 		case question.Type == dnsmessage.TypeA:
 			m.Answers = []dnsmessage.Resource{{
