@@ -260,7 +260,7 @@ func TestAValueIsRefusedAsAFileIsAndTheOthersAreServed(t *testing.T) {
 		`"a.b" can't be the name of a server`: {Name: "a.b", URL: "https://a.test"},
 		"url does not begin with http":        {Name: "bad", URL: "a.test"},
 		"command does not apply":              {Name: "bad", URL: "https://a.test", Process: manifest.Process{Command: command}},
-		"timeout_ms is outside the limit":     {Name: "bad", URL: "https://a.test", Timeout: -time.Second},
+		"timeout_ms can't be -1000":           {Name: "bad", URL: "https://a.test", Timeout: -time.Second},
 		"the timeout is not in whole":         {Name: "bad", URL: "https://a.test", Timeout: 5},
 		`the name "filed" is taken`:           {Name: "filed", Process: manifest.Process{Command: command}},
 	} {

@@ -7,15 +7,12 @@ package manifest
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
 	"github.com/toolgrade/toolgrade/internal/hint"
-	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 	"github.com/toolgrade/toolgrade/provenance"
 )
@@ -50,23 +47,15 @@ type Case struct {
 	Expect string          `json:"expect,omitzero"` // text that the output must contain, if any
 }
 
-var keys = slices.Concat([]string{
-	"name", "description", "read_only", "idempotent", "destructive", "open_world", "risk", "speculation_safe",
-	"requires_approval", "timeout_ms", "input_schema", "output_schema", "extra", "witness", "foundry",
-}, launch.Keys)
-
 // Decode reads a manifest. Each error starts with filename and a line.
 func Decode(filename string, data []byte) (Manifest, error) {
 	t, err := tomlfile.Parse(filename, data)
 	if err != nil {
 		return Manifest{}, err
 	}
-	t.Only(keys...)
-	t.Need("name", `"todo_scan"`)
-	t.Need("command", `["./scan.sh"]`)
+	t.Check(keys)
 	m := Manifest{Process: launch.Read(t), Foundry: t.JSON("foundry")}
 	for _, w := range t.Tables("witness") {
-		w.Only("input", "expect")
 		m.Witness = append(m.Witness, Case{Input: w.JSON("input"), Expect: w.String("expect")})
 	}
 	spec := readSpec(t)
@@ -90,17 +79,11 @@ func readSpec(t tomlfile.Table) contract.Spec {
 		}
 		return contract.HintOf(t.Bool(key))
 	}
-	// Choice records any fault.
-	risk, _ := contract.ParseRisk(t.Choice("risk", "low", "medium", "high", "destructive"))
-	ms := t.Int("timeout_ms")
-	if ms < 0 || ms > limit.MaxTimeout.Milliseconds() {
-		err := fmt.Errorf("timeout_ms is outside the limit of %v", limit.MaxTimeout)
-		t.Fail("timeout_ms", hint.Wrap(err, "write 1 to %d", limit.MaxTimeout.Milliseconds()))
-	}
+	risk, _ := contract.ParseRisk(t.Choice("risk")) // Check has recorded any fault
 	return contract.Spec{
 		Name: t.String("name"), Description: t.String("description"), Origin: provenance.Manifest,
 		Input: t.JSON("input_schema"), Output: t.JSON("output_schema"), Extra: t.JSON("extra"),
-		Timeout: time.Duration(ms) * time.Millisecond,
+		Timeout: time.Duration(t.Int("timeout_ms")) * time.Millisecond,
 		Claims: contract.Claims{
 			ReadOnly: claim("read_only"), Idempotent: claim("idempotent"),
 			Destructive: claim("destructive"), OpenWorld: claim("open_world"), Risk: risk,

@@ -90,7 +90,7 @@ func TestErrorsNameTheLineAndTheCause(t *testing.T) {
 		`provenance = "trusted"`:                    {"provenance"},
 		`read_only = "true"`:                        {"read_only", "true or false"},
 		`risk = "lo"`:                               {"risk", "low"},
-		`timeout_ms = 600001`:                       {"limit of 10m"},
+		`timeout_ms = 600001`:                       {"limits of 0 and 600000"},
 		`input_schema = "{"`:                        {"input_schema"},
 		`name = "twice"`:                            {"name"},
 		`description = "cut off`:                    nil,

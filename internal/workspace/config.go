@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
 	"github.com/toolgrade/toolgrade/internal/hint"
@@ -92,7 +91,7 @@ func (c *Config) addLocal(data []byte) error {
 	if err != nil {
 		return err
 	}
-	t.Only("shell", "servers")
+	t.Check(localKeys)
 	if t.Has("shell") {
 		c.Shell = readShell(t.Table("shell"))
 	}
@@ -120,7 +119,7 @@ func parse(data []byte, needProject bool) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.Only("project", "tool_dirs", "input_env_prefix", "hide", "shell", "servers", "profiles")
+	t.Check(ConfigKeys)
 	if needProject && !t.Has("project") {
 		err := errors.New("project is missing")
 		t.Fail("project", hint.Command(err, "restore that line", "run `toolgrade init`, which adds it"))
@@ -148,10 +147,7 @@ func parse(data []byte, needProject bool) (*Config, error) {
 	c.Servers = readServers(t)
 	profiles := t.Table("profiles")
 	for _, name := range profiles.Keys() {
-		p := profiles.Table(name)
-		p.Only("tools")
-		p.Need("tools", `["fs__read_*"]`)
-		c.Profiles[name] = p.Strings("tools")
+		c.Profiles[name] = profiles.Table(name).Strings("tools")
 	}
 	if err := t.Err(); err != nil {
 		return nil, err
@@ -167,15 +163,6 @@ func checkPrefix(prefix string) error {
 		return hint.Wrap(err, `use a prefix of your own that ends in _, such as "TOOLGRADE_INPUT_"`)
 	}
 	return nil
-}
-
-func readTimeout(t tomlfile.Table) time.Duration {
-	ms := t.Int("timeout_ms")
-	if ms < 0 || ms > limit.MaxTimeout.Milliseconds() {
-		err := fmt.Errorf("timeout_ms is outside the limit of %v", limit.MaxTimeout)
-		t.Fail("timeout_ms", hint.Wrap(err, "write 1 to %d", limit.MaxTimeout.Milliseconds()))
-	}
-	return time.Duration(ms) * time.Millisecond
 }
 
 // Server returns the entry that has a name, or the zero one.

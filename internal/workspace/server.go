@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -112,10 +111,6 @@ func readServers(t tomlfile.Table) (all []Server) {
 var StartKeys = []string{"command", "env", "cwd", "env_file", "url", "headers"}
 
 func readServer(name, source string, t tomlfile.Table) Server {
-	t.Only(slices.Concat(launch.Keys, []string{
-		"url", "headers", "read_only", "stateless", "timeout_ms", "witness", "env_file",
-		"include_tools", "exclude_tools", "entry", "client",
-	})...)
 	s := Server{
 		Name:      name,
 		Source:    source,
@@ -123,7 +118,7 @@ func readServer(name, source string, t tomlfile.Table) Server {
 		Headers:   t.StringMap("headers"),
 		ReadOnly:  t.Strings("read_only"),
 		Stateless: t.Bool("stateless"),
-		Timeout:   readTimeout(t),
+		Timeout:   time.Duration(t.Int("timeout_ms")) * time.Millisecond,
 		EnvFile:   t.String("env_file"),
 		Tools:     ToolFilter{Include: t.Strings("include_tools"), Exclude: t.Strings("exclude_tools")},
 		Entry:     t.String("entry"),
@@ -140,7 +135,7 @@ func readServer(name, source string, t tomlfile.Table) Server {
 			t.Fail("entry", hint.Wrap(errors.New("entry is empty"), "write the client's name for the server"))
 		}
 	case t.Has("url"):
-		misplaced = append(slices.Clone(launch.Keys), "stateless", "witness", "client")
+		misplaced = append(launch.Keys.Names(), "stateless", "witness", "client")
 		kind = "a url"
 		if !urlStart.MatchString(s.URL) {
 			t.Fail("url", hint.Wrap(errors.New("url does not begin with http:// or https://"), "write the whole address"))
@@ -164,8 +159,6 @@ func readServer(name, source string, t tomlfile.Table) Server {
 		}
 	}
 	for _, w := range t.Tables("witness") {
-		w.Only("tool", "input", "expect")
-		w.Need("tool", `"read_file"`)
 		s.Witness = append(s.Witness, Case{w.String("tool"), w.JSON("input"), w.String("expect")})
 	}
 	return s

@@ -26,10 +26,9 @@ type Shell struct {
 }
 
 func readShell(t tomlfile.Table) *Shell {
-	t.Only("hide", "reads", "limits", "timeout_ms", "writes", "env", "egress")
 	p := launch.Read(t)
 	return &Shell{
-		Hide: p.Hide, Reads: p.Reads, Limits: p.Limits, TimeoutMS: readTimeout(t).Milliseconds(),
+		Hide: p.Hide, Reads: p.Reads, Limits: p.Limits, TimeoutMS: t.Int("timeout_ms"),
 		Writes: p.Writes, Env: p.Env, Egress: p.Egress,
 	}
 }

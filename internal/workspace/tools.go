@@ -119,6 +119,7 @@ func decodeServer(name, source string, encode func() ([]byte, error)) (Server, e
 	if err != nil {
 		return Server{}, err
 	}
+	table.Check(serverKeys)
 	server := readServer(name, source, table)
 	return server, table.Err()
 }

@@ -1,6 +1,8 @@
 // Package tomlfile reads a TOML file strictly: keys match by exact case, an unknown
 // key is an error, and every error has a file and a line.
 //
+// A file's [Keys] are defined once. [Table.Check] holds the file to them, and [Schema] describes them.
+//
 // A [Table]'s getters return the zero value for a key that is absent or wrong, and
 // remember the fault; check [Table.Err] once, after the last of them.
 package tomlfile
@@ -37,7 +39,7 @@ func (e *Error) Unwrap() error  { return e.Err }
 type file struct {
 	name  string
 	fault *Error
-	known map[*place][]string // what [Table.Only] was told of each table
+	known map[*place][]string // what [Table.Check] was told of each table
 }
 
 // A Table is the top level of a file, or a table in it.
@@ -106,34 +108,6 @@ func (t Table) Keys() []string {
 	return keys
 }
 
-// Only refuses every key but the known ones, and names the nearest.
-func (t Table) Only(known ...string) {
-	t.file.known[t.at] = known
-	for _, key := range t.Keys() {
-		if !slices.Contains(known, key) {
-			next := "correct or remove it"
-			if t.knownOutside(key) {
-				next = "it belongs to an outer table, so move it above the [header] that it is under"
-			}
-			nearest := text.Nearest(key, known)
-			err := fmt.Errorf("unknown key %q (the nearest known key is %q)", text.Clip(key, 80), nearest)
-			t.Fail(key, hint.Wrap(err, "%s; the keys here are %s", next, strings.Join(known, ", ")))
-			return
-		}
-	}
-}
-
-// knownOutside reports whether a table around t takes key. A line that is added at the end
-// of a file falls into its last table.
-func (t Table) knownOutside(key string) bool {
-	for outer := t.outer; outer != nil; outer = outer.outer {
-		if slices.Contains(t.file.known[outer.at], key) {
-			return true
-		}
-	}
-	return false
-}
-
 // Need refuses a table that lacks key. The example is a value to suggest.
 func (t Table) Need(key, example string) {
 	if !t.Has(key) {
@@ -193,31 +167,19 @@ func (t Table) StringMap(key string) map[string]string {
 	return m
 }
 
-// Choice returns the option that key's string names, in any letter case, or "" if absent.
-func (t Table) Choice(key string, options ...string) string {
-	if !t.Has(key) {
-		return ""
-	}
-	return t.choose(key, t.String(key), options)
-}
+// Choice returns a [Choice] as its option is spelt, or "" if absent.
+func (t Table) Choice(key string) string { return plain(t.String(key)) }
 
 // Choices is [Table.Choice] for an array.
-func (t Table) Choices(key string, options ...string) []string {
+func (t Table) Choices(key string) []string {
 	list := t.Strings(key)
 	for i, s := range list {
-		list[i] = t.choose(key, s, options)
+		list[i] = plain(s)
 	}
 	return list
 }
 
-func (t Table) choose(key, value string, options []string) string {
-	if v := strings.ToLower(strings.TrimSpace(value)); slices.Contains(options, v) {
-		return v
-	}
-	err := fmt.Errorf("%s can't be %q", key, text.Clip(value, 80))
-	t.Fail(key, hint.Wrap(err, "write one of %s", strings.Join(options, ", ")))
-	return ""
-}
+func plain(choice string) string { return strings.ToLower(strings.TrimSpace(choice)) }
 
 // Table returns a table, which is empty if absent.
 func (t Table) Table(key string) Table {

@@ -83,6 +83,14 @@ func TestWorkGrowsInStepWithAFile(t *testing.T) {
 }
 
 func TestAFaultHasItsLine(t *testing.T) {
+	keys := tomlfile.Keys{
+		{Name: "name", Type: tomlfile.String},
+		{Name: "at", Type: tomlfile.Time},
+		{Name: "schema", Type: tomlfile.JSON},
+		{Name: "rule", Type: tomlfile.TablesOf(tomlfile.Keys{
+			{Name: "mode", Type: tomlfile.Choice("on", "off"), Need: `"on"`},
+		})},
+	}
 	for text, says := range map[string]string{
 		"\uFEFF\r\nname = 1\r\n":                          "f:2: name has the wrong type",
 		"name = '''\n\n'''\nNAME = 'a'":                   `f:4: unknown key "NAME"`,
@@ -96,14 +104,7 @@ func TestAFaultHasItsLine(t *testing.T) {
 	} {
 		table, err := tomlfile.Parse("f", []byte(text))
 		if err == nil {
-			table.Only("name", "rule", "at", "schema")
-			table.String("name")
-			table.Time("at")
-			table.JSON("schema")
-			for _, rule := range table.Tables("rule") {
-				rule.Need("mode", `"on"`)
-				rule.Choice("mode", "on", "off")
-			}
+			table.Check(keys)
 			err = table.Err()
 		}
 		testenv.Says(t, err, says)

@@ -12,12 +12,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/hint"
 )
 
-// Keys are the keys that [Read] reads.
-var Keys = []string{
-	"command", "env", "network", "files", "reads", "tolerate", "cwd", "hide", "writes", "limits", "egress", "holds",
-}
-
-// A Process is those keys as written, before any expansion. A digest covers its JSON, so a
+// A Process is the [Keys] as written, before any expansion. A digest covers its JSON, so a
 // new field must be left out when it is empty. Its TOML keeps an empty list apart from none, where they differ.
 type Process struct {
 	// Command is the program and its arguments. No shell reads them.
@@ -63,7 +58,7 @@ func ReadReach(t tomlfile.Table) Process {
 		Env:      t.StringMap("env"),
 		Network:  t.Bool("network"),
 		Files:    t.Strings("files"),
-		Reads:    ReadReads(t),
+		Reads:    readReads(t),
 		Tolerate: t.Strings("tolerate"),
 		Cwd:      t.String("cwd"),
 	}

@@ -62,6 +62,7 @@ func TestAValueStaysInsideItsJSONString(t *testing.T) {
 func read(t *testing.T, text string) (launch.Process, error) {
 	table, err := tomlfile.Parse("f", []byte(text))
 	testenv.OK(t, err)
+	table.Check(launch.Keys)
 	p := launch.Read(table)
 	return p, table.Err()
 }

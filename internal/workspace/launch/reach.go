@@ -40,13 +40,11 @@ func (l Limits) String() string {
 	var parts []string
 	for i, value := range []int{l.MemoryMB, l.Processes, l.ScratchMB} {
 		if value != 0 {
-			parts = append(parts, fmt.Sprintf("%s = %d", limitKeys[i], value))
+			parts = append(parts, fmt.Sprintf("%s = %d", limitKeys[i].Name, value))
 		}
 	}
 	return strings.Join(parts, ", ")
 }
-
-var limitKeys = []string{"memory_mb", "processes", "scratch_mb"}
 
 // The names of lists of paths.
 const (
@@ -64,8 +62,8 @@ func IsListName(entry string) bool { return entry == DefaultName || entry == Too
 // ReadsDefault reports whether s reads all that a process with no reads does.
 func (s Process) ReadsDefault() bool { return s.Reads == nil || slices.Contains(s.Reads, DefaultName) }
 
-// ReadReads returns the key reads of t, and records its faults in t.
-func ReadReads(t tomlfile.Table) []string {
+// readReads returns the key reads of t, and records its faults in t.
+func readReads(t tomlfile.Table) []string {
 	reads := t.Strings("reads")
 	for _, path := range reads {
 		if strings.HasPrefix(path, "@") && !IsListName(path) && !strings.Contains(path, "/") {
@@ -114,7 +112,7 @@ func (s Process) Clone() Process {
 func (s *Process) readReach(t tomlfile.Table) {
 	s.Hide = ReadHide(t)
 	s.Writes = readPaths(t, "writes")
-	s.Limits = ReadLimits(t)
+	s.Limits = readLimits(t.Table("limits"))
 	for _, entry := range t.Tables("egress") {
 		s.Egress = append(s.Egress, readEgress(entry))
 	}
@@ -175,20 +173,12 @@ func ReadHide(t tomlfile.Table) []string {
 	return hide
 }
 
-// ReadLimits returns the key limits of t, and records its faults in t.
-func ReadLimits(t tomlfile.Table) Limits {
-	const most = 1 << 30
-	table := t.Table("limits")
-	table.Only(limitKeys...)
-	read := func(key string) int {
-		value := table.Int(key)
-		if table.Has(key) && (value < 1 || value > most) {
-			err := fmt.Errorf("%s can't be %d", key, value)
-			table.Fail(key, hint.Wrap(err, "write 1 to %d, or leave it out for no limit", most))
-		}
-		return int(value)
+func readLimits(t tomlfile.Table) Limits {
+	return Limits{
+		MemoryMB:  int(t.Int("memory_mb")),
+		Processes: int(t.Int("processes")),
+		ScratchMB: int(t.Int("scratch_mb")),
 	}
-	return Limits{MemoryMB: read("memory_mb"), Processes: read("processes"), ScratchMB: read("scratch_mb")}
 }
 
 // CommandKey names, in secrets and holds, the secrets that are written out in the command.
@@ -206,8 +196,6 @@ func (s Process) checkSecretKeys(t tomlfile.Table, list string) {
 }
 
 func readEgress(t tomlfile.Table) allow.Entry {
-	t.Only("host", "paths", "read_requests", "graphql", "secrets", "secrets_in", "private_network")
-	t.Need("host", `"api.example.com"`)
 	e := allow.Entry{
 		Host:           t.String("host"),
 		Paths:          t.Strings("paths"),

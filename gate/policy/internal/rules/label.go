@@ -44,8 +44,6 @@ type LabelTables struct {
 
 func parseLabels(tables []tomlfile.Table) (labels LabelTables) {
 	for _, t := range tables {
-		t.Only("tools", "private", "untrusted", "sends")
-		t.Need("tools", `["docs__*"]`)
 		table := &LabelTable{Source: t.Source(""), Tools: names(t, "tools")}
 		for l, name := range LabelNames {
 			table.says[l] = parseHint(t, name)

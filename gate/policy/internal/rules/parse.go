@@ -44,7 +44,7 @@ func Parse(root, name string, data []byte) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.Only("ceiling", "default", "principals", "rule", "label", "test")
+	t.Check(Keys)
 	if len(t.Keys()) == 0 { // as a file is for a moment while an editor saves it
 		t.Fail("", hint.Wrap(errors.New("the policy is empty"), `add a line such as default = "ask"`))
 	}
@@ -63,7 +63,6 @@ func Parse(root, name string, data []byte) (*File, error) {
 			principals.Fail(name, hint.Wrap(errors.New("a principal has no name"), "name it, as in [principals.verifier]"))
 		}
 		own := principals.Table(name)
-		own.Only("ceiling", "read_only")
 		f.Principals.Add(name, parseLimits(own, " of the principal "+text.Line(text.Clip(name, 80))))
 		f.Declared = append(f.Declared, name)
 	}
@@ -89,7 +88,7 @@ func Parse(root, name string, data []byte) (*File, error) {
 }
 
 func parseEffect(t tomlfile.Table, key string) gate.Effect {
-	switch t.Choice(key, "allow", "ask", "deny") {
+	switch t.Choice(key) {
 	case "allow":
 		return gate.Allow
 	case "ask":
@@ -100,7 +99,7 @@ func parseEffect(t tomlfile.Table, key string) gate.Effect {
 
 // parseRisk returns zero for an absent key.
 func parseRisk(t tomlfile.Table, key string) contract.Risk {
-	return contract.Low + contract.Risk(slices.Index(riskNames, t.Choice(key, riskNames...)))
+	return contract.Low + contract.Risk(slices.Index(riskNames, t.Choice(key)))
 }
 
 func parseLimits(t tomlfile.Table, owner string) *Limits {
@@ -132,10 +131,6 @@ func names(t tomlfile.Table, key string) []string {
 }
 
 func parseRule(t tomlfile.Table, conditions *compiler) *Rule {
-	t.Only("effect", "tools", "principals", "modes", "min_risk", "max_risk", "provenance", "trusted_read_only",
-		"commands", "when", "always", "reason")
-	t.Need("effect", `"allow"`)
-	t.Need("tools", `["*"]`)
 	r := &Rule{Cells: PossibleCells, Tools: names(t, "tools"), Principals: names(t, "principals")}
 	slices.Sort(r.Principals)
 	r.Principals = slices.Compact(r.Principals)
@@ -159,8 +154,8 @@ func parseRule(t tomlfile.Table, conditions *compiler) *Rule {
 		}
 	}
 	names(t, "modes")
-	modes := t.Choices("modes", modeNames...)
-	level := t.Choice("provenance", levelNames...)
+	modes := t.Choices("modes")
+	level := t.Choice("provenance")
 	lowest, highest := parseRisk(t, "min_risk"), parseRisk(t, "max_risk")
 	readOnly := t.Bool("trusted_read_only")
 	plan := slices.Contains(modes, "plan")

@@ -3,7 +3,6 @@ package rules
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/toolgrade/toolgrade/contract"
@@ -63,13 +62,7 @@ func (s Scene) Request(known map[string]gate.Tool) gate.Request {
 	return r
 }
 
-// testKeys are those of a [[test]], beside suppositionKeys.
-var testKeys = []string{
-	"expect", "always", "args", "mode", "principal", "principals", "now", "session", "session_unknown", "typed",
-}
-
 func parseTest(t tomlfile.Table) Test {
-	t.Only(slices.Concat(suppositionKeys, testKeys)...)
 	s := Scene{
 		Supposition:    parseSupposition(t),
 		Args:           t.JSON("args"),
@@ -79,8 +72,7 @@ func parseTest(t tomlfile.Table) Test {
 		SessionUnknown: t.Bool("session_unknown"),
 		Typed:          t.Strings("typed"),
 	}
-	t.Need("expect", `"allow"`)
-	if t.Choice("mode", modeNames...) == "plan" {
+	if t.Choice("mode") == "plan" {
 		s.Mode = gate.Plan
 	}
 	if t.Has("principal") {
@@ -98,12 +90,11 @@ func parseTest(t tomlfile.Table) Test {
 func parseSession(test tomlfile.Table) (session []EarlierCalls) {
 	room := int64(MaxSupposedCalls)
 	for _, t := range test.Tables("session") {
-		t.Only(slices.Concat(suppositionKeys, []string{"times", "ago"})...)
 		times := int64(1)
 		if t.Has("times") {
 			times = t.Int("times")
 		}
-		if times < 1 || times > room {
+		if times > room {
 			err := errors.New("times is out of range")
 			t.Fail("times", hint.Wrap(err, "suppose from 1 to %d calls in all", MaxSupposedCalls))
 		}

@@ -13,11 +13,6 @@ import (
 	"github.com/toolgrade/toolgrade/provenance"
 )
 
-// suppositionKeys describe a tool, in a [[test]] and in each earlier call of its session.
-var suppositionKeys = []string{
-	"tool", "provenance", "risk", "trusted_read_only", "confined", "reach", "builtin", "server", "claims",
-}
-
 // A Supposition is what a test says of a tool. A zero field leaves the known tool as it is.
 type Supposition struct {
 	Name, server, Level         string
@@ -28,11 +23,10 @@ type Supposition struct {
 }
 
 func parseSupposition(t tomlfile.Table) Supposition {
-	t.Need("tool", `"todo_scan"`)
 	s := Supposition{
 		Name:     t.String("tool"),
 		server:   t.String("server"),
-		Level:    t.Choice("provenance", levelNames...),
+		Level:    t.Choice("provenance"),
 		Risk:     parseRisk(t, "risk"),
 		ReadOnly: parseHint(t, "trusted_read_only"),
 		Confined: parseHint(t, "confined"),
@@ -120,10 +114,9 @@ func parseReach(test tomlfile.Table) *contract.Reach {
 		return nil
 	}
 	t := test.Table("reach")
-	t.Only("network", "writes", "reads_nothing")
 	return &contract.Reach{ // an absent key rules nothing out
-		Network:      contract.NetworkReach(max(0, slices.Index(networkNames, t.Choice("network", networkNames...)))),
-		Writes:       contract.WriteReach(max(0, slices.Index(writesNames, t.Choice("writes", writesNames...)))),
+		Network:      contract.NetworkReach(max(0, slices.Index(networkNames, t.Choice("network")))),
+		Writes:       contract.WriteReach(max(0, slices.Index(writesNames, t.Choice("writes")))),
 		ReadsNothing: t.Bool("reads_nothing"),
 	}
 }
@@ -133,7 +126,6 @@ func parseClaims(test tomlfile.Table) *contract.Claims {
 		return nil
 	}
 	t := test.Table("claims")
-	t.Only("read_only", "idempotent", "destructive", "open_world", "risk", "speculation_safe", "requires_approval")
 	return &contract.Claims{
 		ReadOnly:         parseHint(t, "read_only"),
 		Idempotent:       parseHint(t, "idempotent"),
