@@ -1,6 +1,7 @@
 package toolgrade
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,8 @@ type AdoptOptions struct {
 	Requests []string
 	// Reads are files and folders that are allowed in the same way, each as the key reads would
 	// have it. One is added to a tool's reads once its witness was refused it, or something in
-	// it. A hidden file is added only if it is named exactly.
+	// it. A hidden file is added only if it is named exactly. One that does not exist, and that no name
+	// turns out to need, is an error that wraps [io/fs.ErrNotExist].
 	Reads []string
 	// AddFirst adds Hosts and Reads even if the tool does not ask, for one that a person has named with them.
 	// A host still gets only the secrets that a witness saw sent to it.
@@ -141,5 +143,5 @@ func (w *Workspace) Adopt(ctx context.Context, names []string, o AdoptOptions) (
 			o.Done(adoption)
 		}
 	}
-	return adoptions, ctx.Err()
+	return adoptions, cmp.Or(ctx.Err(), w.checkReadsWereUsed(o.Reads, names))
 }

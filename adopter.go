@@ -66,7 +66,7 @@ func (a adopter) adopt(ctx context.Context) Adoption {
 			named = nil
 		}
 		if granted.isEmpty() {
-			return a.unlessMistyped(adoption, askedPaths)
+			return adoption
 		}
 	}
 }

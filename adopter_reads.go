@@ -29,19 +29,15 @@ func (a adopter) existingReads() []string {
 	return slices.DeleteFunc(slices.Clone(a.options.Reads), isMissing)
 }
 
-// unlessMistyped fails an adoption for which a person named a missing path that it had no use for.
-func (a adopter) unlessMistyped(adoption Adoption, asked []string) Adoption {
-	target, err := a.w.engine.Target(a.name)
-	if err != nil || adoption.Err != nil || !a.options.AddFirst {
-		return adoption
-	}
-	for _, path := range a.options.Reads {
-		isUsed := slices.Contains(asked, path) || slices.Contains(target.Process().Reads, path)
-		if err := adopt.CheckExists(a.w.engine.Host().Vars(), path); err != nil && !isUsed {
-			return Adoption{Err: err}
+// checkReadsWereUsed refuses a path that was allowed, does not exist, and is in the reads of none of some names.
+func (w *Workspace) checkReadsWereUsed(paths, names []string) error {
+	var used []string
+	for _, name := range names {
+		if target, err := w.engine.Target(name); err == nil { // its adoption reports any other
+			used = append(used, target.Process().Reads...)
 		}
 	}
-	return adoption
+	return adopt.CheckUsed(w.engine.Host().Vars(), paths, used)
 }
 
 // pathsToAdd returns the paths that are allowed after one round: those of the options that

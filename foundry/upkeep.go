@@ -86,15 +86,23 @@ func (f *Foundry) ReadingAll() (warnings []contract.Problem) {
 	return warnings
 }
 
-// LackingValues returns a warning for each script and server that an earlier release enabled with a
-// value for which it now has a placeholder that no egress entry names. No witness has seen it work so.
-func (f *Foundry) LackingValues() (warnings []contract.Problem) {
+// Unwitnessed returns a warning for each script and server that an earlier release enabled, and that now runs in
+// a way which no witness has seen: with a placeholder that no egress entry names, or with untried writers.
+func (f *Foundry) Unwitnessed() (warnings []contract.Problem) {
 	view, err := f.Ledger().View()
 	if err != nil {
 		return nil
 	}
+	warn := func(name, source string, err error, before string) {
+		err = hint.Command(err, before+"adopt it again, and enable it",
+			"%srun `toolgrade adopt %s`, then `toolgrade enable %[2]s`", before, text.Word(name))
+		warning := f.host().Problem(source, err)
+		warning.Severity = contract.Warning
+		warnings = append(warnings, warning)
+	}
+	isEarlier := func(b judge.Basis) bool { return b.Rank == judge.Counting && b.Former && b.Confined }
 	check := func(name, source string, bases judge.Bases, power run.Power, vars *launch.Vars) {
-		at := slices.IndexFunc(bases, func(b judge.Basis) bool { return b.Rank == judge.Counting && b.Former && b.Confined })
+		at := slices.IndexFunc(bases, isEarlier)
 		if at < 0 {
 			return
 		}
@@ -105,19 +113,19 @@ func (f *Foundry) LackingValues() (warnings []contract.Problem) {
 		}
 		const form = "%s was enabled by an earlier release, and now has only a placeholder for %s"
 		err := fmt.Errorf(form, name, strings.Join(keys, ", "))
-		hold := "if it needs the value itself, set holds = " + tomlfile.List(keys) + "; either way, "
-		err = hint.Command(err, hold+"adopt it again, and enable it",
-			"%srun `toolgrade adopt %s`, then `toolgrade enable %[2]s`", hold, text.Word(name))
-		warning := f.host().Problem(source, err)
-		warning.Severity = contract.Warning
-		warnings = append(warnings, warning)
+		warn(name, source, err, "if it needs the value itself, set holds = "+tomlfile.List(keys)+"; either way, ")
 	}
 	src := f.engine().Sources()
 	for _, s := range src.Scripts {
 		check(s.Contract.Name(), s.Source, s.Bases(view), run.PowerFor(s.Contract, true), f.host().Vars())
 	}
 	for _, s := range src.Servers {
-		check(s.Entry.Name, s.Entry.Source, s.Bases(view), run.Confined, s.Entry.Vars(f.host().Root))
+		bases := s.Bases(view)
+		check(s.Entry.Name, s.Entry.Source, bases, run.Confined, s.Entry.Vars(f.host().Root))
+		if slices.ContainsFunc(bases, func(b judge.Basis) bool { return isEarlier(b) && !b.IsStateless() }) {
+			const form = "%s was enabled by an earlier release, so its reads are Declared after a call of any of its writers"
+			warn(s.Entry.Name, s.Entry.Source, fmt.Errorf(form, s.Entry.Name), "")
+		}
 	}
 	return warnings
 }

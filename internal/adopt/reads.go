@@ -89,6 +89,21 @@ func CheckExists(vars *launch.Vars, written string) error {
 	return nil
 }
 
+// CheckUsed is [CheckExists] for each of some allowed paths that is not among the entries of reads in used.
+func CheckUsed(vars *launch.Vars, allowed, used []string) error {
+	for _, path := range allowed {
+		real, _ := Readable(vars, path) // CheckExists reports that
+		isUsed := func(entry string) bool {
+			named, err := Readable(vars, entry)
+			return err == nil && named == real
+		}
+		if err := CheckExists(vars, path); err != nil && !slices.ContainsFunc(used, isUsed) {
+			return err
+		}
+	}
+	return nil
+}
+
 // AllowRead adds a path to a target's reads, in its manifest or in the config.
 func AllowRead(e *engine.Engine, edits *workspace.Edits, t engine.Target, path string) error {
 	if t.Server != nil && t.Server.Entry.URL != "" {

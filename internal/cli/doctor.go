@@ -152,7 +152,7 @@ func (a *app) checkState(ctx context.Context) (checks []check) {
 	for _, p := range w.Foundry().ReadingAll() {
 		checks = append(checks, check{"reads", "warning", p.Message + "; " + p.Hint})
 	}
-	for _, p := range w.Foundry().LackingValues() {
+	for _, p := range w.Foundry().Unwitnessed() {
 		checks = append(checks, check{"secrets", "warning", p.Message + "; " + p.Hint})
 	}
 	return checks

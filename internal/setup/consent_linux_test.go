@@ -279,3 +279,9 @@ func TestARemoteServerStaysWhileADecisionBindsIt(t *testing.T) {
 		})
 	}
 }
+
+func TestAMistypedPathIsRefused(t *testing.T) {
+	s := newScene(t, files{mcpJSON: oneServer})
+	_, err := setup.Try(t.Context(), setup.Options{Dir: s.dir, Reads: []string{"~/ntoes"}})
+	Says(t, err, "ntoes")
+}

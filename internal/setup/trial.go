@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -94,6 +95,13 @@ func (p *Plan) try(ctx context.Context) error {
 	}
 	if len(p.options.Upgrades) == 0 {
 		p.Upgrades = t.engine.Upgrades(ctx)
+	}
+	var reads []string
+	for _, pr := range p.providers {
+		reads = append(reads, pr.Table.Process.Reads...)
+	}
+	if err := adopt.CheckUsed(t.engine.Host().Vars(), p.options.Reads, reads); err != nil {
+		return err
 	}
 	t.settleQuestions()
 	slices.SortStableFunc(p.Questions, func(a, b Question) int { return strings.Compare(a.Name, b.Name) })
@@ -233,6 +241,9 @@ func (t *trial) adoptOne(ctx context.Context, pr *Provider) error {
 				pr.whyNot[report.Contract.Name()] = whyFailed(pr, report, a.Process)
 			}
 		}
+	}
+	if errors.Is(err, fs.ErrNotExist) { // another provider may need that path
+		return nil
 	}
 	return err
 }

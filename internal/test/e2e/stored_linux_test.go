@@ -111,7 +111,8 @@ func TestTheSecondReleasesStateOpensWhole(t *testing.T) {
 	})
 	t.Run("no reads", func(t *testing.T) {
 		u := secondRelease(t)
-		u.says("doctor", 0, "reader was enabled with no reads", "toolgrade adopt reader", "toolgrade adopt s")
+		u.says("doctor", 0, "reader was enabled with no reads", "toolgrade adopt reader", "toolgrade adopt s",
+			"its reads are Declared after a call of any of its writers")
 		u.says("show reader", 0, "every file that you can read", "no secret", "secrets too, where it reads all of")
 		u.says("adopt s__look", 3, "adopt the whole server")
 	})

@@ -263,9 +263,8 @@ func TestAMissingPathIsAllowedOnlyForData(t *testing.T) {
 	freshHome(t)
 	s := functions(t, inMemory, "", nil)
 	options := toolgrade.AdoptOptions{Reads: []string{"~/.ntoes"}, AddFirst: true}
-	adoptions, err := s.Open().Workspace.Adopt(t.Context(), []string{"s"}, options)
-	OK(t, err)
-	Says(t, adoptions[0].Err, "no such file")
+	_, err := s.Open().Workspace.Adopt(t.Context(), []string{"s"}, options)
+	Says(t, err, "no such file")
 	if config := s.Read(testspace.Config); strings.Contains(config, "ntoes") {
 		t.Errorf("the config has it:\n%s", config)
 	}
