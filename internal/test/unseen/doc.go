@@ -1,6 +1,7 @@
 // Package unseen measures how many reads of real servers become facts by setup's questions alone.
 // The product knows nothing of these servers. Each has a table in testdata, with its entry, its
-// reads and a mock of its service; the type table says what the keys mean.
+// reads and a mock of its service; the type table says what the keys mean. The test fails for
+// each read that does not count, unless its table names it among the misses.
 //
 // To measure other servers, write their tables anywhere, and run
 //
