@@ -65,7 +65,7 @@ func HowToAllow(name, server, file string, p launch.Process, wanted witness.Want
 		}
 	}
 	if len(unlisted) > 0 {
-		const otherwise = "if it works without, as it may for telemetry, give it this key, and it is still refused:\n"
+		const otherwise = "if it should not, and works without, give it this key, and that stays refused:\n"
 		add("if it should reach that", hosts, otherwise+"tolerate = "+tomlfile.List(slices.Concat(p.Tolerate, unlisted)))
 	} else {
 		add("if it should send that there", hosts, "if it should not, mend the tool, or leave it Declared")

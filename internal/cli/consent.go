@@ -120,8 +120,8 @@ func vouchInWords(q toolgrade.ReachQuestion) string {
 	if tools := strings.Join(q.Tools, ", "); tools != "" && tools != q.Name {
 		sender += ", in " + tools + ","
 	}
-	return fmt.Sprintf("%s sends %s. Nothing checks what that does, and it will be tried with made-up values. "+
-		"Does it only read?", sender, ask.Request())
+	return fmt.Sprintf("%s sends %s. Nothing checks what that does; each of its reads may then send it, "+
+		"first with made-up values. Does it only read?", sender, ask.Request())
 }
 
 func vouchFlags(cmd *cobra.Command, private, requests *[]string) {

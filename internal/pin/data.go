@@ -23,9 +23,14 @@ import (
 type DataError struct {
 	File     string // in the launcher's own installation if it is there, or else from the package's folder
 	Variable string // that moves it, if one is known
+	Sought   bool   // the file is not there yet
 }
 
 func (e *DataError) Error() string {
+	if e.Sought {
+		return fmt.Sprintf("it looks for %s as if it keeps data in its own package, which a pinned copy would split. "+
+			"Name another place for that in the entry", e.File)
+	}
 	return fmt.Sprintf("it keeps data in its own package, which a pinned copy would split: %s. Move that out, "+
 		"and name its new place in the entry%s", e.File, e.how())
 }
@@ -97,7 +102,7 @@ func (c *Code) keepsData(sought []string) *DataError {
 	}
 	for _, path := range sought {
 		if file, ok := in.inPackage(path); ok && mayBeData(file) {
-			return &DataError{File: file}
+			return &DataError{File: file, Sought: true}
 		}
 	}
 	return nil

@@ -265,18 +265,22 @@ func (t *trial) mayAddTo(pr *Provider) bool {
 	return t.isAgreed && err == nil && target.Script != nil && t.mayEdit(target.Script.Path)
 }
 
+// fewTools is how many of a server's tools are tried again one by one.
+const fewTools = 3
+
 // namesToAdopt leaves out what someone has decided about.
 // What has passed is tried again only if the provider may get more reach.
 func (pr *Provider) namesToAdopt(mayGetMore bool) (names []string) {
-	isAllNew := mayGetMore || !slices.ContainsFunc(pr.Tools, Tool.isCurrent)
-	if isAllNew && !slices.ContainsFunc(pr.Tools, Tool.isDecided) {
-		return []string{pr.Name}
-	}
 	for _, t := range pr.Tools {
 		isDue := t.needsWitness() || pr.whyNot[t.Name] != "" || (mayGetMore && t.isCurrent())
 		if isDue && !t.isDecided() {
 			names = append(names, t.Name)
 		}
+	}
+	// Each name costs a start of the server, and has its questions to itself.
+	isAllDue := mayGetMore || len(names) > fewTools || !slices.ContainsFunc(pr.Tools, Tool.isCurrent)
+	if isAllDue && !slices.ContainsFunc(pr.Tools, Tool.isDecided) {
+		return []string{pr.Name}
 	}
 	return names
 }

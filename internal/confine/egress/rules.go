@@ -2,6 +2,7 @@ package egress
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -218,12 +219,19 @@ func (r *rule) checkRead(req *http.Request) error {
 			return err
 		}
 		return checkBody(req)
+	case slices.ContainsFunc(r.reads, func(read readRequest) bool { return read.matchesAsWritten(req) }):
+		return cmp.Or(checkPath(req), errNotARead) // so that no one is told to add what is there already
 	}
 	return errNotARead
 }
 
 func (r readRequest) matches(req *http.Request) bool {
 	return r.method == req.Method && allow.MatchPath(r.pattern, req.URL.Path)
+}
+
+// matchesAsWritten is true also of a request whose path has an escaped slash in the place of a *.
+func (r readRequest) matchesAsWritten(req *http.Request) bool {
+	return r.method == req.Method && allow.MatchPath(r.pattern, req.URL.EscapedPath())
 }
 
 // A field is a parameter of a query or a form.

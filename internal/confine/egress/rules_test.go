@@ -68,6 +68,7 @@ var requests = map[string]string{
 	request("GET /v1/%2e%2E/admin"):                                         "different ways",
 	request("GET /v1/%252e%252e/admin"):                                     "different ways",
 	request("GET /v1/..;/admin"):                                            "different ways",
+	request("POST /v1/tables/a%2Fb/query"):                                  "different ways",
 	request("GET /v1%2Fitems"):                                              "different ways",
 	request("GET /v1/..%5Cadmin"):                                           "different ways",
 	request("GET /v1/%c0%ae%c0%ae/admin"):                                   "different ways",
