@@ -7,6 +7,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/foundry/ledger"
 	"github.com/toolgrade/toolgrade/internal/clients"
+	"github.com/toolgrade/toolgrade/internal/editor"
 	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
@@ -38,6 +39,9 @@ func Init(dir, home string, approver ssh.PublicKey) error {
 		return err
 	}
 	clients.Supply(draft.Config.Servers, places, "") // a listing reports an entry that is missing
-	_, err = draft.Save(engine.TakeInventory(places, draft.Config).Code, policy)
+	if _, err := draft.Save(engine.TakeInventory(places, draft.Config).Code, policy); err != nil {
+		return err
+	}
+	_, err = editor.Write(places, editor.Due(places, draft.Text, policy))
 	return err
 }

@@ -55,7 +55,7 @@ func under(path string, folders ...string) bool {
 // layers is the import graph. A package may import those of its own entry and of the entries after it, and no other.
 var layers = strings.Fields(`
 	cmd internal/cli internal/setup internal/hook internal/lint internal/clients/rules internal/clientrun
-	. foundry internal/adopt internal/engine internal/clients internal/run internal/judge
+	. foundry internal/adopt internal/engine internal/editor internal/clients internal/run internal/judge
 	mcpsdk internal/mcp internal/witness internal/pin foundry/ledger
 	contract/contracttest dispatch gate manifest mcpingest internal/workspace internal/workspace/launch
 	internal/content internal/steps contract provenance internal/confine internal/state internal/trust internal/running internal/spool internal/secret

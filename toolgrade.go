@@ -10,6 +10,7 @@ package toolgrade
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 
 	"golang.org/x/crypto/ssh"
@@ -124,6 +125,21 @@ func (w *Workspace) Foundry() *foundry.Foundry { return (*foundry.Foundry)(w.eng
 func (w *Workspace) Policy() *policy.Policy {
 	p, _ := w.engine.Gate().(*policy.Policy)
 	return p
+}
+
+// TestPolicy runs the [[test]] tables of the policy on the workspace's real tools: the host's own, and
+// the scripts and servers as the ledger now has them. It lists the servers' tools, and calls none.
+// A result's Supposed names each tool that is not there, or that the test has changed.
+func (w *Workspace) TestPolicy(ctx context.Context) ([]policy.TestResult, error) {
+	p := w.Policy()
+	if p == nil {
+		return nil, errors.New("the service's Gate is not a policy, so it has no tests")
+	}
+	known := w.engine.Describe(ctx)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return p.Test(known)
 }
 
 // Profile returns the view that a [profiles.NAME] table described when the workspace was opened.

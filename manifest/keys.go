@@ -33,3 +33,6 @@ var keys = slices.Concat(tomlfile.Keys{
 	{Name: "foundry", Type: tomlfile.JSON, Help: "Kept as data. It grants nothing."},
 	launch.TimeoutKey,
 }, launch.Keys.Needing("command", `["./scan.sh"]`))
+
+// JSONSchema returns the keys of a manifest as a JSON Schema, for an editor.
+func JSONSchema() []byte { return tomlfile.Schema("A toolgrade manifest", keys) }

@@ -11,6 +11,7 @@ import (
 // decide, allow rules that rest on a Declared tool's own claim, and path rules that
 // another tool or a parent folder gets around. The operator's
 // policy serves many workspaces, so its patterns need not match a tool of this one.
+// If known is nil, no pattern is checked.
 func (p *Policy) Lint(known []gate.Tool) []contract.Problem {
 	s := p.current()
 	if s.fault != nil {

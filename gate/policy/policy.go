@@ -17,6 +17,7 @@ import (
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy/internal/rules"
+	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
 )
 
 // A Policy is a [gate.Gate] and a [gate.Limiter], safe for concurrent use.
@@ -55,6 +56,9 @@ func Parse(root, name string, data []byte) (*Policy, error) {
 	}
 	return &Policy{fixed: &stack{FileSet: rules.FileSet{Files: []*rules.File{f}}}}, nil
 }
+
+// JSONSchema returns the keys of a policy as a JSON Schema, for an editor.
+func JSONSchema() []byte { return tomlfile.Schema("A toolgrade policy", rules.Keys) }
 
 // Decide answers one call. A chain of principals gets the strictest of the answers
 // that each would get alone.

@@ -12,6 +12,10 @@ type TestResult struct {
 	Want          gate.Effect
 	WantEveryTime contract.Hint // whether it is to be a question that no grant answers, if the test says
 	Got           Explanation
+
+	// Supposed has each tool of the call and of its session that is not known, or that the test has
+	// changed. If there is any, a real call may get another answer.
+	Supposed []gate.Tool
 }
 
 // Passed reports whether the policy gave the expected answer.
@@ -27,8 +31,8 @@ func (r TestResult) Passed() bool {
 //
 // A test starts from the known tool of its name or, if there is none, from a
 // Declared tool with no claims, which reads paths as a known tool of its server does.
-// What it supposes beyond that reaches only its own
-// decision. The error is that of a broken edit.
+// What it supposes beyond that reaches only its own decision, and
+// changes nothing of a known built-in. The error is that of a broken edit.
 func (p *Policy) Test(known []gate.Tool) ([]TestResult, error) {
 	s := p.current()
 	byName := make(map[string]gate.Tool, len(known))
@@ -48,6 +52,7 @@ func (p *Policy) Test(known []gate.Tool) ([]TestResult, error) {
 				Want:          t.Want,
 				WantEveryTime: t.WantEveryTime,
 				Got:           s.explain(r),
+				Supposed:      t.Supposed(byName),
 			})
 		}
 	}

@@ -115,7 +115,7 @@ Exit codes: 0 success; 1 a tool, a witness or a check failed; 2 bad usage or a b
 	root.AddCommand(
 		a.setupCommand(), a.initCommand(), a.listCommand(), a.showCommand(), a.inspectCommand(),
 		a.adoptCommand(), a.enableCommand(), a.pinCommand(), a.revokeCommand(),
-		a.callCommand(), a.explainCommand(), a.serveCommand(), a.policyCommand(), a.lintCommand(),
+		a.callCommand(), a.explainCommand(), a.serveCommand(), a.policyCommand(), a.lintCommand(), a.schemaCommand(),
 		a.grantCommand(), a.auditCommand(), a.loginCommand(), a.logoutCommand(), a.approverCommand(),
 		a.ledgerCommand(), a.gcCommand(), a.doctorCommand(), versionCommand(),
 		a.hookCommand(), a.startCommand(), a.lineCommand(),

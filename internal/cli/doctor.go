@@ -13,6 +13,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/buildinfo"
 	"github.com/toolgrade/toolgrade/internal/cli/keys"
 	"github.com/toolgrade/toolgrade/internal/confine"
+	"github.com/toolgrade/toolgrade/internal/editor"
 	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/workspace"
@@ -143,6 +144,9 @@ func (a *app) checkState(ctx context.Context) (checks []check) {
 		return checks
 	}
 	defer w.Close()
+	for _, p := range editor.Stale((*engine.Engine)(w.Foundry()).Places()) {
+		checks = append(checks, check{"schemas", "warning", p.Message + "; " + p.Hint})
+	}
 	for _, p := range w.Foundry().Outdated(ctx) {
 		checks = append(checks, check{"pinning", "warning", p.Message + "; " + p.Hint})
 	}

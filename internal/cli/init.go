@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/clients"
+	"github.com/toolgrade/toolgrade/internal/editor"
 	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/limit"
@@ -73,6 +74,11 @@ func (a *app) initialize(ctx context.Context, key, from string) error {
 	inventory := engine.TakeInventory(places, draft.Config)
 	policyIsNew := policy != places.ShownPolicy() && policy != workspace.StarterPolicy
 	wrote, err := draft.Save(inventory.Code, policy)
+	printEach("wrote", wrote)
+	if err != nil {
+		return err
+	}
+	wrote, err = editor.Write(places, editor.Due(places, draft.Text, policy))
 	printEach("wrote", wrote)
 	if err != nil {
 		return err

@@ -19,14 +19,8 @@ import (
 	"github.com/toolgrade/toolgrade/mcpingest"
 )
 
-// readTools reads a manifest or a saved tools/list. The error is for a file that is neither.
-func readTools(path, server string) (tools []contract.ToolContract, problems []contract.Problem, err error) {
-	if server != "" {
-		if err := workspace.CheckServerName(server); err != nil {
-			return nil, nil, err
-		}
-	}
-	var data []byte
+// readInput reads a file from the command line, or standard input for "-".
+func readInput(path string) (data []byte, err error) {
 	if path == "-" {
 		data, err = limit.Read("the input", os.Stdin, limit.Message)
 	} else {
@@ -34,8 +28,13 @@ func readTools(path, server string) (tools []contract.ToolContract, problems []c
 	}
 	if err != nil {
 		otherwise := hint.Wrap(err, "name a manifest, or a file that holds a tools/list result")
-		return nil, nil, hint.With(otherwise, hint.Of(err))
+		return nil, hint.With(otherwise, hint.Of(err))
 	}
+	return data, nil
+}
+
+// decodeTools reads a manifest or a saved tools/list. The error is for a file that is neither.
+func decodeTools(path, server string, data []byte) ([]contract.ToolContract, []contract.Problem, error) {
 	start, _ := text.Decode(data[:min(len(data), 4096)]) // the decoders report a bad encoding
 	ext := strings.ToLower(filepath.Ext(path))
 	looksLikeJSON := ext == ".json" || bytes.HasPrefix(bytes.TrimSpace(start), []byte("{"))
@@ -47,6 +46,7 @@ func readTools(path, server string) (tools []contract.ToolContract, problems []c
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", path, err)
 	}
+	var problems []contract.Problem
 	for _, p := range left {
 		p.Source = path
 		problems = append(problems, p)
@@ -66,7 +66,16 @@ func (a *app) inspectCommand() *cobra.Command {
 		Example: "  toolgrade inspect tools.json --server github\n" +
 			"  toolgrade inspect .toolgrade/tools/todo-scan.toml --json",
 		RunE: func(_ *cobra.Command, args []string) error {
-			tools, problems, err := readTools(a.file(args[0]), server)
+			if server != "" {
+				if err := workspace.CheckServerName(server); err != nil {
+					return err
+				}
+			}
+			data, err := readInput(a.file(args[0]))
+			if err != nil {
+				return err
+			}
+			tools, problems, err := decodeTools(a.file(args[0]), server, data)
 			if err != nil {
 				return err
 			}

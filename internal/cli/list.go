@@ -38,7 +38,7 @@ func printTools(
 			verdicts = forecast.Of(s, nil)
 			s.Next = forecast.Next(s)
 		}
-		t.add(c.Name(), claim, provenance(s), c.Risk().String(), dispatching(s), prompting(verdicts), s.Next)
+		t.add(c.Name(), claim, provenanceOf(s), c.Risk().String(), dispatching(s), prompting(verdicts), s.Next)
 		tools = append(tools, withVerdicts(s, verdicts))
 	}
 	if asJSON {
@@ -115,7 +115,7 @@ func clientsJSON(verdicts []setup.Verdict) []clientJSON {
 	return all
 }
 
-func provenance(s foundry.Standing) string {
+func provenanceOf(s foundry.Standing) string {
 	level := s.Tool.Contract().Provenance().String()
 	switch {
 	case s.Status == foundry.Declared && s.DefinitionSigned:

@@ -41,7 +41,7 @@ func (a *app) showCommand() *cobra.Command {
 			field("description", strings.Split(c.Description(), "\n")...)
 			field("source", s.Source)
 			field("claims", claims(c.Claims()))
-			field("provenance", provenance(s))
+			field("provenance", provenanceOf(s))
 			field("status", string(s.Status))
 			field("risk", c.Risk().String())
 			field("dispatch", dispatching(s))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/foundry/ledger"
+	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/judge"
 	"github.com/toolgrade/toolgrade/internal/run"
@@ -120,6 +121,18 @@ func (e *Engine) Tools(ctx context.Context, fenced bool, wanted func(server stri
 		if e.relay == nil && !slices.Contains(before, p) { // one that lasts is logged once
 			e.host.Logger.WarnContext(ctx, p.Message, "source", p.Source, "hint", p.Hint)
 		}
+	}
+	return tools
+}
+
+// Describe returns every tool as a gate sees it, whatever the policy says of it.
+func (e *Engine) Describe(ctx context.Context) (tools []gate.Tool) {
+	judgements, _ := e.Survey(ctx, false, EveryServer) // a listing reports what could not be read
+	for _, j := range judgements {
+		tools = append(tools, gate.Describe(j.Tool))
+	}
+	for _, tool := range e.own {
+		tools = append(tools, gate.Describe(tool))
 	}
 	return tools
 }

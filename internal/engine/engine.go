@@ -40,6 +40,7 @@ type Engine struct {
 	opened     *workspace.Config // as it was at Open, for its profiles
 	reserved   []string          // the names of the host's own tools
 	shells     []contract.Tool
+	own        []contract.Tool // the host's and the shells
 	relay      client.Relay
 	only       Selection
 	started    *Started
@@ -139,6 +140,7 @@ func (e *Engine) start(c Config) error {
 	}
 	e.shells = shell
 	tools := slices.Concat(c.Tools, shell)
+	e.own = tools
 	for _, t := range tools {
 		e.reserved = append(e.reserved, judge.Names(t.Contract())...)
 	}

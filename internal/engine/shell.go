@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/judge"
 	"github.com/toolgrade/toolgrade/internal/judge/standing"
 	"github.com/toolgrade/toolgrade/internal/run"
@@ -66,4 +67,12 @@ func (src *Sources) shellBounds(hostAsks bool) ([]workspace.Shell, error) {
 	}
 	// The host asks for the default, which a table that is in one place only can narrow.
 	return []workspace.Shell{{}, *cmp.Or(recorded, present, new(workspace.Shell))}, nil
+}
+
+// DescribeShells returns the tools that a [shell] table adds, as a gate sees them. table may be nil.
+func DescribeShells(table *workspace.Shell) []gate.Tool {
+	if table == nil {
+		return nil
+	}
+	return shell.Describe(table)
 }

@@ -13,9 +13,6 @@ import (
 	"github.com/toolgrade/toolgrade/internal/toolname"
 )
 
-// ownServer is the one under which a policy knows the client's own tools, as in client__Bash.
-const ownServer = "client"
-
 // unserved answers for a tool that toolgrade does not run: one of the client's own, a plugin's, a
 // connector's, or that of a server which setup left alone. It allows only a command that the
 // kernel has held to reading. badDesk is why a serve that may have the tool gave no answer.
@@ -52,7 +49,7 @@ func (c *call) unserved(ctx context.Context, badDesk error) (Answer, error) {
 // first, and the tool's name there. A rule that also matches other does not name the tool.
 func (c *call) names() (servers []string, local, other string) {
 	if !clients.IsClaudeMCP(c.tool) {
-		return []string{ownServer}, c.tool, toolname.Join("any", c.tool)
+		return []string{toolname.Client}, c.tool, toolname.Join("any", c.tool)
 	}
 	other = toolname.Join("any", "tool")
 	spellings := clients.ClaudeEntries(c.tool)
@@ -72,7 +69,7 @@ func (c *call) names() (servers []string, local, other string) {
 // byRules returns the answer of the deny and ask rules that name a tool.
 func (c *call) byRules(server, local, other string) (a Answer) {
 	tool := gate.Tool{Name: toolname.Join(server, local), Server: server, Risk: contract.High}
-	if server == ownServer {
+	if server == toolname.Client {
 		tool.Starts = []string{cmp.Or(c.dir, c.project)}
 	}
 	r := gate.Request{Tool: tool, Mode: c.mode, Args: c.args}

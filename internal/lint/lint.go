@@ -25,23 +25,27 @@ func Check(source string, c contract.ToolContract) (findings []contract.Problem)
 		})
 	}
 	readOnly, destructive := "readOnlyHint", "destructiveHint"
+	ifItWrites := "if it can write, take the read-only claim away"
 	if c.Provenance().Origin() == provenance.Manifest {
 		readOnly, destructive = "read_only", "destructive"
+		// The claim is what confines a script, so advice must not just take it away.
+		ifItWrites = "if it must write, put writes = [the paths] in place of read_only: with neither, it runs unconfined"
 	}
 	switch claims := c.Claims(); {
 	case claims.ReadOnly == contract.Absent:
-		add(contract.Warning, "state it as true or false", "%s is missing, so clients must assume that it writes", readOnly)
+		add(contract.Warning, "state it: true only if it changes nothing", "%s is missing, so clients must assume that it writes", readOnly)
 	case claims.ReadOnly == contract.Yes && (claims.Destructive == contract.Yes || claims.Risk == contract.Destructive):
-		add(contract.Error, "take one of the two claims away",
+		add(contract.Error, ifItWrites+"; only if it changes nothing, take away the other claim",
 			"its claims contradict each other: %s is true, and so is %s", readOnly, destructive)
 	case claims.ReadOnly == contract.Yes:
 		if sign := writeSign(c); sign != "" {
-			add(contract.Warning, "if it can write, take the claim away or split the tool",
+			add(contract.Warning, ifItWrites,
 				"it claims read-only, but %s suggests a write", sign)
 		}
 	}
 	if _, changes := offer.PlainNames(c.Spec().Input); len(changes) > 0 {
-		add(contract.Warning, "the library adapts it for a model, but an MCP client may not; write a plainer schema",
+		add(contract.Warning,
+			"the library adapts it for a model, but an MCP client may not; write a plainer schema that admits no more",
 			"its input schema has %s, over which a model's API may refuse the whole request", strings.Join(changes, " and "))
 	}
 	definition, _ := rawjson.Decode(mcpingest.EncodeTool(c)) // the contract has checked it

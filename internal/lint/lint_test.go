@@ -7,8 +7,21 @@ import (
 
 	"github.com/toolgrade/toolgrade/internal/lint"
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
+	"github.com/toolgrade/toolgrade/manifest"
 	"github.com/toolgrade/toolgrade/mcpingest"
 )
+
+// A script with neither read_only nor writes runs with the user's rights.
+func TestAdviceKeepsAScriptConfined(t *testing.T) {
+	for _, keys := range []string{"name = 'delete_note'", "name = 'note'\ndestructive = true"} {
+		m, err := manifest.Decode("f", []byte(keys+"\ncommand = ['a']\nread_only = true"))
+		testenv.OK(t, err)
+		findings := lint.Check("f", m.Contract)
+		if len(findings) != 1 || !strings.Contains(findings[0].Hint, "put writes = ") {
+			t.Errorf("%s: got %+v", keys, findings)
+		}
+	}
+}
 
 func TestCheck(t *testing.T) {
 	const reads = `"annotations":{"readOnlyHint":true}`

@@ -14,6 +14,7 @@ import (
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/editor"
 	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/hint"
@@ -76,7 +77,7 @@ func (p *Plan) conclude(t *trial) error {
 	isSaved := disk.Exists(p.places.Path(workspace.File)) && maps.Equal(textsOf(r.draft), textsOf(p.base))
 	isRecorded := p.places.Recorded(r.draft.Config, r.code) && r.record.Equal(p.recorded)
 	isWired := len(changes) == 0 && len(wiring.Check(p.places)) == 0
-	p.isNeeded = p.NeedsKey(nil) || !isSaved || !isRecorded || !isWired
+	p.isNeeded = p.NeedsKey(nil) || !isSaved || !isRecorded || !isWired || len(p.dueSchemas(r.draft)) > 0
 
 	// The digest covers all that is shown, and the code behind it.
 	o := p.options
@@ -189,6 +190,11 @@ func (p *Plan) Apply(ctx context.Context, allowed []Question, approver ssh.Signe
 		return err
 	}
 	if p.Wrote, err = r.draft.Save(r.code, p.policy); err != nil {
+		return err
+	}
+	schemas, err := editor.Write(p.places, p.dueSchemas(r.draft))
+	p.Wrote = append(p.Wrote, schemas...)
+	if err != nil {
 		return err
 	}
 	return r.record.Save(p.places)

@@ -7,6 +7,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/clients/rules"
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/editor"
 	"github.com/toolgrade/toolgrade/internal/run/shell"
 	"github.com/toolgrade/toolgrade/internal/setup/wiring"
 	"github.com/toolgrade/toolgrade/internal/workspace"
@@ -91,10 +92,17 @@ func (p *Plan) want(routes []route, draft *workspace.Draft) wiring.Want {
 	switch {
 	case p.options.Share:
 		want.Include = []string{folder, p.places.Path(workspace.File), p.places.Path(workspace.PolicyFile)}
+		for _, kind := range editor.Kinds {
+			want.Include = append(want.Include, p.places.Path(kind.File()))
+		}
 	case !disk.Exists(folder):
 		want.Exclude = []string{folder}
 	default:
-		for _, name := range []string{workspace.File, workspace.PolicyFile} {
+		names := []string{workspace.File, workspace.PolicyFile}
+		for _, kind := range p.dueSchemas(draft) {
+			names = append(names, kind.File())
+		}
+		for _, name := range names {
 			if path := p.places.Path(name); !disk.Exists(path) {
 				want.Exclude = append(want.Exclude, path)
 			}
@@ -104,6 +112,16 @@ func (p *Plan) want(routes []route, draft *workspace.Draft) wiring.Want {
 		want.Exclude = append(want.Exclude, p.places.Path(workspace.LocalFile))
 	}
 	return want
+}
+
+// dueSchemas returns the schemas for editors that this setup writes. A personal one leaves those that git tracks.
+func (p *Plan) dueSchemas(draft *workspace.Draft) (due []editor.Kind) {
+	for _, kind := range editor.Due(p.places, draft.Text, p.policy) {
+		if p.mayEdit(p.places.Path(kind.File())) {
+			due = append(due, kind)
+		}
+	}
+	return due
 }
 
 func entriesOf(routes []route) (entries []clients.Entry) {

@@ -33,6 +33,20 @@ func TestAPersonalSetupShowsNothingToGit(t *testing.T) {
 	}
 }
 
+var schemas = []string{".toolgrade/schemas/config.json", ".toolgrade/schemas/manifest.json", ".toolgrade/schemas/policy.json"}
+
+func TestOnlyASharedSetupRenewsTrackedSchemas(t *testing.T) {
+	s := quickScene(t, files{config: "project = \"p\"\n", schemas[0]: "{}"})
+	s.git("init", "-q")
+	s.commit()
+	s.setUp(personal)
+	has(t, s.read(schemas[2]), "A toolgrade policy")
+	same(t, "git's status", s.status(), "")
+	s.isSettled(personal)
+	s.setUp(shared)
+	has(t, s.status(), " M "+schemas[0], "?? "+schemas[2])
+}
+
 func TestShareAndATeammatesClone(t *testing.T) {
 	for _, wasPersonal := range []bool{false, true} {
 		s := newScene(t, files{
@@ -44,7 +58,8 @@ func TestShareAndATeammatesClone(t *testing.T) {
 			s.setUp(personal)
 		}
 		same(t, "left", left(s.setUp(shared)), "[]")
-		same(t, "git's status", s.status(), " M .codex/config.toml\n?? .toolgrade/config.toml\n?? .toolgrade/policy.toml\n")
+		same(t, "git's status", s.status(), " M .codex/config.toml\n?? .toolgrade/config.toml\n?? .toolgrade/policy.toml\n"+
+			"?? "+strings.Join(schemas, "\n?? ")+"\n")
 		lacks(t, s.read(config)+s.read(codex), "mine", s.dir, os.Getenv("HOME"))
 		has(t, s.read(local), "[servers.mine]")
 		s.commit()
@@ -96,7 +111,7 @@ func TestWithNoClientOnlyTheWorkspaceIsMade(t *testing.T) {
 	p := s.setUp(personal)
 	has(t, strings.Join(p.Notes, "\n"), "no client's config")
 	same(t, "edits", p.Edits, nil)
-	same(t, "wrote", p.Wrote, []string{config, policy})
+	same(t, "wrote", p.Wrote, append([]string{config, policy}, schemas...))
 }
 
 func TestNoValueIsCopied(t *testing.T) {

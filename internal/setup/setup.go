@@ -95,7 +95,7 @@ type Outcome struct {
 	Left      []Left
 	Summary   Summary
 	Edits     []string // the clients' files that change
-	Wrote     []string // the new files of .toolgrade
+	Wrote     []string // the new files of .toolgrade, and the schemas that are renewed
 	Notes     []string
 }
 

@@ -9,6 +9,9 @@ import "strings"
 
 const separator = "__"
 
+// Client is the server under which a policy knows an agent client's own tools, as in client__Bash.
+const Client = "client"
+
 // Join returns the name of a server's tool, or local itself for no server.
 func Join(server, local string) string {
 	if server == "" {

@@ -25,6 +25,7 @@ const (
 	LocalFile  = Dir + "/local.toml" // one user's own servers, beside a config that is committed
 	PolicyFile = Dir + "/policy.toml"
 	ToolsDir   = Dir + "/tools"
+	SchemasDir = Dir + "/schemas" // for editors
 )
 
 // A Config is a config.toml.
@@ -105,6 +106,20 @@ func (c *Config) addLocal(data []byte) error {
 // Parse reads the text of a config.toml.
 func Parse(data []byte) (*Config, error) { return parse(data, true) }
 
+// CheckFile returns the first fault in the text of a config that has any name. One that is
+// named as [LocalFile] is takes only those keys.
+func CheckFile(name string, data []byte) error {
+	own := File
+	if filepath.Base(name) == filepath.Base(LocalFile) {
+		own = LocalFile
+	}
+	_, err := parseFile(own, data)
+	if at, ok := errors.AsType[*tomlfile.Error](err); ok {
+		at.File = name
+	}
+	return err
+}
+
 // parseFile reads the text of [File] or of [LocalFile], alone.
 func parseFile(name string, data []byte) (*Config, error) {
 	if name == File {
@@ -119,7 +134,7 @@ func parse(data []byte, needProject bool) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.Check(ConfigKeys)
+	t.Check(configKeys)
 	if needProject && !t.Has("project") {
 		err := errors.New("project is missing")
 		t.Fail("project", hint.Command(err, "restore that line", "run `toolgrade init`, which adds it"))

@@ -7,8 +7,11 @@ import (
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
-// ConfigKeys are those of [File]. The key project is not required, since init adds it.
-var ConfigKeys = tomlfile.Keys{
+// JSONSchema returns the keys of [File] as a JSON Schema, for an editor.
+func JSONSchema() []byte { return tomlfile.Schema("A toolgrade config", configKeys) }
+
+// configKeys are those of [File]. The key project is not required, since init adds it.
+var configKeys = tomlfile.Keys{
 	{
 		Name: "project", Type: tomlfile.String,
 		Help: "Scopes the ledger, so that clones share adoptions. init writes it.",
@@ -27,7 +30,7 @@ var ConfigKeys = tomlfile.Keys{
 	{Name: "profiles", Type: tomlfile.MapOf(tomlfile.TableOf(profileKeys)), Help: "Subsets of the tools, by name."},
 }
 
-var localKeys = ConfigKeys.Pick("shell", "servers")
+var localKeys = configKeys.Pick("shell", "servers")
 
 var shellKeys = append(launch.Keys.Pick("hide", "reads", "limits", "writes", "env", "egress"), launch.TimeoutKey)
 

@@ -20,17 +20,29 @@ import (
 //go:embed starter_policy.toml
 var StarterPolicy string
 
+// SchemaLine begins the first line of each file that init writes. It points an editor to [SchemasDir].
+// Taplo reads it before the first key, and Tombi only if a blank line follows.
+const SchemaLine = "#:schema ./schemas/"
+
 const (
 	projectLine = "project = %q # scopes the ledger, so that clones share adoptions\n"
-	examples    = `
-# Scripts are described in .toolgrade/tools/*.toml. An MCP server is a table like
-# this one; run ` + "`toolgrade init`" + ` again after adding or changing one.
+	examples    = SchemaLine + `config.json
+
+
+# Scripts are described in .toolgrade/tools/*.toml. For an editor's help, begin each
+# with "#:schema ../schemas/manifest.json" and a blank line.
+
+# An MCP server is a table like this one;
+# run ` + "`toolgrade init`" + ` again after adding or changing one.
 # [servers.NAME]
 # command = ["npx", "-y", "@modelcontextprotocol/server-filesystem", "${workspace}"]
 `
 )
 
-var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+var (
+	notInName  = regexp.MustCompile(`[^a-z0-9]+`)
+	schemaHead = regexp.MustCompile(`^(#:.*\n)+(\r?\n)?`) // editors' directives, which must stay first
+)
 
 // A Draft is a workspace's config as init would leave it. Nothing is written until it is saved.
 type Draft struct {
@@ -60,7 +72,8 @@ func (p Places) Draft() (*Draft, error) {
 	}
 	text := string(data)
 	if written.Project == "" {
-		text = fmt.Sprintf(projectLine, p.newProject()) + text
+		head := schemaHead.FindString(text)
+		text = head + fmt.Sprintf(projectLine, p.newProject()) + text[len(head):]
 	}
 	d := &Draft{places: p}
 	return d, d.Edit(text, string(local))

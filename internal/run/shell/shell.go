@@ -35,8 +35,15 @@ const (
 		"command": {"type": "string", "minLength": 1, "maxLength": 30000, "description": "As for bash -c"}}}`
 )
 
-// Described returns the tool as a gate sees it, where a table is the only bound.
-func Described(table *workspace.Shell) gate.Tool {
+// Describe returns read_shell and, if the table has writes, shell, as a gate sees them where the table is the only bound.
+func Describe(table *workspace.Shell) []gate.Tool {
+	if table.Writes == nil {
+		return []gate.Tool{describeReader(table)}
+	}
+	return []gate.Tool{describeReader(table), describeWriter(table.Egress)}
+}
+
+func describeReader(table *workspace.Shell) gate.Tool {
 	claims := contract.Claims{
 		ReadOnly: contract.Yes, Idempotent: contract.Yes, OpenWorld: contract.No, Risk: contract.Medium,
 	}
@@ -47,7 +54,7 @@ func Described(table *workspace.Shell) gate.Tool {
 	}
 	return gate.Tool{
 		Name: Name, Provenance: provenance.Trusted, Risk: claims.Risk, Claims: claims,
-		TrustedReadOnly: true, TrustedIdempotent: true, Confined: true, Reach: reach,
+		Builtin: true, TrustedReadOnly: true, TrustedIdempotent: true, Confined: true, Reach: reach,
 	}
 }
 
@@ -75,7 +82,7 @@ func New(host *run.Host, bounds Bounds) (contract.Tool, error) {
 	if len(entries) > 0 {
 		network = "only requests that read are sent, and only to " + hostsOf(entries)
 	}
-	facts := Described(&workspace.Shell{Egress: entries})
+	facts := describeReader(&workspace.Shell{Egress: entries})
 	spec := contract.Spec{
 		Description: fmt.Sprintf(description, network), Input: []byte(input), Claims: facts.Claims, Timeout: timeout,
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/confine/proc"
@@ -24,6 +25,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
+	"github.com/toolgrade/toolgrade/provenance"
 )
 
 // WriterName is that of the tool which runs any command, and asks about one that does more than read.
@@ -46,10 +48,11 @@ func NewSteps(host *run.Host, bounds Bounds, reader contract.Tool) (*steps.Shell
 	}
 	read := reader.Contract().Spec()
 	read.Name = ""
-	facts := Described(&workspace.Shell{Egress: w.entries}) // the table may have changed since reader was made
+	facts := describeReader(&workspace.Shell{Egress: w.entries}) // the table may have changed since reader was made
 	read.Claims = facts.Claims
 	first, readErr := contract.Builtin(Name, read, w.tryAsRead)
 
+	writing := describeWriter(w.entries)
 	// The reach is in the description, and so in the digest: a grant ends when the shell is given more.
 	spec := contract.Spec{
 		Description: "Run a bash command in the workspace. One that only reads runs at once, beside others. " +
@@ -57,7 +60,7 @@ func NewSteps(host *run.Host, bounds Bounds, reader contract.Tool) (*steps.Shell
 			"Nothing that it starts outlives the call. /tmp is closed: mktemp gives a file that lasts for one call. " +
 			"Set unconfined only when a refusal names it.",
 		Input:   []byte(writerInput),
-		Claims:  contract.Claims{ReadOnly: contract.No, OpenWorld: contract.HintOf(len(w.entries) > 0)},
+		Claims:  writing.Claims,
 		Timeout: read.Timeout,
 	}
 	confined, writeErr := contract.Builtin(WriterName, spec, w.write)
@@ -67,16 +70,23 @@ func NewSteps(host *run.Host, bounds Bounds, reader contract.Tool) (*steps.Shell
 		return nil, err
 	}
 
-	reach := contract.Reach{Network: contract.NetworkNone, Writes: contract.WritesListed}
-	if len(w.entries) > 0 {
-		reach.Network = contract.NetworkListed
-	}
 	return &steps.Shell{
 		Read:       judge.SealConfined(first, facts.Reach, w.shell.check),
-		Writer:     judge.SealConfined(confined, reach, w.check),
+		Writer:     judge.SealConfined(confined, writing.Reach, w.check),
 		Unconfined: judge.SealUnconfined(unconfined, w.checkUnconfined),
 		Allows:     w.allows,
 	}, nil
+}
+
+func describeWriter(entries []allow.Entry) gate.Tool {
+	reach := contract.Reach{Network: contract.NetworkNone, Writes: contract.WritesListed}
+	if len(entries) > 0 {
+		reach.Network = contract.NetworkListed
+	}
+	return gate.Tool{
+		Name: WriterName, Provenance: provenance.Trusted, Risk: contract.High, Builtin: true, Confined: true, Reach: reach,
+		Claims: contract.Claims{ReadOnly: contract.No, OpenWorld: contract.HintOf(len(entries) > 0)},
+	}
 }
 
 // A writer is the shell with the most that it may do. An edit of the table can take from that.

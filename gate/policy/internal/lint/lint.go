@@ -1,4 +1,7 @@
 // Package lint finds rules that load, but probably do not do what their author meant.
+//
+// Its advice is safe to follow: a step that would let more through says so, and no step takes out a
+// rule that may stop a call.
 package lint
 
 import (
@@ -10,6 +13,7 @@ import (
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy/internal/rules"
 	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 )
 
 // warning is for a rule that loads, but probably does not do what its author meant.
@@ -32,19 +36,19 @@ func Check(s *rules.FileSet, decider gate.Gate, known []gate.Tool) []contract.Pr
 		unmatched := unmatchedIn(f, known)
 		for _, table := range f.Labels.All {
 			if f != s.Operator {
-				findings = append(findings, unmatched(table.Source, table.Tools)...)
+				findings = append(findings, unmatched(table.Source, table.Tools, addBeside)...)
 			}
 		}
 		for _, r := range f.Rules {
 			if f != s.Operator {
-				findings = append(findings, unmatched(r.Source, r.Tools)...)
-				findings = append(findings, unmatched(r.Source, counted(r))...)
+				findings = append(findings, unmatched(r.Source, r.Tools, ifMeant(r))...)
+				findings = append(findings, unmatched(r.Source, counted(r), addBeside)...)
 			}
 			findings = append(findings, undeclared(s, f, r)...)
 			findings = append(findings, paths.waysRound(r)...)
 			if why := neverDecides(f, r); why != "" {
 				message := fmt.Sprintf("this %s rule can never decide: %s", r.Effect, why)
-				findings = append(findings, warning(r.Source, message, "correct or remove it"))
+				findings = append(findings, warning(r.Source, message, forDead(r)))
 			} else if restsOnClaim(r) {
 				findings = append(findings, warning(r.Source,
 					fmt.Sprintf("this allow rule rests on tool.claims.%s, which a declared tool can set as it likes", r.When.Claim),
@@ -53,6 +57,27 @@ func Check(s *rules.FileSet, decider gate.Gate, known []gate.Tool) []contract.Pr
 		}
 	}
 	return findings
+}
+
+// addBeside keeps a name that seems wrong, since lint may not know its tool: a host's, or that of a server that is down.
+const addBeside = "if you meant that tool, add it, and keep this name until you are sure that nothing has it"
+
+// ifMeant says what to do with the nearest name to one of the rule's tools.
+func ifMeant(r *rules.Rule) string {
+	if r.Effect == gate.Allow {
+		return "writing it allows that tool"
+	}
+	return addBeside
+}
+
+// forDead says what to do with a rule that never decides. Most can still stop a call: a condition
+// that fails denies, a deny rule keeps its tools from an unconfined witness, and under a client
+// no ceiling and no rule for every tool comes before a rule on a tool that is not served.
+func forDead(r *rules.Rule) string {
+	if r.Effect == gate.Allow && !r.Conditional() {
+		return "remove it, or correct its keys"
+	}
+	return "correct it or leave it, since it may still stop a call in other ways"
 }
 
 // counted returns the patterns that the rule's condition gives to session.calls.
@@ -68,8 +93,10 @@ func counted(r *rules.Rule) (patterns []string) {
 	return patterns
 }
 
-// unmatchedIn returns the check for patterns that match no known tool.
-func unmatchedIn(f *rules.File, known []gate.Tool) func(source string, patterns []string) []contract.Problem {
+// A nameCheck warns of patterns that match no known tool. ifMeant is the advice that goes with a near name.
+type nameCheck func(source string, patterns []string, ifMeant string) []contract.Problem
+
+func unmatchedIn(f *rules.File, known []gate.Tool) nameCheck {
 	var all []string
 	for _, r := range f.Rules {
 		all = append(append(all, r.Tools...), counted(r)...)
@@ -86,9 +113,10 @@ func unmatchedIn(f *rules.File, known []gate.Tool) func(source string, patterns 
 		names[i] = t.Name
 		byName.Visit(t.Name, func(pattern string) { used[pattern] = true })
 	}
-	return func(source string, patterns []string) (findings []contract.Problem) {
+	return func(source string, patterns []string, ifMeant string) (findings []contract.Problem) {
 		for _, pattern := range patterns {
-			if pattern == "*" || used[pattern] {
+			unknowable := known == nil || toolname.Under(toolname.Client, pattern)
+			if pattern == "*" || used[pattern] || unknowable {
 				continue
 			}
 			pattern = text.Clip(pattern, 200)
@@ -97,7 +125,7 @@ func unmatchedIn(f *rules.File, known []gate.Tool) func(source string, patterns 
 				next = "only * is special in a pattern: list each name or pattern as a string of its own"
 			} else if len(names) > 0 && suggestions < maxSuggestions {
 				suggestions++
-				next = fmt.Sprintf("the nearest name is %q", text.Nearest(pattern, names))
+				next = fmt.Sprintf("the nearest name is %q: %s", text.Nearest(pattern, names), ifMeant)
 			}
 			next += "; if a host supplies the tool, name it to lint as a builtin"
 			findings = append(findings, warning(source, fmt.Sprintf("%q matches no known tool", pattern), next))
@@ -111,7 +139,8 @@ func undeclared(s *rules.FileSet, f *rules.File, r *rules.Rule) (findings []cont
 		if !s.Knows(f, name) && !declaresSome(s, name) {
 			name = text.Clip(name, 80)
 			message := fmt.Sprintf("the rule can never decide for %q, which is not a declared principal", name)
-			next := fmt.Sprintf("correct the name, or add [principals.%q]", name)
+			next := fmt.Sprintf("correct the name; that caller is now denied every call, "+
+				"and adding [principals.%q] allows it all that its limits and the rules do", name)
 			findings = append(findings, warning(r.Source, message, next))
 		}
 	}
@@ -145,6 +174,9 @@ func neverDecides(f *rules.File, r *rules.Rule) string {
 	var sources []string
 	for _, principal := range principals {
 		for _, pattern := range r.Tools {
+			if r.Effect != gate.Allow && toolname.Under(toolname.Client, pattern) {
+				return "" // no ceiling and no rule for every tool applies to a client's own
+			}
 			open := r.Cells
 			outranking(f, r, pattern, principal, func(taken rules.Cells, source string) {
 				if open&taken != 0 && len(sources) < 5 && !slices.Contains(sources, source) {

@@ -4,10 +4,46 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy"
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
 )
+
+// Each case is a policy for which some plain advice would let more through.
+func TestAdviceIsSafeToFollow(t *testing.T) {
+	known := []gate.Tool{
+		{Name: "read_file", Builtin: true}, {Name: "grep", Builtin: true},
+		{Name: "fs__read", Server: "fs", Claims: contract.Claims{ReadOnly: contract.Yes}},
+		{Name: "fs__copy", Server: "fs"},
+	}
+	for _, c := range []struct{ rules, says, never string }{
+		{`{effect = "deny", tools = ["read_file"], when = 'within(args.path, ".env")'}`, "keep this rule", "hide"},
+		{`{effect = "deny", tools = ["fs__read"], when = 'within(args.path, ".env")'}`, "beside it, adding", "in its place"},
+		{`{effect = "deny", tools = ["fs__read"], when = '!within(args.path, "src")'}`, "keep this rule", "writes"},
+		{`{effect = "deny", tools = ["read_files"]}`, "keep this name", "allows"},
+		{`{effect = "allow", tools = ["read_files"]}`, "writing it allows that tool", "keep this name"},
+		{`{effect = "deny", tools = ["grep"], principals = ["ci"]}`, "now denied every call", "remove"},
+		// The first keeps grep from an unconfined witness, and the second denies a call with no n.
+		{`{effect = "deny", tools = ["grep"], min_risk = "destructive"}`, "leave it", "remove"},
+		{`{effect = "allow", tools = ["grep"], when = "args.n > 1"}, {effect = "ask", tools = ["*"]}`, "leave it", "remove"},
+		{`{effect = "allow", tools = ["grep"]}, {effect = "ask", tools = ["*"]}`, "remove it", "leave it"},
+		// These bind a client's own tools, which no listing has.
+		{`{effect = "deny", tools = ["client__Bash"]}`, "", "client__Bash"},
+		{`{effect = "ask", tools = ["client__*"]}, {effect = "deny", tools = ["*"]}`, "", "never decide"},
+	} {
+		text := "default = 'allow'\nceiling = 'high'\nrule = [" + c.rules + "]"
+		p, err := policy.Parse(t.TempDir(), "policy.toml", []byte(text))
+		testenv.OK(t, err)
+		var got string
+		for _, warning := range p.Lint(known) {
+			got += warning.Message + "; " + warning.Hint + "\n"
+		}
+		if !strings.Contains(got, c.says) || strings.Contains(got, c.never) {
+			t.Errorf("%s: got %q, want %q and not %q", c.rules, got, c.says, c.never)
+		}
+	}
+}
 
 func TestWarnings(t *testing.T) {
 	known := []gate.Tool{{Name: "fs__write", Server: "fs"}, {Name: "fs__move", Server: "fs"}}

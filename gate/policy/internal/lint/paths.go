@@ -69,25 +69,39 @@ func (p *prober) waysRound(r *rules.Rule) (findings []contract.Problem) {
 	}
 	folder := path.Clean(strings.Replace(limit.folder, rules.WorkspaceVariable, ".", 1))
 	guarded := "/"
-	next := fmt.Sprintf("name them in a rule too, or confine the tools with writes = [%q]; "+
-		"the kernel enforces that, and hide", folder)
 	if limit.keepsOut {
 		guarded = folder + "/file"
-		next = fmt.Sprintf("put hide = [%q] in config.toml in its place: "+
-			"the kernel then keeps it from every confined tool", folder)
 	}
 	stopped := p.probe(r, named[0], limit.argument, guarded)
 
 	if siblings := p.siblings(r, named, limit.argument, guarded); len(siblings) > 0 {
 		message := "this path rule does not name " + rules.List(siblings) + ", which may reach the same files"
+		next := "keep this rule, and name them in it or in another like it" + byKernel(limit, folder, named)
 		findings = append(findings, warning(r.Source, message, next))
 	}
 	if parent := path.Dir(folder); limit.keepsOut && p.probe(r, named[0], limit.argument, parent) > stopped {
 		message := fmt.Sprintf("this path rule lets the parent folder %q through, "+
 			"so a tool that searches, copies or moves it reaches %q", text.Clip(parent, 80), text.Clip(folder, 80))
+		next := "keep this rule, and add one that denies or asks about each such tool" + byKernel(limit, folder, named)
 		findings = append(findings, warning(r.Source, message, next))
 	}
 	return findings
+}
+
+// byKernel says what the kernel can add to a path rule. It can't take the rule's place, since it
+// holds only confined processes. To a reader, or a writer that has less, writes would give more.
+func byKernel(limit pathLimit, folder string, named []gate.Tool) string {
+	runsAProcess := func(t gate.Tool) bool { return !t.Builtin || t.Confined }
+	writesAnywhere := func(t gate.Tool) bool { return !t.Builtin && !t.Confined && t.Claims.ReadOnly != contract.Yes }
+	folder = text.Clip(folder, 200)
+	switch {
+	case limit.keepsOut && slices.ContainsFunc(named, runsAProcess):
+		return fmt.Sprintf("; beside it, adding %q to hide in config.toml keeps confined tools from reading it, "+
+			"but no built-in and no tool that runs unconfined", folder)
+	case !limit.keepsOut && slices.ContainsFunc(named, writesAnywhere):
+		return fmt.Sprintf("; beside it, writes = [%q] confines a writer that has no such key yet", folder)
+	}
+	return ""
 }
 
 // siblings returns a few tools from the same sources as the named ones, to which the

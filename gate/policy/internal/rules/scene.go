@@ -3,6 +3,7 @@ package rules
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/toolgrade/toolgrade/contract"
@@ -60,6 +61,20 @@ func (s Scene) Request(known map[string]gate.Tool) gate.Request {
 		}
 	}
 	return r
+}
+
+// Supposed returns the tools of the scene that are not just as they are known.
+func (s Scene) Supposed(known map[string]gate.Tool) (supposed []gate.Tool) {
+	all := []Supposition{s.Supposition}
+	for _, earlier := range s.Session {
+		all = append(all, earlier.Supposition)
+	}
+	for _, one := range all {
+		if tool := one.tool(known); !reflect.DeepEqual(tool, known[one.Name]) {
+			supposed = append(supposed, tool)
+		}
+	}
+	return supposed
 }
 
 func parseTest(t tomlfile.Table) Test {

@@ -47,6 +47,9 @@ func parseSupposition(t tomlfile.Table) Supposition {
 // tool starts from the known tool of the name or, if there is none, from a Declared one with no claims.
 func (s Supposition) tool(known map[string]gate.Tool) gate.Tool {
 	tool, ok := known[s.Name]
+	if tool.Builtin { // its code settles its facts, so what a test says only stands in for it where it is absent
+		return tool
+	}
 	if !ok {
 		server, _ := toolname.Split(s.Name)
 		tool = gate.Tool{Name: s.Name, Server: server, Risk: contract.High}
