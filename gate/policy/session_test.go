@@ -245,7 +245,11 @@ func TestLintFindsWaysRoundAPathRule(t *testing.T) {
 			t.Fatalf("%s: %v", text, got)
 		}
 		for i, f := range got {
-			if !strings.Contains(f.Message, want[i]) || !strings.Contains(f.Hint, "hide") {
+			byKernel := "to hide"
+			if strings.Contains(text, in) {
+				byKernel = `writes = ["src"]`
+			}
+			if !strings.Contains(f.Message, want[i]) || !strings.Contains(f.Hint, byKernel) {
 				t.Errorf("%s: %v", text, f)
 			}
 		}

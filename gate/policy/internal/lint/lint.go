@@ -36,16 +36,16 @@ func Check(s *rules.FileSet, decider gate.Gate, known []gate.Tool) []contract.Pr
 		unmatched := unmatchedIn(f, known)
 		for _, table := range f.Labels.All {
 			if f != s.Operator {
-				findings = append(findings, unmatched(table.Source, table.Tools, addBeside)...)
+				findings = append(findings, unmatched(table.Source, table.Tools, "writing it gives that tool these labels")...)
 			}
 		}
 		for _, r := range f.Rules {
 			if f != s.Operator {
-				findings = append(findings, unmatched(r.Source, r.Tools, ifMeant(r))...)
+				findings = append(findings, unmatched(r.Source, r.Tools, ifMeant(f, r))...)
 				findings = append(findings, unmatched(r.Source, counted(r), addBeside)...)
 			}
 			findings = append(findings, undeclared(s, f, r)...)
-			findings = append(findings, paths.waysRound(r)...)
+			findings = append(findings, paths.waysRound(f, r)...)
 			if why := neverDecides(f, r); why != "" {
 				message := fmt.Sprintf("this %s rule can never decide: %s", r.Effect, why)
 				findings = append(findings, warning(r.Source, message, forDead(r)))
@@ -63,11 +63,19 @@ func Check(s *rules.FileSet, decider gate.Gate, known []gate.Tool) []contract.Pr
 const addBeside = "if you meant that tool, add it, and keep this name until you are sure that nothing has it"
 
 // ifMeant says what to do with the nearest name to one of the rule's tools.
-func ifMeant(r *rules.Rule) string {
+func ifMeant(f *rules.File, r *rules.Rule) string {
 	if r.Effect == gate.Allow {
 		return "writing it allows that tool"
 	}
-	return addBeside
+	return addBeside + mayOpen(f, r)
+}
+
+// mayOpen goes with advice to name another tool in a rule that seems only to restrict.
+func mayOpen(f *rules.File, r *rules.Rule) string {
+	if r.Effect == gate.Ask && f.Fallback.Effect == gate.Deny {
+		return " (which lets a person approve calls that the default now denies)"
+	}
+	return ""
 }
 
 // forDead says what to do with a rule that never decides. Most can still stop a call: a condition

@@ -45,6 +45,31 @@ func TestAdviceIsSafeToFollow(t *testing.T) {
 	}
 }
 
+func TestAdviceSaysThatAnAskRuleOpensWhatTheDefaultDenies(t *testing.T) {
+	p, err := policy.Parse(t.TempDir(), "policy.toml", []byte("default = 'deny'\nrule = [{effect = 'ask', tools = ['grap']}]"))
+	testenv.OK(t, err)
+	if got := p.Lint([]gate.Tool{{Name: "grep"}}); len(got) != 1 || !strings.Contains(got[0].Hint, "default now denies") {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestTheRuleThatIsAdvisedForAParentFolderEndsTheWarning(t *testing.T) {
+	lint := func(conditions ...string) []contract.Problem {
+		text := "default = 'allow'"
+		for _, when := range conditions {
+			text += "\n[[rule]]\neffect = 'deny'\ntools = ['grep']\n" + when
+		}
+		p, err := policy.Parse(t.TempDir(), "policy.toml", []byte(text))
+		testenv.OK(t, err)
+		return p.Lint([]gate.Tool{{Name: "grep", Builtin: true}})
+	}
+	const own = `when = 'within(args.dir, "${workspace}/keys/ssh")'`
+	_, advised, _ := strings.Cut(lint(own)[0].Hint, "the same tools with ")
+	if got := lint(own, advised); advised == "" || len(got) > 0 {
+		t.Errorf("with %s: %+v", advised, got)
+	}
+}
+
 func TestWarnings(t *testing.T) {
 	known := []gate.Tool{{Name: "fs__write", Server: "fs"}, {Name: "fs__move", Server: "fs"}}
 	const guard = `tools = ["fs__write"], when = 'within(args.path, "keys/ssh")'`

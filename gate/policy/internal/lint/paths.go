@@ -58,7 +58,7 @@ type prober struct {
 
 // waysRound finds how a call can get at what a path rule guards. A rule sees one argument
 // of the tools that it names; only the kernel sees what a process opens.
-func (p *prober) waysRound(r *rules.Rule) (findings []contract.Problem) {
+func (p *prober) waysRound(f *rules.File, r *rules.Rule) (findings []contract.Problem) {
 	limit, found := pathLimitOf(r)
 	if !found {
 		return nil
@@ -76,13 +76,15 @@ func (p *prober) waysRound(r *rules.Rule) (findings []contract.Problem) {
 
 	if siblings := p.siblings(r, named, limit.argument, guarded); len(siblings) > 0 {
 		message := "this path rule does not name " + rules.List(siblings) + ", which may reach the same files"
-		next := "keep this rule, and name them in it or in another like it" + byKernel(limit, folder, named)
+		next := "keep this rule, and name them in it too" + mayOpen(f, r) + byKernel(limit, folder, named)
 		findings = append(findings, warning(r.Source, message, next))
 	}
 	if parent := path.Dir(folder); limit.keepsOut && p.probe(r, named[0], limit.argument, parent) > stopped {
 		message := fmt.Sprintf("this path rule lets the parent folder %q through, "+
 			"so a tool that searches, copies or moves it reaches %q", text.Clip(parent, 80), text.Clip(folder, 80))
-		next := "keep this rule, and add one that denies or asks about each such tool" + byKernel(limit, folder, named)
+		next := fmt.Sprintf("keep this rule, and add a deny rule on the same tools with when = 'within(%q, args.%s)'",
+			text.Clip(folder, 200), limit.argument)
+		next += byKernel(limit, folder, named)
 		findings = append(findings, warning(r.Source, message, next))
 	}
 	return findings
