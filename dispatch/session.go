@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/toolgrade/toolgrade/dispatch/sessions"
+	"github.com/toolgrade/toolgrade/gate"
 )
 
 // A session says where one agent's run is remembered.
@@ -38,7 +39,20 @@ func (d *Dispatcher) SessionIn(id string, store sessions.Store) *Dispatcher {
 	return d.with(view{session: s, home: s})
 }
 
-// EndSession frees what [Config.Sessions] holds of a session: its calls, its answers and its
+// UserTyped adds one of the user's own messages to the view's session, for a policy's typed().
+// Only a hash of each word is kept: see [gate.Words].
+//
+// Whatever it is given counts as the user's word. So give it no text that a model or a tool
+// wrote, such as a sub-agent's prompt, and no document that the host attached.
+func (d *Dispatcher) UserTyped(ctx context.Context, message string) error {
+	home := d.prepare(ctx, Call{}).home
+	if err := home.store.AddWords(ctx, home.stored, gate.WordsOf(message)); err != nil {
+		return fmt.Errorf("the user's message could not be added to its session: %w", err)
+	}
+	return nil
+}
+
+// EndSession frees what [Config.Sessions] holds of a session: its calls, words, answers and
 // pending questions. The id does not become new again. Its history is unknown from then on,
 // so it has every label, and a rule on its counts is read against the call.
 func (d *Dispatcher) EndSession(ctx context.Context, id string) error {

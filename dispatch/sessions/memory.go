@@ -78,6 +78,17 @@ func (m *Memory) AddIf(ctx context.Context, id ID, decide func(State) *Call) err
 	return err
 }
 
+// AddWords implements [Store].
+func (m *Memory) AddWords(ctx context.Context, id ID, words gate.Words) error {
+	_, err := m.change(ctx, id, func(s *State) *State {
+		if s.History == nil {
+			return s
+		}
+		return &State{History: s.History.WithWords(words), Keys: s.Keys}
+	})
+	return err
+}
+
 // Put implements [Store].
 func (m *Memory) Put(ctx context.Context, id ID, key Key) error {
 	_, err := m.change(ctx, id, func(s *State) *State {
@@ -174,7 +185,7 @@ func (m *Memory) forget(id ID) {
 // estimatedBytes is about what the state takes on the heap, with its entry. A test holds it to that.
 func (s *State) estimatedBytes() int {
 	const perSession, perTool, perTime, mostTimes = 300, 64, 16, 2000
-	n := perSession + cap(s.Keys)*len(Key{})
+	n := perSession + cap(s.Keys)*len(Key{}) + len(s.History.Words())
 	for use := range s.History.Uses() {
 		n += perTool + len(use.Name) + perTime*min(use.Calls, mostTimes)
 	}

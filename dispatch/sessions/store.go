@@ -1,4 +1,4 @@
-// Package sessions keeps what a dispatcher remembers of each session: its calls, and its keys.
+// Package sessions keeps what a dispatcher remembers of each session: its calls, its user's words and its keys.
 //
 // A dispatcher has a [Memory] unless it is given another [Store]. Replicas that share a store,
 // such as that of package postgres, share their sessions. Package sessionstest tests a store.
@@ -53,6 +53,9 @@ type Store interface {
 	// between the state that decide saw and the record. The store may hold a lock meanwhile, or
 	// call decide again with a later state: the last answer counts.
 	AddIf(ctx context.Context, id ID, decide func(State) *Call) error
+
+	// AddWords records a message of the user's, as [gate.History.WithWords] does.
+	AddWords(ctx context.Context, id ID, words gate.Words) error
 
 	// Put gives the session a key, as its newest. It holds no key twice.
 	Put(ctx context.Context, id ID, key Key) error

@@ -88,9 +88,12 @@ func (s supposedSession) Load(context.Context, sessions.ID) (sessions.State, err
 	return sessions.State{History: s.history}, nil
 }
 
-// supposeCalls returns a view whose session has called the named tools.
-func supposeCalls(ctx context.Context, d *dispatch.Dispatcher, names []string) (*dispatch.Dispatcher, error) {
+// supposeSession returns a view whose session has called the named tools, and whose user has typed the messages.
+func supposeSession(ctx context.Context, d *dispatch.Dispatcher, names, typed []string) (*dispatch.Dispatcher, error) {
 	history := new(gate.History)
+	for _, message := range typed {
+		history = history.WithWords(gate.WordsOf(message))
+	}
 	for _, name := range names {
 		q, err := d.Preview(ctx, dispatch.Call{Name: name})
 		if err != nil {
@@ -133,7 +136,7 @@ func (a *app) explain(
 
 func (a *app) explainCommand() *cobra.Command {
 	var view viewFlags
-	var after []string
+	var after, typed []string
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:               "explain NAME [JSON]",
@@ -147,7 +150,7 @@ func (a *app) explainCommand() *cobra.Command {
 			if err = errors.Join(unread, err); err != nil {
 				return err
 			}
-			if d, err = supposeCalls(ctx, d, after); err != nil {
+			if d, err = supposeSession(ctx, d, after, typed); err != nil {
 				return err
 			}
 			e, err := a.explain(ctx, w, d, call)
@@ -163,6 +166,7 @@ func (a *app) explainCommand() *cobra.Command {
 	}
 	view.register(cmd)
 	cmd.Flags().StringSliceVar(&after, "after", nil, "in a session that has called the tools `NAMES`")
+	cmd.Flags().StringArrayVar(&typed, "typed", nil, "in a session whose user has typed `MESSAGE`; repeat it for more")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }

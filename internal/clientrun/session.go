@@ -37,18 +37,22 @@ type Session struct {
 	fault   error         // why it is
 }
 
-// A line is one call in the file.
+// A line is one call in the file or, with wordsVersion, one message of the user's.
 type line struct {
-	Version   int       `json:"version"`
-	Time      time.Time `json:"time"`
-	Tool      string    `json:"tool"`
-	Private   bool      `json:"private"`
-	Untrusted bool      `json:"untrusted"`
-	Sends     bool      `json:"sends"`
+	Version   int    `json:"version"`
+	Tool      string `json:"tool"`
+	Private   bool   `json:"private"`
+	Untrusted bool   `json:"untrusted"`
+	Sends     bool   `json:"sends"`
+	Words     []byte `json:"words,omitempty"`
+
+	// Time comes last, so that it is in the end of the record which a summary's checksum covers.
+	Time time.Time `json:"time"`
 }
 
 const (
 	formatVersion = 1
+	wordsVersion  = 2
 	// incomplete is the mode of a file that lacks a call. A mode can be set on a full disk too.
 	incomplete = 0o400
 	// lockWait is long beside the one write for which the lock is held, so only a stopped process outlasts it.
@@ -101,17 +105,27 @@ func (s *Session) Load() *gate.History {
 // Add records a call, unless seen is given and is no longer the latest history. A call that
 // can't be written makes the session unknown to every process. Only if that fails too is it an error.
 func (s *Session) Add(seen *gate.History, name string, labels gate.Labels) (added bool, err error) {
+	return s.record(seen, line{
+		Version:   formatVersion,
+		Tool:      name,
+		Private:   labels.Private,
+		Untrusted: labels.Untrusted,
+		Sends:     labels.Sends,
+	})
+}
+
+// AddWords records a message of the user's, and fails as [Session.Add] does.
+func (s *Session) AddWords(words gate.Words) error {
+	_, err := s.record(nil, line{Version: wordsVersion, Words: []byte(words)})
+	return err
+}
+
+func (s *Session) record(seen *gate.History, l line) (added bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.fault == nil {
-		added, err = s.append(seen, line{
-			Version:   formatVersion,
-			Time:      time.Now().UTC(),
-			Tool:      name,
-			Private:   labels.Private,
-			Untrusted: labels.Untrusted,
-			Sends:     labels.Sends,
-		})
+		l.Time = time.Now().UTC()
+		added, err = s.append(seen, l)
 		if err == nil {
 			return added, nil
 		}
@@ -183,13 +197,17 @@ func (s *Session) catchUp() {
 		if !bytes.HasSuffix(text, []byte("\n")) {
 			break // it is being written, so its call has not started
 		}
-		var call line
-		if err := json.Unmarshal(text, &call); err != nil || call.Version != formatVersion {
+		var l line
+		switch err := json.Unmarshal(text, &l); {
+		case err == nil && l.Version == formatVersion:
+			labels := gate.Labels{Private: l.Private, Untrusted: l.Untrusted, Sends: l.Sends}
+			s.history = s.history.With(l.Tool, labels, l.Time)
+		case err == nil && l.Version == wordsVersion && len(l.Words) > 0:
+			s.history = s.history.WithWords(gate.Words(l.Words))
+		default:
 			s.forget(fmt.Errorf("%s has a line that this release can't read", s.path))
 			return
 		}
-		labels := gate.Labels{Private: call.Private, Untrusted: call.Untrusted, Sends: call.Sends}
-		s.history = s.history.With(call.Tool, labels, call.Time)
 		s.read += int64(len(text))
 	}
 	if s.read-s.summed >= sumEvery {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/toolgrade/toolgrade/dispatch/sessions"
+	"github.com/toolgrade/toolgrade/gate"
 )
 
 // Store returns the run as a store, in which every id has the run's calls. Keys are not
@@ -30,6 +31,13 @@ func (s *store) Add(ctx context.Context, id sessions.ID, call sessions.Call) (be
 		return &call
 	})
 	return before, err
+}
+
+func (s *store) AddWords(ctx context.Context, _ sessions.ID, words gate.Words) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return s.run.AddWords(words)
 }
 
 func (s *store) AddIf(ctx context.Context, id sessions.ID, decide func(sessions.State) *sessions.Call) error {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -40,6 +41,8 @@ func TestStore(t *testing.T, newBackend func(*testing.T) Backend) {
 		{"AddsOnlyWhatIsDecided", addsOnlyWhatIsDecided},
 		{"RacingCallsAllCount", racingCallsAllCount},
 		{"ARaceNeverOverdraws", aRaceNeverOverdraws},
+		{"KeepsWords", keepsWords},
+		{"WordsAreBounded", wordsAreBounded},
 		{"AKeyIsTakenOnce", aKeyIsTakenOnce},
 		{"KeysAreBounded", keysAreBounded},
 		{"WhatHasEndedIsUnknown", whatHasEndedIsUnknown},
@@ -276,6 +279,48 @@ func aRaceNeverOverdraws(s suite) {
 	}
 }
 
+func (s suite) say(id sessions.ID, message string) {
+	s.Helper()
+	s.must(s.replicas[0].AddWords(s.Context(), id, gate.WordsOf(message)))
+}
+
+func keepsWords(s suite) {
+	s.say(first, "to bob")
+	s.add(first, mail)
+	s.put(first, hash(1))
+	s.race(10, func(i int, store sessions.Store) error {
+		return store.AddWords(s.Context(), first, gate.WordsOf(fmt.Sprint(i)))
+	})
+	s.expect("a session with words", s.load(first), 1, hash(1))
+	states := []sessions.State{s.load(first), s.add(first, mail)}
+	s.must(s.replicas[1].AddIf(s.Context(), first, func(state sessions.State) *sessions.Call {
+		states = append(states, state)
+		return nil
+	}))
+	for _, state := range states {
+		for _, text := range strings.Fields("bob 0 1 2 3 4 5 6 7 8 9") {
+			if has, _ := state.History.Words().Has(text); !has {
+				s.Errorf("the session has lost the word %s", text)
+			}
+		}
+	}
+	if s.load(second).History.Words() != "" {
+		s.Error("another session has words")
+	}
+}
+
+func wordsAreBounded(s suite) {
+	want := new(gate.History)
+	for i := range 10 {
+		message := strings.Repeat(fmt.Sprint(i, " "), 1500)
+		s.say(first, message)
+		want = want.WithWords(gate.WordsOf(message))
+	}
+	if got := s.load(first).History.Words(); got != want.Words() {
+		s.Errorf("the session has %d bytes of words, and they are not the newest %d", len(got), gate.MaxWordsSize)
+	}
+}
+
 func aKeyIsTakenOnce(s suite) {
 	s.put(first, hash(0))
 	for round := 1; round <= 10; round++ {
@@ -336,6 +381,7 @@ func (s suite) staysUnknown(forget func() error) {
 			s.expect("a forgotten session that is decided on", state, unknown)
 			return &mail
 		}))
+		s.say(first, "to bob")
 		s.put(first, hash(2))
 		s.expect("a forgotten session with a new key", s.load(first), unknown, hash(2))
 	}
@@ -354,6 +400,7 @@ func honoursCancellation(s suite) {
 	_, errs["Load"] = store.Load(ctx, first)
 	_, errs["Add"] = store.Add(ctx, first, mail)
 	errs["AddIf"] = store.AddIf(ctx, first, func(sessions.State) *sessions.Call { return &mail })
+	errs["AddWords"] = store.AddWords(ctx, first, gate.WordsOf("to bob"))
 	errs["Put"] = store.Put(ctx, first, hash(2))
 	_, errs["Take"] = store.Take(ctx, first, hash(1))
 	errs["End"] = store.End(ctx, first)

@@ -26,13 +26,14 @@ CREATE TABLE IF NOT EXISTS toolgrade.sessions (
 	tools   bytea[],
 	counts  bigint[],
 	times   bytea[],
-	keys    bytea[] NOT NULL
+	keys    bytea[] NOT NULL,
+	words   bytea NOT NULL DEFAULT ''
 )`
 
 // sessionVersion is also written out in the statements below, which leave another version's calls and keys alone.
 const sessionVersion = 1
 
-const sessionColumns = `version, tools IS NOT NULL, tools, counts, times, keys`
+const sessionColumns = `version, tools IS NOT NULL, tools, counts, times, keys, words`
 
 const selectSession = `SELECT ` + sessionColumns + ` FROM toolgrade.sessions WHERE id = $1::bytea`
 
@@ -56,6 +57,10 @@ UPDATE toolgrade.sessions SET
 	times[` + place + `] = substr($3::bytea || coalesce(times[` + place + `], ''), 1, $4::integer)
 WHERE id = $1::bytea AND version = 1 AND tools IS NOT NULL`
 
+const addWords = `
+UPDATE toolgrade.sessions SET words = substr($2::bytea || words, 1, $3::integer)
+WHERE id = $1::bytea AND version = 1 AND tools IS NOT NULL`
+
 const putKey = `
 UPDATE toolgrade.sessions SET keys = (
 	SELECT k[greatest(1, cardinality(k) - $3::integer + 1):]
@@ -68,7 +73,7 @@ UPDATE toolgrade.sessions SET keys = array_remove(keys, $2::bytea), changed = no
 WHERE id = $1::bytea AND version = 1 AND $2::bytea = ANY (keys)`
 
 const forget = `
-UPDATE toolgrade.sessions SET changed = NULL, tools = NULL, counts = NULL, times = NULL, keys = '{}'
+UPDATE toolgrade.sessions SET changed = NULL, tools = NULL, counts = NULL, times = NULL, keys = '{}', words = ''
 WHERE version = 1 AND `
 
 const endSession = forget + `id = $1::bytea`
@@ -111,8 +116,9 @@ func scanSession(row pgx.Row) (sessions.State, error) {
 		known              bool
 		tools, times, keys [][]byte
 		counts             []int64
+		words              []byte
 	)
-	switch err := row.Scan(&version, &known, &tools, &counts, &times, &keys); {
+	switch err := row.Scan(&version, &known, &tools, &counts, &times, &keys, &words); {
 	case errors.Is(err, pgx.ErrNoRows):
 		return sessions.State{History: new(gate.History)}, nil
 	case err != nil:
@@ -133,6 +139,7 @@ func scanSession(row pgx.Row) (sessions.State, error) {
 	}
 	var err error
 	state.History, err = historyOf(tools, counts, times)
+	state.History = state.History.WithWords(gate.Words(words))
 	return state, err
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/toolgrade/toolgrade/dispatch/sessions"
+	"github.com/toolgrade/toolgrade/gate"
 )
 
 // Sessions returns the store of sessions in the same database, which makes its table at first use.
@@ -83,6 +84,14 @@ func (s *sessionStore) AddIf(ctx context.Context, id sessions.ID, decide func(se
 		}
 		batch := new(pgx.Batch)
 		queueCall(batch, id, *call)
+		return commit(ctx, conn, batch)
+	})
+}
+
+func (s *sessionStore) AddWords(ctx context.Context, id sessions.ID, words gate.Words) error {
+	return s.change(ctx, id, func(ctx context.Context, conn *pgx.Conn) error {
+		batch := beginLocked(id, new(sessions.State))
+		batch.Queue(addWords, id[:], []byte(words), gate.MaxWordsSize)
 		return commit(ctx, conn, batch)
 	})
 }
