@@ -15,7 +15,7 @@ const MaxInput = 1 << 30
 
 const sessionStart = "SessionStart"
 
-// An event is what the client says of one call.
+// An event is what the client says of one call, or of one prompt.
 type event struct {
 	name        string // such as [clients.PreToolUse]
 	callID      string // which a PermissionRequest lacks
@@ -30,6 +30,8 @@ type event struct {
 	scope       string // which of the client's configs has that server, if it says
 	args        []byte // an object, or nil if they can't be read
 	suggestions []byte // what the client offers at a prompt to end it
+	message     string // the text of a prompt
+	source      string // who wrote the prompt, if the client says
 	foreign     bool   // it is from another client, which names tools and keeps servers in its own way
 }
 
@@ -50,6 +52,8 @@ func parse(input []byte) event {
 		scope:       server.TextOf("source"),
 		args:        mended(o.Get("tool_input")),
 		suggestions: o.Get("permission_suggestions"),
+		message:     o.TextOf("prompt"),
+		source:      o.TextOf("source"),
 		foreign:     o.Has("cursor_version"),
 	}
 	switch o.TextOf("permission_mode") {

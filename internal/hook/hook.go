@@ -15,6 +15,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"github.com/toolgrade/toolgrade/dispatch/audit"
 	"github.com/toolgrade/toolgrade/gate/policy"
@@ -70,13 +71,16 @@ func (h Hook) Run(ctx context.Context, input []byte) (output []byte, warning err
 		}
 	}()
 	c.event = parse(input)
-	isAnswered := c.name == clients.PreToolUse || c.name == clients.PermissionRequest || c.name == sessionStart
-	if c.foreign || !isAnswered {
+	hooked := []string{clients.PreToolUse, clients.PermissionRequest, sessionStart, promptSubmit}
+	if c.foreign || !slices.Contains(hooked, c.name) {
 		return nil, nil
 	}
 	found := c.load(h.Home)
 	if c.name == sessionStart {
 		return c.greeting(found, h.Prefix), nil
+	}
+	if c.name == promptSubmit {
+		return nil, c.notePrompt() // any output would go to the model
 	}
 	if !found {
 		return nil, nil

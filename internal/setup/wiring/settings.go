@@ -13,7 +13,7 @@ import (
 const prefixVariable = "CLAUDE_CODE_SHELL_PREFIX"
 
 // events are those at which Claude Code runs the hook.
-var events = []string{"PreToolUse", "PermissionRequest", "SessionStart"}
+var events = []string{"PreToolUse", "PermissionRequest", "SessionStart", "UserPromptSubmit"}
 
 // IsStub reports whether a path is that of a stub, in any home folder.
 func IsStub(path string) bool { return strings.HasSuffix(path, "/"+clients.StubInHome) }
