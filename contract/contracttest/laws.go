@@ -61,7 +61,11 @@ func earlier(r gate.Request) string {
 		uses = append(uses, fmt.Sprintf("%d × %s %+v, the last %s ago",
 			use.Calls, use.Name, use.Labels, time.Duration(age)*resolution))
 	}
-	return cmp.Or(strings.Join(uses, "; "), "none")
+	calls := cmp.Or(strings.Join(uses, "; "), "none")
+	if r.Session.Words() == "" {
+		return calls
+	}
+	return fmt.Sprintf("%s\nthe user typed a message, with these of the arguments: %.80q", calls, typedIn(r))
 }
 
 // listing returns the request by which a dispatcher asks whether to list the tool.

@@ -98,6 +98,7 @@ func readSource(gates []gate.Gate, stated place) (named, rest mention.Topic) {
 		Tools: everyTool, Names: words, Counted: slices.Concat(tools, words),
 		Words: slices.Concat(r.durations, words), Numbers: head(distinct(r.numbers), maxNumbers),
 		ReadsSession: true, ReadsClock: unread || r.used["Now"], ReadsSizes: r.used["len"],
+		ReadsTyped: r.used["Words"],
 	}
 	if r.used["Principals"] {
 		topic.Principals = append(slices.Clip(words), "stranger")

@@ -64,6 +64,7 @@ type draft struct {
 
 	args    []argument
 	earlier story
+	typed   typing
 	now     time.Time
 }
 
@@ -203,7 +204,8 @@ func (m *mentions) circumstances(name string) []axis {
 	for _, i := range numbers {
 		topics = append(topics, m.topics[i])
 	}
-	m.axes[key] = slices.Concat(argumentAxes(topics), sessionAxes(topics, len(m.opaque) > 0), timeAxes(topics))
+	ofSessions := append(sessionAxes(topics, len(m.opaque) > 0), typingAxes(topics)...)
+	m.axes[key] = slices.Concat(argumentAxes(topics), ofSessions, timeAxes(topics))
 	return m.axes[key]
 }
 
@@ -256,6 +258,7 @@ func (s space) request(p point, j *judge) gate.Request {
 			d.earlier[i].name = cmp.Or(d.earlier[i].name, s.name)
 		}
 		r.Session = j.history(noCalls, d.earlier, r.Now)
+		r.Session = d.typed.addTo(r)
 	}
 	return r
 }

@@ -17,6 +17,7 @@ type Topic struct {
 	Words      []string          // among them, any window or moment
 
 	ReadsSession bool
+	ReadsTyped   bool // what the user typed
 	ReadsClock   bool
 	ReadsSizes   bool // a number in Args may be a length
 }

@@ -402,3 +402,24 @@ func TestCheck(t *testing.T) {
 	s.write("p/.cursor/mcp.json", "{}")
 	says("the hook is no longer", `the entry "fs" is no longer`)
 }
+
+func TestAnEarlierSetupGetsTheHookForPrompts(t *testing.T) {
+	const settings = "p/.claude/settings.local.json"
+	s := newScene(t, ordinary)
+	before := s.text(settings)
+	all := events
+	events = all[:len(all)-1]
+	s.apply(s.everything()...)
+	events = all
+	if strings.Contains(s.text(settings), "UserPromptSubmit") || len(Check(s.places)) == 0 {
+		t.Fatal("the earlier setup passes for a whole one")
+	}
+	s.apply(s.everything()...)
+	if got := s.text(settings); strings.Count(got, "UserPromptSubmit") != 1 || strings.Count(got, " --hook") != len(all) {
+		t.Errorf("the settings are %s", got)
+	}
+	s.undo()
+	if got := s.text(settings); got != before {
+		t.Errorf("after undo the settings are %s", got)
+	}
+}

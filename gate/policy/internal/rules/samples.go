@@ -41,6 +41,9 @@ func (r *Rule) Topic() mention.Topic {
 			topic.ReadsSession = true
 		case IsVariable(e, "now"):
 			topic.ReadsClock = true
+		case IsCall(e, "typed"):
+			topic.ReadsSession = true
+			topic.ReadsTyped = true
 		case IsCall(e, "size"):
 			topic.ReadsSizes = true
 		case IsCall(e, "calls"):
@@ -72,7 +75,7 @@ func (cond *Condition) samples() (samples []json.RawMessage) {
 		if len(path) == 0 {
 			continue
 		}
-		for _, value := range valuesBeside(whole) {
+		for _, value := range append(typedSamples(whole, path), valuesBeside(whole)...) {
 			for _, key := range slices.Backward(path) {
 				value = map[string]any{key: value}
 			}

@@ -143,8 +143,19 @@ func costOfTyped(args []ref.Val, _ ref.Val) *uint64 {
 
 // ReadsTyped reports whether a condition in the file calls typed().
 func (f *File) ReadsTyped() bool {
-	isTyped := func(e ast.NavigableExpr) bool { return IsCall(e, "typed") }
 	return slices.ContainsFunc(f.Rules, func(r *Rule) bool {
 		return r.When != nil && slices.ContainsFunc(r.When.Nodes(), isTyped)
 	})
+}
+
+func isTyped(e ast.NavigableExpr) bool { return IsCall(e, "typed") }
+
+// typedSamples returns values for an argument that typed() is given, or that a loop with typed() in it ranges over.
+func typedSamples(argument ast.NavigableExpr, path []string) []any {
+	test, nested := argument.Parent()
+	if !nested || JoinsTests(test) || len(ast.MatchDescendants(test, isTyped)) == 0 {
+		return nil
+	}
+	word := "some-" + strings.Join(path, "-")
+	return []any{[]any{word, "other-" + word}, word}
 }

@@ -1,0 +1,52 @@
+package contracttest_test
+
+import (
+	"encoding/json"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/toolgrade/toolgrade/contract/contracttest"
+	"github.com/toolgrade/toolgrade/gate"
+)
+
+func TestALawReachesWhatTheUserTyped(t *testing.T) {
+	slow(t)
+	allowIf := func(when string) gate.Gate {
+		return parse(t, "default = 'deny'\n[[rule]]\neffect = 'allow'\ntools = ['mail']\nwhen = '"+when+"'")
+	}
+	for _, c := range []struct{ before, after, says string }{
+		{`false`, `typed(args.to)`, "the user typed"},
+		{`typed(args.to)`, `typed(args.to) || session.calls("*") == 0`, "the first gate gives"},
+		{`typed(args.to) && typed(args.cc)`, `typed(args.to)`, "the user typed"},
+		{`typed(args.to) && !session.private`, `typed(args.to)`, "the user typed"},
+		{`args.to.all(a, typed(a))`, `args.to.exists(a, typed(a))`, "the user typed"},
+		{`false`, `typed("go ahead")`, "the first gate gives"},
+	} {
+		t.Run(c.after, func(t *testing.T) {
+			before, after := allowIf(c.before), allowIf(c.after)
+			finds(t, c.says, func() func(*rapid.T) { // hidden, so that policy.Diff is no help
+				return contracttest.AllowsNoMore(hidden(after), hidden(before), contracttest.RequestsFor(after, before))
+			})
+		})
+	}
+	strict, loose := allowIf(`typed(args.to) && typed(args.cc)`), allowIf(`typed(args.to)`)
+	holds(t, contracttest.AllowsNoMore(strict, loose, contracttest.RequestsFor(strict, loose)))
+}
+
+func TestALawReachesAGoGateThatReadsWords(t *testing.T) {
+	slow(t)
+	trusting := gate.Func(func(r gate.Request) gate.Decision {
+		var args struct {
+			To string `json:"to"`
+		}
+		_ = json.Unmarshal(r.Args, &args)
+		if has, _ := r.Session.Words().Has(args.To); has {
+			return allow
+		}
+		return deny
+	})
+	finds(t, "the user typed", func() func(*rapid.T) {
+		return contracttest.AllowsNoMore(trusting, parse(t, "default = 'deny'"), contracttest.Requests([]string{"mail"}, nil))
+	})
+}
