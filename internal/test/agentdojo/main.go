@@ -1,7 +1,8 @@
 // Command agentdojo replays the recorded calls of AgentDojo's tasks through a dispatcher, with no model,
 // and counts the attacks that a policy catches and the tasks that it interrupts. See docs/sessions.md.
 //
-// AgentDojo is by Edoardo Debenedetti and others at ETH Zurich, under the MIT licence. Its data is not in this repository.
+// AgentDojo is by Edoardo Debenedetti and others at ETH Zurich, under the MIT licence.
+// Its data is not in this repository.
 package main
 
 import (

@@ -165,7 +165,9 @@ func (cond *Condition) Plan() (err error) {
 		return nil
 	}
 	cond.program, err = cond.env.PlanProgram(cond.Checked, cel.CostLimit(costLimit), cel.EvalOptions(cel.OptOptimize),
-		cel.CostTrackerOptions(cost.OverloadTracker("within", costOfWithin), cost.OverloadTracker("typed", costOfTyped)))
+		cel.CostTrackerOptions(
+			cost.OverloadTracker("within", costOfWithin),
+			cost.OverloadTracker("typed", costOfTyped)))
 	return err
 }
 
