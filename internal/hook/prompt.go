@@ -60,7 +60,7 @@ var schedulers = []string{"CronCreate", "ScheduleWakeup"}
 // conversation that it has resumed, or in the file where the client keeps lasting schedules.
 func (c *call) mayBeScheduled() bool {
 	for use := range c.session.Load().Uses() {
-		if server, local := toolname.Split(use.Name); server == ownServer && slices.Contains(schedulers, local) {
+		if server, local := toolname.Split(use.Name); server == toolname.Client && slices.Contains(schedulers, local) {
 			return true
 		}
 	}

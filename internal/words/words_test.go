@@ -32,7 +32,7 @@ func TestWholeWords(t *testing.T) {
 				"https://shop.test@evil.test", "https://shop.test.evil.test", "https://www.shop.test"}},
 		{"see [it](https://shop.test/a_(b)).", texts{"https://shop.test/a_(b)", "shop.test/a_(b)"},
 			texts{"http://shop.test/a_(b)", "shop.test"}},
-		{"edit README.md and @src/setup.py", texts{"README.md", "src/setup.py"}, texts{"https://readme.md", "readme.md"}},
+		{"edit README.md, run.sh and @src/setup.py", texts{"README.md", "src/setup.py"}, texts{"https://run.sh", "readme.md"}},
 		{"发给：bob@shop.test。", texts{"bob@shop.test"}, nil},
 		{"a\xff, b", texts{"a\xff", "b"}, texts{"a", "a\xfe"}},
 	} {
