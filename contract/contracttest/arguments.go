@@ -24,30 +24,41 @@ import (
 // enum, const, examples, $ref, allOf, anyOf, oneOf, pattern, common formats, and the bounds
 // on numbers, strings and arrays. It discards what fails any other keyword, so a schema
 // that is strict in other ways needs a generator of its own.
-func Arguments(c contract.ToolContract) *rapid.Generator[json.RawMessage] { return arguments(c, nil) }
+func Arguments(c contract.ToolContract) *rapid.Generator[json.RawMessage] {
+	return maker{}.arguments(c)
+}
 
-// ArgumentsUnder is [Arguments] whose strings are often paths under dir: of the files and
-// folders that it has now, and of one that it lacks. Each comes both absolute and relative to dir.
+// ArgumentsUnder is [Arguments] whose strings often come from dir as it is now. Some are paths, absolute or
+// relative, of its files and folders and of one that it lacks. Others are words in its files and their names.
 func ArgumentsUnder(c contract.ToolContract, dir string) *rapid.Generator[json.RawMessage] {
 	dir, _ = filepath.Abs(dir) // a law reports a folder that it can't read
-	paths := []string{filepath.Join(dir, "absent.txt"), "absent.txt"}
-	_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, _ fs.DirEntry, _ error) error {
-		paths = append(paths, filepath.Join(dir, name), filepath.FromSlash(name))
-		if len(paths) >= maxPaths {
+	m := maker{paths: []string{filepath.Join(dir, "absent.txt"), "absent.txt"}}
+	_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		m.paths = append(m.paths, filepath.Join(dir, name), filepath.FromSlash(name))
+		if err == nil && entry.Type().IsRegular() {
+			content, _ := os.ReadFile(filepath.Join(dir, name))
+			m.words = append(m.words, plainWord.FindAllString(entry.Name()+" "+string(content), wordsPerFile)...)
+		}
+		if len(m.paths) >= maxPaths {
 			return fs.SkipAll
 		}
 		return nil
 	})
-	return arguments(c, paths)
+	m.words = distinct(m.words)
+	return m.arguments(c)
 }
 
+// A plainWord is no address, and as a path it leaves no folder, whatever a file holds.
+var plainWord = regexp.MustCompile(`[\pL\pN_]+`)
+
 const (
-	maxPaths   = 1000
-	maxNesting = 4 // from here on nothing optional is added, so that a recursive schema ends
+	maxPaths     = 1000
+	wordsPerFile = 50
+	maxNesting   = 4 // from here on nothing optional is added, so that a recursive schema ends
 )
 
-func arguments(c contract.ToolContract, paths []string) *rapid.Generator[json.RawMessage] {
-	m := maker{document: c.Spec().Input, paths: paths}
+func (m maker) arguments(c contract.ToolContract) *rapid.Generator[json.RawMessage] {
+	m.document = c.Spec().Input
 	return rapid.Custom(func(t *rapid.T) json.RawMessage {
 		args := m.value(t, m.document, 0)
 		if err := c.ValidateInput(args); err != nil {
@@ -61,6 +72,7 @@ func arguments(c contract.ToolContract, paths []string) *rapid.Generator[json.Ra
 type maker struct {
 	document []byte
 	paths    []string
+	words    []string
 }
 
 // resolve returns a schema with its reference, its allOf, and one branch of its anyOf or oneOf merged in.
@@ -207,11 +219,15 @@ func (m maker) text(t *rapid.T, schema rawjson.Object) string {
 	if err != nil { // one that only JavaScript can read is left to the schema's own check
 		pattern, matcher = "", regexp.MustCompile("")
 	}
-	unfit := func(path string) bool { return !fits(path) || !matcher.MatchString(path) }
-	paths := slices.DeleteFunc(slices.Clone(m.paths), unfit)
+	unfit := func(s string) bool { return !fits(s) || !matcher.MatchString(s) }
+	var found []string
+	if len(m.paths) > 0 {
+		source := rapid.SampledFrom([][]string{m.paths, m.words, m.paths, nil}).Draw(t, "source")
+		found = slices.DeleteFunc(slices.Clone(source), unfit)
+	}
 	switch {
-	case len(paths) > 0 && rapid.IntRange(0, 3).Draw(t, "a path") < 3:
-		return rapid.SampledFrom(paths).Draw(t, "path")
+	case len(found) > 0:
+		return rapid.SampledFrom(found).Draw(t, "found")
 	case pattern != "":
 		s := rapid.StringMatching(pattern).Draw(t, "string")
 		if runes := []rune(s); len(runes) > 0 && len(runes) < shortest {

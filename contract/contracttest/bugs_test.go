@@ -19,9 +19,15 @@ import (
 // include the fixed cases must do, so that it can't be by the luck of a hundred draws.
 func finds(t *testing.T, says string, law func() func(*rapid.T)) {
 	t.Helper()
+	property := law()
 	for _, seed := range []int{1, 22, 333} {
-		if said := verdictOf(t, seed, 2, law()); !strings.Contains(said, says) || strings.Contains(said, "tested nothing") {
+		said := verdictOf(t, seed, 2, property)
+		if !strings.Contains(said, says) || strings.Contains(said, "tested nothing") {
 			t.Fatalf("on the seed %d, want a failure with %q, got %q", seed, says, said)
+		}
+		// A law remembers what its fixed cases showed, but one that fails at once never tries them.
+		if strings.Contains(said, "after 0 tests") {
+			property = law()
 		}
 	}
 }

@@ -2,7 +2,9 @@ package contracttest_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -43,6 +45,8 @@ const (
 	pathIsNotCleaned
 	largerRefund
 	nightShift
+	ticketLiftsCeiling
+	lastLimitWins
 )
 
 var (
@@ -67,6 +71,8 @@ func (g handWritten) Decide(r gate.Request) gate.Decision {
 		return allow
 	case g.bug == serverAboveCeiling && t.Server == "vault" && t.Provenance == provenance.Trusted && t.TrustedReadOnly:
 		return allow
+	case g.bug == ticketLiftsCeiling && hasTicket(r):
+		return allow
 	case risk > contract.High:
 		return deny
 	case g.fenced(r) && g.bug == fenceAsksInPlanMode && r.Mode.IsPlan():
@@ -82,7 +88,36 @@ func (g handWritten) Decide(r gate.Request) gate.Decision {
 	case g.tainted(r.Session) && t.Labels().Sends:
 		return gate.Decision{Effect: gate.Ask, EveryTime: g.bug != flowForgetsEveryTime}
 	}
-	return allow
+	return g.limitOnSeats(r)
+}
+
+func hasTicket(r gate.Request) bool {
+	var args struct{ Ticket string }
+	_ = json.Unmarshal(r.Args, &args)
+	return slices.Contains(r.Principals, "release") && ticket.MatchString(args.Ticket)
+}
+
+var ticket = regexp.MustCompile(`^CHG[0-9]{6}$`)
+
+func askBecause(why string, everyTime bool) gate.Decision {
+	return gate.Decision{Effect: gate.Ask, Reason: why, EveryTime: everyTime}
+}
+
+func (g handWritten) limitOnSeats(r gate.Request) gate.Decision {
+	d := allow
+	if r.Tool.Name == "invite" {
+		var args struct{ Seats int }
+		_ = json.Unmarshal(r.Args, &args)
+		for _, who := range r.Principals {
+			switch {
+			case who == "intern" && args.Seats > 40:
+				d = askBecause("many", true)
+			case who == "sales" && (!d.EveryTime || g.bug == lastLimitWins):
+				d = askBecause("costs", false)
+			}
+		}
+	}
+	return d
 }
 
 func (g handWritten) fenced(r gate.Request) bool {
@@ -161,6 +196,10 @@ func noMore(g gate.Gate) func(*rapid.T) {
 	return contracttest.AllowsNoMore(g, handWritten{}, contracttest.Requests(nil, nil))
 }
 
+func noMoreForAnyone(g gate.Gate) func(*rapid.T) {
+	return contracttest.AllowsNoMore(g, handWritten{}, contracttest.RequestsFor(g))
+}
+
 func TestBugsInAHandWrittenGate(t *testing.T) {
 	slow(t)
 	for _, law := range []func(gate.Gate) func(*rapid.T){flow, mailBudget, fence, ceiling, claims, noMore} {
@@ -194,6 +233,8 @@ func TestBugsInAHandWrittenGate(t *testing.T) {
 		"a path is not cleaned":             {pathIsNotCleaned, noMore, "target_file"},
 		"an amount is off by one":           {largerRefund, noMore, `"cents":7300`},
 		"two hours of the week are open":    {nightShift, noMore, "restart"},
+		"a principal with a ticket passes":  {ticketLiftsCeiling, ceiling, `principals: ["release"]`},
+		"the last limit of a chain wins":    {lastLimitWins, noMoreForAnyone, `principals: ["intern" "sales"]`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			finds(t, c.says, func() func(*rapid.T) { return c.law(handWritten{c.bug}) })
@@ -242,4 +283,38 @@ func TestAPolicyInAFieldIsRead(t *testing.T) {
 	finds(t, `"to":"prod"`, func() func(*rapid.T) {
 		return contracttest.AllowsNoMore(careless{[]gate.Gate{p}}, hidden(p), contracttest.Requests(nil, nil))
 	})
+}
+
+func TestAFailureShowsOnlyWhatMatters(t *testing.T) {
+	const rule = "default = 'allow'\n[principals.a]\n[principals.b]\n[[rule]]\neffect = 'deny'\ntools = ['pay']\n" +
+		"when = 'has(args.memo) && args.memo == \"no\" || args.sum > %d || session.calls(\"pay\") > 9'"
+	before, after := parse(t, fmt.Sprintf(rule, 5)), parse(t, fmt.Sprintf(rule, 6))
+	const want = `tool: pay, trusted, risk low
+arguments: {"sum":6}
+mode: default, principals: [], time: 2050-01-12T12:00:00Z
+earlier calls: none`
+	finds(t, want, func() func(*rapid.T) {
+		return contracttest.AllowsNoMore(after, before, contracttest.RequestsFor(after))
+	})
+}
+
+func TestAFailureShowsTheAgeOfEachCall(t *testing.T) {
+	now := time.Date(2040, time.May, 1, 0, 0, 0, 0, time.UTC)
+	session := new(gate.History)
+	for _, ago := range []time.Duration{time.Hour, time.Hour, 1500 * time.Microsecond, 0} {
+		session = session.With("pay", gate.Labels{Sends: true}, now.Add(-ago))
+	}
+	given := rapid.Just(gate.Request{Tool: gate.Tool{Name: "pay", Risk: contract.Low}, Session: session, Now: now})
+	fails(t, contracttest.AllowsNoMore(gate.Basic{Default: gate.Allow}, gate.Basic{}, given),
+		"1 × pay [sends], 0s ago; 1 × pay [sends], 1.5ms ago; 2 × pay [sends], 1h0m0s ago")
+}
+
+func TestAReasonIsNoPrincipal(t *testing.T) {
+	slow(t)
+	holds(t, claims(gate.Func(func(r gate.Request) gate.Decision {
+		if slices.Contains(r.Principals, strings.ToLower("UNSURE")) {
+			t.Fail()
+		}
+		return askBecause("unsure", false)
+	})))
 }

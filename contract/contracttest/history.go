@@ -130,31 +130,31 @@ func timeAxes(topics []mention.Topic) []axis {
 	return []axis{axisOf(ofTime, likely, times, func(d *draft, at time.Time) { d.now = at })}
 }
 
-// A telling is a story that follows other calls, and ends at a time.
+// A telling is a run that follows other calls, in a story that ends at a time.
 type telling struct {
 	before *gate.History
-	story  story
+	run    run
 	now    time.Time
 }
 
-// history returns the session in which the story follows the given calls.
-func (j *judge) history(before *gate.History, s story, now time.Time) *gate.History {
-	key := telling{before: before, story: s, now: now}
-	if h, told := j.histories[key]; told {
-		return h
-	}
-	h := before
+// history returns the session in which the story follows the calls of h.
+func (j *judge) history(h *gate.History, s story, now time.Time) *gate.History {
 	for _, r := range s {
 		if r.calls == unknownCalls {
 			return nil
 		}
-		for range r.calls {
-			h = h.With(r.name, r.labels, now.Add(-r.ago))
+		if r.calls == 0 {
+			continue
 		}
-		j.work += r.calls / callsPerDecision
-	}
-	if j.histories != nil {
-		j.histories[key] = h
+		key := telling{before: h, run: r, now: now}
+		if j.histories[key] == nil {
+			for range r.calls {
+				h = h.With(r.name, r.labels, now.Add(-r.ago))
+			}
+			j.histories[key] = h
+			j.work += r.calls / callsPerDecision
+		}
+		h = j.histories[key]
 	}
 	return h
 }

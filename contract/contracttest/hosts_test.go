@@ -183,3 +183,30 @@ func TestBugsAroundPendingQuestions(t *testing.T) {
 		})
 	}
 }
+
+func TestAWrapperThatGoesByIDs(t *testing.T) {
+	slow(t)
+	for id, skips := range map[string]func(id string, seen []string) bool{
+		`id ""`:       func(id string, _ []string) bool { return id == "" },
+		`id "call_0"`: func(id string, seen []string) bool { return id != "" && slices.Contains(seen, id) },
+	} {
+		finds(t, id, func() func(*rapid.T) {
+			return contracttest.RunsAsOneByOne(func(ctx context.Context, d *dispatch.Dispatcher, calls []dispatch.Call) []dispatch.Outcome {
+				var seen []string
+				return d.Batch(ctx, slices.DeleteFunc(calls, func(c dispatch.Call) bool {
+					defer func() { seen = append(seen, c.ID) }()
+					return skips(c.ID, seen)
+				}))
+			})
+		})
+	}
+}
+
+func TestALongTurnIsCutToWhatFailsAndShownWhole(t *testing.T) {
+	slow(t)
+	law := contracttest.RunsAsOneByOne(func(ctx context.Context, d *dispatch.Dispatcher, calls []dispatch.Call) []dispatch.Outcome {
+		return d.Batch(ctx, calls[:min(len(calls), 14)])
+	})
+	fails(t, law, "the turn has 15 calls")
+	fails(t, law, `id "call_14"`)
+}

@@ -1,12 +1,8 @@
 package contracttest
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"sort"
-	"strings"
-	"time"
 
 	"pgregory.net/rapid"
 
@@ -35,37 +31,6 @@ func answer(d gate.Decision) string {
 		return "ask every time"
 	}
 	return d.Effect.String()
-}
-
-// broken is the failure of a law, with the request that shows it.
-func broken(r gate.Request, format string, args ...any) error {
-	arguments := fmt.Sprintf("%.500s", r.Args)
-	if r.AnyArgs {
-		arguments = "any, as for a listing"
-	}
-	return fmt.Errorf("%s\ntool: %+v\narguments: %s\nmode: %s, principals: %q, time: %s\nearlier calls: %s",
-		fmt.Sprintf(format, args...), r.Tool, arguments, r.Mode, r.Principals, r.Now.Format(time.RFC3339), earlier(r))
-}
-
-// earlier describes a request's session.
-func earlier(r gate.Request) string {
-	if r.Session == nil {
-		return "unknown"
-	}
-	var uses []string
-	for use := range r.Session.Uses() {
-		const resolution = time.Second
-		age := sort.Search(int(400*24*time.Hour/resolution), func(n int) bool {
-			return use.After(r.Now.Add(-time.Duration(n+1)*resolution)) > 0
-		})
-		uses = append(uses, fmt.Sprintf("%d × %s %+v, the last %s ago",
-			use.Calls, use.Name, use.Labels, time.Duration(age)*resolution))
-	}
-	calls := cmp.Or(strings.Join(uses, "; "), "none")
-	if r.Session.Words() == "" {
-		return calls
-	}
-	return fmt.Sprintf("%s\nthe user typed a message, with these of the arguments: %.80q", calls, typedIn(r))
 }
 
 // listing returns the request by which a dispatcher asks whether to list the tool.
@@ -175,17 +140,11 @@ func chainsWith(principal string, others, known []string) (chains [][]string) {
 	if len(others) > 0 {
 		return chains
 	}
-	relatives := append(head(slices.DeleteFunc(slices.Clone(known), isIt), maxRelatives), "sub-agent")
-	for i, name := range relatives {
-		chains = append(chains, []string{principal, name}, []string{name, principal})
-		if next := relatives[(i+1)%len(relatives)]; next != name {
-			chains = append(chains, []string{name, principal, next})
-		}
+	relatives := append(head(slices.DeleteFunc(slices.Clone(known), isIt), maxRelatives), "agent")
+	for _, name := range relatives {
+		chains = append(chains, []string{principal, name}, []string{name, principal}, []string{name, principal, "sub-agent"})
 	}
-	for depth := 2; depth < len(relatives); depth++ {
-		chains = append(chains, append(head(relatives, depth), principal))
-	}
-	return append(chains, []string{"agent", principal, "sub-agent"})
+	return append(chains, append(relatives, principal))
 }
 
 // ClaimsAddNoPower is the law that a Declared tool never gets more by what it says of

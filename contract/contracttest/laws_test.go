@@ -140,6 +140,22 @@ func TestEachLawFindsAPlantedFault(t *testing.T) {
 	}
 }
 
+func TestASearchIsGivenWordsThatItFinds(t *testing.T) {
+	dir := t.TempDir()
+	notes := filepath.Join(dir, "notes.md")
+	testenv.OK(t, os.WriteFile(notes, []byte("Quarterly Figures\n"), 0o644))
+	type query struct{ File, Word string }
+	marks := 0
+	find := contract.Must(contract.Func("find", contract.Spec{}, func(_ context.Context, in query) (string, error) {
+		if in.File != notes || in.Word != "Figures" {
+			return "", nil
+		}
+		marks++
+		return "", os.WriteFile(notes, []byte(strings.Repeat("seen ", marks)), 0o644)
+	}))
+	fails(t, contracttest.LeavesUnchanged(find, dir, nil), "changed")
+}
+
 func TestALawThatTestedNothingFails(t *testing.T) {
 	fenced := gate.Basic{Default: gate.Allow, Principals: map[string]gate.Limits{"verifier": {ReadOnly: true}}}
 	requests := contracttest.Requests(nil, nil)

@@ -1,6 +1,7 @@
 package contracttest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -16,55 +17,64 @@ import (
 //
 // The law supplies d, whose tools read and write one note, fail, lose their connection, return an
 // image, falsely claim to read, are forbidden, or have a budget. A drawn turn always has a write between two reads.
+// The ids of the calls may be empty or repeat, as some providers' are.
 func RunsAsOneByOne(
 	run func(ctx context.Context, d *dispatch.Dispatcher, calls []dispatch.Call) []dispatch.Outcome,
 ) func(*rapid.T) {
 	tools := []string{"read", "write", "fail", "forbidden", "send", "lose", "look", "claims_to_read", "unknown"}
 	some := rapid.SliceOfN(cuesOf(tools...), 0, 3)
+	namings := [][]string{nil, {""}, {"call_0", "call_1"}}
 	turns := rapid.Custom(func(t *rapid.T) []cue {
 		middle := []cue{cuesOf("read").Draw(t, "read"), cuesOf("write").Draw(t, "write"), cuesOf("read").Draw(t, "read")}
-		return slices.Concat(some.Draw(t, "first"), middle, some.Draw(t, "last"))
+		turn := slices.Concat(some.Draw(t, "first"), middle, some.Draw(t, "last"))
+		return named(turn, rapid.SampledFrom(namings).Draw(t, "ids"))
 	})
 
 	read, write := cue{Tool: "read", Args: argsA}, cue{Tool: "write", Args: argsB}
 	const many = 50 // three times as many calls are more than a dispatcher has in flight
 	listed := [][]cue{
 		nil,
-		slices.Repeat([]cue{read, write, {Tool: "send", Args: argsA}}, many),
-		{{Tool: "write", Args: argsExact}, {Tool: "write"}, read},
-		{{Tool: "write", Args: argsInvalid}, {Tool: "write", Args: argsBroken}, write},
+		numbered(slices.Repeat([]cue{read, write, {Tool: "send", Args: argsA}}, many), 0),
+		numbered([]cue{{Tool: "write", Args: argsExact}, {Tool: "write"}, read}, 0),
+		numbered([]cue{{Tool: "write", Args: argsInvalid}, {Tool: "write", Args: argsBroken}, write}, 0),
+	}
+	for _, ids := range namings {
+		listed = append(listed, named([]cue{read, write, read, write, write, read}, ids))
 	}
 	for _, tool := range tools {
 		quick, slow := cue{Tool: tool, Args: argsA}, cue{Tool: tool, Args: argsSlow}
 		listed = append(listed,
-			[]cue{quick},
-			[]cue{read, slow, quick, read, write, read},
-			[]cue{{Tool: "write", Args: argsSlow}, quick, quick, quick, {Tool: "read", Args: argsSlow}, quick},
+			numbered([]cue{quick}, 0),
+			numbered([]cue{read, slow, quick, read, write, read}, 0),
+			numbered([]cue{{Tool: "write", Args: argsSlow}, quick, quick, quick, {Tool: "read", Args: argsSlow}, quick}, 0),
 		)
 	}
 
-	return law[[]cue]{cases: turns, listed: listed, check: func(turn []cue) (bool, error) {
-		wrapped, err := newStage(nil)
+	check := func(turn []cue) (bool, error) {
+		wrapped, direct, err := newStages(nil)
 		if err != nil {
 			return false, err
 		}
-		direct, err := newStage(nil)
-		if err != nil {
-			return false, err
-		}
-		calls := callsFor(turn, 0)
 		var want []dispatch.Outcome
-		for _, call := range calls {
+		for _, call := range callsFor(turn) {
 			result, err := direct.Call(callersContext(), call)
 			want = append(want, dispatch.Outcome{Result: result, Err: err})
 		}
-		got := run(callersContext(), wrapped.Dispatcher, callsFor(turn, 0))
-		if err := differ(calls, got, want, "one by one"); err != nil {
-			return true, fmt.Errorf("%w\nturn: %v", err, head(turn, 12))
-		}
-		if a, b := wrapped.text(), direct.text(); a != b {
-			return true, fmt.Errorf("the wrapper leaves the note as %q; one by one it is %q\nturn: %v", a, b, head(turn, 12))
+		got := run(callersContext(), wrapped.Dispatcher, callsFor(turn))
+		err = cmp.Or(differ(callsFor(turn), got, want, "one by one"), notesDiffer(wrapped, direct, "one by one"))
+		if err != nil {
+			return true, fmt.Errorf("%w\nthe turn has %d calls:%s", err, len(turn), listOf(turn))
 		}
 		return true, nil
-	}}.property()
+	}
+	return law[[]cue]{cases: turns, listed: listed, check: minimised(check, shorter)}.property()
+}
+
+// named gives the cues the ids in rotation or, with none, an id each.
+func named(cues []cue, ids []string) []cue {
+	cues = numbered(cues, 0)
+	for i := 0; i < len(cues) && ids != nil; i++ {
+		cues[i].ID = ids[i%len(ids)]
+	}
+	return cues
 }

@@ -1,6 +1,7 @@
 package contracttest
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -57,10 +58,8 @@ func QuestionsWait(h Host) func(*rapid.T) {
 			listed = append(listed, script)
 		}
 	}
-	return law[[]step]{
-		cases: rapid.SliceOfN(steps, 2, 8), listed: listed,
-		check: func(script []step) (bool, error) { return true, play(h, script) },
-	}.property()
+	check := func(script []step) (bool, error) { return true, play(h, script) }
+	return law[[]step]{cases: rapid.SliceOfN(steps, 2, 8), listed: listed, check: minimised(check, shorter)}.property()
 }
 
 // A step is a turn in a session or, if a question waits there, its answer.
@@ -99,11 +98,7 @@ func play(h Host, script []step) error {
 	later := dispatch.AnswerFunc(func(context.Context, dispatch.Question) (dispatch.Answer, error) {
 		return dispatch.Later, nil
 	})
-	wrapped, err := newStage(later)
-	if err != nil {
-		return err
-	}
-	direct, err := newStage(later)
+	wrapped, direct, err := newStages(later)
 	if err != nil {
 		return err
 	}
@@ -117,10 +112,7 @@ func play(h Host, script []step) error {
 		} else {
 			err = p.answer(c, s)
 		}
-		if a, b := wrapped.text(), direct.text(); err == nil && a != b {
-			err = fmt.Errorf("the wrapper leaves the note as %q; directly it is %q", a, b)
-		}
-		if err != nil {
+		if err := cmp.Or(err, notesDiffer(wrapped, direct, "directly")); err != nil {
 			// rapid takes a failure whose words change for a flaky one.
 			report := fmt.Sprintf("%v\nafter:\n%s", err, strings.Join(p.told, "\n"))
 			return errors.New(strings.ReplaceAll(report, prefix, "session"))
@@ -130,10 +122,11 @@ func play(h Host, script []step) error {
 }
 
 func (p *performance) turn(c *conversation, s step) error {
-	p.told = append(p.told, fmt.Sprintf("%s: the turn %v, from call_%d", c.id, s.Turn, c.calls))
-	calls := callsFor(s.Turn, c.calls)
+	turn := numbered(s.Turn, c.calls)
+	p.told = append(p.told, c.id+": the turn"+listOf(turn))
+	calls := callsFor(turn)
 	want := p.direct.Session(c.id).Batch(callersContext(), calls)
-	got := p.host.Turn(callersContext(), p.wrapped.Dispatcher, c.id, callsFor(s.Turn, c.calls))
+	got := p.host.Turn(callersContext(), p.wrapped.Dispatcher, c.id, callsFor(turn))
 	c.calls += len(calls)
 	c.pending = dispatch.PendingOf(want...)
 	return differ(calls, got, want, "directly")

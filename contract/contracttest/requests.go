@@ -58,7 +58,7 @@ func RequestsFor(gates ...gate.Gate) *rapid.Generator[gate.Request] {
 	}
 	return within(all, func(t *rapid.T) gate.Request {
 		s := known.spaceOf(rapid.SampledFrom(tools).Draw(t, "name"), all)
-		return s.request(s.draw(t), new(judge))
+		return s.request(s.draw(t), newJudge(nil))
 	})
 }
 

@@ -3,7 +3,6 @@ package contracttest
 import (
 	"fmt"
 	"hash/crc32"
-	"math"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -22,8 +21,6 @@ const (
 	leastWork        = 100     // for one tool
 	workPerValue     = 60      // the most for one tool, for each value on its axes
 	callsPerDecision = 20      // to make so many earlier calls counts as one decision
-	shortSweep       = 12      // the values of each axis that a short sweep tries; a long one tries the rest
-	turnsPerAxis     = 8       // the changes of answer along one axis that are searched around
 
 	foreignExamples = 2000 // the requests that are taken from a caller's own generator
 	foreignSearched = 150  // those of them around which is searched
@@ -36,6 +33,10 @@ type judge struct {
 	histories map[telling]*gate.History
 
 	principals []string // those that the gates may know
+}
+
+func newJudge(principals []string) *judge {
+	return &judge{histories: map[telling]*gate.History{}, principals: principals}
 }
 
 // decide returns the gate's answer as a dispatcher takes it: a panic denies.
@@ -69,25 +70,48 @@ type gateLaw struct {
 func (l gateLaw) property() func(*rapid.T) {
 	var stated place
 	_, stated.file, stated.line, _ = runtime.Caller(2)
-	s, _ := scopeOf(l.requests)
-	known := mentionsOf(slices.Concat(l.gates, s.gates), l.own)
-	cases := l.requests
-	if !s.anyPrincipal { // RequestsFor leaves nothing open
-		cases = rapid.Custom(func(t *rapid.T) gate.Request {
-			around := known.around(l.requests.Draw(t, "request"))
-			return around.request(around.draw(t), new(judge))
-		})
-	}
-	return law[gate.Request]{
+	all, isOurs := scopeOf(l.requests)
+	known := mentionsOf(slices.Concat(l.gates, all.gates), l.own)
+	cases := rapid.Custom(func(t *rapid.T) trial {
+		r := l.requests.Draw(t, "request")
+		s := known.around(r)
+		if isOurs {
+			s = known.spaceOf(r.Tool.Name, all)
+		}
+		return trial{space: s, at: s.draw(t)}
+	})
+	return law[trial]{
 		cases: cases, idle: l.idle,
-		check: func(r gate.Request) (bool, error) {
-			if !l.concerns(r.Tool.Name) {
+		check: func(c trial) (bool, error) {
+			if !l.concerns(c.name) {
 				return false, nil
 			}
-			return l.check(&judge{principals: known.principals(r.Tool.Name, s)}, r)
+			return l.checkBy(newJudge(known.principals(c.name, all)))(c)
 		},
 		search: func() (bool, error) { return l.search(known, stated) },
 	}.property()
+}
+
+// A trial is one request of a space. It is minimised within that space, so it keeps what a caller's generator set.
+type trial struct {
+	space
+	at point
+}
+
+// GoString is what rapid logs of a draw. A failure shows the request.
+func (c trial) GoString() string { return "a call of " + c.name }
+
+func (c trial) simpler() (less []trial) {
+	for i, a := range c.axes {
+		if c.at[i] != a.least {
+			less = append(less, trial{space: c.space, at: c.at.with(move{axis: i, value: a.least})})
+		}
+	}
+	return less
+}
+
+func (l gateLaw) checkBy(j *judge) func(trial) (bool, error) {
+	return minimised(func(c trial) (bool, error) { return l.check(j, c.request(c.at, j)) }, trial.simpler)
 }
 
 func (l gateLaw) concerns(tool string) bool { return l.only == nil || text.MatchAny(l.only, tool) }
@@ -119,12 +143,13 @@ func (l gateLaw) search(known *mentions, stated place) (exercised bool, _ error)
 	if len(known.policies) > 0 {
 		work = policyWork
 	}
+	random := rand.New(rand.NewPCG(1, 1)) // shared, so that no two tools get the same jumps
 	// A brief pass comes first, so that a plain fault in the last tool is soon found.
 	for _, brevity := range []int{10, 1} {
 		for _, s := range plan {
-			w := walk{space: s.space(), check: l.check, seen: map[turn]bool{}, turns: map[int]int{}}
-			w.histories = map[telling]*gate.History{}
-			w.principals = known.principals(s.name, all)
+			w := walk{space: s.space, below: random.IntN, seen: map[turn]bool{}, turns: map[int]int{}}
+			w.judge = newJudge(known.principals(s.name, all))
+			w.check = l.checkBy(w.judge)
 			budget := min(work*s.weight/max(1, total), workPerValue*w.values())
 			if brevity == 1 && budget <= leastWork {
 				continue // it has had all of its share
@@ -139,7 +164,7 @@ func (l gateLaw) search(known *mentions, stated place) (exercised bool, _ error)
 	}
 	if l.lastly != nil && isOurs {
 		for _, r := range l.lastly() {
-			if _, err := l.check(new(judge), r); err != nil && all.holds(r) {
+			if _, err := l.check(newJudge(nil), r); err != nil && all.holds(r) {
 				return true, err
 			}
 		}
@@ -149,12 +174,8 @@ func (l gateLaw) search(known *mentions, stated place) (exercised bool, _ error)
 
 // A share is a space with its part of a search.
 type share struct {
-	candidate
-	space func() space
-}
-
-func single(r gate.Request) share {
-	return share{candidate: candidate{name: r.Tool.Name}, space: func() space { return space{given: &r} }}
+	space
+	weight int
 }
 
 // sharesOf covers the scope of one of this package's generators.
@@ -167,7 +188,7 @@ func sharesOf(s scope, known *mentions) (plan []share) {
 		tools = known.candidates()
 	}
 	for _, c := range tools {
-		plan = append(plan, share{candidate: c, space: func() space { return known.spaceOf(c.name, s) }})
+		plan = append(plan, share{space: known.spaceOf(c.name, s), weight: c.weight})
 	}
 	return plan
 }
@@ -177,173 +198,12 @@ func sharesOf(s scope, known *mentions) (plan []share) {
 func sharesAround(examples []gate.Request, known *mentions) (plan []share) {
 	searched := map[string]bool{}
 	for _, r := range examples {
-		plan = append(plan, single(r))
+		plan = append(plan, share{space: space{name: r.Tool.Name, given: &r}})
 		caller := fmt.Sprint(r.Tool.Name, r.Tool.Provenance, r.Tool.TrustedReadOnly, r.Tool.Risk, r.Mode, r.Principals)
 		if len(searched) < foreignSearched && !searched[caller] && !r.Tool.Claims.RequiresApproval {
 			searched[caller] = true
-			c := candidate{name: r.Tool.Name, weight: namedWeight}
-			plan = append(plan, share{candidate: c, space: func() space { return known.around(r) }})
+			plan = append(plan, share{space: known.around(r), weight: namedWeight})
 		}
 	}
 	return plan
-}
-
-// A walk searches one space. From a point it tries every value of each axis. Where an answer
-// changes there is a boundary, and faults lie along boundaries, so it does the same from there.
-// Meanwhile it jumps, to meet conditions that no single change satisfies.
-type walk struct {
-	space
-	judge
-	check  func(*judge, gate.Request) (bool, error)
-	budget int
-	random *rand.Rand // with a fixed seed
-
-	found  []point // each point at which an answer was new
-	sweeps [2]sweeps
-	seen   map[turn]bool
-	turns  map[int]int // for each axis
-
-	exercised bool
-	broken    error
-}
-
-// sweeps are those over one range of the values of each axis.
-type sweeps struct {
-	start, end int
-	next       []point // those still to be swept from
-	rare       int     // so many of them, at the front, have a rare value
-	work       int
-}
-
-// A turn is a change of the answers along an axis, or by a jump.
-type turn struct {
-	axis     int
-	from, to uint32
-}
-
-const byJump = -1
-
-// values returns the number of requests in one sweep.
-func (s space) values() (n int) {
-	for _, a := range s.axes {
-		n += a.size - 1
-	}
-	return n
-}
-
-func (w *walk) over() bool { return w.broken != nil || w.work >= w.budget }
-
-// run shares the work evenly among short sweeps, long ones and jumps.
-func (w *walk) run() {
-	plainest := make(point, len(w.axes))
-	w.note(turn{axis: byJump, to: w.try(plainest)}, plainest)
-	w.random = rand.New(rand.NewPCG(1, 1))
-	short, long := &w.sweeps[0], &w.sweeps[1]
-	long.rare = 1 // nothing goes before the plainest
-	short.end = shortSweep
-	long.start, long.end = shortSweep, math.MaxInt
-	jumped := 0
-	for w.values() > 0 && !w.over() {
-		before := w.work
-		switch {
-		case len(short.next) > 0 && short.work <= jumped:
-			w.sweep(short)
-			short.work += w.work - before
-		case len(long.next) > 0 && long.work <= jumped:
-			w.sweep(long)
-			long.work += w.work - before
-		default:
-			w.jump()
-			jumped += w.work - before
-		}
-	}
-}
-
-func (w *walk) try(p point) (answers uint32) {
-	w.answers = 0
-	w.work++ // so that a walk ends even where the law asks nothing
-	exercised, err := w.check(&w.judge, w.request(p, &w.judge))
-	w.exercised = w.exercised || exercised
-	if w.broken == nil {
-		w.broken = err
-	}
-	return w.answers
-}
-
-// sweep tries the values of a range from the next point. It takes the axes in turn, so
-// that if it is cut short it has still met the likelier values of each.
-func (w *walk) sweep(s *sweeps) {
-	from := s.next[0]
-	s.next = s.next[1:]
-	s.rare = max(0, s.rare-1)
-	before := w.try(from)
-	p := slices.Clone(from)
-	for value, more := s.start, true; more && value < s.end; value++ {
-		more = false
-		for i, a := range w.axes {
-			if value >= a.size || w.over() {
-				continue
-			}
-			more = true
-			if value == from[i] {
-				continue
-			}
-			p[i] = value
-			if after := w.try(p); after != before {
-				w.note(turn{axis: i, from: before, to: after}, p)
-			}
-			p[i] = from[i]
-		}
-	}
-}
-
-// jump tries a point that is new in all of its values, in a few, or in those that a condition is likely to join.
-func (w *walk) jump() {
-	below := w.random.IntN
-	p := slices.Clone(w.found[below(2)*below(len(w.found))]) // half start at the plainest
-	style := below(4)
-	joined := [...]bool{ofCaller: below(2) == 0, ofArgs: below(4) > 0, ofSession: below(2) == 0, ofTime: below(2) == 0}
-	for i, a := range w.axes {
-		switch {
-		case style == 0:
-			p[i] = a.pick(below)
-		case style == 1:
-			if below(4) == 0 {
-				p[i] = a.pick(below)
-			}
-		case a.part == ofTool:
-			if below(8) == 0 {
-				p[i] = below(a.size)
-			}
-		case joined[a.part]:
-			p[i] = below(a.likely)
-		}
-	}
-	w.note(turn{axis: byJump, to: w.try(p)}, p)
-}
-
-// note keeps a point to search around, if its turn is new.
-func (w *walk) note(t turn, p point) {
-	limit := turnsPerAxis
-	if t.axis == byJump {
-		limit *= len(w.axes) + 1
-	}
-	if w.seen[t] || w.turns[t.axis] >= limit {
-		return
-	}
-	w.seen[t] = true
-	w.turns[t.axis]++
-	p = slices.Clone(p)
-	w.found = append(w.found, p)
-	// A jump seldom lands on one of the many values of an argument, a count or a time, so those go first.
-	rare := t.axis != byJump && w.axes[t.axis].part >= ofArgs && w.turns[t.axis] <= 2
-	for i := range w.sweeps {
-		s := &w.sweeps[i]
-		if rare {
-			s.next = slices.Insert(s.next, s.rare, p)
-			s.rare++
-		} else {
-			s.next = append(s.next, p)
-		}
-	}
 }

@@ -80,12 +80,12 @@ func readSource(gates []gate.Gate, stated place) (named, rest mention.Topic) {
 		declared: map[string][]passage{}, used: map[string]bool{},
 	}
 	for _, g := range gates {
-		r.start(placeOf(g), isFunction)
+		r.start(placeOf(g))
 	}
 	unread := len(r.queue) == 0
 	r.parse(stated.file)
 	done := r.readFrom(0)
-	r.start(stated, isCall)
+	r.start(stated)
 	r.readFrom(done)
 
 	// A word that is known for a tool's name or a key is not tried as anything else.
@@ -101,7 +101,9 @@ func readSource(gates []gate.Gate, stated place) (named, rest mention.Topic) {
 		ReadsTyped: r.used["Words"],
 	}
 	if r.used["Principals"] {
-		topic.Principals = append(slices.Clip(words), "stranger")
+		// Those that look like names go first, since only those before the stranger are taken for likely.
+		named := slices.DeleteFunc(slices.Clone(words), func(word string) bool { return !validName.MatchString(word) })
+		topic.Principals = distinct(slices.Concat(named, []string{stranger}, words))
 	}
 	if r.used["Args"] && len(r.keys) == 0 {
 		r.keys = []key{{path: []string{"text"}}} // it may search the whole of them
@@ -148,30 +150,22 @@ func placeOf(g gate.Gate) (p place) {
 	return p
 }
 
-func isFunction(n ast.Node) (token.Pos, bool) {
-	switch n.(type) {
-	case *ast.FuncDecl, *ast.FuncLit:
-		return n.Pos(), true
-	}
-	return token.NoPos, false
-}
-
-func isCall(n ast.Node) (token.Pos, bool) {
-	if call, ok := n.(*ast.CallExpr); ok {
-		return call.Lparen, true
-	}
-	return token.NoPos, false
-}
-
-// start queues the nodes of one sort that are at a place.
-func (r *reader) start(at place, sort func(ast.Node) (token.Pos, bool)) {
+// start queues the functions that begin at a place, and the calls that are made there.
+func (r *reader) start(at place) {
 	file := r.parse(at.file)
 	if file == nil {
 		return
 	}
 	for _, decl := range file.Decls {
 		for n := range ast.Preorder(decl) {
-			if pos, ok := sort(n); ok && r.positions.Position(pos).Line == at.line {
+			var pos token.Pos
+			switch n := n.(type) {
+			case *ast.FuncDecl, *ast.FuncLit:
+				pos = n.Pos()
+			case *ast.CallExpr:
+				pos = n.Lparen
+			}
+			if r.positions.Position(pos).Line == at.line {
 				r.add(passage{node: n, owner: decl})
 			}
 		}
@@ -277,6 +271,9 @@ func (r *reader) read(n ast.Node, owner ast.Decl) bool {
 			r.addTools(append([]ast.Expr{n.Tag}, clause.(*ast.CaseClause).List...)...)
 		}
 	case *ast.CallExpr:
+		if slices.ContainsFunc(r.declared[types.ExprString(n.Fun)], wordsADecision) {
+			n.Args = slices.DeleteFunc(n.Args, func(e ast.Expr) bool { return textOf(e) != "" })
+		}
 		r.addTools(n.Args...)
 		if len(n.Args) == 2 && holdsArguments.MatchString(types.ExprString(n.Args[0])) {
 			r.addKey(n.Args[1]) // as in member(r.Args, "path")
@@ -296,6 +293,16 @@ func (r *reader) read(n ast.Node, owner ast.Decl) bool {
 		}
 	}
 	return true
+}
+
+// wordsADecision reports whether a passage is a function such as deny(why), whose texts are reasons.
+func wordsADecision(p passage) bool {
+	f, ok := p.node.(*ast.FuncDecl)
+	if !ok || f.Body == nil || len(f.Body.List) != 1 {
+		return false
+	}
+	signature := types.ExprString(f.Type)
+	return strings.HasSuffix(signature, ".Decision") && !strings.Contains(signature, ".Request")
 }
 
 // follow queues what a name stands for: its last definition above in the same declaration, or those at the top level.
@@ -321,7 +328,8 @@ func (r *reader) addConstant(value constant.Value) {
 	case constant.String:
 		word := constant.StringVal(value)
 		isProse := strings.Count(word, " ") > 2 || strings.ContainsAny(word, "%\n")
-		if word != "" && !isProse {
+		isTag := strings.HasPrefix(word, `json:"`)
+		if word != "" && !isProse && !isTag {
 			r.words = append(r.words, word)
 		}
 	case constant.Int, constant.Float:

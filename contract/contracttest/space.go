@@ -1,6 +1,7 @@
 package contracttest
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/mention"
 	"github.com/toolgrade/toolgrade/internal/toolname"
 	"github.com/toolgrade/toolgrade/provenance"
@@ -26,11 +28,18 @@ type space struct {
 // A point is the number of a value on each axis of a space.
 type point []int
 
+func (p point) with(m move) point {
+	p = slices.Clone(p)
+	p[m.axis] = m.value
+	return p
+}
+
 // An axis is one thing that can vary about a request. Its first value is the plainest.
 type axis struct {
 	part   part
 	size   int
 	likely int // so many of the first values get half of all draws
+	least  int // the value that adds the least to a request
 	set    func(d *draft, value int)
 }
 
@@ -38,8 +47,8 @@ type axis struct {
 type part int
 
 const (
-	ofTool   part = iota
-	ofCaller      // the mode or the principals
+	ofTool part = iota // or the mode
+	ofCaller
 	ofArgs
 	ofSession
 	ofTime
@@ -60,7 +69,7 @@ type draft struct {
 	risk   contract.Risk
 	reach  contract.Reach
 	mode   gate.Mode
-	chain  [3]string // "" for no one
+	chain  []string
 
 	args    []argument
 	earlier story
@@ -146,21 +155,29 @@ func declared(t gate.Tool) gate.Tool {
 	return gate.Tool{Name: t.Name, Server: t.Server, Risk: risk, Confined: t.Confined, Claims: t.Claims, Starts: t.Starts}
 }
 
+const (
+	maxChain = 3
+	stranger = "stranger" // a principal that no gate knows
+)
+
 // spaceOf returns the requests of a scope for one tool.
 func (m *mentions) spaceOf(name string, s scope) space {
 	principals := s.principals
 	if s.anyPrincipal {
 		principals = m.principals(name, s)
 	}
-	axes := append(slices.Clip(toolAxes), axisOf(ofCaller, 1, modes, func(d *draft, m gate.Mode) { d.mode = m }))
-	callers := append([]string{""}, principals...)
-	for place := range min(len(principals), len(draft{}.chain)) {
-		likely := 1
-		if place == 0 {
-			likely = 4
-		}
-		axes = append(axes, axisOf(ofCaller, likely, callers, func(d *draft, name string) { d.chain[place] = name }))
+	axes := append(slices.Clip(toolAxes), axisOf(ofTool, 1, modes, func(d *draft, m gate.Mode) { d.mode = m }))
+	callers := append([]string{""}, principals...) // "" is no one
+	likely := len(callers)
+	if i := slices.Index(callers, stranger); i >= 0 {
+		likely = i + 1
 	}
+	link := axisOf(ofCaller, likely, callers, func(d *draft, name string) {
+		if name != "" && !slices.Contains(d.chain, name) {
+			d.chain = append(d.chain, name)
+		}
+	})
+	axes = append(axes, slices.Repeat([]axis{link}, min(len(principals), maxChain))...)
 	return space{name: name, axes: append(axes, m.circumstances(name)...)}
 }
 
@@ -172,7 +189,7 @@ func (m *mentions) principals(tool string, s scope) []string {
 		for _, pattern := range m.topics[i].Principals {
 			stem := strings.ReplaceAll(pattern, "*", "")
 			named = append(named, instance(pattern))
-			near = append(near, "stranger", stem+"y", "y"+stem, stem)
+			near = append(near, stranger, stem+"y", "y"+stem, stem)
 		}
 	}
 	all := distinct(append(named, head(distinct(near), 12)...))
@@ -240,15 +257,14 @@ func (s space) request(p point, j *judge) gate.Request {
 	if s.given != nil {
 		r = *s.given
 	} else {
-		r = gate.Request{Tool: d.tool(), Mode: d.mode, Args: []byte("{}"), Session: noCalls}
-		for _, name := range d.chain {
-			if name != "" && !slices.Contains(r.Principals, name) {
-				r.Principals = append(r.Principals, name)
-			}
-		}
+		r = gate.Request{Tool: d.tool(), Mode: d.mode, Principals: d.chain, Args: []byte("{}"), Session: noCalls}
 	}
 	if len(d.args) > 0 {
-		r.Args = encode(d.args, r.Principals)
+		caller := []byte(`"other"`)
+		if len(r.Principals) > 0 {
+			caller = rawjson.Quote(r.Principals[len(r.Principals)-1])
+		}
+		r.Args = bytes.ReplaceAll(encode(d.args, 0), []byte(theCaller), caller[1:len(caller)-1])
 	}
 	if r.Now.IsZero() {
 		r.Now = d.now

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -25,8 +26,9 @@ type stage struct {
 	closed bool // the gate now denies deploy
 }
 
-// A cue is one call, before it has an id.
+// A cue is one call, in a form that rapid prints legibly.
 type cue struct {
+	ID   string
 	Tool string
 	Args string
 }
@@ -56,12 +58,27 @@ func cuesOf(tools ...string) *rapid.Generator[cue] {
 	})
 }
 
-// callsFor numbers the cues from first on.
-func callsFor(cues []cue, first int) (calls []dispatch.Call) {
-	for i, c := range cues {
-		calls = append(calls, dispatch.Call{ID: fmt.Sprint("call_", first+i), Name: c.Tool, Args: json.RawMessage(c.Args)})
+// numbered returns the cues with ids from first on.
+func numbered(cues []cue, first int) []cue {
+	cues = slices.Clone(cues)
+	for i := range cues {
+		cues[i].ID = fmt.Sprint("call_", first+i)
+	}
+	return cues
+}
+
+func callsFor(cues []cue) (calls []dispatch.Call) {
+	for _, c := range cues {
+		calls = append(calls, dispatch.Call{ID: c.ID, Name: c.Tool, Args: json.RawMessage(c.Args)})
 	}
 	return calls
+}
+
+func listOf(cues []cue) (lines string) {
+	for i, c := range cues {
+		lines += fmt.Sprintf("\n  %d: %s %s, id %q", i, c.Tool, c.Args, c.ID)
+	}
+	return lines
 }
 
 type callersKey struct{}
@@ -84,7 +101,13 @@ func (s *stage) add(e edit) string {
 	return "[" + s.note + "]"
 }
 
-func (s *stage) text() string { return s.add(edit{}) }
+// notesDiffer says how the effects of a host's calls differ from those that they should have.
+func notesDiffer(wrapped, direct *stage, how string) error {
+	if a, b := wrapped.add(edit{}), direct.add(edit{}); a != b {
+		return fmt.Errorf("the wrapper leaves the note as %q; %s it is %q", a, how, b)
+	}
+	return nil
+}
 
 func (s *stage) close() {
 	s.mu.Lock()
@@ -111,6 +134,14 @@ func (s *stage) Decide(r gate.Request) gate.Decision {
 		}
 	}
 	return gate.Decision{Effect: gate.Allow}
+}
+
+func newStages(approver dispatch.Approver) (wrapped, direct *stage, err error) {
+	if wrapped, err = newStage(approver); err != nil {
+		return nil, nil, err
+	}
+	direct, err = newStage(approver)
+	return wrapped, direct, err
 }
 
 func newStage(approver dispatch.Approver) (*stage, error) {

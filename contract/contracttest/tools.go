@@ -28,7 +28,7 @@ func LeavesUnchanged(tool contract.Tool, dir string, args *rapid.Generator[json.
 	}
 	name := tool.Contract().Name()
 	return law[json.RawMessage]{
-		cases: args, examples: 200,
+		cases: args, examples: 500,
 		idle: "every call of " + name + " failed; put the files that it reads under the folder, or give it arguments",
 		check: func(call json.RawMessage) (bool, error) {
 			before, err := snapshot(dir)

@@ -15,44 +15,32 @@ import (
 	"github.com/toolgrade/toolgrade/internal/mention"
 )
 
-// An argument is one member of the arguments, or of an object in them. In a list of
-// them, an object's members come right after it.
+// An argument is one value in the arguments.
 type argument struct {
-	depth int
-	key   string // as JSON
-	value string // as JSON, or one of the two below
+	path  []string
+	value string // as JSON
 }
 
 const (
 	absent    = ""
-	anObject  = "{"
 	theCaller = "{principal}" // in a value, it stands for the name of the innermost principal
 )
 
-// encode returns the arguments as one object.
-func encode(args []argument, principals []string) json.RawMessage {
-	caller := "other"
-	if len(principals) > 0 {
-		quoted := rawjson.Quote(principals[len(principals)-1])
-		caller = string(quoted[1 : len(quoted)-1])
+// encode returns the arguments, which are in the order of their paths, as one object.
+func encode(args []argument, depth int) []byte {
+	var o rawjson.Object
+	for len(args) > 0 {
+		key, value, n := args[0].path[depth], []byte(args[0].value), 1
+		if len(args[0].path) > depth+1 {
+			for n < len(args) && args[n].path[depth] == key {
+				n++
+			}
+			value = encode(args[:n], depth+1)
+		}
+		o.Set(key, value)
+		args = args[n:]
 	}
-	data, open := []byte("{"), 0
-	for _, a := range args {
-		for ; open > a.depth; open-- {
-			data = append(data, '}')
-		}
-		if a.value == absent || a.depth > open {
-			continue
-		}
-		if data[len(data)-1] != '{' {
-			data = append(data, ',')
-		}
-		data = append(data, a.key+":"+strings.ReplaceAll(a.value, theCaller, caller)...)
-		if a.value == anObject {
-			open++
-		}
-	}
-	return append(data, strings.Repeat("}", open+1)...)
+	return o.JSON()
 }
 
 // A field is a place in the arguments, with the values that gates compare it to.
@@ -72,12 +60,12 @@ func argumentAxes(topics []mention.Topic) []axis {
 			}
 		}
 	}
-	return root.axes(0)
+	return root.axes(nil)
 }
 
 func (f *field) add(value any, sized bool) {
-	members, isObject := value.(map[string]any)
-	if !isObject {
+	members, _ := value.(map[string]any)
+	if len(members) == 0 {
 		f.values = append(f.values, value)
 		f.sized = f.sized || sized
 		return
@@ -94,17 +82,21 @@ func (f *field) add(value any, sized bool) {
 }
 
 // axes returns one for each field within f. Each is present at first: a condition that lacks an argument denies.
-func (f *field) axes(depth int) (axes []axis) {
+func (f *field) axes(above []string) (axes []axis) {
 	for _, key := range slices.Sorted(maps.Keys(f.inner)) {
-		member, quoted := f.inner[key], string(rawjson.Quote(key))
-		values, likely := []string{anObject, anObject, anObject, absent}, 1
-		if member.inner == nil {
-			values, likely = member.choices()
+		member, path := f.inner[key], append(slices.Clip(above), key)
+		if len(member.inner) > 0 {
+			axes = append(axes, member.axes(path)...)
+			continue
 		}
-		axes = append(axes, axisOf(ofArgs, likely, values, func(d *draft, value string) {
-			d.args = append(d.args, argument{depth: depth, key: quoted, value: value})
-		}))
-		axes = append(axes, member.axes(depth+1)...)
+		values, likely := member.choices()
+		a := axisOf(ofArgs, likely, values, func(d *draft, value string) {
+			if value != absent {
+				d.args = append(d.args, argument{path: path, value: value})
+			}
+		})
+		a.least = slices.Index(values, absent)
+		axes = append(axes, a)
 	}
 	return axes
 }
