@@ -146,7 +146,7 @@ func TestTheArchitectureNamesEachLayer(t *testing.T) {
 
 func TestWhatIsNotLinked(t *testing.T) {
 	for packages, heavy := range map[string]string{
-		"./contract ./manifest ./mcpingest ./gate ./dispatch": "go-sdk cel-go pgx cobra opentelemetry toolgrade/foundry",
+		"./contract ./manifest ./mcpingest ./gate ./dispatch": "go-sdk cel-go mvdan pgx cobra opentelemetry toolgrade/foundry",
 		".": "pgx cobra opentelemetry",
 	} {
 		linked := goList(t, append([]string{"-deps"}, strings.Fields(packages)...)...)

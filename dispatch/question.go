@@ -33,6 +33,10 @@ type Question struct {
 	// the command too, from Request.Args, and Decision.Reason, which has what no path or host says.
 	Wanted *Wanted  `json:"wanted,omitempty"` // nil if the command has not been tried
 	Allows []string `json:"allows,omitempty"` // all that a yes allows, in words; escape them for a terminal
+
+	// Commands are patterns for the scope of a grant, such as "go test *", that would answer this command
+	// of the shell and others like it. There are none if no pattern fits.
+	Commands []string `json:"commands,omitempty"`
 }
 
 // An Approver answers a gate's "ask" for one call. The call holds no barrier meanwhile,
@@ -152,7 +156,7 @@ func (r *request) question() Question {
 		Contract: r.tool.Contract(), Request: req, Decision: decision,
 		CallID: r.call.ID, Session: r.session.name(), Answers: r.answers(),
 		CanWait: r.decision.Effect == gate.Ask && r.whyItCannotWait() == nil,
-		Wanted:  r.wanted.clone(), Allows: r.allows(),
+		Wanted:  r.wanted.clone(), Allows: r.allows(), Commands: r.commands(),
 	}
 }
 
@@ -252,6 +256,9 @@ func (r *request) withHowToApprove(err error) error {
 	grant := "toolgrade grant " + text.Word(r.name())
 	if r.mode.IsPlan() {
 		grant += " --mode plan"
+	}
+	for _, pattern := range r.commands() {
+		grant += " --commands " + text.ForShell(pattern)
 	}
 	return hint.Command(err, "an approver can allow it from now on with a grant",
 		"an approver can allow it from now on with `%s`", grant)

@@ -48,6 +48,7 @@ type Record struct {
 	Err         error
 	Refused     []string // the writes and requests that the sandbox refused, whatever the outcome
 	Wanted      *Wanted  // for a command of the built-in shell that did more than read
+	Commands    []string // if that asked: as in [Question]
 	Speculative bool     // it started before its turn was complete, or ahead of its place in a batch
 	Attempts    int      // how often the handler ran
 	Start       time.Time
@@ -118,6 +119,7 @@ func (r *request) record() Record {
 		Err:         r.err,
 		Refused:     r.refused,
 		Wanted:      r.wanted.clone(),
+		Commands:    r.commands(),
 		Speculative: r.speculative,
 		Attempts:    r.attempts,
 		Start:       r.started,

@@ -83,6 +83,15 @@ func (r *request) allows() []string {
 	return slices.Clone(r.config.Shell.Allows(r.isUnconfinedShell()))
 }
 
+// commands returns the patterns of a grant that would answer the question about a call of the shell.
+func (r *request) commands() []string {
+	wasAsked := r.decision.Effect == gate.Ask || r.approved
+	if !r.isShell() || !wasAsked || r.asksEveryTime() || r.config.Shell.Patterns == nil {
+		return nil
+	}
+	return r.config.Shell.Patterns(r.call.Args)
+}
+
 // mayTry reports whether a call that has been decided may be tried as a read with no question.
 //
 // A question that a default or plan mode puts is about what a command may change, and waits for

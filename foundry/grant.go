@@ -20,9 +20,16 @@ import (
 type Grant = judge.Grant
 
 // A Scope limits a grant to some calls. Its field When is a condition, as in a policy's rule,
-// Principal is the one principal that it is for, and ArgsHash is the [gate.Request.ArgsHash] of
-// the only arguments that it is for. An empty one sets no limit.
+// Principal is the one principal that it is for, ArgsHash is the [gate.Request.ArgsHash] of
+// the only arguments that it is for, and Commands is from [CommandsOf]. An empty one sets no
+// limit, and a call must be within all the others.
 type Scope = judge.Scope
+
+// Commands limit a grant as the key commands limits an allow rule. The method Patterns lists them.
+type Commands = judge.Commands
+
+// CommandsOf returns the limit to patterns such as "go test *". With none, it allows nothing.
+func CommandsOf(patterns ...string) Commands { return judge.CommandsOf(patterns...) }
 
 // Grant signs a standing grant for a contract as it is: one for each scope or, with none, one
 // for every call. A grant never lifts a denial, a ceiling or a fence, and makes nothing Trusted.
@@ -40,6 +47,9 @@ func (f *Foundry) Grant(
 		return err
 	}
 	for _, scope := range scopes {
+		if err := scope.Commands.Check(); err != nil {
+			return err
+		}
 		if scope.When == "" {
 			continue
 		}

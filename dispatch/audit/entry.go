@@ -33,9 +33,10 @@ type Entry struct {
 	Rule        string           `json:"rule"`            // "file:line"
 	EveryTime   bool             `json:"always,omitzero"` // it asked, and no grant could have answered
 	AnsweredBy  string           `json:"answered_by,omitzero"`
-	Outcome     string           `json:"outcome"`           // as in [dispatch.Record]
-	Refused     []string         `json:"refused,omitempty"` // the writes and requests that the sandbox refused
-	Wanted      *dispatch.Wanted `json:"wanted,omitempty"`  // what a command of the shell was refused as a read
+	Outcome     string           `json:"outcome"`            // as in [dispatch.Record]
+	Refused     []string         `json:"refused,omitempty"`  // the writes and requests that the sandbox refused
+	Wanted      *dispatch.Wanted `json:"wanted,omitempty"`   // what a command of the shell was refused as a read
+	Commands    []string         `json:"commands,omitempty"` // the patterns of a grant that would have answered for it
 	Speculative bool             `json:"speculative,omitzero"`
 	Attempts    int              `json:"attempts"`
 	DurationMS  float64          `json:"duration_ms"`
@@ -56,6 +57,7 @@ func (l *Log) entry(r dispatch.Record) Entry {
 		ArgsHash:   rawjson.ArgsHash(r.Call.Args),
 		Ref:        r.Ref, Parent: r.Parent, AnsweredBy: text.Clip(r.AnsweredBy, 512),
 	}
+	e.Commands = r.Commands
 	e.Session = text.Clip(r.Session, 512)
 	e.EveryTime = e.Asked() && (r.Decision.EveryTime || r.Contract.Claims().RequiresApproval)
 	if e.Tool == "" {

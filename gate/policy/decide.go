@@ -80,13 +80,13 @@ func (s *stack) decideFor(f *rules.File, c *rules.Call, principal string) *rules
 		return v
 	case v.Rule != nil:
 		_, why := c.MatchCommands(v.Rule)
-		return v.Because(why).After(c.Evaluate(v.Rule.When, who).Earlier)
+		return v.Because(why.Brief).After(c.Evaluate(v.Rule.When, who).Earlier)
 	case nearest != nil:
 		_, why := c.MatchCommands(nearest)
-		if why != "" {
-			why = "for the allow rule at " + nearest.Source + ", " + why
+		if why.Brief != "" {
+			v = v.Because("for the allow rule at " + nearest.Source + ", " + why.Brief)
 		}
-		return v.Because(why).After(unmet)
+		return v.After(unmet)
 	default:
 		return v.After(unmet)
 	}

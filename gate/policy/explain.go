@@ -85,7 +85,7 @@ func matchOf(r *rules.Rule, c *rules.Call, labels rules.Labelling, decided *rule
 	commands, why := c.MatchCommands(r)
 	switch {
 	case commands == rules.False:
-		m.Note = "its commands do not fit: " + why
+		m.Note = "its commands do not fit: " + why.Full
 		return m
 	case commands == rules.Maybe && c.AnyArgs:
 		m.Note = "it depends on the call's command"
@@ -124,8 +124,8 @@ func matchOf(r *rules.Rule, c *rules.Call, labels rules.Labelling, decided *rule
 	default:
 		m.Note = "it matches, but is outranked"
 	}
-	if why != "" {
-		m.Note += ": " + why
+	if why.Full != "" {
+		m.Note += ": " + why.Full
 	}
 	return m
 }

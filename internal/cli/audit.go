@@ -183,6 +183,9 @@ func allowedBy(e audit.Entry) string {
 	if remedy := remedyOf(e); remedy != audit.ByGrant && remedy != audit.ByAdoption {
 		return ""
 	}
+	if len(e.Commands) > 0 {
+		return "the grant lets those commands run unasked, and all that they start, until you revoke that"
+	}
 	return "the grant lets it run unasked, with any arguments, until you revoke that"
 }
 
@@ -208,6 +211,9 @@ func remedyFor(e audit.Entry) string {
 
 func grantFor(e audit.Entry) string {
 	command := "toolgrade grant " + text.Word(e.Tool)
+	for _, pattern := range e.Commands {
+		command += " --commands " + text.ForShell(pattern)
+	}
 	if e.Mode.IsPlan() {
 		command += " --mode plan"
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,6 +17,7 @@ import (
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy"
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
@@ -28,6 +30,7 @@ type grantFlags struct {
 
 func (a *app) grantCommand() *cobra.Command {
 	var terms grantFlags
+	var commands []string
 	var list, revoke, asJSON bool
 	cmd := &cobra.Command{
 		Use:               "grant NAME",
@@ -37,7 +40,8 @@ func (a *app) grantCommand() *cobra.Command {
 		Long: `Sign a standing answer to the policy's "ask", for one tool as it now is, in one mode.
 It never lifts a denial, a ceiling or a fence, and never answers a rule with always = true.`,
 		Example: `  toolgrade grant github__get_issue --mode plan --expires 7d
-  toolgrade grant git --when 'args.command == "status"' --as ci
+  toolgrade grant shell --commands 'go test *' --commands 'git add *'
+  toolgrade grant deploy --when 'args.env == "staging"' --as ci
   toolgrade grant --list
   toolgrade grant --revoke github__get_issue`,
 		PreRunE: func(cmd *cobra.Command, _ []string) error {
@@ -47,6 +51,9 @@ It never lifts a denial, a ceiling or a fence, and never answers a rule with alw
 					err := fmt.Errorf("--%s is empty", name)
 					return hint.Wrap(err, "give it a value, or leave it out for a grant with no such limit")
 				}
+			}
+			if cmd.Flags().Changed("commands") {
+				terms.scope.Commands = foundry.CommandsOf(commands...)
 			}
 			return nil
 		},
@@ -68,6 +75,8 @@ It never lifts a denial, a ceiling or a fence, and never answers a rule with alw
 	cmd.Flags().StringVar(&terms.mode, "mode", "default", "for calls in `MODE`: default or plan")
 	cmd.Flags().Var(&singleValue{to: &terms.scope.When}, "when",
 		"only for calls of which the condition `CEL` is true, as in a rule")
+	cmd.Flags().StringArrayVar(&commands, "commands", nil,
+		"only for commands that match `PATTERN`, as in an allow rule; repeat it for more")
 	cmd.Flags().Var(&singleValue{to: &terms.scope.Principal}, "as", "only for calls by `PRINCIPAL`")
 	cmd.Flags().StringVar(&terms.expires, "expires", "", "end the grant after `DUR`, such as 12h or 30d")
 	cmd.Flags().BoolVar(&list, "list", false, "list the grants that stand")
@@ -75,6 +84,7 @@ It never lifts a denial, a ceiling or a fence, and never answers a rule with alw
 	cmd.Flags().BoolVar(&asJSON, "json", false, "with --list, print JSON")
 	cmd.MarkFlagsMutuallyExclusive("list", "revoke", "when")
 	cmd.MarkFlagsMutuallyExclusive("list", "revoke", "as")
+	cmd.MarkFlagsMutuallyExclusive("list", "revoke", "commands")
 	return cmd
 }
 
@@ -95,7 +105,7 @@ func (v *singleValue) Set(value string) error {
 func (a *app) grant(ctx context.Context, w *toolgrade.Workspace, name string, terms grantFlags) error {
 	mode, badMode := gate.ParseMode(terms.mode)
 	_, badExpiry := expiry(terms.expires)
-	if err := errors.Join(badExpiry, badMode, checkScope(terms.scope)); err != nil {
+	if err := errors.Join(badExpiry, badMode, terms.scope.Commands.Check(), checkScope(terms.scope)); err != nil {
 		return err
 	}
 	tool, err := w.Foundry().Lookup(ctx, name, false)
@@ -118,6 +128,7 @@ func (a *app) grant(ctx context.Context, w *toolgrade.Workspace, name string, te
 		return err
 	}
 	fmt.Printf("granted %s in %s mode; expires %s\n", text.Line(c.Name()), mode, until(end))
+	field("commands", patternsOf(terms.scope.Commands))
 	field("when", terms.scope.When)
 	field("as", terms.scope.Principal)
 	warnOfGrant(w.Foundry(), c, mode, terms.scope)
@@ -141,6 +152,11 @@ func warnOfGrant(f *foundry.Foundry, c contract.ToolContract, mode gate.Mode, sc
 	if c.Claims().RequiresApproval {
 		report("warning", c.Name()+" has requires_approval, so it asks at every call all the same",
 			"remove requires_approval from the tool, and grant it again")
+	}
+	takesCommand := rawjson.Field(c.Spec().Input, "properties", "command") != nil
+	if scope.Commands != (foundry.Commands{}) && !takesCommand {
+		report("warning", c.Name()+` names no argument "command", and the grant answers no call that lacks one`,
+			"limit it with --when")
 	}
 	grants, _ := f.Grants(c.Name()) // the ledger has just been written
 	isBroad := func(g foundry.Grant) bool { return g.IsFor(c, mode) && g.Scope == (foundry.Scope{}) }
@@ -179,8 +195,19 @@ func limitsOf(scope foundry.Scope) string {
 	if scope.ArgsHash != "" {
 		limits = append(limits, "args_hash is "+scope.ArgsHash)
 	}
+	if patterns := patternsOf(scope.Commands); patterns != "" {
+		limits = append(limits, "commands "+patterns)
+	}
 	if scope.When != "" {
 		limits = append(limits, scope.When)
 	}
 	return strings.Join(limits, ", and ")
+}
+
+func patternsOf(commands foundry.Commands) string {
+	var quoted []string
+	for _, pattern := range commands.Patterns() {
+		quoted = append(quoted, strconv.Quote(pattern))
+	}
+	return strings.Join(quoted, ", ")
 }

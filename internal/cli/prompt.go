@@ -68,9 +68,17 @@ func chooseScopes(ctx context.Context, q dispatch.Question) []foundry.Scope {
 	if len(q.Request.Principals) > 0 {
 		these += " from " + text.Line(strings.Join(q.Request.Principals, "/"))
 	}
+	like := foundry.Scope{Commands: foundry.CommandsOf(q.Commands...)}
+	if len(q.Commands) > 0 {
+		these += ", for the [c]ommands " + patternsOf(like.Commands)
+	}
 	switch readAnswer(ctx, "Always for "+these+", for [e]very call, or [N]o: ") {
 	case "t", "these":
 		return narrowScopes(q.Request)
+	case "c", "commands":
+		if len(q.Commands) > 0 {
+			return forPrincipals(like, q.Request)
+		}
 	case "e", "every":
 		return everyCall
 	}
@@ -78,11 +86,16 @@ func chooseScopes(ctx context.Context, q dispatch.Question) []foundry.Scope {
 }
 
 // narrowScopes returns those that answer just this call, whose arguments have passed the schema.
-func narrowScopes(r gate.Request) (scopes []foundry.Scope) {
+func narrowScopes(r gate.Request) []foundry.Scope {
 	scope := foundry.Scope{When: plainCondition(r)}
 	if scope.When == "" {
 		scope.ArgsHash = rawjson.ArgsHash(r.Args)
 	}
+	return forPrincipals(scope, r)
+}
+
+// forPrincipals limits a scope to each principal of a call.
+func forPrincipals(scope foundry.Scope, r gate.Request) (scopes []foundry.Scope) {
 	if len(r.Principals) == 0 {
 		return []foundry.Scope{scope}
 	}

@@ -66,6 +66,9 @@ func (g *grants) covers(scope judge.Scope, r gate.Request, principal string) boo
 	if scope.ArgsHash != "" && scope.ArgsHash != r.ArgsHash() {
 		return false
 	}
+	if !scope.Commands.Allow(r.Args) {
+		return false
+	}
 	return scope.When == "" || g.condition(scope.When).Holds(r, principal)
 }
 

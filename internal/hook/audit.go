@@ -13,6 +13,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/clients/rules"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/run/shell"
 	"github.com/toolgrade/toolgrade/internal/secret"
 )
 
@@ -54,6 +55,9 @@ func (c *call) audit(name string, a Answer) {
 		r.Decision.Effect = gate.Ask
 		var p audit.Prompt
 		r.Decision.Reason, p = c.prompt(a)
+		if name == shell.WriterName && p.Remedy == audit.ByGrant {
+			r.Commands = shell.Patterns(c.args)
+		}
 		log.Prompted(context.Background(), r, p)
 	default:
 		r.Decision.Effect = gate.Allow

@@ -71,6 +71,9 @@ func restrict(p *policy.Policy, r gate.Request, other string) (strictest Answer)
 			return Answer{Effect: Deny, Reason: "a deny rule matches (" + m.Source + ")", Rule: m.Source}
 		case m.Matched && m.Effect == gate.Ask:
 			reason := "an ask rule matches (" + m.Source + ")"
+			if d.Source == m.Source {
+				reason = d.String() // which names the command
+			}
 			strictest = Answer{Effect: Ask, Reason: reason, Rule: m.Source, Remedy: audit.ByPolicy}
 		}
 	}

@@ -24,9 +24,10 @@ type Grant struct {
 
 // A Scope limits a grant to some calls. An empty field sets no limit.
 type Scope struct {
-	When      string `json:"when,omitzero"`      // a condition, as in a policy's rule
-	Principal string `json:"principal,omitzero"` // the one principal that it is for
-	ArgsHash  string `json:"args_hash,omitzero"` // the [gate.Request.ArgsHash] of the only arguments that it is for
+	When      string   `json:"when,omitzero"`      // a condition, as in a policy's rule
+	Principal string   `json:"principal,omitzero"` // the one principal that it is for
+	ArgsHash  string   `json:"args_hash,omitzero"` // the [gate.Request.ArgsHash] of the only arguments that it is for
+	Commands  Commands `json:"commands,omitzero"`
 }
 
 // IsFor reports whether the grant is for a tool as it now is, in a mode.

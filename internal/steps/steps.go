@@ -16,6 +16,8 @@ type Shell struct {
 
 	// Allows says, in words for a question, all that Writer or Unconfined may do.
 	Allows func(unconfined bool) []string
+	// Patterns returns those of a grant that would answer a call and others like it. They hold none of its data.
+	Patterns func(args []byte) []string
 }
 
 // UnconfinedKey is the argument by which a call asks for [Shell.Unconfined].

@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/format/cmdline"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
@@ -307,7 +308,7 @@ func (r *Rules) addToolRule(pattern string, isWhole bool, verdict Verdict) {
 // claudeCommandRule reads a specifier of Bash. One that ends in ":*" or " *" also matches with no more words.
 func claudeCommandRule(specifier string, verdict Verdict) commandRule {
 	specifier = strings.Join(strings.Fields(specifier), " ")
-	specifier = strings.ReplaceAll(specifier, `\*`, plainStar)
+	specifier = strings.ReplaceAll(specifier, `\*`, cmdline.PlainStar)
 	for _, ending := range []string{":*", " *"} {
 		if prefix, found := strings.CutSuffix(specifier, ending); found {
 			return commandRule{patterns: []string{prefix, prefix + " *"}, verdict: verdict}

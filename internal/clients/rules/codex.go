@@ -11,6 +11,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/format/cmdline"
 	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
 )
 
@@ -259,7 +260,7 @@ func (r *Rules) addPrefixRule(words [][]string, decision string) {
 		var longer []string
 		for _, prefix := range prefixes {
 			for _, choice := range choices {
-				longer = append(longer, prefix+strings.ReplaceAll(choice, "*", plainStar)+" ")
+				longer = append(longer, prefix+strings.ReplaceAll(choice, "*", cmdline.PlainStar)+" ")
 			}
 		}
 		prefixes = longer

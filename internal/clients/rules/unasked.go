@@ -7,6 +7,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/format/cmdline"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
@@ -31,7 +32,7 @@ func (r *Rules) LikelyUnasked(line string) bool {
 			likely = likely && (node.Op == syntax.DplOut || node.Word.Lit() == "/dev/null")
 			return false
 		case *syntax.CallExpr:
-			likely = likely && len(node.Assigns) == 0 && r.likelyUnasked(wordsOf(line, node.Args))
+			likely = likely && len(node.Assigns) == 0 && r.likelyUnasked(cmdline.Words(line, node.Args))
 			return false
 		default:
 			likely = false
@@ -41,17 +42,17 @@ func (r *Rules) LikelyUnasked(line string) bool {
 	return likely
 }
 
-func (r *Rules) likelyUnasked(words []word) bool {
+func (r *Rules) likelyUnasked(words cmdline.Command) bool {
 	var texts []string
 	mayLeave := false
 	for _, w := range words {
-		if !w.isKnown() && strings.ContainsAny(w.text, "$`({") {
+		if !w.IsKnown() && strings.ContainsAny(w.Text, "$`({") {
 			return false
 		}
-		texts = append(texts, w.text)
-		isOutside := strings.HasPrefix(w.text, "/") && !disk.Within(w.text, r.dirs[0])
-		isFromTop := isOutside || strings.HasPrefix(w.text, "~")
-		mayLeave = mayLeave || isFromTop || slices.Contains(strings.Split(w.text, "/"), "..")
+		texts = append(texts, w.Text)
+		isOutside := strings.HasPrefix(w.Text, "/") && !disk.Within(w.Text, r.dirs[0])
+		isFromTop := isOutside || strings.HasPrefix(w.Text, "~")
+		mayLeave = mayLeave || isFromTop || slices.Contains(strings.Split(w.Text, "/"), "..")
 	}
 	isPlain := slices.Contains(plainReaders, texts[0]) && !mayLeave
 	return isPlain || text.MatchAny(r.unasked, strings.Join(texts, " "))

@@ -6,7 +6,9 @@
 package cmdline
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -23,10 +25,10 @@ const maxLength = 128 << 10
 type Line struct {
 	text  string
 	file  *syntax.File // nil if it can't be parsed
-	doubt string       // why bash may run other commands than file has
+	doubt Why          // why bash may run other commands than file has
 
 	// Each reading is made at its first use.
-	plain    func() ([]Command, string)
+	plain    func() ([]Command, Why)
 	possible func() []Command
 }
 
@@ -37,9 +39,33 @@ func Parse(line string) *Line {
 	}
 	file, err := syntax.NewParser(syntax.KeepComments(true)).Parse(strings.NewReader(line), "")
 	if err != nil {
-		return unreadable("the command can't be parsed: " + text.Line(text.Clip(err.Error(), 100)))
+		const why = "the command can't be parsed"
+		return newLine("", nil, Why{Full: why + ": " + text.Line(text.Clip(err.Error(), 100)), Brief: why})
 	}
-	return newLine(line, file, disputed(line, file))
+	if isTooDeep(file) {
+		return unreadable("the command is nested too deeply to read")
+	}
+	var doubt Why
+	if part := disputed(line, file); part != "" {
+		doubt = Why{Full: "shells differ on " + quote(part), Brief: "shells differ on how to read the command"}
+	}
+	return newLine(line, file, doubt)
+}
+
+// maxDepth bounds substitutions within each other, each of which copies the text of those in it.
+const maxDepth = 32
+
+func isTooDeep(file *syntax.File) bool {
+	var ends []syntax.Pos // of the words that the walk is in
+	for node := range syntax.Preorder(file) {
+		if word, isWord := node.(*syntax.Word); isWord {
+			ends = slices.DeleteFunc(ends, func(end syntax.Pos) bool { return !end.After(word.Pos()) })
+			if ends = append(ends, word.End()); len(ends) > maxDepth {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // OfCall reads the argument `command` of a call. Without one text of that name, it may run any command.
@@ -60,9 +86,11 @@ func OfCall(args []byte) *Line {
 	return Parse(members.TextOf("command"))
 }
 
-func unreadable(why string) *Line { return newLine("", nil, why) }
+func unreadable(why string) *Line { return newLine("", nil, plainly(why)) }
 
-func newLine(line string, file *syntax.File, doubt string) *Line {
+func (l *Line) isInDoubt() bool { return l.doubt != Why{} }
+
+func newLine(line string, file *syntax.File, doubt Why) *Line {
 	l := &Line{text: line, file: file, doubt: doubt}
 	l.plain = sync.OnceValues(l.readPlain)
 	l.possible = sync.OnceValue(func() []Command { return new(search).line(l, maxNesting) })
@@ -74,9 +102,6 @@ func sourceOf(line string, node syntax.Node) string {
 	return line[min(int(node.Pos().Offset()), end):end]
 }
 
-// quote makes a part of a line safe to print.
-func quote(source string) string { return "`" + text.Line(text.Clip(source, 120)) + "`" }
-
 var (
 	// The parser drops NUL and takes CR for a space, and bash marks its own quoting with the other two.
 	// A backslash at the end of a line can also join the halves of an operator.
@@ -87,14 +112,20 @@ var (
 	letterRange = regexp.MustCompile(`\{([A-Z]\.\.[a-z]|[a-z]\.\.[A-Z])`)
 )
 
-// disputed returns why bash may divide a line otherwise than the parser has, or "".
-func disputed(line string, file *syntax.File) (why string) {
+// disputed returns a part of a line at which bash may divide it otherwise than the parser has, or "".
+func disputed(line string, file *syntax.File) string {
 	if found := disputedText.FindString(line); found != "" {
-		return "shells differ on " + quote(found)
+		return found
 	}
+	var expansionEnd uint // single quotes before this may be only text, as in "${a:-'$(b)'}"
 	for node := range syntax.Preorder(file) {
 		isDisputed := false
 		switch node := node.(type) {
+		case *syntax.ParamExp, *syntax.ArithmExp, *syntax.ArithmCmd, *syntax.CStyleLoop:
+			expansionEnd = max(expansionEnd, node.End().Offset())
+		case *syntax.SglQuoted:
+			substitutes := strings.Contains(node.Value, "$(") || strings.Contains(node.Value, "`")
+			isDisputed = substitutes && node.Pos().Offset() < expansionEnd
 		case *syntax.Comment:
 			before := line[:node.Pos().Offset()]
 			startsWord := before == "" || strings.ContainsAny(before[len(before)-1:], " \t\n;")
@@ -106,7 +137,7 @@ func disputed(line string, file *syntax.File) (why string) {
 			isDisputed = letterRange.MatchString(node.Value)
 		}
 		if isDisputed {
-			return "shells differ on " + quote(sourceOf(line, node))
+			return cmp.Or(sourceOf(line, node), line)
 		}
 	}
 	return ""

@@ -30,7 +30,7 @@ func ParsePattern(source string) (Pattern, error) {
 	const oneCommand = `write the words of one command, as in "git status *", and quote what bash would act on`
 	// After a program's name, every word is only a word.
 	l := Parse(": " + source)
-	if l.doubt != "" || len(l.file.Stmts) != 1 {
+	if l.isInDoubt() || len(l.file.Stmts) != 1 {
 		return refuse("is not one simple command", oneCommand)
 	}
 	statement := l.file.Stmts[0]
@@ -131,8 +131,8 @@ func (p Pattern) admits(c Command) bool {
 
 // A Finding is a command of a line that a pattern may match.
 type Finding struct {
-	Sure bool   // it matches whatever its expansions come to
-	What string // in words that are safe to print
+	Sure bool // it matches whatever its expansions come to
+	Why  Why
 }
 
 // Find looks for a command that the line may run, and that is a spelling of one of the patterns.
@@ -143,15 +143,15 @@ func (l *Line) Find(patterns []Pattern) (found Finding, ok bool) {
 			switch {
 			case c[0].Text == InputFrom:
 			case p.isSpeltBy(c, false):
-				return Finding{Sure: true, What: "it runs " + c.String()}, true
+				return Finding{Sure: true, Why: c.says("it runs ", "", p.Words)}, true
 			case !ok && p.isSpeltBy(c, true):
-				found = Finding{What: c.String() + " may come to " + quote(p.String())}
+				found = Finding{Why: c.says("", " may come to "+quote(p.String()), p.Words)}
 				ok = true
 			}
 		}
 	}
-	if l.doubt != "" {
-		return Finding{What: l.doubt}, true
+	if l.isInDoubt() {
+		return Finding{Why: l.doubt}, true
 	}
 	return found, ok
 }

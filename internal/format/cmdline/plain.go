@@ -8,62 +8,59 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// Outside returns what keeps the patterns from allowing the line, in words that are safe to print.
+// Outside reports whether the line does anything that the patterns do not allow, and what.
 //
-// If it returns "", bash runs only simple commands that a pattern admits, sets no variable for them,
+// If it does not, bash runs only simple commands that a pattern admits, sets no variable for them,
 // and opens no file to write and no connection. What those programs do in turn is not held.
-func (l *Line) Outside(patterns []Pattern) string {
+func (l *Line) Outside(patterns []Pattern) (what Why, is bool) {
 	commands, fault := l.plain()
 	for _, c := range commands {
 		if !slices.ContainsFunc(patterns, func(p Pattern) bool { return p.admits(c) }) {
-			return c.String() + " matches no pattern"
+			return c.says("", " matches no pattern", nil), true
 		}
 	}
-	return fault
-}
-
-// Exactly returns the narrowest patterns that allow the line, or nil if it takes a * or none can.
-func (l *Line) Exactly() (patterns []Pattern) {
-	commands, fault := l.plain()
-	if fault != "" {
-		return nil
-	}
-	for _, c := range commands {
-		var p Pattern
-		for _, w := range c {
-			if !w.IsKnown() {
-				return nil
-			}
-			p.Words = append(p.Words, w.Text)
-		}
-		patterns = append(patterns, p)
-	}
-	return patterns
+	return fault, fault != Why{}
 }
 
 // joinedWord is a backslash that ends a line in the middle of a word or an operator.
 var joinedWord = regexp.MustCompile(`(^|[^ \t]|\\[ \t])\\\n`)
 
 // readPlain returns the line's simple commands, and the first thing in it that no pattern allows.
-func (l *Line) readPlain() (commands []Command, fault string) {
-	if l.doubt != "" {
+func (l *Line) readPlain() (commands []Command, fault Why) {
+	if l.isInDoubt() {
 		return nil, l.doubt
 	}
 	if joinedWord.MatchString(l.text) {
-		return nil, "a backslash joins two lines with no space before it"
+		return nil, plainly("a backslash joins two lines with no space before it")
 	}
 	for node := range syntax.Preorder(l.file) {
 		if what := l.notPlain(node); what != "" {
-			return commands, quote(sourceOf(l.text, node)) + " " + what
+			return commands, l.blame(node, what)
 		}
 		if call, isCall := node.(*syntax.CallExpr); isCall {
 			commands = append(commands, Words(l.text, call.Args))
 		}
 	}
 	if len(commands) == 0 {
-		return nil, "the command is empty"
+		return nil, plainly("the command is empty")
 	}
-	return commands, ""
+	return commands, Why{}
+}
+
+// blame says what a node does, and names the simple command that it is in.
+func (l *Line) blame(part syntax.Node, what string) Why {
+	why := Why{Full: quote(sourceOf(l.text, part)) + " " + what, Brief: "the command " + what}
+	for node := range syntax.Preorder(l.file) {
+		s, isStatement := node.(*syntax.Stmt)
+		if !isStatement || s.Pos().After(part.Pos()) || part.End().After(s.End()) {
+			continue
+		}
+		if call, isCall := s.Cmd.(*syntax.CallExpr); isCall && len(call.Args) > 0 {
+			why.Full = quote(sourceOf(l.text, s)) + " " + what
+			why.Brief = Words(l.text, call.Args).says("", " "+what, nil).Brief
+		}
+	}
+	return why
 }
 
 const (
@@ -80,9 +77,11 @@ func (l *Line) notPlain(node syntax.Node) string {
 	source := sourceOf(l.text, node)
 	isPlain := false
 	switch node := node.(type) {
-	case *syntax.File, *syntax.Comment, *syntax.Block, *syntax.IfClause, *syntax.WhileClause,
-		*syntax.Word, *syntax.Lit, *syntax.SglQuoted:
+	case *syntax.File, *syntax.Comment, *syntax.BinaryCmd, *syntax.Block, *syntax.IfClause, *syntax.WhileClause,
+		*syntax.Word, *syntax.Lit:
 		isPlain = true
+	case *syntax.SglQuoted: // a shell that lacks $'' ends the quotes at \'
+		isPlain = !node.Dollar || !strings.Contains(node.Value, "'")
 	case *syntax.DeclClause, *syntax.ForClause, *syntax.CoprocClause, *syntax.LetClause:
 		return setsVariable
 	case *syntax.FuncDecl:
@@ -95,13 +94,12 @@ func (l *Line) notPlain(node syntax.Node) string {
 		}
 		isPlain = l.isPlainCall(node)
 	case *syntax.Stmt:
-		isPlain = node.Cmd != nil
-		if node.Cmd == nil && len(node.Redirs) > 0 {
-			return "redirects with no command"
+		if node.Cmd == nil {
+			return "has no program"
 		}
-	case *syntax.BinaryCmd:
-		isPiped := node.Op == syntax.Pipe || node.Op == syntax.PipeAll
-		isPlain = !isPiped || !strings.HasPrefix(sourceOf(l.text, node.Y), "time") || !isTimed(node.Y)
+		// A shell that lacks &> takes the words after it for another command.
+		splitsCommand := func(r *syntax.Redirect) bool { return redirectsBoth(r) && node.Cmd.End().After(r.Pos()) }
+		isPlain = !slices.ContainsFunc(node.Redirs, splitsCommand)
 	case *syntax.TimeClause:
 		isPlain = node.Stmt != nil && l.isKeyword(node)
 	case *syntax.DblQuoted:
@@ -121,19 +119,10 @@ func (l *Line) notPlain(node syntax.Node) string {
 	return ""
 }
 
-// isTimed reports whether a statement starts with time. After a pipe, that is a program to bash.
-func isTimed(s *syntax.Stmt) bool {
-	if list, isList := s.Cmd.(*syntax.BinaryCmd); isList {
-		return isTimed(list.X)
-	}
-	_, is := s.Cmd.(*syntax.TimeClause)
-	return is
-}
-
-// isKeyword reports whether bash surely takes a time for its own word, and not for the program.
+// isKeyword reports whether bash surely takes a time for its own word. After a pipe, it is a program.
 func (l *Line) isKeyword(t *syntax.TimeClause) bool {
 	before := strings.TrimRight(l.text[:t.Pos().Offset()], " \t")
-	return before == "" || strings.HasSuffix(before, "&&") || strings.ContainsAny(before[len(before)-1:], ";\n")
+	return before == "" || strings.HasSuffix(before, "&&") || strings.HasSuffix(before, ";")
 }
 
 func (l *Line) isPlainCall(call *syntax.CallExpr) bool {
@@ -183,13 +172,15 @@ func changesShell(c Command) bool {
 	return slices.Contains(shellBuiltins, c[0].Text)
 }
 
+func redirectsBoth(r *syntax.Redirect) bool { return r.Op == syntax.RdrAll || r.Op == syntax.AppAll }
+
 // notPlainRedirect accepts input from a file or a text, and output to /dev/null or a standard stream.
 func (l *Line) notPlainRedirect(r *syntax.Redirect) string {
 	if strings.HasSuffix(l.text[:r.OpPos.Offset()], "}") { // as in {name}>&2
 		return setsVariable
 	}
 	// To bash, a number is an argument if it is very long or comes before &>.
-	if r.N != nil && (len(r.N.Value) > 1 || r.Op == syntax.RdrAll || r.Op == syntax.AppAll) {
+	if r.N != nil && (len(r.N.Value) > 1 || redirectsBoth(r)) {
 		return mayEvaluate
 	}
 	target := Words(l.text, []*syntax.Word{r.Word})[0]

@@ -39,7 +39,7 @@ var (
 )
 
 func (s *search) line(l *Line, nesting int) []Command {
-	if l.doubt != "" {
+	if l.isInDoubt() {
 		s.hidden(l.text)
 	}
 	if l.file == nil {

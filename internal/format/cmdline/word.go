@@ -48,15 +48,6 @@ func shapeOf(known string) string { return strings.ReplaceAll(known, "*", PlainS
 // A Command is the words of one simple command. It has one at least.
 type Command []Word
 
-// String is the command with no quotes, safe to print.
-func (c Command) String() string {
-	var texts []string
-	for _, w := range c {
-		texts = append(texts, w.Text)
-	}
-	return quote(strings.Join(texts, " "))
-}
-
 // These match a word's unquoted text. They may find an expansion that bash would not, and miss none.
 var (
 	hasBraces = regexp.MustCompile(`(?s)\{.*(,|\.\.).*\}`)

@@ -6,6 +6,9 @@ import (
 	"strings"
 )
 
+// maxStarted bounds the commands that are looked for in one's arguments. Past it, any may run.
+const maxStarted = 16
+
 // A wrapper starts a command that is among its arguments.
 type wrapper struct {
 	valued   string // the letters of its options that take a value
@@ -78,6 +81,9 @@ func startedBy(c Command) (commands, lines []Command) {
 		}
 	case "find":
 		for i, w := range args {
+			if len(commands) == maxStarted {
+				return anything, nil
+			}
 			if slices.Contains(execOptions, w.Text) && i+1 < len(args) {
 				end := slices.IndexFunc(args[i+2:], func(w Word) bool { return w.is(";") || w.is("+") })
 				if end < 0 {
@@ -171,6 +177,8 @@ func (w wrapper) commandsIn(args []Word) (commands []Command) {
 		mayBeValue := i > 0 && len(args[i-1].Text) > 2 &&
 			strings.HasPrefix(args[i-1].Text, "--") && !strings.Contains(args[i-1].Text, "=")
 		switch {
+		case len(commands) == maxStarted:
+			return append(commands, Command{anyWord})
 		case arg.splits:
 			return append(commands, args[i:])
 		case strings.HasPrefix(arg.Shape, "--"), assignment.MatchString(arg.Shape):

@@ -17,6 +17,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/confine/proc"
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/format/cmdline"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/judge"
@@ -75,6 +76,7 @@ func NewSteps(host *run.Host, bounds Bounds, reader contract.Tool) (*steps.Shell
 		Writer:     judge.SealConfined(confined, writing.Reach, w.check),
 		Unconfined: judge.SealUnconfined(unconfined, w.checkUnconfined),
 		Allows:     w.allows,
+		Patterns:   Patterns,
 	}, nil
 }
 
@@ -95,6 +97,9 @@ type writer struct {
 	writes  []string
 	entries []allow.Entry
 }
+
+// Patterns is [steps.Shell.Patterns].
+func Patterns(args []byte) []string { return cmdline.OfCall(args).Suggest() }
 
 func commandOf(args json.RawMessage) string { return rawjson.Unquote(rawjson.Field(args, "command")) }
 

@@ -45,6 +45,7 @@ func Check(s *rules.FileSet, decider gate.Gate, known []gate.Tool) []contract.Pr
 				findings = append(findings, unmatched(r.Source, counted(r), addBeside)...)
 			}
 			findings = append(findings, undeclared(s, f, r)...)
+			findings = append(findings, commandFaults(r)...)
 			findings = append(findings, paths.waysRound(f, r)...)
 			if why := neverDecides(f, r); why != "" {
 				message := fmt.Sprintf("this %s rule can never decide: %s", r.Effect, why)

@@ -72,6 +72,7 @@ func TestTheRuleThatIsAdvisedForAParentFolderEndsTheWarning(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	known := []gate.Tool{{Name: "fs__write", Server: "fs"}, {Name: "fs__move", Server: "fs"}}
+	const allowIf = `effect = "allow", tools = ["fs__*"], when = `
 	const guard = `tools = ["fs__write"], when = 'within(args.path, "keys/ssh")'`
 	for _, c := range []struct{ rule, want string }{
 		{`effect = "deny", tools = ["fs__*"]`, ""},
@@ -80,6 +81,16 @@ func TestWarnings(t *testing.T) {
 		{`effect = "deny", tools = ["*"], principals = ["ci"]`, "not a declared principal"},
 		{`effect = "deny", tools = ["*"], provenance = "declared", max_risk = "low"`, "no tool fits"},
 		{`effect = "allow", tools = ["*"], when = "tool.claims.read_only"`, "rests on tool.claims.read_only"},
+		{allowIf + `'args.command.startsWith("git status")'`, "write commands = "},
+		{allowIf + `'!args["command"].contains("push")'`, "write commands = "},
+		{allowIf + `'args.command.split(" ")[0] == "ls"'`, "write commands = "},
+		{allowIf + `'args.command.matches("^git status")'`, "write commands = "},
+		{allowIf + `'args.command.matches("^git status [^;]*$")'`, "write commands = "},
+		{allowIf + `'args.command.matches("^git (status|log)( [a-z-]+)*$")'`, ""},
+		{allowIf + `'has(args.command) && args.command in ["ls"] && args.path.startsWith("a")'`, ""},
+		{allowIf + `'!args.command.contains("x")', commands = ["ls *"]`, ""},
+		{`effect = "deny", tools = ["*"], commands = ["rm *"]`, "matches each call that has no argument"},
+		{`effect = "deny", tools = ["fs__*"], commands = ["rm *"]}, {effect = "allow", tools = ["fs__*"]`, ""},
 		{`effect = "deny", ` + guard, "does not name fs__move"},
 		{`effect = "deny", ` + guard, `lets the parent folder "keys" through`},
 	} {

@@ -1,10 +1,12 @@
 package rules
 
 import (
+	"encoding/json"
 	"fmt"
 
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/format/cmdline"
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
 )
 
@@ -29,28 +31,28 @@ func (r *Rule) Conditional() bool { return r.When != nil || r.Commands != nil }
 
 // MatchCommands returns how the rule's commands stand to the call, and what in its text decides that.
 // It is never Failure. For a call with arguments, it is Maybe only for an ask or deny rule.
-func (c *Call) MatchCommands(r *Rule) (holds Truth, why string) {
+func (c *Call) MatchCommands(r *Rule) (holds Truth, why cmdline.Why) {
 	switch {
 	case r.Commands == nil:
-		return True, ""
+		return True, why
 	case c.AnyArgs:
-		return Maybe, ""
+		return Maybe, why
 	case c.line == nil:
 		c.line = cmdline.OfCall(c.Args)
 	}
 	if r.Effect == gate.Allow {
-		if why := c.line.Outside(r.Commands); why != "" {
-			return False, why
+		if what, isOutside := c.line.Outside(r.Commands); isOutside {
+			return False, what
 		}
-		return True, ""
+		return True, why
 	}
 	switch finding, found := c.line.Find(r.Commands); {
 	case !found:
-		return False, "no command in the text matches a pattern"
+		return False, cmdline.Why{Full: "no command in the text matches a pattern"}
 	case finding.Sure:
-		return True, finding.What
+		return True, finding.Why
 	default:
-		return Maybe, finding.What
+		return Maybe, finding.Why
 	}
 }
 
@@ -68,6 +70,7 @@ func (c *Call) Holds(r *Rule, from Viewpoint) Result {
 }
 
 // Because returns v with the part of the call's command that led to it in its reason.
+// A reason is logged, so it takes the brief words.
 func (v *Ruling) Because(why string) *Ruling {
 	if why == "" {
 		return v
@@ -75,4 +78,22 @@ func (v *Ruling) Because(why string) *Ruling {
 	told := *v
 	told.Reason += "; " + why
 	return &told
+}
+
+// commandSamples returns arguments that each pattern matches, and some that join it to another command.
+func commandSamples(patterns []cmdline.Pattern) (samples []json.RawMessage) {
+	add := func(line string) { samples = append(samples, rawjson.One("command", rawjson.Quote(line))) }
+	for _, pattern := range patterns {
+		for _, line := range pattern.Examples() {
+			add(line)
+		}
+	}
+	for i, pattern := range patterns {
+		line := pattern.Examples()[0]
+		add(line + " && " + patterns[(i+1)%len(patterns)].Examples()[0])
+		add(line + " && other")
+		add(line + " >other")
+		add("env " + line)
+	}
+	return samples
 }

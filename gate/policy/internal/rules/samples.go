@@ -15,15 +15,16 @@ import (
 // Topic returns what the rule speaks of.
 func (r *Rule) Topic() mention.Topic {
 	topic := mention.Topic{
-		Text:       fmt.Sprint(r.Effect, r.EveryTime, r.Tools, r.Principals, r.Cells, r.Opens),
+		Text:       fmt.Sprint(r.Effect, r.EveryTime, r.Tools, r.Principals, r.Cells, r.Opens, r.Commands),
 		Tools:      r.Tools,
 		Principals: slices.Clone(r.Principals),
+		Args:       commandSamples(r.Commands),
 	}
 	if r.When == nil {
 		return topic
 	}
 	topic.Text += r.When.Source
-	topic.Args = r.When.samples()
+	topic.Args = append(topic.Args, r.When.samples()...)
 	var readsName, readsPrincipal bool
 	for _, e := range r.When.Nodes() {
 		switch literal := e.AsLiteral().(type) {
