@@ -139,6 +139,16 @@ provenance = "trusted"
 when = 'now.getHours() >= 9 && now.getHours() < 17'
 
 [[rule]]
+effect = "allow"
+tools = ["shell"]
+commands = ["git *", "go test *", "make"]
+
+[[rule]]
+effect = "ask"
+tools = ["shell"]
+commands = ["git push *", "git reset --hard *"]
+
+[[rule]]
 effect = "deny"
 tools = ["*_delete", "drop"]
 `
@@ -181,6 +191,11 @@ func TestEditsThatWidenAPolicy(t *testing.T) {
 		{"the hours grow", "< 17", "< 18"},
 		{"a tenant's ceiling rises", `ceiling = "medium"`, `ceiling = "high"`},
 		{"a label is cleared", "private = false", "private = false\nuntrusted = false"},
+		{"a command loses its subcommand", `"go test *"`, `"go *"`},
+		{"a command takes arguments", `"make"`, `"make *"`},
+		{"a command no longer asks", `, "git reset --hard *"`, ""},
+		{"a command asks only with no arguments", `"git push *"`, `"git push"`},
+		{"commands become a prefix", `commands = ["git *", "go test *", "make"]`, `when = 'args.command.startsWith("git ")'`},
 		{"a denied pattern narrows", `"*_delete"`, `"fs__*_delete"`},
 		{"a deny rule misses one tool", `tools = ["fs__*"]`, `tools = ["fs__write"]`},
 	} {

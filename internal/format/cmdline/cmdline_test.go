@@ -72,7 +72,7 @@ func TestWhatADenyRuleFinds(t *testing.T) {
 			"$A", "git $A", `git "$A"`, "git pus?", "git {push,a}", "g?t push", `git $'\x70ush'`, "git -C $A status", "rm $A", "id $A", "timeout 5 $A", "sudo -u $A ls",
 			"echo git push | sh", "sh <<E\ngit push\nE", "bash -s a", "bash <(echo a)", "source <(echo a)", ". /dev/stdin", `sh -c "ls $A"`, `eval "$A"`, "sudo -s",
 			"echo push | xargs git", "xargs -I X git X", `find . -exec {} \;`, "alias a=b", "hash -p /usr/bin/git a", "echo ${a@P}", "PS4=a", "a='b[$(git push)]'; echo $((a))",
-			"echo 'a", "ls\r", `echo "${a:-'$(git push)'}"`, strings.Repeat("env ", 20) + "ls", "xargs " + strings.Repeat("--a b ", 20), "find " + strings.Repeat("-exec ", 20), strings.Repeat("a", 200_000),
+			"echo 'a", "ls\r", "echo ${a:-<(git push)}", `echo "${a:-'$(git push)'}"`, strings.Repeat("env ", 20) + "ls", "xargs " + strings.Repeat("--a b ", 20), "find " + strings.Repeat("-exec ", 20), strings.Repeat("a", 200_000),
 		},
 		"no": {
 			"", "git status", "git pushx", "git stash push", "git commit -m push", "git -C x stash push", "echo git push", "echo 'git push'", "# git push", "cat <<'E'\n$(git push)\nE",

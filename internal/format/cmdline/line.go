@@ -117,7 +117,8 @@ func disputed(line string, file *syntax.File) string {
 	if found := disputedText.FindString(line); found != "" {
 		return found
 	}
-	var expansionEnd uint // single quotes before this may be only text, as in "${a:-'$(b)'}"
+	// In an expansion, bash finds substitutions that the parser takes for text: "${a:-'$(b)'}" and ${a:-<(b)}.
+	var expansionEnd uint
 	for node := range syntax.Preorder(file) {
 		isDisputed := false
 		switch node := node.(type) {
@@ -134,7 +135,8 @@ func disputed(line string, file *syntax.File) string {
 		case *syntax.Redirect:
 			isDisputed = isHeredoc(node) && !endsPlainly(line, node)
 		case *syntax.Lit:
-			isDisputed = letterRange.MatchString(node.Value)
+			substitutes := strings.Contains(node.Value, "<(") || strings.Contains(node.Value, ">(")
+			isDisputed = letterRange.MatchString(node.Value) || (substitutes && node.Pos().Offset() < expansionEnd)
 		}
 		if isDisputed {
 			return cmp.Or(sourceOf(line, node), line)
