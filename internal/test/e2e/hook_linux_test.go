@@ -160,6 +160,14 @@ tools = ["client__Web*"]
 effect = "deny"
 tools = ["client__Bash"]
 when = 'args.command.contains("push")'
+[[rule]]
+effect = "ask"
+tools = ["client__Bash"]
+commands = ["rm *"]
+[[rule]]
+effect = "allow"
+tools = ["client__Bash"]
+commands = ["ls *"]
 `})
 	OK(t, os.Symlink(".env", filepath.Join(u.dir, "link")))
 	u.write("../home/dotfiles/key", "")
@@ -176,6 +184,7 @@ when = 'args.command.contains("push")'
 			{"Edit", `{"file_path":"sub/../.env"}`, "ask"}, {"Grep", `{"path":"~/.ssh"}`, "ask"},
 			{"Read", `{"file_path":"~/.local/state/toolgrade/approver_key"}`, "deny"},
 			{"Read", `{"file_path":"~/dotfiles/key"}`, "ask"}, {"Read", `{"file_path":"~/dotfiles/netrc"}`, "ask"}, {"Read", `{"file_path":"~/dotfiles/vimrc"}`, ""},
+			{"Bash", `{"command":"ls | xargs rm"}`, "ask"},
 			{"Bash", `{"command":"ls"}`, ""}, {"Bash", `{"command":"git push"}`, "deny"}, {"Bash", `{}`, "deny"}, {"WebFetch", `{}`, "ask"},
 		} {
 			if got := u.hook("PreToolUse", "default", c.tool, c.args, ""); got != cmp.Or(c.want, otherwise) {

@@ -45,3 +45,24 @@ func TestAGrantedShellCommitsAndBuilds(t *testing.T) {
 	// It is refused a note in the module cache, and does without.
 	has(t, u.toolgrade("call", "shell", `{"command": "go build -n -o shop . >/dev/null 2>&1 && echo built"}`), "built")
 }
+
+func TestAlwaysAndTheSummaryOfferCommands(t *testing.T) {
+	testspace.Sandbox(t)
+	s := testspace.New(t, testspace.Files{testspace.Policy: `default = "ask"`})
+	s.Write(testspace.Config, "project = \"test\"\n[shell]\nwrites = [\"${workspace}\"]\n")
+	output(t, command(s, "init"))
+	call := func(line, typed string) string {
+		cmd := command(s, "call", "shell", `{"command": "`+line+`"}`)
+		if typed != "" {
+			cmd.Stdin = terminal(t, typed)
+		}
+		out, _ := cmd.CombinedOutput()
+		return string(out)
+	}
+	const advice = "toolgrade grant shell --commands 'touch *'"
+	has(t, call("touch a", ""), advice)
+	has(t, call("touch a && echo made", "a\nc\n"), `[c]ommands "touch *", "echo *"`, "made\n")
+	has(t, output(t, command(s, "audit", "--summary")), advice+" #", advice+" --commands 'echo *' #")
+	has(t, call("touch b; echo again", ""), "again")
+	has(t, call("touch c; rm a", ""), "needs approval")
+}

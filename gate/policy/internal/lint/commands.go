@@ -24,7 +24,7 @@ func commandFaults(r *rules.Rule) []contract.Problem {
 	case r.Effect != gate.Allow && r.Commands != nil && r.When == nil && slices.Contains(r.Tools, "*"):
 		return []contract.Problem{warning(r.Source,
 			`this rule has commands and names every tool, so it matches each call that has no argument "command"`,
-			`name the tools that run commands, or add when = 'has(args.command)'`)}
+			`add when = 'has(args.command)', which allows more: the rule then leaves the other calls alone`)}
 	}
 	return nil
 }
