@@ -10,7 +10,7 @@ import (
 type Result struct {
 	// Text is what to show a model that takes only text. It has all the words of the result:
 	// each of Parts stands in it, in its place, as its [Part.String]. A handler may leave those
-	// out, and a dispatcher then adds them at the end. If it is empty, Structured is put in it.
+	// out, and a dispatcher then adds them at the end. If it has no other words, Structured is put in it.
 	Text string `json:"text"`
 
 	Parts      []Part          `json:"parts,omitempty"`      // its images, audio and resources
@@ -44,19 +44,27 @@ type Part struct {
 	URI      string   `json:"uri,omitempty"`
 	Text     string   `json:"text,omitempty"`
 	Data     []byte   `json:"data,omitempty"`
+
+	// Tag sets the part's note apart from the same words elsewhere in the result's text. It is usually empty.
+	Tag string `json:"tag,omitempty"`
 }
 
-// String returns the part in words, such as "[image image/png]". A resource's text follows on the next line.
+// String returns the part's note, such as "[image image/png]". A resource's text follows on the next line.
 func (p Part) String() string {
-	switch {
-	case p.Kind == TextPart:
+	if p.Kind == TextPart {
 		return p.Text
-	case p.Kind == ImagePart, p.Kind == AudioPart:
-		return "[" + string(p.Kind) + " " + p.MIMEType + "]"
-	case p.Text == "":
-		return "[" + string(p.Kind) + " " + p.URI + "]"
 	}
-	return "[" + string(p.Kind) + " " + p.URI + "]\n" + p.Text
+	note := "[" + string(p.Kind) + " "
+	if p.Tag != "" {
+		note += "#" + p.Tag + " "
+	}
+	switch {
+	case p.Kind == ImagePart, p.Kind == AudioPart:
+		return note + p.MIMEType + "]"
+	case p.Text == "":
+		return note + p.URI + "]"
+	}
+	return note + p.URI + "]\n" + p.Text
 }
 
 // resultFields is a [Result] without its methods.

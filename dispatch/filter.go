@@ -12,6 +12,7 @@ import (
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/content"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/text"
 )
 
 // ErrResultWithheld means that a [Filter] failed. The error also is whatever the call's
@@ -29,38 +30,94 @@ type Output struct {
 // it can't change the arguments, or make a failure a success or a success a failure.
 // If it fails or panics, the caller gets [ErrResultWithheld] and no result.
 //
-// Result.Text has all of the result's words, so a filter need edit only that. A copy that it
-// leaves stale would give away what it took out, so each form that it leaves as it was follows:
+// A filter need edit only Result.Text. It may be called several times for one call: words that it
+// has left as they were, and that are not in Text, are given to it as a Text with no other form.
 //
+//   - Those are the error of a call that failed, each of Refused, a part's fields that its note
+//     lacks and, after an edit of Text, Structured. What it only adds to them is ignored.
+//   - Structured is dropped if what comes back is no JSON, unless it and Text were only cut short.
+//     It follows a Text that was the same JSON, and such a Text follows it.
 //   - A part stays if its [contract.Part.String] still stands in Text. A file that is no picture
-//     or recording, such as a PDF, may repeat the text, and goes at any edit of that.
-//   - Structured follows a Text that was the same JSON. Otherwise it is dropped if it has a word
-//     that the filter took out of Text.
-//   - MCP is dropped.
-//   - An error that quotes Text follows it, and Text follows an edit of any of these.
+//     or recording, such as a PDF, may repeat the text, and goes if that loses anything.
+//   - MCP is dropped at an edit of any other form.
 //
-// What only Structured, MCP or a part's Data holds is not in Text: a filter has to look there itself.
+// So a secret stays in a form in which the filter does not know it, such as a picture, or in data when
+// the filter knows it only by the prose around it. What only Structured or MCP holds, it has to look for there.
 type Filter func(ctx context.Context, r Record, out Output) (Output, error)
 
 // filter passes the call's result and error through each [Filter].
 func (r *request) filter() {
+	hasOnlyData := content.HasOnlyData(r.result)
 	r.result = content.Complete(r.result)
-	for _, f := range r.config.Filters {
-		before := Output{Result: r.result}
-		if r.err != nil {
-			before.Error = r.err.Error()
-		}
+	for i, f := range r.config.Filters {
+		before := Output{Result: r.result, Error: FailureOf(r.err).Message}
 		after, ok := f.apply(r.ctx, r.record(), before)
 		if !ok {
 			r.withholdResult()
 			return
 		}
-		after = Output(content.InStep(content.Output(before), content.Output(after)))
-		r.result = after.Result
-		if r.err != nil && after.Error != before.Error {
-			r.err = &reworded{after.Error, hint.Of(r.err), r.err}
+		edit := content.Edit{Was: before.Result, Is: after.Result}
+		edit.Again = func(words string) string { return r.filterWords(words, f) }
+		if hasOnlyData {
+			edit.ShowData = func(data string) string { return r.filterWords(data, r.config.Filters[:i+1]...) }
+		}
+		message := r.followError(&edit, before.Error, after.Error)
+		r.result = edit.InStep()
+		if message != before.Error {
+			r.err = &reworded{message: message, next: hint.Of(r.err), original: r.err}
+			if bytes.Equal(r.result.MCP, before.Result.MCP) {
+				r.result.MCP = nil
+			}
 		}
 	}
+}
+
+// filterWords returns what filters make of words as a result's text. One that fails on them lets none through.
+func (r *request) filterWords(words string, filters ...Filter) string {
+	for _, f := range filters {
+		out, ok := f.apply(r.ctx, r.record(), Output{Result: contract.Result{Text: words}, Error: FailureOf(r.err).Message})
+		if !ok {
+			return "[withheld]"
+		}
+		words = out.Result.Text
+	}
+	return words
+}
+
+// A server's error quotes its text, as far as maxQuote.
+const (
+	quoteStart = 64
+	maxQuote   = 4 << 10
+)
+
+// followError returns the text for the call's error, which a filter has turned from was into is.
+func (r *request) followError(edit *content.Edit, was, is string) string {
+	if r.err == nil {
+		return ""
+	}
+	said := edit.Was.Text
+	if is != was {
+		editsItsQuote := strings.Contains(was, said) && !strings.Contains(is, said)
+		if editsItsQuote && edit.Is.Text == said {
+			edit.Is.Text = ""
+		}
+		return is
+	}
+	if r.outcome != "failed" && r.outcome != "unknown" {
+		return was // it has no words of the tool's
+	}
+	// The cut of a long quote may hide from the filter what it has found in the whole.
+	if len(said) > maxQuote && !strings.Contains(edit.Is.Text, said) {
+		if cause, _, quotes := strings.Cut(was, said[:quoteStart]); quotes {
+			return edit.Redacted(cause) + text.Clip(edit.Is.Text, maxQuote)
+		}
+	}
+	// The tool's words are given as it began them, for a filter that looks at the start of a line.
+	opening := r.name() + " failed: "
+	if words, found := strings.CutPrefix(was, opening); found {
+		return opening + edit.Redacted(words)
+	}
+	return edit.Redacted(was)
 }
 
 // apply calls f with copies, and reports whether it succeeded.
@@ -79,6 +136,9 @@ func (f Filter) apply(ctx context.Context, record Record, out Output) (_ Output,
 		out.Result.Parts[i].Data = bytes.Clone(part.Data)
 	}
 	out, err := f(ctx, record, out)
+	if len(out.Result.Structured) == 0 { // as is left by a filter that rewrites data which is not there
+		out.Result.Structured = nil
+	}
 	return out, err == nil && validJSON(out.Result.Structured) && validJSON(out.Result.MCP)
 }
 

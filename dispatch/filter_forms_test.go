@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -43,19 +44,28 @@ func filtered(t *testing.T, answer string, edit func(*dispatch.Output)) dispatch
 	if members.Has("isError") {
 		err = errors.New(result.Text)
 	}
+	return filteredResult(t, result, err, edit)
+}
+
+func filteredResult(t *testing.T, result contract.Result, err error, edits ...func(*dispatch.Output)) dispatch.Outcome {
 	tool := contract.Must(contract.Builtin("look", readOnly,
 		func(context.Context, json.RawMessage) (contract.Result, error) { return result, err }))
-	filter := func(_ context.Context, _ dispatch.Record, out dispatch.Output) (dispatch.Output, error) {
-		edit(&out)
-		return out, nil
+	config := dispatch.Config{Gate: allowAll, Tools: []contract.Tool{tool}}
+	for _, edit := range edits {
+		config.Filters = append(config.Filters, func(_ context.Context, _ dispatch.Record, out dispatch.Output) (dispatch.Output, error) {
+			edit(&out)
+			return out, nil
+		})
 	}
-	d, _ := build(t, dispatch.Config{Gate: allowAll, Tools: []contract.Tool{tool}, Filters: []dispatch.Filter{filter}})
+	d, _ := build(t, config)
 	return d.Batch(t.Context(), []dispatch.Call{call("look", "{}")})[0]
 }
 
 func mask(text string) string {
 	return strings.NewReplacer("SECRET", "***", "秘密", "***").Replace(text)
 }
+
+func dropStructured(out *dispatch.Output) { out.Result.Structured = nil }
 
 func maskText(out *dispatch.Output) { out.Result.Text = mask(out.Result.Text) }
 
@@ -99,7 +109,15 @@ func TestNoOtherFormUndoesARedaction(t *testing.T) {
 		"text with no spaces": {
 			of(`{"type":"text","text":"鍵は秘密です"}`) + `,"structuredContent":{"k":"秘密"}`, maskText, "秘密",
 		},
-		"the text of data":     {said + `,"structuredContent":{"key":"SECRET"}`, maskStructured, "SECRET"},
+		"a glued secret": {of(`{"type":"text","text":"cardSECRET"}`) + `,"structuredContent":{"k":"SECRET"}`, maskText, "SECRET"},
+		"a number, whose mask is no JSON": {
+			of(`{"type":"text","text":"4111"}`, sayBlock) + `,"structuredContent":{"k":4111}`,
+			func(o *dispatch.Output) { o.Result.Text = strings.ReplaceAll(o.Result.Text, "4111", "***") }, "4111",
+		},
+		"a copy of the data": {
+			of(`{"type":"text","text":"{\"k\": \"SECRET\"}"}`) + `,"structuredContent":{"k":"SECRET"}`, maskStructured, "SECRET",
+		},
+		"data beside an image": {of(imageBlock) + `,"structuredContent":{"k":"SECRET"}`, dropStructured, "SECRET"},
 		"an error that quotes": {said + `,"isError":true`, maskText, "SECRET"},
 		"the text of an error": {said + `,"isError":true`, func(o *dispatch.Output) { o.Error = mask(o.Error) }, "SECRET"},
 		"all but the MCP form": {
@@ -159,5 +177,78 @@ func TestABuiltInsPartsAreInItsText(t *testing.T) {
 	got := d.Batch(t.Context(), []dispatch.Call{call("draw", "{}")})[0].Content()
 	if diff := cmp.Diff([]contract.Part{words("two"), pixels, pixels, words("[resource_link a:***]")}, got); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestAFilterOfTextReachesWordsThatAreNotInIt(t *testing.T) {
+	long := "BEGIN SECRET" + strings.Repeat(".", 5000) + " END"
+	blocks := regexp.MustCompile(`BEGIN.*END|^SECRET=`)
+	maskBlocks := func(o *dispatch.Output) { o.Result.Text = blocks.ReplaceAllString(o.Result.Text, "***") }
+	named := pixels
+	named.URI = "a:SECRET"
+	link := contract.Part{Kind: contract.LinkPart, URI: "a:1", MIMEType: "text/plain; k=SECRET"}
+	for name, c := range map[string]struct {
+		result contract.Result
+		err    error
+		edit   func(*dispatch.Output)
+	}{
+		"stdout and stderr": {contract.Result{Text: "out SECRET"}, errors.New("exit status 1: err SECRET"), maskText},
+		"only an error":     {contract.Result{}, errors.New("bad key SECRET"), maskText},
+		"a lost connection": {contract.Result{}, fmt.Errorf("%w: SECRET", contract.ErrLost), maskText},
+		"a line's start":    {contract.Result{}, errors.New("SECRET=1"), maskBlocks},
+		"a clipped quote":   {contract.Result{Text: long}, errors.New(long[:4096]), maskBlocks},
+		"a refusal":         {contract.Result{Text: "ok", Refused: []string{"write SECRET"}}, nil, maskText},
+		"parts' fields":     {contract.Result{Parts: []contract.Part{named, link}}, nil, maskText},
+	} {
+		out := filteredResult(t, c.result, c.err, c.edit)
+		all := fmt.Sprintf("%v %#v", out.Err, out.Result)
+		if strings.Contains(all, "SECRET") || !strings.Contains(all, "***") || !errors.Is(out.Err, c.err) {
+			t.Errorf("%s: got %.300s", name, all)
+		}
+	}
+}
+
+func TestAnEditLeavesWhatItIsNotAbout(t *testing.T) {
+	const prose, data = "3 orders are open. SECRET", `{"open":3,"key":"SECRET"}`
+	type edits = []func(*dispatch.Output)
+	wrap := func(o *dispatch.Output) { o.Result.Text = "<" + o.Result.Text + ">" }
+	trim := func(o *dispatch.Output) { o.Result.Text = o.Result.Text[:min(len(o.Result.Text), 8)] }
+	maskData := func(o *dispatch.Output) { o.Result.Structured = []byte(mask(string(o.Result.Structured))) }
+	for name, c := range map[string]struct {
+		text               string
+		edits              edits
+		wantText, wantData string
+	}{
+		"a wrap":                    {prose, edits{wrap}, "<" + prose + ">", data},
+		"a trim":                    {prose, edits{trim}, "3 orders", data},
+		"an edit of the data":       {prose, edits{maskData}, prose, mask(data)},
+		"only data, wrapped":        {"", edits{wrap}, "<" + data + ">", data},
+		"only data, trimmed":        {"", edits{trim}, data[:8], data},
+		"only data, dropped":        {"", edits{dropStructured}, "", ""},
+		"wrapped, and then dropped": {"", edits{wrap, dropStructured}, "<>", ""},
+		"wrapped, and then masked":  {"", edits{wrap, maskData}, "<" + mask(data) + ">", mask(data)},
+		"a copy, trimmed":           {data, edits{trim}, data[:8], ""},
+		"a copy, with data dropped": {data, edits{dropStructured}, data, ""},
+	} {
+		got := filteredResult(t, contract.Result{Text: c.text, Structured: []byte(data)}, nil, c.edits...).Result
+		if got.Text != c.wantText || string(got.Structured) != c.wantData {
+			t.Errorf("%s: %q, with %s", name, got.Text, got.Structured)
+		}
+	}
+	if got := filteredResult(t, contract.Result{}, errors.New("no"), wrap).Err; got.Error() != "look failed: no" {
+		t.Errorf("a wrap made the error %q", got)
+	}
+}
+
+func TestAServersPartsKeepTheirPlacesAndItsData(t *testing.T) {
+	unedited := func(*dispatch.Output) {}
+	got := filtered(t, `{"structuredContent":{"n":1},"content":[`+imageBlock+`]}`, unedited).Content()
+	if diff := cmp.Diff([]contract.Part{words(`{"n":1}`), pixels}, got); diff != "" {
+		t.Error(diff)
+	}
+	const quote = "[image image/png]"
+	got = filtered(t, `{"content":[{"type":"text","text":"`+quote+`"},`+sayBlock+`,`+imageBlock+`]}`, maskText).Content()
+	if len(got) != 2 || got[0].Text != quote+"\nthe key is ***" || string(got[1].Data) != "PIXELS" {
+		t.Errorf("with a quoted note: %q", got)
 	}
 }

@@ -239,6 +239,7 @@ func TestWhatWasDoneComesBackWhole(t *testing.T) {
 	}
 	d := newFleet(t).replica(askMarked, with(shot, lost), count).Session("s")
 	before := d.Batch(t.Context(), []dispatch.Call{{Name: "shot"}, {Name: "lost"}, {Name: "none"}, call("deploy", asks)})
+	filtered = 0
 	after := resume(t, d, stored(t, before...), dispatch.Once)
 	for i := range 3 {
 		if diff := cmp.Diff(before[i].Result, after[i].Result); diff != "" {
@@ -248,7 +249,7 @@ func TestWhatWasDoneComesBackWhole(t *testing.T) {
 			t.Errorf("%+v came back as %+v", was, is)
 		}
 	}
-	if len(after[0].Result.Parts) != 1 || filtered != 4 {
+	if len(after[0].Result.Parts) != 1 || filtered != 1 {
 		t.Errorf("the parts are %v, and %d results were filtered", after[0].Result.Parts, filtered)
 	}
 	if !errors.Is(after[1].Err, dispatch.ErrOutcomeUnknown) || !errors.Is(after[2].Err, contract.ErrUnknownTool) {

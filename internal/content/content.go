@@ -13,10 +13,23 @@ import (
 
 // Complete returns a handler's result with all its words in its text.
 func Complete(r contract.Result) contract.Result {
-	if r.Text == "" {
+	if HasOnlyData(r) {
 		r.Text = string(r.Structured)
 	}
 	return withNotes(r)
+}
+
+// HasOnlyData reports whether a result has structured data, and no text but its parts' notes.
+// The data then stands in for the text.
+func HasOnlyData(r contract.Result) bool {
+	if len(r.Structured) == 0 {
+		return false
+	}
+	rest := r.Text
+	for _, part := range r.Parts {
+		rest = strings.TrimPrefix(strings.TrimLeft(rest, "\n"), part.String())
+	}
+	return strings.TrimLeft(rest, "\n") == ""
 }
 
 // withNotes adds to the text the note of each part that it lacks.

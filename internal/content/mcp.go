@@ -3,7 +3,9 @@ package content
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"encoding/base64"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"strings"
@@ -33,7 +35,8 @@ func FromMCP(result rawjson.Object) (contract.Result, error) {
 	if err != nil {
 		return contract.Result{}, errors.New("content is not an array")
 	}
-	notes := make([]string, len(blocks))
+	all := make([]contract.Part, len(blocks))
+	var typed []*contract.Part
 	for i, raw := range blocks {
 		block, _ := rawjson.Members(raw)
 		kind := block.TextOf("type")
@@ -41,14 +44,40 @@ func FromMCP(result rawjson.Object) (contract.Result, error) {
 		if kind == "" || lacksText {
 			return contract.Result{}, fmt.Errorf("block %d of content lacks its type or its text, or has a key twice", i+1)
 		}
-		part, typed := partOf(block)
-		notes[i] = part.String()
-		if typed && len(r.Parts) < maxParts {
-			r.Parts = append(r.Parts, part)
+		var isTyped bool
+		all[i], isTyped = partOf(block)
+		if isTyped && len(typed) < maxParts {
+			typed = append(typed, &all[i])
 		}
+	}
+	tagQuoted(typed, all)
+	for _, part := range typed {
+		r.Parts = append(r.Parts, *part)
+	}
+	notes := make([]string, len(all))
+	for i, part := range all {
+		notes[i] = part.String()
 	}
 	r.Text = cmp.Or(strings.Join(notes, "\n"), string(r.Structured))
 	return r, nil
+}
+
+// tagQuoted gives a tag to each typed part whose note the server's own words have, so that they
+// are not taken for its place. The tag comes from a hash of those words, so they do not have it too.
+func tagQuoted(typed []*contract.Part, all []contract.Part) {
+	if len(typed) == 0 {
+		return
+	}
+	var said strings.Builder
+	for _, part := range all {
+		said.WriteString(part.Text + "\n")
+	}
+	sum := sha256.Sum256([]byte(said.String()))
+	for _, part := range typed {
+		if strings.Contains(said.String(), part.String()) {
+			part.Tag = hex.EncodeToString(sum[:4])
+		}
+	}
 }
 
 // partOf reads a block. typed is false for text, and for a block of which only the note can be had.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/confine"
-	"github.com/toolgrade/toolgrade/internal/content"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/text"
@@ -56,9 +55,9 @@ func (h *Host) Account(tool string, refusals []string, result contract.Result, e
 		"tool", tool, "refused", refusals, "next", h.Audience.Choose(next))
 	first := strings.Join(refusals[:min(len(refusals), 3)], "; ")
 	if err == nil {
-		noted := result
-		noted.Text += "\n[the sandbox refused: " + text.Line(first) + "; " + next.Host + "]\n"
-		return content.InStep(content.Output{Result: result}, content.Output{Result: noted}).Result, nil
+		result.Text += "\n[the sandbox refused: " + text.Line(first) + "; " + next.Host + "]\n"
+		result.MCP = nil // which lacks the note
+		return result, nil
 	}
 	return result, hint.With(fmt.Errorf("%w (%s): %w", contract.ErrWriteRefused, first, err), next)
 }
