@@ -37,8 +37,11 @@ type Server struct {
 	// A value is not expanded again, and is in no digest and no ledger, so a secret can be renewed.
 	Vars map[string]string `json:"vars,omitzero"`
 
+	// Stateless is the host's word that the server keeps nothing in memory between calls. Without it, one call of a
+	// writer that may do so makes the server's reads Declared, for every session, until its process ends.
+	Stateless bool `json:"stateless,omitzero"`
+
 	ReadOnly     []string                   `json:"read_only,omitzero"`
-	Stateless    bool                       `json:"stateless,omitzero"`
 	Timeout      time.Duration              `json:"timeout,omitzero"`       // in whole milliseconds
 	IncludeTools []string                   `json:"include_tools,omitzero"` // nil for every tool
 	ExcludeTools []string                   `json:"exclude_tools,omitzero"`

@@ -8,8 +8,10 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -400,4 +402,50 @@ func TestARemovedServersRunningCallEnds(t *testing.T) {
 	if err := <-ended; !errors.Is(err, dispatch.ErrOutcomeUnknown) {
 		t.Errorf("the call ended with %v", err)
 	}
+}
+
+func TestACallOutlastsTheRenewalOfItsServersToken(t *testing.T) {
+	slow(t)
+	server := shop()
+	server.Process.Env = map[string]string{"TOKEN": "${T}"}
+	server.Vars = map[string]string{"T": "first"}
+	db := &database{Definitions: toolgrade.Definitions{Servers: []toolgrade.Server{server}}}
+	r := newReplica(t, testspace.Key(t), shopCode, toolgrade.Service{Definitions: db.read, Gate: gate.Basic{Default: gate.Ask}})
+	testenv.OK(t, r.enable(r.adopt("shop")))
+	renew := func(token string) error {
+		db.Servers[0].Vars = map[string]string{"T": token}
+		return r.ReloadTools()
+	}
+	always := r.Under(gate.Func(func(gate.Request) gate.Decision { return gate.Decision{Effect: gate.Ask} }))
+	meanwhile := dispatch.AnswerFunc(func(_ context.Context, q dispatch.Question) (dispatch.Answer, error) {
+		return dispatch.Once, renew("for " + q.Contract.Name())
+	})
+	// No digest covers the code of put, which is Declared.
+	for name, want := range map[string]error{"shop__look": nil, "shop__put": contract.ErrWithheld} {
+		if _, err := testspace.Call(always.WithApprover(meanwhile), name, ""); !errors.Is(err, want) {
+			t.Errorf("a call of %s that waited: %v", name, err)
+		}
+	}
+
+	var callers sync.WaitGroup
+	var renewed atomic.Bool
+	for range 3 {
+		callers.Go(func() {
+			for !renewed.Load() {
+				_, err := testspace.Call(r.Dispatcher, "shop__look", "")
+				kinds := []error{nil, dispatch.ErrRefused, dispatch.ErrNotStarted, dispatch.ErrOutcomeUnknown}
+				if !slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) }) {
+					t.Errorf("there is no telling whether this ran: %v", err)
+				}
+			}
+		})
+	}
+	for i := range 10 {
+		if err := renew(fmt.Sprint("t", i)); err != nil {
+			t.Error(err)
+		}
+		_, _ = testspace.Call(r.Dispatcher, "shop__look", "") // so that each has started before it goes
+	}
+	renewed.Store(true)
+	callers.Wait()
 }

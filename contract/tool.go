@@ -121,9 +121,10 @@ func (t Tool) Run(ctx context.Context, args json.RawMessage) (Result, error) {
 	}
 	result, err := t.b.handler(ctx, args)
 	// Only the foundry's handlers check trust again, before they start anything. Any
-	// other that says "withheld" has run, and speaks of some other tool.
-	if t.b.check == nil && errors.Is(err, ErrWithheld) {
-		err = hint.Unmark(err, ErrWithheld)
+	// other that says "withheld" or "not started" has run, and speaks of some other tool.
+	saysItDidNotRun := errors.Is(err, ErrWithheld) || errors.Is(err, running.ErrNotStarted)
+	if t.b.check == nil && saysItDidNotRun {
+		err = hint.Unmark(err, ErrWithheld, running.ErrNotStarted)
 	}
 	return result, err
 }

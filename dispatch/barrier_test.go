@@ -85,6 +85,9 @@ func TestBarrierOutlastsATimeout(t *testing.T) {
 		defer cancel()
 		_, err = d.Call(hurried, call("get", ""))
 		testenv.Says(t, err, "did not start")
+		if !errors.Is(err, dispatch.ErrNotStarted) {
+			t.Errorf("it has no kind: %v", err)
+		}
 		if r, err := d.Call(t.Context(), call("get", "")); err != nil || r.Text != "late" || w.clashed.Load() {
 			t.Errorf("a read behind the write got %q, %v", r.Text, err)
 		}

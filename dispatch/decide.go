@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -40,6 +41,7 @@ type request struct {
 	hasNeighbours bool     // the next calls of its batch may start once it has taken its place
 	waitsFor      *request // itself or its first step, once that is answered [Later]
 	stepReply     *reply   // for its first step, when it is resumed
+	haltsBatch    bool     // a store failed before it took its place
 
 	ref        string // as in its [Record]
 	parentRef  string
@@ -181,7 +183,12 @@ func (r *request) granted() bool {
 
 // admit validates and decides, asks if it has to, and counts the call in its session.
 func (r *request) admit() {
-	defer r.place.release()
+	defer func() {
+		if r.place.placed != nil {
+			r.haltsBatch = errors.Is(r.err, errStore)
+		}
+		r.place.release()
+	}()
 	if r.err != nil {
 		return
 	}

@@ -32,6 +32,9 @@ var (
 	ErrRefused = running.ErrRefused
 	// ErrInvalidArgs means that the tool did not run because the arguments fail its schema.
 	ErrInvalidArgs = errors.New("invalid arguments")
+	// ErrNotStarted means that the tool did not run, although nothing refused it: its context ended
+	// first, it gave up waiting, or its server could not be reached. The call can be made again.
+	ErrNotStarted = running.ErrNotStarted
 	// ErrOutcomeUnknown means that the tool started, and may or may not have taken effect.
 	ErrOutcomeUnknown = errors.New("outcome unknown")
 )
@@ -145,7 +148,8 @@ const maxParallel = 128
 // The one exception is sub-agents ([contract.Spec.Delegates]): neighbouring ones run side
 // by side too, and only each call that they make takes its place at the barrier.
 //
-// A batch stops at a call that is answered [Later]: see [PendingOf].
+// A batch stops at a call that is answered [Later]: see [PendingOf]. Where there is an approver, it also
+// stops at one that is refused because a store failed, and the rest is refused.
 func (d *Dispatcher) Batch(ctx context.Context, calls []Call) []Outcome {
 	return d.Turn(ctx).Commit(calls)
 }

@@ -3,6 +3,7 @@ package dispatch
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -179,12 +180,16 @@ func (r *request) denyFor(fault error) {
 
 const storeFailed = "its session's store failed"
 
+// errStore marks the refusal of a call because its count or its answer could not be stored.
+var errStore = errors.New("a store failed")
+
 // storeError is the error of a call that denyFor has denied.
 func (r *request) storeError() error {
 	if err := r.ctx.Err(); err != nil {
-		return fmt.Errorf("%s did not start: %w", r.name(), err)
+		return r.notStarted(err)
 	}
-	return hint.Mark(fmt.Errorf("%s is refused: %s: %w", r.name(), storeFailed, r.place.fault), ErrRefused)
+	err := fmt.Errorf("%s is refused: %s: %w", r.name(), storeFailed, r.place.fault)
+	return hint.Mark(hint.Mark(err, errStore), ErrRefused)
 }
 
 // Count adds to the session something that the host is about to do for the agent with no

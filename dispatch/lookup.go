@@ -9,7 +9,9 @@ import (
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/running"
 	"github.com/toolgrade/toolgrade/internal/toolname"
+	"github.com/toolgrade/toolgrade/provenance"
 )
 
 // A Catalog is a source of tools that change, such as a workspace's scripts and servers.
@@ -49,12 +51,46 @@ func (r *request) lookup() {
 		r.refuseByName(denial)
 		return
 	}
-	r.tool, r.err = r.config.Catalog.Lookup(r.ctx, r.call.Name, r.fenced())
+	r.tool, r.err = r.findInCatalog()
 	if r.err == nil && hosted.hides(r.tool.Contract()) {
 		r.err = r.unknownTool()
 		r.tool = contract.Tool{}
 	}
 	r.noteWithheld()
+}
+
+// findInCatalog looks again if the server that it asked has just been replaced.
+func (r *request) findInCatalog() (contract.Tool, error) {
+	tool, err := r.config.Catalog.Lookup(r.ctx, r.call.Name, r.fenced())
+	for moves := 0; moves < maxMoves && errors.Is(err, running.ErrClosed); moves++ {
+		tool, err = r.config.Catalog.Lookup(r.ctx, r.call.Name, r.fenced())
+	}
+	if errors.Is(err, contract.ErrUnknownTool) || errors.Is(err, contract.ErrWithheld) {
+		return tool, err
+	}
+	return tool, hint.Mark(err, ErrNotStarted)
+}
+
+// movesToSuccessor gives a call that was withheld before it was sent to the tool of a server that has
+// replaced its own, and reports whether it is to be made there. Only a trusted tool's digest covers
+// the code, so only there is an equal contract the very tool that was decided on.
+func (r *request) movesToSuccessor() bool {
+	c := r.tool.Contract()
+	isTrusted := c.Provenance().Level() == provenance.Trusted
+	if r.attempts > 0 || !errors.Is(r.err, contract.ErrWithheld) || c.Server() == "" || r.own || !isTrusted {
+		return false
+	}
+	successor, err := r.findInCatalog()
+	isTheSame := err == nil && successor.Contract().Equal(c) && successor.Confined() == r.tool.Confined()
+	if !isTheSame || successor == r.tool {
+		return false
+	}
+	r.tool = successor
+	r.err = nil
+	if r.decide(); r.decision.Effect != gate.Allow { // the lookup may have taken a while
+		r.refuse()
+	}
+	return r.err == nil
 }
 
 func (r *request) unknownTool() error { return fmt.Errorf("%w %q", contract.ErrUnknownTool, r.name()) }

@@ -1,7 +1,6 @@
 package dispatch_test
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -296,25 +295,16 @@ func TestAnEditedValueIsNotResumed(t *testing.T) {
 	f := newFleet(t)
 	p := f.deployAndMail()
 	d := f.replica(askMarked).Session("s")
-	type value struct {
-		Version  int             `json:"version"`
-		Question json.RawMessage `json:"question"`
-		Batch    []byte          `json:"batch"`
-	}
-	edited := func(edit func(*value)) (*dispatch.Pending, error) {
-		var v value
+	edited := func(edit func(string) string) (*dispatch.Pending, error) {
 		data, err := json.Marshal(p)
-		testenv.OK(t, errors.Join(err, json.Unmarshal(data, &v)))
-		edit(&v)
-		data, err = json.Marshal(v)
 		testenv.OK(t, err)
 		back := new(dispatch.Pending)
-		return back, json.Unmarshal(data, back)
+		return back, json.Unmarshal([]byte(edit(string(data))), back)
 	}
-	for name, edit := range map[string]func(*value){
-		"what is shown": func(v *value) { v.Question = bytes.ReplaceAll(v.Question, []byte(`"ask":1`), []byte(`"ask":2`)) },
-		"what runs":     func(v *value) { v.Batch = bytes.ReplaceAll(v.Batch, []byte(`"ask":1`), []byte(`"ask":2`)) },
-		"a later call":  func(v *value) { v.Batch = bytes.ReplaceAll(v.Batch, []byte("mail"), []byte("wipe")) },
+	for name, edit := range map[string]func(string) string{
+		"what is shown": strings.NewReplacer(`\"Args\":{\"ask\":1`, `\"Args\":{\"ask\":2`).Replace,
+		"what runs":     strings.NewReplacer(`"args":"{\"ask\":1`, `"args":"{\"ask\":2`).Replace,
+		"a later call":  strings.NewReplacer(`"mail"`, `"wipe"`).Replace,
 	} {
 		changed, err := edited(edit)
 		testenv.OK(t, err)
@@ -322,17 +312,17 @@ func TestAnEditedValueIsNotResumed(t *testing.T) {
 			t.Errorf("an edit of %s: %v", name, err)
 		}
 	}
-	_, err := edited(func(v *value) { v.Version = 2 })
+	_, err := edited(strings.NewReplacer(`"version":1`, `"version":2`).Replace)
 	testenv.Says(t, err, "version")
-	_, err = edited(func(v *value) { v.Batch = v.Batch[:len(v.Batch)/2] })
-	testenv.Says(t, err, "reading the batch")
+	_, err = edited(strings.NewReplacer(`"calls"`, `"falls"`).Replace)
+	testenv.Says(t, err, "none of its calls waits")
 	for _, empty := range []*dispatch.Pending{nil, {}} {
 		_, err = d.Resume(t.Context(), empty, dispatch.Once, "")
 		testenv.Says(t, err, "empty")
 	}
 	f.wants("", "deploy pending")
 
-	same, err := edited(func(*value) {})
+	same, err := edited(strings.Clone)
 	testenv.OK(t, err)
 	resume(t, d, same, dispatch.Once)
 }
@@ -528,6 +518,17 @@ type ticketStore struct {
 	sessions.Store
 	put, take error
 	afterTake func()
+	counts    int // how many of the next counts fail
+}
+
+var errDown = errors.New("the database is down")
+
+func (s *ticketStore) Add(ctx context.Context, id sessions.ID, call sessions.Call) (sessions.State, error) {
+	if s.counts > 0 {
+		s.counts--
+		return sessions.State{}, errDown
+	}
+	return s.Store.Add(ctx, id, call)
 }
 
 func (s *ticketStore) Put(ctx context.Context, id sessions.ID, key sessions.Key) error {
@@ -549,7 +550,7 @@ func (s *ticketStore) Take(ctx context.Context, id sessions.ID, key sessions.Key
 
 func TestAStoreThatFailsLetsNothingRun(t *testing.T) {
 	f := newFleet(t)
-	down := errors.New("the database is down")
+	down := errDown
 	store := &ticketStore{Store: f.sessions, put: down}
 	f.sessions = store
 	d := f.replica(askMarked).Session("s")
@@ -566,6 +567,83 @@ func TestAStoreThatFailsLetsNothingRun(t *testing.T) {
 	store.take = nil
 	resume(t, d, p, dispatch.Once)
 	f.wants("deploy mail", "deploy refused, mail refused, deploy pending, deploy ok, mail ok")
+}
+
+func TestAnAnswerThatAFaultWastesCanBeGivenAgain(t *testing.T) {
+	for _, name := range []string{"deploy", "get", "helper"} {
+		for _, fault := range []error{errDown, context.Canceled} {
+			f := newFleet(t)
+			store := &ticketStore{Store: f.sessions}
+			f.sessions = store
+			d := f.replica(askMarked).Session("s")
+			p := stored(t, d.Batch(t.Context(), []dispatch.Call{call(name, asks), call(name, "")})...)
+			ctx, cancel := context.WithCancel(t.Context())
+			store.afterTake = cancel
+			if errors.Is(fault, errDown) {
+				store.afterTake = func() { store.counts = 1 }
+			}
+			_, err := d.Resume(ctx, p, dispatch.Once, "")
+			cancel()
+			if !errors.Is(err, fault) || !errors.Is(err, dispatch.ErrPending) || len(f.ran) > 0 {
+				t.Fatalf("%s: %v, and %q ran", name, err, f.ran)
+			}
+			store.afterTake = nil
+			resume(t, d, p, dispatch.Once)
+			if _, err := d.Resume(t.Context(), p, dispatch.Once, ""); !errors.Is(err, dispatch.ErrNotPending) || len(f.ran) != 2 {
+				t.Errorf("%s: at last %v, and %q ran", name, err, f.ran)
+			}
+		}
+	}
+}
+
+func TestAQuestionThatIsNotPutBackSaysSo(t *testing.T) {
+	for says, fault := range map[string]func(*ticketStore, *dispatch.Dispatcher){
+		"may or may not be pending": func(s *ticketStore, _ *dispatch.Dispatcher) { s.put = errDown },
+		"is not pending":            func(_ *ticketStore, d *dispatch.Dispatcher) { _ = d.EndSession(t.Context(), "s") },
+	} {
+		f := newFleet(t)
+		store := &ticketStore{Store: f.sessions, counts: 1}
+		f.sessions = store
+		p, d := f.deployAndMail(), f.replica(askMarked).Session("s")
+		store.afterTake = func() { fault(store, d) }
+		_, err := d.Resume(t.Context(), p, dispatch.Once, "")
+		testenv.Says(t, err, "nothing has run", says)
+		if errors.Is(err, dispatch.ErrPending) || len(f.ran) > 0 {
+			t.Errorf("%v, and %q ran", err, f.ran)
+		}
+	}
+}
+
+func TestACallThatHasRunIsNotPutBackForAFaultInsideIt(t *testing.T) {
+	f := newFleet(t)
+	store := &ticketStore{Store: f.sessions}
+	f.sessions = store
+	outer := contract.Must(contract.Func("outer", contract.Spec{}, func(ctx context.Context, _ struct{}) (string, error) {
+		store.counts = 1
+		_, unstored := dispatch.From(ctx).Call(ctx, call("mail", ""))
+		gone, cancel := context.WithCancel(ctx)
+		cancel()
+		_, unstarted := dispatch.From(ctx).Call(gone, call("mail", ""))
+		if !errors.Is(unstarted, dispatch.ErrNotStarted) {
+			t.Errorf("a cancelled call: %v", unstarted)
+		}
+		return "", errors.Join(unstored, unstarted)
+	}))
+	d := f.replica(askMarked+sessionRule("ask", "outer", "true"), with(outer)).Session("s")
+	p := stored(t, d.Batch(t.Context(), []dispatch.Call{{Name: "outer"}})...)
+	if err := resume(t, d, p, dispatch.Once)[0].Err; err == nil || errors.Is(err, dispatch.ErrNotStarted) {
+		t.Errorf("it ended with %v", err)
+	}
+}
+
+func TestNoCallGoesAheadOfAYesThatTheStoreHasLost(t *testing.T) {
+	yes := dispatch.AnswerFunc(func(context.Context, dispatch.Question) (dispatch.Answer, error) { return dispatch.Once, nil })
+	for _, name := range []string{"deploy", "get"} {
+		f := newFleet(t)
+		f.sessions = &ticketStore{Store: f.sessions, counts: 1}
+		f.replica(askMarked).Session("s").WithApprover(yes).Batch(t.Context(), []dispatch.Call{call(name, asks), call("get", "")})
+		f.wants("", name+" refused, get refused")
+	}
 }
 
 func TestAnAnswerIsSpentThoughItsReplicaDies(t *testing.T) {
@@ -655,7 +733,7 @@ func TestAValueOfVersion1IsResumed(t *testing.T) {
 	testenv.OK(t, err)
 	p := new(dispatch.Pending)
 	testenv.OK(t, json.Unmarshal(data, p))
-	testenv.OK(t, d.PutTicket(t.Context(), "fc98f6318f078ed569c26f6463521c66df4328ecb7fea312415b8b0b9eedb5e0"))
+	testenv.OK(t, d.PutTicket(t.Context(), "61b8a9c69c33a6f14b260c9e992a6a7c538fbd2fb6372b0baadb4f2d24f86263"))
 	outcomes := resume(t, d, p, dispatch.Once)
 	want := []string{"get {}", `unknown tool "none"`, "paid", "deploy is refused: the tool is outside the profile"}
 	if got := texts(outcomes); !cmp.Equal(got, want) || !errors.Is(outcomes[1].Err, contract.ErrUnknownTool) {
@@ -667,7 +745,7 @@ func FuzzNoBytesAreResumed(f *testing.F) {
 	seed, err := os.ReadFile("testdata/pending-v1.json")
 	testenv.OK(f, err)
 	f.Add(seed)
-	f.Add([]byte(`{"version":1,"batch":""}`))
+	f.Add([]byte(`{"version":1,"question":"{}","calls":[{"name":{"base64":"AA=="}}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		p := new(dispatch.Pending)
 		if json.Unmarshal(data, p) != nil {

@@ -244,7 +244,7 @@ func (r *request) keep(answer Answer) (err error) {
 		err = r.config.Grants.(GrantKeeper).Keep(r.ctx, r.question())
 	}
 	if err != nil {
-		return fmt.Errorf("the answer could not be stored: %w", err)
+		return hint.Mark(fmt.Errorf("the answer could not be stored: %w", err), errStore)
 	}
 	return nil
 }

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/toolgrade/toolgrade/dispatch/sessions"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/text"
@@ -80,22 +82,34 @@ func (d *Dispatcher) stop(ctx context.Context, r *request, calls []Call, done []
 		_, _ = held.end()
 	}
 
+	rest := calls[len(done)+1:]
 	outcomes := []Outcome{{Err: r.err}}
-	for _, call := range calls[len(done)+1:] {
+	if p == nil {
+		return append(outcomes, d.refuseAfter(ctx, r, "got no answer", rest)...)
+	}
+	for _, call := range rest {
 		name := text.Line(text.Clip(call.Name, 200))
-		if p != nil {
-			message := fmt.Sprintf("%s has not run: it comes after %s, which waits for a person's answer", name, r.name())
-			outcomes = append(outcomes, Outcome{Err: &waiting{message: message, pending: p}})
-			continue
-		}
-		// The approver meant these to wait too, so they do not go ahead of a question that no one has answered.
+		message := fmt.Sprintf("%s has not run: it comes after %s, which waits for a person's answer", name, r.name())
+		outcomes = append(outcomes, Outcome{Err: &waiting{message: message, pending: p}})
+	}
+	return outcomes
+}
+
+// refuseAfter refuses the rest of r's batch, so that no fault lets a call go ahead of a question.
+func (d *Dispatcher) refuseAfter(ctx context.Context, r *request, what string, rest []Call) (outcomes []Outcome) {
+	for _, call := range rest {
 		later := d.begin(ctx, call)
-		later.decision = gate.Decision{Reason: "it comes after " + r.name() + ", which got no answer"}
-		later.err = hint.Mark(fmt.Errorf("%s is refused: %s", name, later.decision), ErrRefused)
+		later.decision = gate.Decision{Reason: "it comes after " + r.name() + ", which " + what}
+		later.err = hint.Mark(fmt.Errorf("%s is refused: %s", later.name(), later.decision), ErrRefused)
 		_, err := later.end()
 		outcomes = append(outcomes, Outcome{Err: err})
 	}
 	return outcomes
+}
+
+// metAFault reports whether the call, which has ended, was kept from running by a fault, and not by a decision.
+func (r *request) metAFault() bool {
+	return r.attempts == 0 && (errors.Is(r.err, ErrNotStarted) || errors.Is(r.err, errStore))
 }
 
 // leavePending makes the value for the host to store, and gives the session its ticket.
@@ -104,19 +118,25 @@ func (r *request) leavePending(calls []Call, done []Outcome) (*Pending, error) {
 	if err := asker.whyItCannotWait(); err != nil {
 		return nil, err
 	}
-	batch := stoppedBatch{
-		Nonce: rand.Text(), Session: r.session.name(), Principals: r.principals, Mode: r.mode,
-		Limits: r.limits, Profiles: r.profiles, Calls: slices.Clone(calls),
-		Ref: r.ref, Tool: r.toolID(), AskedArgs: asker.call.Args, Tried: r.tried, NotARead: r.notARead,
+	batch := storedPending{
+		Nonce: rand.Text(), Session: exact(r.session.name()), Principals: retyped[exact](r.principals),
+		Plan: r.mode.IsPlan(), Ceiling: r.limits.Ceiling, ReadOnly: r.limits.ReadOnly,
+		Ref: r.ref, Tool: r.toolID(), Tried: r.tried, NotARead: exact(r.notARead),
 	}
-	batch.Calls[len(done)] = r.call // the copy that was decided on
+	for _, patterns := range r.profiles {
+		batch.Profiles = append(batch.Profiles, retyped[exact](patterns))
+	}
+	for _, call := range calls {
+		batch.Calls = append(batch.Calls, storeCall(call))
+	}
+	batch.Calls[len(done)] = storeCall(r.call) // the copy that was decided on
 	for _, o := range done {
 		batch.Done = append(batch.Done, storeOutcome(o))
 	}
 	if asker != r {
 		batch.Step = asker.toolID()
 		batch.Approved = r.approved
-		batch.AnsweredBy = r.answeredBy
+		batch.AnsweredBy = exact(r.answeredBy)
 	}
 	p, err := newPending(asker.question(), batch)
 	if err != nil {
@@ -126,6 +146,11 @@ func (r *request) leavePending(calls []Call, done []Outcome) (*Pending, error) {
 		return nil, err
 	}
 	return p, nil
+}
+
+func (r *request) toolID() toolID {
+	c := r.tool.Contract()
+	return toolID{Name: exact(c.Name()), Digest: c.Provenance().Digest()}
 }
 
 // ticketHolder returns the session that holds a question's ticket. One that was asked in none has a
@@ -149,6 +174,10 @@ func (c *core) ticketHolder(asked *session, p *Pending) *session {
 // An error means that this Resume ran nothing. Of all who resume one question, at most one gets
 // outcomes, and the others get [ErrNotPending]. The answer is spent before anything runs. So if
 // that one's process dies, the calls after [Pending.Done] may or may not have run, and never run again.
+//
+// If a fault keeps the call from starting, such as the store's or the end of ctx, the question is put
+// back, and the error is [ErrPending]: resume it again. Where the store fails so that the question may or may
+// not be pending, the error says that. If ctx ends later, the calls that are left fail as in any batch.
 func (d *Dispatcher) Resume(ctx context.Context, p *Pending, answer Answer, by string) ([]Outcome, error) {
 	if p == nil || p.stored == nil {
 		return nil, fmt.Errorf("%w: the value is empty", ErrNotPending)
@@ -156,40 +185,84 @@ func (d *Dispatcher) Resume(ctx context.Context, p *Pending, answer Answer, by s
 	if err := d.mayResume(ctx, &p.batch, answer); err != nil {
 		return nil, fmt.Errorf("the question is not answered: %w", err)
 	}
-	taken, err := d.ticketHolder(d.session, p).take(ctx, p.ticket)
+	holder := d.ticketHolder(d.session, p)
+	taking, cancel := ticketContext(ctx)
+	defer cancel()
+	taken, err := holder.take(taking, p.ticket)
 	if err != nil {
-		return nil, fmt.Errorf("taking the question from its session: %w", err)
+		return nil, inDoubt(fmt.Errorf("taking the question from its session: %w", err))
 	}
 	if !taken {
 		return nil, fmt.Errorf("%w: it has been answered, its session has ended, or the stored value was edited",
 			ErrNotPending)
 	}
-	narrowed := d.with(view{limits: p.batch.Limits, profiles: p.batch.Profiles})
-	return narrowed.Turn(ctx).finish(p.batch.Calls, p.Done(), &reply{Pending: p, answer: answer, by: by}), nil
+
+	asked := view{limits: gate.Limits{Ceiling: p.batch.Ceiling, ReadOnly: p.batch.ReadOnly}}
+	for _, patterns := range p.batch.Profiles {
+		asked.profiles = append(asked.profiles, retyped[string](patterns))
+	}
+	a := &reply{batch: &p.batch, question: p.Question(), answer: answer, by: by}
+	outcomes := d.with(asked).Turn(ctx).finish(p.Calls(), p.Done(), a)
+	if a.fault != nil {
+		return nil, holder.putBack(ctx, p.ticket, a.fault)
+	}
+	return outcomes, nil
+}
+
+// ticketContext outlasts ctx, since a change of the store that is cut off leaves the ticket in doubt.
+func ticketContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), 20*time.Second)
+}
+
+// putBack makes a question pending again, whose answer has led to nothing because of a fault. It tries
+// only once: a put whose reply was lost may have been taken by another, and a second would let the call run twice.
+func (s *session) putBack(ctx context.Context, ticket sessions.Key, fault error) error {
+	ctx, cancel := ticketContext(ctx)
+	defer cancel()
+	state, err := s.store.Load(ctx, s.stored)
+	if err == nil && state.History == nil { // it may have been ended just now, and its questions with it
+		return fmt.Errorf("%w: nothing has run, and its session is unknown: %w", ErrNotPending, fault)
+	}
+	if err == nil {
+		err = s.put(ctx, ticket)
+	}
+	if err != nil {
+		return inDoubt(fmt.Errorf("%w; and putting the question back: %w", fault, err))
+	}
+	err = fmt.Errorf("nothing has run, and the question is still pending: %w", fault)
+	return hint.Wrap(hint.Mark(err, ErrPending), "resume it again")
+}
+
+func inDoubt(cause error) error {
+	return hint.Wrap(fmt.Errorf("nothing has run, and the question may or may not be pending still: %w", cause),
+		"resume it again; if it is then not pending, and no one else has resumed it, make its remaining calls anew")
 }
 
 // mayResume finds the mistakes that leave a question pending.
-func (d *Dispatcher) mayResume(ctx context.Context, b *stoppedBatch, answer Answer) error {
+func (d *Dispatcher) mayResume(ctx context.Context, b *storedPending, answer Answer) error {
 	switch {
 	case answer == Later:
 		return errors.New("the answer is later")
 	case frameOf(ctx) != nil:
 		return errors.New("a tool can't answer for a person")
-	case d.session.name() != b.Session:
+	case d.session.name() != string(b.Session):
 		return fmt.Errorf("it was asked in the session %.200q, and this view is in %.200q", b.Session, d.session.name())
-	case !slices.Equal(d.principals, b.Principals):
+	case !slices.Equal(d.principals, retyped[string](b.Principals)):
 		return fmt.Errorf("it was asked for the principals %.200q, and this view has %.200q", b.Principals, d.principals)
-	case d.mode.IsPlan() != b.Mode.IsPlan():
-		return fmt.Errorf("it was asked in %s mode, and this view is in %s mode", b.Mode, d.mode)
+	case d.mode.IsPlan() != b.Plan:
+		return fmt.Errorf("this view is in %s mode, and it was asked in the other", d.mode)
 	}
 	return ctx.Err()
 }
 
 // A reply is the answer to a pending question, whose ticket has been taken.
 type reply struct {
-	*Pending
-	answer Answer
-	by     string
+	batch    *storedPending
+	question Question
+	answer   Answer
+	by       string
+
+	fault error // set if one has kept its call from starting; nothing of the batch has then run
 }
 
 // resume brings a call that has been looked up anew to where it stopped, with the answer.
@@ -206,12 +279,12 @@ func (r *request) resume(a *reply) {
 		r.stepReply = a
 		if a.batch.Approved {
 			r.approved = true
-			r.answeredBy = a.batch.AnsweredBy
+			r.answeredBy = string(a.batch.AnsweredBy)
 		}
 	default:
 		r.tried = a.batch.Tried
 		r.wanted = a.question.Wanted
-		r.notARead = a.batch.NotARead
+		r.notARead = string(a.batch.NotARead)
 		r.accept(a)
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 const (
 	maxAttempts = 3
+	maxMoves    = 3 // from a server that is replaced to its successor
 	backOff     = 50 * time.Millisecond
 	maxDepth    = 16
 	forever     = time.Duration(1<<63 - 1)
@@ -40,7 +41,7 @@ func (r *request) run() {
 	for r.admit(); r.err == nil; r.admit() {
 		waited, err := r.enter(write)
 		if err != nil {
-			r.err = fmt.Errorf("%s did not start: %w", r.name(), err)
+			r.err = r.notStarted(err)
 			return
 		}
 		if r.isSuspended() {
@@ -60,6 +61,10 @@ func (r *request) run() {
 		}
 		r.lock.leave(write)
 	}
+}
+
+func (r *request) notStarted(cause error) error {
+	return hint.Mark(fmt.Errorf("%s did not start: %w", r.name(), cause), ErrNotStarted)
 }
 
 func (r *request) enter(write bool) (waited bool, err error) {
@@ -94,6 +99,9 @@ func (r *request) hold(write bool) {
 	mayRetry := c.TrustedIdempotent() && r.stepOf == "" // the shell itself is not idempotent
 	for {
 		f, returned := r.attempt()
+		for moves := 0; moves < maxMoves && r.movesToSuccessor(); moves++ {
+			f, returned = r.attempt()
+		}
 		again := errors.Is(r.err, ErrOutcomeUnknown) && mayRetry && r.attempts < maxAttempts
 		if again && r.pause(f) {
 			r.decide()
@@ -177,6 +185,9 @@ func (r *request) attempt() (f *frame, returned bool) {
 		if returned && r.tool.Confined() { // what it printed until then shows where it was stuck
 			r.result = f.result
 		}
+	case errors.Is(f.err, ErrNotStarted) && earlier == nil && !r.isRetriedAfter(f.err):
+		r.attempts--
+		r.err = r.notStarted(hint.Unmark(f.err, contract.ErrLost))
 	case errors.Is(f.err, contract.ErrLost):
 		r.err = r.unknown(ran(f.err))
 	case f.err != nil:
@@ -189,6 +200,10 @@ func (r *request) attempt() (f *frame, returned bool) {
 		}
 	}
 	return f, returned
+}
+
+func (r *request) isRetriedAfter(err error) bool {
+	return errors.Is(err, contract.ErrLost) && r.tool.Contract().TrustedIdempotent()
 }
 
 // undecodable reports whether err says that the call's own arguments do not fit its tool.
@@ -214,5 +229,5 @@ func (r *request) unknown(cause error) error {
 // ran marks a handler's own failure. The refusal of a call that the handler made does
 // not show through it as a refusal of the handler, which did run.
 func ran(err error) error {
-	return hint.Unmark(err, ErrRefused, ErrPending, ErrInvalidArgs, contract.ErrUnknownTool)
+	return hint.Unmark(err, ErrRefused, ErrPending, ErrNotStarted, errStore, ErrInvalidArgs, contract.ErrUnknownTool)
 }

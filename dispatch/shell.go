@@ -157,7 +157,8 @@ func (r *request) tryAsRead(early *speculation) (ended bool) {
 	}
 	if errors.Is(err, ErrRefused) {
 		// A policy may allow the shell and not read_shell. But a person's no is about the command.
-		if read.decision.Effect == gate.Deny && !errors.Is(err, contract.ErrWithheld) {
+		isByPolicy := !errors.Is(err, contract.ErrWithheld) && !errors.Is(err, errStore)
+		if read.decision.Effect == gate.Deny && isByPolicy {
 			return false
 		}
 		r.decision = gate.Decision{Reason: err.Error()}

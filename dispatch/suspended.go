@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/running"
 )
 
@@ -17,11 +18,15 @@ func (r *request) isSuspended() bool {
 	return errors.Is(r.tool.Check(), running.ErrSuspended)
 }
 
-// beginAgain looks up a call of which nothing has run, and forgets what was decided. It is then
-// decided, asked about and counted as the tool that it now is. Its first count stays.
+// beginAgain looks up a call of which nothing has run, and forgets what was decided. It is then decided
+// and asked about as the tool that it now is. A session gets labels only with a count, so if the
+// tool has others by now, the call counts again.
 func (r *request) beginAgain() {
+	counted := gate.Describe(r.tool).Labels()
 	r.tool = contract.Tool{}
 	r.approved = false
-	r.place.fixed = false
 	r.lookup()
+	if gate.Describe(r.tool).Labels() != counted {
+		r.place.fixed = false
+	}
 }

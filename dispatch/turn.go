@@ -3,6 +3,7 @@ package dispatch
 import (
 	"bytes"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -89,7 +90,8 @@ func (t *Turn) foresee(r *request) bool {
 // permission still hold. It cancels and drops every other.
 func (t *Turn) Commit(calls []Call) []Outcome { return t.finish(calls, nil, nil) }
 
-// finish runs the calls that come after those that are done. If there is an answer, it is for the first of them.
+// finish runs the calls that come after those that are done. If there is an answer, it is for the first of
+// them; and if a fault keeps that one from starting, it notes that in the answer, and runs nothing.
 func (t *Turn) finish(calls []Call, done []Outcome, answer *reply) []Outcome {
 	defer t.Close()
 	outcomes := make([]Outcome, len(calls))
@@ -137,8 +139,10 @@ func (t *Turn) finish(calls []Call, done []Outcome, answer *reply) []Outcome {
 		switch {
 		case r.isShell():
 			out.Result, out.Err = commands.run(r)
-		case kind == alone:
+			r.haltsBatch = errors.Is(r.err, errStore)
+		case kind == alone, isResumed: // nothing starts until it is known that the answer has led somewhere
 			out.Result, out.Err = t.claim(r).resolve(r)
+			r.haltsBatch = errors.Is(r.err, errStore)
 		default:
 			s := t.claim(r)
 			placed := make(chan struct{})
@@ -157,13 +161,24 @@ func (t *Turn) finish(calls []Call, done []Outcome, answer *reply) []Outcome {
 			}
 			<-placed
 		}
-		if r.waitsFor != nil {
-			t.Close()
-			commands.drop()
-			neighbours.Wait()
-			copy(outcomes[i:], t.d.stop(t.ctx, r, calls, outcomes[:i]))
-			return outcomes
+		if isResumed && r.metAFault() {
+			answer.fault = r.err
+			return nil
 		}
+		// With no store there is no telling whether it would have asked, or what is to become of its answer.
+		halts := r.haltsBatch && r.approver != nil
+		if r.waitsFor == nil && !halts {
+			continue
+		}
+		t.Close()
+		commands.drop()
+		neighbours.Wait()
+		if halts {
+			copy(outcomes[i+1:], t.d.refuseAfter(t.ctx, r, "was refused because a store failed", calls[i+1:]))
+		} else {
+			copy(outcomes[i:], t.d.stop(t.ctx, r, calls, outcomes[:i]))
+		}
+		return outcomes
 	}
 	t.Close()
 	neighbours.Wait()

@@ -172,7 +172,8 @@ type answered struct {
 
 func answer(r *http.Request, c caller, a answered) ([]result, error) {
 	view := c.tenant.As("worker").Session(a.Pending.Question().Session).WithApprover(later)
-	outcomes, err := view.Resume(r.Context(), &a.Pending, a.Answer, c.role)
+	// What a person has approved goes on if the client hangs up. Each call has its own timeout.
+	outcomes, err := view.Resume(context.WithoutCancel(r.Context()), &a.Pending, a.Answer, c.role)
 	return resultsOf(outcomes), err
 }
 

@@ -11,6 +11,12 @@ import (
 // ErrRefused is dispatch.ErrRefused. It is here because contract refuses calls too.
 var ErrRefused = errors.New("the call is refused")
 
+// ErrNotStarted is dispatch.ErrNotStarted. It is here because a server's handler knows what it never sent.
+var ErrNotStarted = errors.New("the call did not start")
+
+// ErrClosed marks the failure to reach a server that has been closed. Another may have taken its place.
+var ErrClosed = errors.New("the server is closed")
+
 // ErrSuspended marks the refusal of a call that was decided as a trusted read, and is now a Declared
 // tool's. Nothing has run, so a dispatcher may decide on it anew.
 var ErrSuspended = errors.New("the read is suspended")

@@ -3,6 +3,7 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -76,8 +77,16 @@ func parseURL(raw string) (*pgxpool.Config, string, error) {
 
 // hasEnded reports whether the server has hung up on a connection while it was idle. Only then
 // does the pool ping it, and so replace it: a ping of every idle one would cost a call a round trip.
+// Once a change has been sent, no failure shows that it did not take effect, so this comes first.
 func hasEnded(_ context.Context, p pgxpool.ShouldPingParams) bool {
-	return p.IdleDuration > time.Second && p.Conn.PgConn().CheckConn() != nil //nolint:staticcheck // it sends nothing
+	conn := p.Conn.PgConn().Conn()
+	if secured, ok := conn.(*tls.Conn); ok {
+		conn = secured.NetConn()
+	}
+	if heard, known := hasInput(conn); known {
+		return heard // a server says nothing unasked, but for its last words
+	}
+	return p.Conn.PgConn().CheckConn() != nil //nolint:staticcheck // it sends nothing, and waits a millisecond
 }
 
 // explain says what failed, and gives the next step.

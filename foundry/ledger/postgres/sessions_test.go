@@ -2,6 +2,7 @@ package postgres_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
@@ -16,6 +17,7 @@ import (
 	"github.com/toolgrade/toolgrade/dispatch"
 	"github.com/toolgrade/toolgrade/dispatch/sessions"
 	"github.com/toolgrade/toolgrade/foundry/ledger/postgres"
+	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy"
 	"github.com/toolgrade/toolgrade/internal/test/pgtest"
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
@@ -146,6 +148,54 @@ func TestADatabaseThatIsGoneDeniesUntilItIsBack(t *testing.T) {
 	pgtest.Exec(t, server, "ALTER DATABASE "+config.Database+" ALLOW_CONNECTIONS true")
 	testenv.Eventually(t, "a mail is sent", func() bool { return send(w, "conv-1") == nil })
 	testenv.Says(t, send(w, "conv-1"), "2 × mail")
+}
+
+func TestTheFirstCallAfterARestartIsNotDenied(t *testing.T) {
+	url := pgtest.Database(t)
+	store := open(t, url, postgres.WithStaleAfter(time.Hour)).Sessions()
+	for range 5 {
+		testenv.OK(t, store.Put(t.Context(), sessions.ID{1}, sessions.Key{}))
+		// The listener stays, so that nothing but the call itself finds out. This waits for the others' end.
+		count(t, url, "SELECT count(pg_terminate_backend(pid, 60000))"+ours+" AND query NOT ILIKE 'LISTEN%'")
+	}
+}
+
+func TestAPendingQuestionOutlastsJSONB(t *testing.T) {
+	conn, err := pgx.Connect(t.Context(), pgtest.Database(t))
+	testenv.OK(t, err)
+	defer conn.Close(t.Context())
+	later := dispatch.AnswerFunc(func(context.Context, dispatch.Question) (dispatch.Answer, error) {
+		return dispatch.Later, nil
+	})
+	echo := contract.Must(contract.Builtin("echo", contract.Spec{Description: "\x00"},
+		func(_ context.Context, args json.RawMessage) (contract.Result, error) {
+			return contract.Result{Text: "\x00" + string(args)}, nil
+		}))
+	d, err := dispatch.New(dispatch.Config{Gate: gate.Basic{Default: gate.Ask}, Approver: later, Tools: []contract.Tool{echo}})
+	testenv.OK(t, err)
+	const odd, args = "a\x00\xff", `{"b": "\u0000", "a": 1.50e1}`
+	call := dispatch.Call{ID: odd, Name: "echo", Args: []byte(args)}
+	outcomes := d.Session(odd).Batch(t.Context(), []dispatch.Call{call, call, {Name: odd, Args: []byte(odd)}})
+	for range 2 {
+		if dispatch.PendingOf(outcomes...) == nil {
+			t.Fatalf("nothing is pending: %v", outcomes)
+		}
+		data, err := json.Marshal(dispatch.PendingOf(outcomes...))
+		testenv.OK(t, err)
+		var back string
+		testenv.OK(t, conn.QueryRow(t.Context(), "SELECT $1::text::jsonb::text", string(data)).Scan(&back))
+		p := new(dispatch.Pending)
+		testenv.OK(t, json.Unmarshal([]byte(back), p))
+		q := p.Question()
+		if q.CallID != odd || string(q.Request.Args) != args {
+			t.Errorf("the question is %+v", q)
+		}
+		outcomes, err = d.Session(q.Session).Resume(t.Context(), p, dispatch.Once, "")
+		testenv.OK(t, err)
+	}
+	if outcomes[0].Text() != "\x00"+args || outcomes[1].Text() != "\x00"+args {
+		t.Errorf("it gave %+v", outcomes)
+	}
 }
 
 // stall has a replica take a session's lock, and decide nothing until resume is called.

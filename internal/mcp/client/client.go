@@ -21,6 +21,8 @@ import (
 	"time"
 
 	"github.com/toolgrade/toolgrade/internal/confine/proc"
+	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/running"
 )
 
 // A Config says how to speak with a server.
@@ -135,7 +137,7 @@ func (c *Client) begin(launch Launcher) (st *start, joined bool, err error) {
 	}
 	switch {
 	case c.ctx.Err() != nil:
-		return nil, false, fmt.Errorf("the server %s is closed", c.Name)
+		return nil, false, hint.Mark(fmt.Errorf("the server %s is closed", c.Name), running.ErrClosed)
 	case c.starting != nil:
 		return c.starting, true, nil
 	case wait > time.Second:

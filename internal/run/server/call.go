@@ -8,26 +8,35 @@ import (
 	"time"
 
 	"github.com/toolgrade/toolgrade/contract"
+	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/judge"
 	"github.com/toolgrade/toolgrade/internal/mcp/client"
 	"github.com/toolgrade/toolgrade/internal/run"
+	"github.com/toolgrade/toolgrade/internal/running"
 )
 
 // call runs a tool. A request that no process took is safe to make again.
 func (s *Server) call(
 	ctx context.Context, j *judge.Judgement, listed contract.ToolContract, args json.RawMessage,
-) (result contract.Result, err error) {
-	for try := range maxStarts {
+) (contract.Result, error) {
+	err := client.ErrNotSent
+	for try := 0; try < maxStarts && errors.Is(err, client.ErrNotSent); try++ {
 		var l listing
-		l, err = s.sessionFor(ctx, j, listed, try > 0)
-		if err == nil {
-			result, err = s.send(ctx, l, j, args)
+		if l, err = s.sessionFor(ctx, j, listed, try > 0); err != nil {
+			continue
 		}
-		if !errors.Is(err, client.ErrNotSent) {
-			break
+		var result contract.Result
+		if result, err = s.send(ctx, l, j, args); !errors.Is(err, client.ErrNotSent) {
+			return result, err
 		}
 	}
-	return result, err
+	switch {
+	case errors.Is(err, contract.ErrWithheld):
+		return contract.Result{}, err
+	case errors.Is(err, running.ErrClosed):
+		return contract.Result{}, judge.Withheld(j.Contract.Name(), err)
+	}
+	return contract.Result{}, hint.Mark(err, running.ErrNotStarted)
 }
 
 // sessionFor returns a live session that has the very code, and the very definition, that j is about.

@@ -129,6 +129,24 @@ func TestAReadThatAWriteOvertakesIsDecidedAgain(t *testing.T) {
 	expect(t, "whether each question was about a fact", fmt.Sprint(asked), "[true false]")
 }
 
+func TestAnOvertakenReadCountsOnceIfItGainsNoLabel(t *testing.T) {
+	const policy = "default = 'allow'\n[[rule]]\neffect = 'ask'\ntools = ['s__look']\n" +
+		"[[rule]]\neffect = 'deny'\ntools = ['s__look']\nwhen = 'session.calls(\"s__look\") >= 1'\n"
+	const entry = "network = true\n[[servers.s.witness]]\ntool = 'look'\ninput = {}\n"
+	h := functions(t, inMemory, entry, files{testspace.Policy: policy}).Open()
+	h.Trust("s")
+	overtake := sync.OnceFunc(func() { h.Run("s__put", "{}") })
+	d := h.Session("one").WithApprover(dispatch.AnswerFunc(func(context.Context, dispatch.Question) (dispatch.Answer, error) {
+		overtake()
+		return dispatch.Once, nil
+	}))
+	got, err := testspace.Call(d, "s__look", "{}")
+	OK(t, err)
+	expect(t, "the read", got, "notes: tea")
+	_, err = testspace.Call(d, "s__look", "{}")
+	Says(t, err, "1 × s__look")
+}
+
 func TestDoubtSuspendsAndStatelessDoesNot(t *testing.T) {
 	s := functions(t, inMemory, "", nil)
 	trust(t, s)
