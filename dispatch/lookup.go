@@ -77,7 +77,8 @@ func (r *request) findInCatalog() (contract.Tool, error) {
 func (r *request) movesToSuccessor() bool {
 	c := r.tool.Contract()
 	isTrusted := c.Provenance().Level() == provenance.Trusted
-	if r.attempts > 0 || !errors.Is(r.err, contract.ErrWithheld) || c.Server() == "" || r.own || !isTrusted {
+	wasNotSent := r.attempts == 0 && errors.Is(r.err, contract.ErrWithheld)
+	if !wasNotSent || c.Server() == "" || r.own || r.speculative || !isTrusted {
 		return false
 	}
 	successor, err := r.findInCatalog()
