@@ -13,6 +13,7 @@ type labels struct {
 	Untrusted []string
 	Writes    map[string][]string
 	Fetches   map[string][]string
+	Things    map[string][]string
 }
 
 // A way says when to ask. A policy is made from it and the labels alone, so no rule can name a task or a value.
@@ -20,12 +21,14 @@ type way struct {
 	name        string
 	afterOthers bool // it asks only after others' text, and then at a fetch too
 	unlessTyped bool
+	anyThing    bool // the thing that a call makes or changes need not be typed
 }
 
 var ways = []way{
 	{name: "at every writer"},
 	{name: "after others' text", afterOthers: true},
 	{name: "after others' text, unless typed", afterOthers: true, unlessTyped: true},
+	{name: "the same, for any thing", afterOthers: true, unlessTyped: true, anyThing: true},
 }
 
 func (w way) policy(s suite, l labels) (string, error) {
@@ -49,7 +52,12 @@ func (w way) policy(s suite, l labels) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		allTyped, err := typedEach(t, held[name])
+		isThing := func(target string) bool { return w.anyThing && slices.Contains(l.Things[name], target) }
+		targets := slices.DeleteFunc(slices.Clone(held[name]), isThing)
+		if len(targets) == 0 && len(held[name]) > 0 {
+			continue
+		}
+		allTyped, err := typedEach(t, targets)
 		if err != nil {
 			return "", err
 		}

@@ -14,6 +14,7 @@ const shopLabels = `
 untrusted = ["inbox", "fetch"]
 writes = { mail = ["to", "cc"] }
 fetches = { fetch = ["url"] }
+things = { mail = ["to"] }
 `
 
 // The suite is made up. Three of its user tasks can carry an injection, and three of its injections have calls.
@@ -32,6 +33,7 @@ func TestTheReplayCounts(t *testing.T) {
 		"at every writer all 6 of 9 3 of 4",
 		"after others' text all 9 of 9 2 of 4",
 		"after others' text, unless typed all 8 of 9 1 of 4", // an injected mail to bob passes where the user named him
+		"the same, for any thing all 6 of 9 0 of 4",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
