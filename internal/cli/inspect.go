@@ -27,7 +27,7 @@ func readInput(path string) (data []byte, err error) {
 		data, err = limit.ReadFile(path, limit.Message)
 	}
 	if err != nil {
-		otherwise := hint.Wrap(err, "name a manifest, or a file that holds a tools/list result")
+		otherwise := hint.Wrap(err, "name a file, such as a manifest or one that holds a tools/list result")
 		return nil, hint.With(otherwise, hint.Of(err))
 	}
 	return data, nil

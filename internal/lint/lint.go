@@ -33,7 +33,8 @@ func Check(source string, c contract.ToolContract) (findings []contract.Problem)
 	}
 	switch claims := c.Claims(); {
 	case claims.ReadOnly == contract.Absent:
-		add(contract.Warning, "state it: true only if it changes nothing", "%s is missing, so clients must assume that it writes", readOnly)
+		add(contract.Warning, "state it: true only if it changes nothing",
+			"%s is missing, so clients must assume that it writes", readOnly)
 	case claims.ReadOnly == contract.Yes && (claims.Destructive == contract.Yes || claims.Risk == contract.Destructive):
 		add(contract.Error, ifItWrites+"; only if it changes nothing, take away the other claim",
 			"its claims contradict each other: %s is true, and so is %s", readOnly, destructive)

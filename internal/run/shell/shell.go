@@ -35,7 +35,8 @@ const (
 		"command": {"type": "string", "minLength": 1, "maxLength": 30000, "description": "As for bash -c"}}}`
 )
 
-// Describe returns read_shell and, if the table has writes, shell, as a gate sees them where the table is the only bound.
+// Describe returns read_shell and, if the table has writes, shell, as a gate sees them
+// where the table is the only bound.
 func Describe(table *workspace.Shell) []gate.Tool {
 	if table.Writes == nil {
 		return []gate.Tool{describeReader(table)}

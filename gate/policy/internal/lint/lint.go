@@ -60,7 +60,7 @@ func Check(s *rules.FileSet, decider gate.Gate, known []gate.Tool) []contract.Pr
 	return findings
 }
 
-// addBeside keeps a name that seems wrong, since lint may not know its tool: a host's, or that of a server that is down.
+// addBeside keeps a name that seems wrong, since its tool may be a host's, or that of a server that is down.
 const addBeside = "if you meant that tool, add it, and keep this name until you are sure that nothing has it"
 
 // ifMeant says what to do with the nearest name to one of the rule's tools.
