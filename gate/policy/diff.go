@@ -36,9 +36,14 @@ type Difference struct {
 // come from [Parse].
 //
 // Every name, principal, mode, risk and provenance is covered exactly. A condition is taken
-// apart at &&, || and !, and a part that is spelt the same in both has the same value in both.
-// Where values of the parts would widen, Diff tries calls made from what the conditions mention.
-// If none of them widens, the verdict is Unknown.
+// apart at &&, || and !. Diff knows how the parts that compare a value with constants, count calls or
+// name folders imply each other, and how commands do. Any other part has the same value in both
+// policies if it is spelt the same. Where values of the parts would widen, Diff tries calls made from what
+// the conditions mention. If none of them widens, the verdict is Unknown.
+//
+// A proof has two limits. It reads the folders that within() names as they are now, so it does not hold
+// once one of them has become a link. And it does not count that an edit moves the size at which an
+// argument is too large for a condition to go through, and so is denied.
 func Diff(before, after *Policy) Difference {
 	if before == nil || after == nil || before.fixed == nil || after.fixed == nil {
 		return Difference{Verdict: Unknown, Doubt: "only policies that are one file, read once, can be compared"}

@@ -3,6 +3,7 @@ package policy_test
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -25,7 +26,19 @@ func rank(d gate.Decision) int {
 // diff also checks the proof that comes with "wider".
 func diff(t Failer, before, after string) policy.Difference {
 	t.Helper()
-	old, edited := parse(t, before), parse(t, after)
+	return diffIn(t, ".", before, after)
+}
+
+func parseIn(t Failer, root, text string) *policy.Policy {
+	t.Helper()
+	p, err := policy.Parse(root, "policy.toml", []byte(text))
+	OK(t, err)
+	return p
+}
+
+func diffIn(t Failer, root, before, after string) policy.Difference {
+	t.Helper()
+	old, edited := parseIn(t, root, before), parseIn(t, root, after)
 	d := policy.Diff(old, edited)
 	if data, err := json.Marshal(d); err != nil || !strings.Contains(string(data), `"verdict":"`+string(d.Verdict)) {
 		t.Fatalf("as JSON it is %s (%v)", data, err)
@@ -36,8 +49,10 @@ func diff(t Failer, before, after string) policy.Difference {
 	if rank(edited.Decide(d.Call)) <= rank(old.Decide(d.Call)) {
 		t.Fatalf("this call shows no widening:\n%s", d.Test())
 	}
-	passes(t, before+"\n"+d.Test())
-	if results, _ := parse(t, after+"\n"+d.Test()).Test(nil); results[0].Passed() {
+	if results, _ := parseIn(t, root, before+"\n"+d.Test()).Test(nil); !results[0].Passed() {
+		t.Fatalf("the old policy fails this:\n%s", d.Test())
+	}
+	if results, _ := parseIn(t, root, after+"\n"+d.Test()).Test(nil); results[0].Passed() {
 		t.Fatalf("the new policy passes this too:\n%s", d.Test())
 	}
 	return d
@@ -108,7 +123,12 @@ func TestDiffGivesUpOnTooManyOverlaps(t *testing.T) {
 type world struct {
 	patterns, keys, heads, others *rapid.Generator[string]
 	calls                         []gate.Request
-	exact                         bool // no verdict may be unknown, and "narrower" must be strictly so
+	root                          string // the workspace
+	rewords                       bool   // an edit gives one rule other keys, which is where a wrong implication shows
+
+	exact    bool // no verdict may be unknown, and "narrower" must be strictly so
+	complete bool // no verdict may be unknown
+	guesses  bool // a verdict may be unknown though a call widens
 }
 
 // vary returns each call in each of n variants.
@@ -137,7 +157,7 @@ func worlds() map[string]world {
 	for i := 0; len(names[i]) < 5; i++ {
 		names = append(names, names[i]+"a", names[i]+"b", names[i]+"c")
 	}
-	spelt := vary(named(names[1:]...), 2, func(r *gate.Request, i int) { r.Tool.Provenance, r.Tool.TrustedReadOnly = provenance.Level(i), true })
+	everyName := vary(named(names[1:]...), 2, func(r *gate.Request, i int) { r.Tool.Provenance, r.Tool.TrustedReadOnly = provenance.Level(i), true })
 	graded := vary(named("a", "b", "ab", "c"), 10, func(r *gate.Request, i int) {
 		r.Tool.Risk, r.Tool.TrustedReadOnly, r.Tool.Provenance = contract.Low+contract.Risk(i%4), i < 4, provenance.Trusted
 		if i >= 8 {
@@ -163,8 +183,8 @@ func worlds() map[string]world {
 	})
 	defaults := oneOf("default = 'allow'", "default = 'ask'", "default = 'deny'")
 	return map[string]world{
-		"names": {patterns: rapid.StringMatching(`[ab*]{1,3}`), keys: oneOf(""), heads: defaults, others: oneOf(""), calls: inBothModes(spelt), exact: true},
-		"pairs of patterns": {patterns: oneOf("a*", "b*", "*a", "*b", "*a*"), keys: oneOf(""), calls: inBothModes(spelt), exact: true,
+		"names": {patterns: rapid.StringMatching(`[ab*]{1,3}`), keys: oneOf(""), heads: defaults, others: oneOf(""), calls: inBothModes(everyName), exact: true},
+		"pairs of patterns": {patterns: oneOf("a*", "b*", "*a", "*b", "*a*"), keys: oneOf(""), calls: inBothModes(everyName), exact: true,
 			heads: oneOf("default = 'deny'"), others: oneOf(ruleFor("allow", "a*", ""), ruleFor("allow", "*b*", ""), ruleFor("ask", "*b", ""))},
 		"keys": {patterns: oneOf("*", "a", "a*", "b"), calls: graded, exact: true,
 			keys:   oneOf("", "modes = ['plan']", "min_risk = 'high'", "max_risk = 'low'", "provenance = 'trusted'", "trusted_read_only = false", "principals = ['p']", "principals = ['*q']"),
@@ -177,8 +197,12 @@ func worlds() map[string]world {
 
 // edit draws a policy, and one that is a few edits away from it.
 func (w world) edit(t *rapid.T) (before, after string) {
+	effects := oneOf("'deny'", "'ask'", "'ask'\nalways = true", "'allow'")
+	if w.rewords {
+		return w.reword(t, effects)
+	}
 	rules := rapid.Custom(func(t *rapid.T) string {
-		effect := oneOf("'deny'", "'ask'", "'ask'\nalways = true", "'allow'").Draw(t, "effect")
+		effect := effects.Draw(t, "effect")
 		return fmt.Sprintf("[[rule]]\neffect = %s\ntools = [%q]\n%s", effect, w.patterns.Draw(t, "tools"), w.keys.Draw(t, "key"))
 	})
 	parts := append([]string{w.heads.Draw(t, "head"), w.others.Draw(t, "other")}, rapid.SliceOfN(rules, 0, 5).Draw(t, "rules")...)
@@ -196,16 +220,38 @@ func (w world) edit(t *rapid.T) (before, after string) {
 	return before, strings.Join(parts, "\n")
 }
 
+// reword draws a policy of a few rules, and one in which a rule has other keys, is gone, or is split in two.
+func (w world) reword(t *rapid.T, effects *rapid.Generator[string]) (before, after string) {
+	rule := func(effect string) string {
+		return fmt.Sprintf("[[rule]]\neffect = %s\ntools = ['*']\n%s\n", effect, w.keys.Draw(t, "key"))
+	}
+	shared := w.heads.Draw(t, "head") + "\n"
+	for _, effect := range rapid.SliceOfN(effects, 0, 2).Draw(t, "shared") {
+		shared += rule(effect)
+	}
+	effect := effects.Draw(t, "effect")
+	before, after = shared+rule(effect), shared
+	for range rapid.SampledFrom([]int{1, 1, 1, 0, 2}).Draw(t, "in its place") {
+		after += rule(effect)
+	}
+	if rapid.Bool().Draw(t, "backwards") {
+		return after, before
+	}
+	return before, after
+}
+
 func TestDiffAgreesWithBruteForce(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it needs hundreds of edits to meet every verdict")
 	}
-	for name, w := range worlds() {
+	all := worlds()
+	maps.Copy(all, worldsOfImplications(t))
+	for name, w := range all {
 		t.Run(name, func(t *testing.T) {
 			verdicts := map[policy.Verdict]int{}
 			Check(t, 300, func(t *rapid.T) {
 				before, after := w.edit(t)
-				old, edited := parse(t, before), parse(t, after)
+				old, edited := parseIn(t, w.root, before), parseIn(t, w.root, after)
 				var widens, narrows bool
 				for _, r := range w.calls {
 					a, b := old.Decide(r), edited.Decide(r)
@@ -213,10 +259,10 @@ func TestDiffAgreesWithBruteForce(t *testing.T) {
 						widens, narrows = widens || rank(b) > rank(a), narrows || rank(b) < rank(a)
 					}
 				}
-				got := diff(t, before, after).Verdict
+				got := diffIn(t, w.root, before, after).Verdict
 				verdicts[got]++
 				wrong := got == policy.Same && (widens || narrows) || got == policy.Narrower && (widens || w.exact && !narrows) ||
-					got == policy.Unknown && (w.exact || widens)
+					got == policy.Unknown && (w.exact || w.complete || (widens && !w.guesses))
 				if wrong {
 					t.Fatalf("%s, though widens is %t and narrows is %t, from\n%s\n\nto\n%s", got, widens, narrows, before, after)
 				}

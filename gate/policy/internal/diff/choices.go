@@ -2,7 +2,9 @@ package diff
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate/policy/internal/rules"
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/toolname"
 )
 
@@ -19,11 +22,20 @@ import (
 
 // subjects returns the variables that the atom reads, with each argument as one of its own.
 func (a *atom) subjects() (subjects []string) {
+	if a.rule != nil {
+		return []string{commandSubject}
+	}
 	for _, e := range a.nodes {
 		for _, name := range []string{"tool", "session", "now", "principal"} {
 			if rules.IsVariable(e, name) {
 				subjects = append(subjects, name)
 			}
+		}
+		if rules.IsCall(e, "typed") {
+			subjects = append(subjects, "typed")
+		}
+		if rules.IsCall(e, "within") { // a server reads a path otherwise
+			subjects = append(subjects, "tool")
 		}
 		if path := argumentPath(e); len(path) > 0 {
 			subjects = append(subjects, "args."+path[0])
@@ -39,6 +51,10 @@ func (a *atom) reads(fields ...string) bool {
 	return slices.ContainsFunc(a.nodes, func(e ast.NavigableExpr) bool {
 		return slices.Contains(fields, rules.FieldOf(e, rules.ToolType))
 	})
+}
+
+func (a *atom) readsPaths() bool {
+	return slices.ContainsFunc(a.nodes, ast.FunctionMatcher("within"))
 }
 
 // readsLabelOfSession reports whether the atom reads a field of session, all of which are labels.
@@ -60,6 +76,9 @@ func (k *callKind) choices() (choices []choice) {
 			about[subject] = append(about[subject], a)
 		}
 	}
+	if at := slices.Index(subjects, "typed"); at >= 0 { // what is typed is made of the arguments, so it comes last
+		subjects = append(slices.Delete(subjects, at, at+1), "typed")
+	}
 	for _, subject := range subjects {
 		var each [][]func(*trial)
 		switch atoms := about[subject]; subject {
@@ -71,10 +90,13 @@ func (k *callKind) choices() (choices []choice) {
 			each = append(each, timeWays(mentionsOf(atoms)))
 		case "principal":
 			each = append(each, k.principalWays(mentionsOf(atoms)))
+		case "typed":
+			each = append(each, typedWays(atoms))
 		case "args":
 			continue
 		default:
-			each = append(each, argumentWays(strings.TrimPrefix(subject, "args."), atoms))
+			name := strings.TrimPrefix(subject, "args.")
+			each = append(each, argumentWays(name, append(k.commandGuesses(atoms), guessesAt([]string{name}, atoms)...)))
 		}
 		for _, ways := range each {
 			choices = append(choices, choice{subject, ways})
@@ -125,6 +147,11 @@ func (k *callKind) toolWays(atoms []*atom) (each [][]func(*trial)) {
 	}
 	if named := reading("name", "server"); len(named) > 0 {
 		each = append(each, ways(namesLike(k.tool, mentionsOf(named).words), func(t *trial, name string) { t.Name = name }))
+	}
+	if slices.ContainsFunc(atoms, (*atom).readsPaths) {
+		var servers nameSet
+		servers.addBoth(k.tool, toolname.All("x"))
+		each = append(each, ways(servers.names, func(t *trial, name string) { t.Name = plainName(name, &k.toolPatterns) }))
 	}
 	if len(reading("reach", "private", "untrusted", "sends")) > 0 && k.cell.Trusted() {
 		var reaches []contract.Reach
@@ -208,7 +235,8 @@ func (k *callKind) sessionWays(atoms []*atom) (each [][]func(*trial)) {
 		}
 		return rules.EarlierCalls{Supposition: s, Times: times, Ago: ago}
 	}
-	if slices.ContainsFunc(atoms, (*atom).readsLabelOfSession) {
+	readsLabels := slices.ContainsFunc(atoms, (*atom).readsLabelOfSession)
+	if readsLabels {
 		var labelled, plain []rules.EarlierCalls
 		for _, relabelled := range k.relabelled {
 			for _, r := range relabelled[:min(len(relabelled), maxGuesses)] {
@@ -231,17 +259,71 @@ func (k *callKind) sessionWays(atoms []*atom) (each [][]func(*trial)) {
 		}
 	}
 	m := mentionsOf(atoms)
-	for _, pattern := range patterns.names {
+	for _, pattern := range slices.Backward(patterns.names) { // the last choice is the first to vary
 		var counts []rules.EarlierCalls
 		for _, ago := range append([]time.Duration{0}, m.windows()...) {
 			for _, n := range m.counts() {
 				standIn := cmp.Or(pattern, "*")
-				counts = append(counts, callsOf(standIn, reachOfNoLabel, n, ago), callsOf(standIn, nil, n, ago))
+				if readsLabels {
+					counts = append(counts, callsOf(standIn, reachOfNoLabel, n, ago))
+				}
+				counts = append(counts, callsOf(standIn, nil, n, ago))
 			}
 		}
 		each = append(each, ways(counts, add))
 	}
 	return append(each, ways([]bool{true}, func(t *trial, _ bool) { t.Session, t.SessionUnknown = nil, true }))
+}
+
+// typedWays has the user type nothing, one argument, all but one, or all of them and the constants.
+func typedWays(atoms []*atom) []func(*trial) {
+	var names nameSet
+	for _, a := range atoms {
+		for _, subject := range a.subjects() {
+			if name, ok := strings.CutPrefix(subject, "args."); ok {
+				names.add(name)
+			}
+		}
+	}
+	var sets [][]string
+	for i, name := range names.names {
+		sets = append(sets, []string{name}, slices.Delete(slices.Clone(names.names), i, i+1))
+	}
+	typeArguments := func(t *trial, names []string) {
+		for _, name := range names {
+			if value, err := rawjson.Decode([]byte(t.arguments[name])); err == nil && !t.SessionUnknown {
+				t.Typed = append(slices.Clip(t.Typed), messagesOf(value)...)
+			}
+		}
+	}
+	return append(ways(append(sets, names.names), typeArguments), func(t *trial) {
+		if !t.SessionUnknown {
+			t.Typed = mentionsOf(atoms).words
+		}
+		typeArguments(t, names.names)
+	})
+}
+
+// messagesOf returns each string and number in a decoded value, and the host of each URL.
+func messagesOf(value any) (messages []string) {
+	switch value := value.(type) {
+	case string:
+		if u, err := url.Parse(value); err == nil && u.Host != "" {
+			return []string{value, u.Host}
+		}
+		return []string{value}
+	case json.Number:
+		return []string{value.String()}
+	case []any:
+		for _, item := range value {
+			messages = append(messages, messagesOf(item)...)
+		}
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			messages = append(messages, messagesOf(value[key])...)
+		}
+	}
+	return messages
 }
 
 // timeWays tries the moments that are mentioned, each hour of a week, and each day of a year.
@@ -264,8 +346,8 @@ func timeWays(m mentions) []func(*trial) {
 }
 
 // argumentWays tries an argument's absence last, since a call that merely fails shows least.
-func argumentWays(name string, atoms []*atom) []func(*trial) {
-	list := ways(guessesAt([]string{name}, atoms), func(t *trial, value string) {
+func argumentWays(name string, guesses []string) []func(*trial) {
+	list := ways(guesses, func(t *trial, value string) {
 		arguments := map[string]string{name: value}
 		maps.Copy(arguments, t.arguments)
 		t.arguments = arguments

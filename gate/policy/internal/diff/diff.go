@@ -2,6 +2,7 @@
 //
 // diff.go sorts all calls into kinds, proof.go rules kinds out, and search.go looks for a real
 // call of a kind that is left. Only a call that both policies have answered is reported.
+// formula.go takes conditions apart into atoms, and family.go says what one atom implies of another.
 package diff
 
 import (
@@ -10,6 +11,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy/internal/rules"
+	"github.com/toolgrade/toolgrade/internal/format/cmdline"
 )
 
 // A Widening is a call that is answered more leniently after the edit.
@@ -62,6 +64,8 @@ type Comparison struct {
 	clauses [2][]*clause // one for each rule, in its order
 	callers []caller
 	atoms   map[string]*atom
+	counts  []*callCount
+	lines   map[string]*cmdline.Line // those that have been parsed
 
 	labelPatterns []string
 	relabelled    [rules.LabelCount][]relabelling
@@ -71,6 +75,7 @@ type Comparison struct {
 	incomplete  bool            // some names were left out
 	proofSteps  int             // spent on the values of conditions
 	searchSteps int             // spent on calls
+	weighed     map[string]bool // what mayWiden has found, by proofKey
 	searched    map[string]bool // the cases in which no call was found
 }
 
@@ -98,6 +103,8 @@ func New(before, after *rules.File, gateBefore, gateAfter gate.Gate) *Comparison
 		gates:    [2]gate.Gate{gateBefore, gateAfter},
 		files:    [2]*rules.File{before, after},
 		atoms:    map[string]*atom{},
+		lines:    map[string]*cmdline.Line{},
+		weighed:  map[string]bool{},
 		searched: map[string]bool{},
 	}
 	d.compareLabels()

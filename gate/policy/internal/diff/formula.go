@@ -2,11 +2,15 @@ package diff
 
 import (
 	"fmt"
+	"math/bits"
 	"slices"
+	"strings"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/overloads"
+	"cel.dev/cel-go/common/types"
 
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy/internal/rules"
@@ -22,7 +26,7 @@ type formula struct {
 // unlessOverrun is the operator that fails if its second operand holds, and is otherwise its first.
 const unlessOverrun = "unless"
 
-// An atom is a part of a condition that diff does not look into. Both files share it.
+// An atom is a part of a condition that diff does not take apart. Both files share it.
 type atom struct {
 	text   string
 	parts  [2]*rules.Condition // nil on a side that lacks it; on both, for an overrun
@@ -32,8 +36,15 @@ type atom struct {
 	label      rules.LabelKind
 	labelOf    string // "tool" or "session", if it is just that label
 	shifts     bool   // one call can give it different values on the two sides
-	settleable bool   // it is a constant, or reads tool or mode, so the cell may settle it
+	settleable bool   // it reads tool or mode, so the cell may settle it
 	inCell     map[rules.Cell]rules.Truth
+
+	// What it says, if it is of a family: one of the four.
+	family  family
+	probe   *probe
+	folders []folder
+	loop    *loop
+	rule    *rules.Rule // it is the commands of this rule
 
 	options []pair // what is still possible, for the kind of call in hand
 }
@@ -43,50 +54,111 @@ type pair [2]rules.Truth
 
 // formulaOf takes a condition apart.
 func (d *Comparison) formulaOf(s side, cond *rules.Condition) *formula {
-	whole := d.takeApart(s, cond, ast.NavigateAST(cond.Checked))
-	if whole.atom != nil || !slices.ContainsFunc(whole.atoms(), (*atom).costly) {
-		return whole
+	whole := d.takeApart(place{side: s, cond: cond}, ast.NavigateAST(cond.Checked))
+	// A huge argument can take the whole past the limit on cost, whatever its parts come to. The size at
+	// which it does is taken to be the same in every condition that goes through that argument.
+	var huge []string
+	for _, a := range whole.atoms() {
+		huge = append(huge, a.goesThrough()...)
 	}
-	// Huge arguments can take the whole past the limit on cost, whatever its parts come to.
-	key := "the cost of " + whole.String()
-	if d.atoms[key] == nil {
-		d.atoms[key] = &atom{
-			text:   key,
-			values: []rules.Truth{rules.False, rules.True},
-			shifts: slices.ContainsFunc(whole.atoms(), func(a *atom) bool { return a.shifts }),
+	slices.Sort(huge)
+	for _, subject := range slices.Compact(huge) {
+		key := "the size of " + subject
+		if d.atoms[key] == nil {
+			d.atoms[key] = &atom{text: key, values: []rules.Truth{rules.False, rules.True}}
 		}
+		whole = &formula{operator: unlessOverrun, operands: []*formula{whole, {atom: d.atoms[key]}}}
 	}
-	return &formula{operator: unlessOverrun, operands: []*formula{whole, {atom: d.atoms[key]}}}
+	return whole
 }
 
-func (d *Comparison) takeApart(s side, cond *rules.Condition, e ast.NavigableExpr) *formula {
+// A place is where a part of a condition stands.
+type place struct {
+	side  side
+	cond  *rules.Condition
+	loops string // those that it is in the body of, which give their variables a meaning
+}
+
+func (d *Comparison) takeApart(at place, e ast.NavigableExpr) *formula {
 	if rules.JoinsTests(e) || rules.IsCall(e, operators.LogicalNot) {
 		f := &formula{operator: e.AsCall().FunctionName()}
 		for _, operand := range e.Children() {
-			f.operands = append(f.operands, d.takeApart(s, cond, operand))
+			f.operands = append(f.operands, d.takeApart(at, operand))
 		}
 		return f
 	}
-	text, err := cel.ExprToString(e, cond.Checked.SourceInfo())
-	if err != nil { // then it is shared only by conditions that are the same throughout
-		text = fmt.Sprintf("part %d of %s", e.ID(), cond.Source)
+	if l := readLoop(e); l != nil {
+		if bodies, ok := l.unroll(at.cond); ok {
+			f := d.takeApart(at, l.ifEmpty)
+			for _, at.cond = range bodies {
+				body := d.takeApart(at, ast.NavigateAST(at.cond.Checked))
+				f = &formula{operator: l.operator, operands: []*formula{f, body}}
+			}
+			return f
+		}
 	}
-	if d.atoms[text] == nil {
-		d.atoms[text] = d.newAtom(text, e)
-	}
+	text := at.loops + spell(e, at.cond)
 	a := d.atoms[text]
-	if a.parts[s] == nil {
-		a.parts[s] = cond.Part(e, text)
+	if a == nil {
+		a = d.newAtom(text, e, at.loops != "")
+		d.atoms[text] = a
+		if !a.shifts {
+			d.findFamily(a, at, e)
+		}
+	}
+	if a.parts[at.side] == nil {
+		a.parts[at.side] = at.cond.Part(e, text)
 	}
 	return &formula{atom: a}
 }
 
-func (d *Comparison) newAtom(text string, e ast.NavigableExpr) *atom {
+// spell returns the same text for two expressions only if they are the same.
+func spell(e ast.NavigableExpr, cond *rules.Condition) string {
+	text, err := cel.ExprToString(e, cond.Checked.SourceInfo())
+	if err != nil { // then it is shared only by conditions that are the same throughout
+		return fmt.Sprintf("part %d of %s", e.ID(), cond.Source)
+	}
+	return text
+}
+
+// findFamily reads what the atom says, if it is of a form that implies something of others.
+func (d *Comparison) findFamily(a *atom, at place, e ast.NavigableExpr) {
+	if a.probe, a.family = readProbe(e, at.cond); a.probe != nil {
+		if a.probe.count != nil {
+			a.probe.count = d.shareCount(a.probe.count)
+		}
+		return
+	}
+	name := func(value ast.NavigableExpr) string {
+		if path, ok := pathOf(value); ok {
+			return path
+		}
+		return spell(value, at.cond)
+	}
+	if a.folders = readFolders(e, d.files[at.side].Root); a.folders != nil {
+		a.family = family{folderFamily, name(e.Children()[0])}
+		return
+	}
+	if a.loop = readLoop(e); a.loop != nil {
+		a.family = family{loopFamily, a.loop.variable + " in " + name(a.loop.items)}
+		at.loops += "for " + a.family.of + ": "
+		a.loop.formula = d.takeApart(at, a.loop.body)
+	}
+}
+
+func (d *Comparison) newAtom(text string, e ast.NavigableExpr, inLoop bool) *atom {
 	a := &atom{
 		text:   text,
 		nodes:  ast.MatchDescendants(e, ast.AllMatcher()),
 		values: []rules.Truth{rules.False, rules.True},
 		inCell: map[rules.Cell]rules.Truth{},
+	}
+	if e.Kind() == ast.LiteralKind && e.Type().IsExactType(types.BoolType) {
+		a.values = []rules.Truth{rules.False}
+		if e.AsLiteral() == types.True {
+			a.values = []rules.Truth{rules.True}
+		}
+		return a
 	}
 	mayBeUnknown := func(e ast.NavigableExpr) bool {
 		return rules.IsCall(e, "within") || rules.IsCall(e, "calls") || rules.IsCall(e, "typed")
@@ -94,10 +166,9 @@ func (d *Comparison) newAtom(text string, e ast.NavigableExpr) *atom {
 	if slices.ContainsFunc(a.nodes, mayBeUnknown) {
 		a.values = append(a.values, rules.Maybe)
 	}
-	if slices.ContainsFunc(a.nodes, mayFail) {
+	if inLoop || slices.ContainsFunc(a.nodes, mayFail) { // an item can be of any type
 		a.values = append(a.values, rules.Failure)
 	}
-	a.settleable = e.Kind() == ast.LiteralKind
 	for _, node := range a.nodes {
 		l, isLabel := rules.LabelNamed(rules.FieldOf(node, rules.ToolType, rules.SessionType))
 		if isLabel && node.ID() == e.ID() && !node.AsSelect().IsTestOnly() && node.Children()[0].Kind() == ast.IdentKind {
@@ -130,7 +201,10 @@ func mayFail(e ast.NavigableExpr) bool {
 		return false
 	case ast.IdentKind:
 		parent, ok := e.Parent()
-		onlyTested := ok && parent.AsSelect().IsTestOnly()
+		onlyTested := false
+		if ok {
+			_, onlyTested = pathTested(parent)
+		}
 		return rules.IsVariable(e, "args") && !onlyTested
 	case ast.SelectKind:
 		testsArgument := e.AsSelect().IsTestOnly() && rules.IsVariable(e.Children()[0], "args")
@@ -144,23 +218,54 @@ func mayFail(e ast.NavigableExpr) bool {
 	return true
 }
 
-// costly reports whether the atom's cost can grow with the arguments. That of a comparison
-// with a constant can't.
-func (a *atom) costly() bool {
-	if !slices.Contains(a.values, rules.Failure) {
+// goesThrough returns the variables whose size the atom's cost can grow with.
+func (a *atom) goesThrough() []string {
+	if !slices.Contains(a.values, rules.Failure) || !slices.ContainsFunc(a.nodes, isCostly) {
+		return nil
+	}
+	subjects := slices.DeleteFunc(a.subjects(), func(s string) bool { return !strings.HasPrefix(s, "args") })
+	if len(subjects) == 0 {
+		return []string{a.text}
+	}
+	return subjects
+}
+
+// isCostly is false only for a node whose own cost has a bound that no call can move.
+func isCostly(e ast.NavigableExpr) bool {
+	if e.Kind() != ast.CallKind {
+		return e.Kind() == ast.ComprehensionKind
+	}
+	_, isConstant := constantOf(e)
+	_, isDuration := converted(e, overloads.TypeConvertDuration)
+	_, isPresence := pathTested(e)
+	if isConstant || isDuration || isPresence {
 		return false
 	}
-	return slices.ContainsFunc(a.nodes, func(e ast.NavigableExpr) bool {
-		switch {
-		case e.Kind() == ast.ComprehensionKind:
-			return true
-		case e.Kind() != ast.CallKind:
-			return false
+	if p, _ := readCall(e); p != nil {
+		return slices.Contains([]relation{contains, matchesRegexp, hasMember}, p.relation)
+	}
+	last := e.Children()[len(e.Children())-1]
+	if slices.Contains(comparisons, e.AsCall().FunctionName()) {
+		return last.Kind() != ast.LiteralKind && last.Kind() != ast.ListKind
+	}
+	return !slices.Contains(flatFunctions, e.AsCall().FunctionName())
+}
+
+// flatFunctions cost CEL one step, whatever they are given.
+var flatFunctions = []string{
+	operators.Index, "size", "host", "calls", "getHours", "getMinutes", "getDayOfWeek", "getDate", "getMonth",
+}
+
+// anyOptions returns the values that the atom can have, whatever the call.
+func (a *atom) anyOptions() (options []pair) {
+	for _, before := range a.values {
+		for _, after := range a.values {
+			if before == after || a.shifts {
+				options = append(options, pair{before, after})
+			}
 		}
-		last := e.Children()[len(e.Children())-1]
-		withConstant := last.Kind() == ast.LiteralKind || last.Kind() == ast.ListKind
-		return !slices.Contains(comparisons, e.AsCall().FunctionName()) || !withConstant
-	})
+	}
+	return options
 }
 
 // evaluate returns the atom's value on one side. A side that lacks it does not care.
@@ -240,12 +345,7 @@ func (f *formula) values(s side) (values truths) {
 	}
 	first := f.operands[0].values(s)
 	if f.operator == operators.LogicalNot {
-		for from, to := range negation {
-			if first.has(rules.Truth(from)) {
-				values |= 1 << to
-			}
-		}
-		return values
+		return first.negated()
 	}
 	second := f.operands[1].values(s)
 	if f.operator == unlessOverrun {
@@ -269,6 +369,19 @@ func (f *formula) values(s side) (values truths) {
 		}
 	}
 	return values
+}
+
+// openAtom returns an atom that keeps the formula from having one value on a side, or nil.
+func (f *formula) openAtom(s side) *atom {
+	if bits.OnesCount8(uint8(f.values(s))) <= 1 {
+		return nil
+	}
+	for _, operand := range f.operands {
+		if a := operand.openAtom(s); a != nil {
+			return a
+		}
+	}
+	return f.atom
 }
 
 // A relabelling is a tool that has a label on one side alone.
@@ -312,17 +425,4 @@ func (d *Comparison) compareLabels() {
 			}
 		}
 	}
-}
-
-// withCommands puts a rule's commands before its condition, as an atom that only the same list shares.
-func (d *Comparison) withCommands(r *rules.Rule, when *formula) *formula {
-	key := fmt.Sprintf("commands %t %q", r.Effect == gate.Allow, r.Commands)
-	if d.atoms[key] == nil {
-		d.atoms[key] = &atom{text: key, values: []rules.Truth{rules.False, rules.Maybe, rules.True}}
-	}
-	commands := &formula{atom: d.atoms[key]}
-	if when == nil {
-		return commands
-	}
-	return &formula{operator: operators.LogicalAnd, operands: []*formula{commands, when}}
 }

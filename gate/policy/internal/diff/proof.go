@@ -17,8 +17,10 @@ type callKind struct {
 	tool     string
 	who      caller
 	cell     rules.Cell
-	matches  []match
-	atoms    []*atom // those that can tell the sides apart come first
+	matches  []match // those that can tell the sides apart come first
+	atoms    []*atom // in the order of matches
+
+	fromOthers [][2]rules.Roles // the roles that rules which are not among matches may have, on the two sides
 }
 
 // A match is a clause that applies to a kind of call, on one side or on both.
@@ -27,8 +29,19 @@ type match struct {
 	on [2]bool
 }
 
+// urgency is least for a match that is likeliest to tell the sides apart.
+func (m match) urgency() int {
+	switch {
+	case slices.ContainsFunc(m.atoms, func(a *atom) bool { return a.shifts }):
+		return 0
+	case m.on[older] != m.on[newer]:
+		return 1
+	}
+	return 2
+}
+
 func (d *Comparison) newCallKind(from, to side, tool string, who caller, c rules.Cell, clauses [2][]*clause) *callKind {
-	k := &callKind{Comparison: d, from: from, to: to, tool: tool, who: who, cell: c}
+	k := &callKind{Comparison: d, from: from, to: to, tool: tool, who: who, cell: c, fromOthers: [][2]rules.Roles{{}}}
 	places := map[string]int{}
 	for _, s := range sides {
 		for _, clause := range clauses[s] {
@@ -44,25 +57,15 @@ func (d *Comparison) newCallKind(from, to side, tool string, who caller, c rules
 			k.matches[i].on[s] = true
 		}
 	}
-	var shifting, oneSided, shared []*atom
+	slices.SortStableFunc(k.matches, func(a, b match) int { return a.urgency() - b.urgency() })
+	seen := map[*atom]bool{}
 	for _, m := range k.matches {
 		for _, a := range m.atoms {
-			switch {
-			case a.shifts:
-				shifting = append(shifting, a)
-			case m.on[older] != m.on[newer]:
-				oneSided = append(oneSided, a)
-			default:
-				shared = append(shared, a)
+			if !seen[a] {
+				seen[a] = true
+				a.options = k.optionsOf(a)
+				k.atoms = append(k.atoms, a)
 			}
-		}
-	}
-	seen := map[*atom]bool{}
-	for _, a := range slices.Concat(shifting, oneSided, shared) {
-		if !seen[a] {
-			seen[a] = true
-			a.options = k.optionsOf(a)
-			k.atoms = append(k.atoms, a)
 		}
 	}
 	return k
@@ -89,14 +92,7 @@ func (k *callKind) optionsOf(a *atom) (options []pair) {
 	if settled := a.settledBy(k.cell); settled == rules.True || settled == rules.False {
 		return []pair{{settled, settled}}
 	}
-	for _, before := range a.values {
-		for _, after := range a.values {
-			if before == after || a.shifts {
-				options = append(options, pair{before, after})
-			}
-		}
-	}
-	return options
+	return a.anyOptions()
 }
 
 // maxProofSteps bounds the clauses that are weighed while values of atoms are tried.
@@ -108,26 +104,94 @@ func (k *callKind) mayWiden() bool {
 	if !k.stillMayWiden() {
 		return false
 	}
-	i := slices.IndexFunc(k.atoms, func(a *atom) bool { return len(a.options) > 1 })
-	if i < 0 || k.proofSteps > maxProofSteps {
-		return true
+	key := k.proofKey()
+	may, known := k.weighed[key]
+	if !known {
+		may = !k.tightensRuleByRule() && k.canHold(k.widening())
+		k.weighed[key] = may
 	}
-	a, options := k.atoms[i], k.atoms[i].options
-	defer func() { a.options = options }()
-	for i := range options {
-		k.proofSteps += len(k.matches)
-		a.options = options[i : i+1]
-		if k.mayWiden() {
-			return true
+	return may
+}
+
+func (k *callKind) widening() goal {
+	return goal{atoms: k.atoms, holds: k.stillMayWiden, next: k.nextAtom, weight: len(k.matches)}
+}
+
+// tightensRuleByRule reports whether the edit only puts rules in place of others, one for one, and
+// none of those steps can widen, whatever the other rules do. It spares an edit of many rules a search of them all.
+func (k *callKind) tightensRuleByRule() bool {
+	var own [2][]match
+	for _, m := range k.matches {
+		switch {
+		case slices.ContainsFunc(m.atoms, (*atom).mayDiffer):
+			return false
+		case !m.on[newer]:
+			own[older] = append(own[older], m)
+		case !m.on[older]:
+			own[newer] = append(own[newer], m)
 		}
 	}
-	return false
+	sameDefault := k.files[older].Fallback.Effect == k.files[newer].Fallback.Effect
+	if !sameDefault || len(own[older]) != len(own[newer]) || len(own[older]) == 0 {
+		return false
+	}
+	for _, s := range sides {
+		slices.SortFunc(own[s], func(a, b match) int { return a.Order - b.Order })
+	}
+	step := *k
+	step.fromOthers = nil
+	for roles := range rules.Roles(1 << rules.RoleCount) {
+		if roles == withRoles(roles, 0) {
+			step.fromOthers = append(step.fromOthers, [2]rules.Roles{roles, roles})
+		}
+	}
+	for i, before := range own[older] {
+		after := own[newer][i]
+		step.matches = []match{before, after}
+		step.atoms = nil
+		for _, a := range slices.Concat(before.atoms, after.atoms) {
+			if !slices.Contains(step.atoms, a) {
+				step.atoms = append(step.atoms, a)
+			}
+		}
+		if step.canHold(step.widening()) {
+			return false
+		}
+	}
+	return true
+}
+
+// proofKey is the same for two kinds of call only if all that mayWiden reads of them is.
+func (k *callKind) proofKey() string {
+	key := fmt.Append(nil, k.from, k.mayBeServers(), k.cell.ReadOnly(), k.cell.Plan())
+	for _, s := range sides {
+		key = fmt.Append(key, k.who.open[s].Has(k.cell))
+	}
+	for _, m := range k.matches {
+		key = fmt.Appendf(key, "%s%t%t", m.shape, m.on, m.Opens.Has(k.cell))
+	}
+	for _, a := range k.atoms {
+		key = fmt.Append(key, a.options)
+	}
+	return string(key)
+}
+
+// nextAtom returns an atom on which the value of some rule still depends, or nil.
+func (k *callKind) nextAtom() *atom {
+	for _, m := range k.matches {
+		for _, s := range sides {
+			if a := m.formula.openAtom(s); a != nil && m.on[s] {
+				return a
+			}
+		}
+	}
+	return nil
 }
 
 // stillMayWiden is false if no widening is left among the atoms' options. It lets each
 // rule pick its own values, so it can be wrongly true until every atom has one option.
 func (k *callKind) stillMayWiden() bool {
-	outcomes := [][2]rules.Roles{{}}
+	outcomes := k.fromOthers
 	// extend combines the outcomes so far with each that one rule can have, on the given sides.
 	extend := func(m match, from side, on [2]bool) {
 		var next [][2]rules.Roles

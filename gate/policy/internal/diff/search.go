@@ -15,6 +15,7 @@ import (
 const (
 	maxKindSteps   = 3_000
 	maxSearchSteps = 60_000
+	atomsPerStep   = 20 // a call counts for more where it meets many conditions
 )
 
 // A trial is a call in the making.
@@ -73,18 +74,19 @@ func (d *Comparison) findCall(k *callKind) *Widening {
 
 // key is the same for two kinds of call for which the same search would fail.
 func (k *callKind) key() string {
-	var b strings.Builder
-	fmt.Fprint(&b, k.cell, k.who.open)
-	for _, m := range k.matches {
-		fmt.Fprint(&b, m.shape, m.on)
-	}
+	key := k.proofKey()
 	for _, a := range k.atoms {
-		fmt.Fprint(&b, a.options)
-		if a.reads("name", "server") || slices.Contains(a.subjects(), "principal") {
-			fmt.Fprint(&b, k.tool, " ", k.who.name)
+		if a.settleable {
+			key += fmt.Sprint(" ", k.cell)
+		}
+		if slices.Contains(a.subjects(), "principal") {
+			key += fmt.Sprint(" ", k.cell, k.who)
+		}
+		if a.reads("name", "server") {
+			key += " " + k.tool
 		}
 	}
-	return b.String()
+	return key
 }
 
 // plainTrial is the call of this kind that supposes least.
@@ -124,7 +126,7 @@ func (s *search) from(next int, t trial) *Widening {
 			break
 		}
 		s.steps++
-		s.searchSteps++
+		s.searchSteps += 1 + len(s.atoms)/atomsPerStep
 		chosen := t
 		way(&chosen)
 		s.settle(atoms, chosen)
@@ -148,7 +150,13 @@ func (s *search) settle(atoms []*atom, t trial) {
 		Cell:      s.cell,
 		Viewpoint: rules.Viewpoint{Principal: strings.Join(t.Principals, "")},
 	}
+	call := rules.NewCall(in.Request)
 	for _, a := range atoms {
+		if a.rule != nil {
+			holds, _ := call.MatchCommands(a.rule)
+			a.options = []pair{{holds, holds}}
+			continue
+		}
 		var p pair
 		for _, side := range sides {
 			in.Labels = rules.Labelling{Own: s.files[side]}

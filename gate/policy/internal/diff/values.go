@@ -1,6 +1,8 @@
 package diff
 
 import (
+	"os"
+	"path/filepath"
 	"regexp/syntax"
 	"slices"
 	"strconv"
@@ -17,6 +19,9 @@ import (
 
 // maxGuesses bounds the lists from which more guesses are made by combining them.
 const maxGuesses = 20
+
+// unreadableNumber is too large for CEL: has() finds it, and every other test of it fails.
+const unreadableNumber = "1e999"
 
 // mentions are the constants and the functions in some atoms: the stuff from which values are guessed.
 type mentions struct {
@@ -38,6 +43,8 @@ func mentionsOf(atoms []*atom) mentions {
 			case types.String:
 				words.add(string(v))
 			case types.Int:
+				m.integers = append(m.integers, int64(v), int64(v)+1, int64(v)-1)
+			case types.Uint:
 				m.integers = append(m.integers, int64(v), int64(v)+1, int64(v)-1)
 			case types.Double:
 				m.fractions = append(m.fractions, float64(v), float64(v)+0.001, float64(v)-0.001)
@@ -77,7 +84,7 @@ func (m mentions) texts() (texts []string) {
 			folder := strings.Replace(word, rules.WorkspaceVariable, ".", 1)
 			texts = append(texts, strings.TrimSuffix(folder, "/")+"/x", folder)
 		case m.functions["host"]:
-			texts = append(texts, rules.UrlOf(word), rules.UrlOf("x"+word))
+			texts = append(texts, rules.UrlOf(word), rules.UrlOf("x"+word), rules.UrlOf("x."+word))
 		case m.functions["matches"]:
 			texts = append(texts, regexpSample(word))
 		}
@@ -86,6 +93,9 @@ func (m mentions) texts() (texts []string) {
 	texts = append(texts, "x", "/x", rules.UrlOf("x.test"), "")
 	if m.functions["startsWith"] || m.functions["endsWith"] || m.functions["contains"] || m.functions["matches"] {
 		few := slices.Clone(texts[:min(len(texts), maxGuesses/2)])
+		for _, word := range m.words {
+			texts = append(texts, word+"x", "x"+word)
+		}
 		for _, a := range few {
 			for _, b := range few {
 				texts = append(texts, a+b, a+" "+b)
@@ -93,7 +103,24 @@ func (m mentions) texts() (texts []string) {
 		}
 		texts = append(texts, strings.Join(m.words, " "))
 	}
+	if m.functions["within"] {
+		for _, word := range m.words {
+			texts = append(texts, pathsInDoubt(word)...)
+		}
+	}
 	return texts
+}
+
+// pathsInDoubt returns a path that a server may find in the folder from the one above it,
+// and one that is in the folder by just one reading of "~".
+func pathsInDoubt(folder string) []string {
+	folder = strings.Replace(folder, rules.WorkspaceVariable, ".", 1)
+	byOneReading := "~/../" + folder + "/x"
+	if home, err := os.UserHomeDir(); err == nil && filepath.IsAbs(folder) {
+		fromHome, _ := filepath.Rel(home, folder)
+		byOneReading = "~/" + fromHome + "/x"
+	}
+	return []string{filepath.Base(folder) + "/x", byOneReading}
 }
 
 // values returns guesses at an argument, as JSON, the likeliest first.
@@ -114,12 +141,22 @@ func (m mentions) values() []string {
 	for _, other := range []string{"true", "false", "0", "null"} {
 		values.add(other)
 	}
-	if m.loops || m.functions[operators.In] || m.functions[operators.Index] || m.functions["within"] {
-		singles := slices.Clone(values.names[:min(len(values.names), maxGuesses)])
+	singles := slices.Clone(values.names[:min(len(values.names), maxGuesses)])
+	takesLists := func(function string) bool { return m.functions[function] }
+	if m.loops || slices.ContainsFunc([]string{operators.In, operators.Index, "within", "typed"}, takesLists) {
 		for _, value := range singles {
 			values.add("[" + value + "]")
 			values.add("[" + singles[0] + "," + value + "]")
 		}
+	}
+	if m.loops { // an item that fails counts only if no other decides
+		for _, value := range singles {
+			values.add("[" + value + ",0]")
+			values.add("[" + value + "," + unreadableNumber + "]")
+		}
+	}
+	if m.functions["double"] {
+		values.add(`"NaN"`)
 	}
 	if m.functions["size"] {
 		for _, n := range m.counts() {
@@ -128,6 +165,7 @@ func (m mentions) values() []string {
 		}
 	}
 	values.add("[]")
+	values.add(unreadableNumber)
 	return values.names
 }
 
@@ -160,10 +198,10 @@ func regexpSample(expression string) string {
 	if err != nil {
 		return expression
 	}
-	return sample(re)
+	return shortMatch(re)
 }
 
-func sample(re *syntax.Regexp) string {
+func shortMatch(re *syntax.Regexp) string {
 	switch re.Op {
 	case syntax.OpLiteral:
 		return string(re.Rune)
@@ -176,13 +214,13 @@ func sample(re *syntax.Regexp) string {
 			}
 		}
 	case syntax.OpCapture, syntax.OpPlus, syntax.OpAlternate:
-		return sample(re.Sub[0])
+		return shortMatch(re.Sub[0])
 	case syntax.OpRepeat:
-		return strings.Repeat(sample(re.Sub[0]), re.Min)
+		return strings.Repeat(shortMatch(re.Sub[0]), re.Min)
 	case syntax.OpConcat:
 		var b strings.Builder
 		for _, sub := range re.Sub {
-			b.WriteString(sample(sub))
+			b.WriteString(shortMatch(sub))
 		}
 		return b.String()
 	}

@@ -64,17 +64,37 @@ func checkFolder(dir string) error {
 
 // findFolder returns the real path of a folder that a condition names.
 func findFolder(root, dir string) (string, error) {
+	path, err := expandFolder(root, dir)
+	if err != nil {
+		return "", err
+	}
+	return resolve(path)
+}
+
+// LocateFolder returns the real path of a folder that a condition names, and whether a link
+// leads there. One on the way to the workspace does not count.
+func LocateFolder(root, dir string) (path string, linked bool, err error) {
+	if root, err = resolve(root); err != nil {
+		return "", false, err
+	}
+	named, err := expandFolder(root, dir)
+	if err != nil {
+		return "", false, err
+	}
+	path, err = resolve(named)
+	return path, path != filepath.Clean(named), err
+}
+
+// expandFolder returns the absolute path that a condition names, with no link followed.
+func expandFolder(root, dir string) (string, error) {
 	if err := checkFolder(dir); err != nil {
 		return "", err
 	}
 	if rest, ok := strings.CutPrefix(dir, WorkspaceVariable); ok {
-		return resolve(root + rest)
+		return root + rest, nil
 	}
 	dir, err := expandHome(dir)
-	if err != nil {
-		return "", err
-	}
-	return resolve(absolute(root, dir))
+	return absolute(root, dir), err
 }
 
 // checkLiteral finds at load what checkFolder would find at a call, and ${workspace}
