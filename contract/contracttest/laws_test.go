@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"testing"
@@ -21,6 +22,11 @@ import (
 	"github.com/toolgrade/toolgrade/gate/policy"
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
 )
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(1000) // a search makes much garbage, and keeps little
+	m.Run()
+}
 
 // A verdict stands in for a test, and keeps what rapid reports.
 type verdict struct {

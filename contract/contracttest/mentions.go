@@ -38,21 +38,13 @@ type mentions struct {
 	policies []gate.Gate
 	opaque   []gate.Gate // those that are code, and may do more than any topic says
 
-	byName   map[string][]int // the topics that name a tool exactly
-	patterns []patternOf
-
 	mu   sync.Mutex
 	axes map[string][]axis // see circumstances
 }
 
-type patternOf struct {
-	pattern string
-	topic   int
-}
-
 // mentionsOf gathers what the gates say of themselves, between the given topics.
 func mentionsOf(gates []gate.Gate, first []mention.Topic, last ...mention.Topic) *mentions {
-	m := &mentions{byName: map[string][]int{}, axes: map[string][]axis{}}
+	m := &mentions{axes: map[string][]axis{}}
 	var all []mention.Topic
 	var ofPolicies [][]mention.Topic
 	for _, g := range gates {
@@ -82,15 +74,6 @@ func mentionsOf(gates []gate.Gate, first []mention.Topic, last ...mention.Topic)
 	m.urgent = len(first) + len(differing)
 	if len(m.opaque) > 0 {
 		m.topics = append(m.topics, mention.Topic{Tools: everyTool, ReadsSession: true})
-	}
-	for i, topic := range m.topics {
-		for _, pattern := range topic.Tools {
-			if strings.Contains(pattern, "*") {
-				m.patterns = append(m.patterns, patternOf{pattern: pattern, topic: i})
-			} else {
-				m.byName[pattern] = append(m.byName[pattern], i)
-			}
-		}
 	}
 	return m
 }
@@ -153,16 +136,14 @@ func compare(policies [][]mention.Topic) (shared, differing []mention.Topic) {
 	return shared, differing
 }
 
-// about returns the numbers of the topics that bear on a tool, in order.
-func (m *mentions) about(name string) []int {
-	numbers := slices.Clone(m.byName[name])
-	for _, p := range m.patterns {
-		if text.Match(p.pattern, name) {
-			numbers = append(numbers, p.topic)
+// about returns the numbers of the topics that bear on a tool.
+func (m *mentions) about(name string) (numbers []int) {
+	for i := range m.topics {
+		if text.MatchAny(m.topics[i].Tools, name) {
+			numbers = append(numbers, i)
 		}
 	}
-	slices.Sort(numbers)
-	return slices.Compact(numbers)
+	return numbers
 }
 
 // A candidate is a tool's name, with its share of a search.

@@ -27,7 +27,7 @@ func RunsAsOneByOne(
 	turns := rapid.Custom(func(t *rapid.T) []cue {
 		middle := []cue{cuesOf("read").Draw(t, "read"), cuesOf("write").Draw(t, "write"), cuesOf("read").Draw(t, "read")}
 		turn := slices.Concat(some.Draw(t, "first"), middle, some.Draw(t, "last"))
-		return named(turn, rapid.SampledFrom(namings).Draw(t, "ids"))
+		return numbered(turn, 0, rapid.SampledFrom(namings).Draw(t, "ids")...)
 	})
 
 	read, write := cue{Tool: "read", Args: argsA}, cue{Tool: "write", Args: argsB}
@@ -39,7 +39,7 @@ func RunsAsOneByOne(
 		numbered([]cue{{Tool: "write", Args: argsInvalid}, {Tool: "write", Args: argsBroken}, write}, 0),
 	}
 	for _, ids := range namings {
-		listed = append(listed, named([]cue{read, write, read, write, write, read}, ids))
+		listed = append(listed, numbered([]cue{read, write, read, write, write, read}, 0, ids...))
 	}
 	for _, tool := range tools {
 		quick, slow := cue{Tool: tool, Args: argsA}, cue{Tool: tool, Args: argsSlow}
@@ -68,13 +68,4 @@ func RunsAsOneByOne(
 		return true, nil
 	}
 	return law[[]cue]{cases: turns, listed: listed, check: minimised(check, shorter)}.property()
-}
-
-// named gives the cues the ids in rotation or, with none, an id each.
-func named(cues []cue, ids []string) []cue {
-	cues = numbered(cues, 0)
-	for i := 0; i < len(cues) && ids != nil; i++ {
-		cues[i].ID = ids[i%len(ids)]
-	}
-	return cues
 }

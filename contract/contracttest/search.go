@@ -20,7 +20,7 @@ const (
 	policyWork       = 120_000 // in its place where a policy decides, since a condition costs more than Go
 	leastWork        = 100     // for one tool
 	workPerValue     = 60      // the most for one tool, for each value on its axes
-	callsPerDecision = 20      // to make so many earlier calls counts as one decision
+	callsPerDecision = 10      // to make so many earlier calls counts as one decision
 
 	foreignExamples = 2000 // the requests that are taken from a caller's own generator
 	foreignSearched = 150  // those of them around which is searched
@@ -180,15 +180,13 @@ type share struct {
 
 // sharesOf covers the scope of one of this package's generators.
 func sharesOf(s scope, known *mentions) (plan []share) {
-	var tools []candidate
 	for _, name := range s.tools {
-		tools = append(tools, candidate{name: name, weight: namedWeight})
+		plan = append(plan, share{space: known.spaceOf(name, s), weight: namedWeight})
 	}
-	if tools == nil {
-		tools = known.candidates()
-	}
-	for _, c := range tools {
-		plan = append(plan, share{space: known.spaceOf(c.name, s), weight: c.weight})
+	if plan == nil {
+		for _, c := range known.candidates() {
+			plan = append(plan, share{space: known.spaceOf(c.name, s), weight: c.weight})
+		}
 	}
 	return plan
 }

@@ -58,11 +58,14 @@ func cuesOf(tools ...string) *rapid.Generator[cue] {
 	})
 }
 
-// numbered returns the cues with ids from first on.
-func numbered(cues []cue, first int) []cue {
+// numbered returns the cues with ids from first on, or with the given ones in rotation.
+func numbered(cues []cue, first int, ids ...string) []cue {
 	cues = slices.Clone(cues)
 	for i := range cues {
 		cues[i].ID = fmt.Sprint("call_", first+i)
+		if len(ids) > 0 {
+			cues[i].ID = ids[i%len(ids)]
+		}
 	}
 	return cues
 }

@@ -94,6 +94,7 @@ func (w *walk) try(p point) (answers uint32) {
 	return w.answers
 }
 
+// land tries a point that no single move leads to.
 func (w *walk) land(p point) (answers uint32) {
 	w.note(turn{axis: byJump, to: w.try(p)}, p)
 	return w.answers
