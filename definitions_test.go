@@ -420,13 +420,14 @@ func TestACallOutlastsTheRenewalOfItsServersToken(t *testing.T) {
 	meanwhile := dispatch.AnswerFunc(func(_ context.Context, q dispatch.Question) (dispatch.Answer, error) {
 		return dispatch.Once, renew("for " + q.Contract.Name())
 	})
-	// No digest covers the code of put, which is Declared.
-	for name, want := range map[string]error{"shop__look": nil, "shop__put": contract.ErrWithheld} {
-		if _, err := testspace.Call(always.WithApprover(meanwhile), name, ""); !errors.Is(err, want) {
-			t.Errorf("a call of %s that waited: %v", name, err)
+	for _, name := range []string{"shop__look", "shop__put"} {
+		text, err := testspace.Call(always.WithApprover(meanwhile), name, "")
+		if err != nil || (name == "shop__put" && text != "in stock for shop__put") { // a reader has a placeholder
+			t.Errorf("a call of %s that waited: %q, %v", name, text, err)
 		}
 	}
 
+	testenv.OK(t, renew("last")) // which ends the process that has written
 	var callers sync.WaitGroup
 	var renewed atomic.Bool
 	for range 3 {

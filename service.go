@@ -60,9 +60,9 @@ func AsService(s Service) Option {
 // come, change and go while the service runs. If either can't be read, nothing changes. One definition
 // that can't be used is a problem in [foundry.Foundry.Survey], and the others are served.
 //
-// A call that is waiting for a tool which has changed or gone is refused, unless the tool is enabled
-// and only its server's Vars have changed. Such a server's processes
-// end, with the calls that they have taken; a script's call that has started runs to its end.
+// A call that is waiting for a tool which has changed or gone is refused; if only a server's Vars have
+// changed, it goes to the new process. The old processes end, with the calls that they have taken.
+// A script's call that has started runs to its end.
 //
 // For the host's own tools there are [dispatch.Dispatcher.Add] and [dispatch.Dispatcher.Remove].
 func (w *Workspace) ReloadTools() error { return w.engine.Reload() }

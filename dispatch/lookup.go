@@ -11,7 +11,6 @@ import (
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/running"
 	"github.com/toolgrade/toolgrade/internal/toolname"
-	"github.com/toolgrade/toolgrade/provenance"
 )
 
 // A Catalog is a source of tools that change, such as a workspace's scripts and servers.
@@ -72,13 +71,12 @@ func (r *request) findInCatalog() (contract.Tool, error) {
 }
 
 // movesToSuccessor gives a call that was withheld before it was sent to the tool of a server that has
-// replaced its own, and reports whether it is to be made there. Only a trusted tool's digest covers
-// the code, so only there is an equal contract the very tool that was decided on.
+// replaced its own, and reports whether it is to be made there. The digest covers the server's entry
+// and its code, so an equal contract is the very tool that was decided on, and a yes still fits it.
 func (r *request) movesToSuccessor() bool {
 	c := r.tool.Contract()
-	isTrusted := c.Provenance().Level() == provenance.Trusted
 	wasNotSent := r.attempts == 0 && errors.Is(r.err, contract.ErrWithheld)
-	if !wasNotSent || c.Server() == "" || r.own || r.speculative || !isTrusted {
+	if !wasNotSent || c.Server() == "" || r.own || r.speculative {
 		return false
 	}
 	successor, err := r.findInCatalog()
