@@ -78,6 +78,8 @@ func (s *stack) decideFor(f *rules.File, c *rules.Call, principal string) *rules
 		return rules.NewRuling(rules.ByCondition, gate.Deny, reason, failed.Source)
 	case v.Effect == gate.Allow || v == rules.NeedsApproval: // neither a command nor an earlier call is the cause
 		return v
+	case v.Rule != nil && !v.Rule.Conditional():
+		return v
 	case v.Rule != nil:
 		_, why := c.MatchCommands(v.Rule)
 		return v.Because(why.Brief).After(c.Evaluate(v.Rule.When, who).Earlier)

@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -50,9 +51,11 @@ func TestAlwaysAndTheSummaryOfferCommands(t *testing.T) {
 	testspace.Sandbox(t)
 	s := testspace.New(t, testspace.Files{testspace.Policy: `default = "ask"`})
 	s.Write(testspace.Config, "project = \"test\"\n[shell]\nwrites = [\"${workspace}\"]\n")
-	output(t, command(s, "init"))
+	key := filepath.Join(t.TempDir(), "key")
+	output(t, exec.Command(testenv.Program(t, "ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", key))
+	output(t, command(s, "init", "--key", key))
 	call := func(line, typed string) string {
-		cmd := command(s, "call", "shell", `{"command": "`+line+`"}`)
+		cmd := command(s, "call", "--key", key, "shell", `{"command": "`+line+`"}`)
 		if typed != "" {
 			cmd.Stdin = terminal(t, typed)
 		}
@@ -63,6 +66,6 @@ func TestAlwaysAndTheSummaryOfferCommands(t *testing.T) {
 	has(t, call("touch a", ""), advice)
 	has(t, call("touch a && echo made", "a\nc\n"), `[c]ommands "touch *", "echo *"`, "made\n")
 	has(t, output(t, command(s, "audit", "--summary")), advice+" #", advice+" --commands 'echo *' #")
-	has(t, call("touch b; echo again", ""), "again")
+	has(t, call("touch b; echo again", ""), "again\n")
 	has(t, call("touch c; rm a", ""), "needs approval")
 }
