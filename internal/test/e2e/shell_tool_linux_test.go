@@ -53,6 +53,7 @@ func TestAlwaysAndTheSummaryOfferCommands(t *testing.T) {
 	s.Write(testspace.Config, "project = \"test\"\n[shell]\nwrites = [\"${workspace}\"]\n")
 	key := filepath.Join(t.TempDir(), "key")
 	output(t, exec.Command(testenv.Program(t, "ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", key))
+	s.Home = t.TempDir() // with no approver yet
 	output(t, command(s, "init", "--key", key))
 	call := func(line, typed string) string {
 		cmd := command(s, "call", "--key", key, "shell", `{"command": "`+line+`"}`)
