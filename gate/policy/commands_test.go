@@ -67,7 +67,7 @@ func TestCommandsDecide(t *testing.T) {
 		{"allow", `{"command": "rm a", "n": 1}`, gate.Allow, "", "its condition is false"},
 		{"allow", `{"command": "rm a"}`, gate.Deny, "condition failed", ""},
 		{"deny", `{"command": "rm a", "n": 2}`, gate.Ask, "it runs `rm …`", ""},
-		{"deny", `{"command": "ls", "n": 2}`, gate.Deny, "the default is deny", ""},
+		{"deny", `{"command": "ls", "n": 2}`, gate.Deny, "the default is deny", `commands = ["ls *"]`},
 	} {
 		p, err := policy.Parse(".", "p.toml", []byte("default = '"+c.fallback+"'"+commandRules))
 		if err != nil {
@@ -79,7 +79,7 @@ func TestCommandsDecide(t *testing.T) {
 		if e.Decision.Effect != c.want || !strings.Contains(reason, c.reason) || strings.Contains(reason, "swordfish") {
 			t.Errorf("%s: %v", c.args, e.Decision)
 		}
-		if !strings.Contains(fmt.Sprint(e.Rules), c.note) {
+		if !strings.Contains(fmt.Sprint(e.Rules, e.Changes), c.note) {
 			t.Errorf("%s: %v", c.args, e.Rules)
 		}
 		r.AnyArgs = true

@@ -7,6 +7,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy/internal/rules"
+	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/provenance"
@@ -150,6 +151,9 @@ func weightiest(r *rules.Rule, c *rules.Call, labels rules.Labelling) (value rul
 // may stand behind it.
 func (s *stack) remedy(f *rules.File, c *rules.Call, v *rules.Ruling) string {
 	allow := fmt.Sprintf(`add to %s a [[rule]] with effect = "allow", tools = [%q]`, f.Name, text.Line(c.Tool.Name))
+	if patterns := c.SuggestedCommands(f); patterns != nil {
+		allow += ", commands = " + tomlfile.List(patterns)
+	}
 	switch v.Cause {
 	case rules.ByPrincipal:
 		name := c.Principals[slices.IndexFunc(c.Principals, func(name string) bool { return !s.Knows(f, name) })]

@@ -3,6 +3,7 @@ package rules
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/format/cmdline"
@@ -54,6 +55,15 @@ func (c *Call) MatchCommands(r *Rule) (holds Truth, why cmdline.Why) {
 	default:
 		return Maybe, finding.Why
 	}
+}
+
+// SuggestedCommands returns patterns that would allow the call, if the file has its tool for one that runs commands.
+func (c *Call) SuggestedCommands(f *File) []string {
+	takesCommands := func(r *Rule) bool { return r.Commands != nil && r.Names(c.Tool.Name) }
+	if c.AnyArgs || !slices.ContainsFunc(f.Rules, takesCommands) {
+		return nil
+	}
+	return cmdline.OfCall(c.Args).Suggest()
 }
 
 // Holds returns the value of `commands && when`, as CEL's && would give it.
