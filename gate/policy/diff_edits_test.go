@@ -2,10 +2,13 @@ package policy_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/toolgrade/toolgrade/gate/policy"
+	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 )
 
 func when(effect, tool, condition string) string {
@@ -127,6 +130,31 @@ func TestDiffShowsWhatOnlySeemsTighter(t *testing.T) {
 		d := diffIn(t, root, c.head+when(c.effect, c.tool, c.before), c.head+when(c.effect, c.tool, c.after))
 		if d.Verdict != policy.Wider || !strings.Contains(d.Test(), c.shows) {
 			t.Errorf("from %s to %s is %s\n%s", c.before, c.after, d.Verdict, d.Test())
+		}
+	}
+}
+
+func TestDiffKnowsThatAPathInAFolderCanFailForOneInsideIt(t *testing.T) {
+	root := linkedWorkspace(t)
+	OK(t, os.Symlink("gen/deep", filepath.Join(root, "src/in")))
+	before := "default = 'allow'\n" + when("deny", "x", `!within(args.p, ["src/gen", "src"])`)
+	after := "default = 'allow'\n" + when("deny", "x", `!within(args.p, "src")`)
+	call := request("x", `{"p": "src/in/../x"}`)
+	if rank(parseIn(t, root, after).Decide(call)) <= rank(parseIn(t, root, before).Decide(call)) {
+		t.Fatal("the call shows no widening")
+	}
+	if got := diffIn(t, root, before, after).Verdict; got == policy.Same || got == policy.Narrower {
+		t.Errorf("the verdict is %s", got)
+	}
+}
+
+func TestDiffSeesWhatAnAllowedCommandMayStart(t *testing.T) {
+	for allowed, shows := range map[string]string{
+		"sudo *": "sudo rm", "find . *": "find . -exec rm", "bash run.sh *": "bash run.sh -c rm", "xargs rm": "xargs rm", "/bin/rm *": "/bin/rm",
+	} {
+		open := "default = 'deny'\n" + commands("allow", allowed)
+		if d := diff(t, open+commands("deny", "rm *"), open); d.Verdict != policy.Wider || !strings.Contains(d.Test(), shows) {
+			t.Errorf("with %s allowed, it is %s to stop denying rm\n%s", allowed, d.Verdict, d.Test())
 		}
 	}
 }

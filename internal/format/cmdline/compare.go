@@ -126,9 +126,12 @@ func (p Pattern) spellings(more string) (lines []string) {
 		return strings.TrimPrefix(lineOf([]string{"x"}, slices.Concat(words...)), "x")
 	}
 	plain := words(operands, byLetter(options))
-	lines = append(lines, plain)
+	lines = append(lines, plain, plain+" "+more+`"$x"`) // a word in doubt may come to none
 	if p.More {
 		lines = append(lines, plain+" "+more, words(operands, []string{more}, byLetter(options)))
+	}
+	for i := range operands { // what follows an option may be its value, or the command that a wrapper starts
+		lines = append(lines, words(operands[:i], []string{"-Z", more}, operands[i:], byLetter(options)))
 	}
 	for i, option := range options {
 		lines = append(lines, plain+words([]string{option + "=" + more}))
