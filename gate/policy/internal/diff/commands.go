@@ -88,7 +88,7 @@ func (d *Comparison) possibleOfCommands(kin []*atom) []truths {
 		}
 		most := rules.False
 		for _, q := range a.rule.Commands {
-			bound := limitOn(q, limits)
+			bound := d.limitOn(q, limits)
 			if isHeld && bound != rules.False {
 				bound = min(bound, d.mostFound(q, admitted, limits))
 			}
@@ -131,11 +131,16 @@ func admittedBy(kin []*atom) (admitted []cmdline.Pattern, isHeld bool) {
 }
 
 // limitOn returns the highest value that a restriction's pattern can have, given those that find all that it does.
-func limitOn(q cmdline.Pattern, limits []*atom) rules.Truth {
+func (d *Comparison) limitOn(q cmdline.Pattern, limits []*atom) rules.Truth {
 	bound := rules.True
+	isBare := len(q.Words) == 1 && !q.More
 	for _, a := range limits {
 		if slices.ContainsFunc(a.rule.Commands, func(p cmdline.Pattern) bool { return p.FindsAllOf(q) }) {
 			bound = min(bound, a.highest())
+		}
+		// A program with no arguments has one sure spelling, and that may run any command, as sh may.
+		if isBare && d.find(a.rule.Commands, q.String()) > a.highest() {
+			bound = min(bound, rules.Maybe)
 		}
 	}
 	return bound
@@ -168,7 +173,7 @@ func (d *Comparison) mostFound(q cmdline.Pattern, admitted []cmdline.Pattern, li
 		if p.More && found != rules.False {
 			found = rules.True // a word that is in doubt there can be written out
 			if both, ok := p.FoundBy(q); ok {
-				found = limitOn(both, limits)
+				found = d.limitOn(both, limits)
 			}
 		}
 		most = max(most, found)
