@@ -83,6 +83,7 @@ func (j *Judge) Of(view *ledger.View, s Subject, confined bool) *Judgement {
 		cause = fmt.Errorf("after it was enabled, %s", FirstFew(out.Changes))
 	case standing.Declared, standing.Witnessed:
 		cause = out.checkDefinition()
+		out.Digest = s.declaredDigest(confined)
 		out.newDigest = out.Digest
 		out.keepGrantedDigest()
 	}

@@ -64,6 +64,15 @@ func (s Subject) Item(confined bool) ledger.Item {
 	return ledger.Item{Name: s.Contract.Name(), Digest: digestOf(record), Confined: confined, Record: record}
 }
 
+// declaredDigest is the digest of a Declared call, which a grant names. It leaves out the findings of an adoption.
+// They are about the tool's facts, so to adopt its server must not end a grant.
+func (s Subject) declaredDigest(confined bool) string {
+	recipe := s.Build.Recipe
+	recipe.Findings = Findings{}
+	s.Build = &Build{Recipe: recipe}
+	return s.Item(confined).Digest
+}
+
 // Matches reports whether the subject is the tool that an entry of the ledger names.
 // With no code to hash it matches nothing, so that a missing file can't pass for a signed one.
 func (s Subject) Matches(named ledger.Item) bool {

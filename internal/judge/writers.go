@@ -62,6 +62,6 @@ func (j *Judgement) suspend(confinedAsDeclared bool) {
 	}
 	j.RunsConfined = confinedAsDeclared
 	j.Confined = confinedAsDeclared
-	j.callDigest = j.Item(confinedAsDeclared).Digest
+	j.callDigest = j.declaredDigest(confinedAsDeclared)
 	j.Reads = j.readsInWords()
 }
