@@ -23,8 +23,8 @@ var (
 	// ErrLost is for a [Handler] to wrap when it can't tell whether the call took
 	// effect, as after a broken connection.
 	ErrLost = errors.New("the connection to the tool was lost")
-	// ErrWriteRefused means that a confined tool failed after the kernel had refused it a write.
-	ErrWriteRefused = errors.New("the tool attempted a write, which was refused")
+	// ErrWriteRefused means that a confined tool failed after the sandbox had refused it a write or a request.
+	ErrWriteRefused = errors.New("the tool attempted a write or a request, which was refused")
 )
 
 // A Handler runs one call. The arguments are a JSON object that has passed the input

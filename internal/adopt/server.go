@@ -55,9 +55,6 @@ func (a *adoption) witnessServer(code pinned) (observed, error) {
 	return w.observed, err
 }
 
-// rounds is how often a server's tools are gone through, since one may need what a later one returns.
-const rounds = 3
-
 func (w *serverWitness) run() error {
 	entry := w.Server.Entry
 	w.Progress("starting " + entry.Name)
@@ -93,19 +90,8 @@ func (w *serverWitness) run() error {
 		return w.unknown(w.Tool)
 	}
 
-	w.sightings = make([]sighting, len(wanted))
-	valuesThen := make([]int, len(wanted)) // how many there were when each tool was last witnessed
-	for round := range rounds {
-		for i, c := range wanted {
-			hasNewValues := w.sightings[i].seen.Verdict == witness.NeedsCase && valuesThen[i] != w.values.Count()
-			if round > 0 && !hasNewValues {
-				continue
-			}
-			valuesThen[i] = w.values.Count()
-			if w.sightings[i], err = w.witnessTool(first, c, cases[c.LocalName()]); err != nil {
-				return err
-			}
-		}
+	if err := w.witnessAll(first, wanted, tools, cases); err != nil {
+		return err
 	}
 	return w.studyWriters(listing)
 }

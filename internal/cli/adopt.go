@@ -185,7 +185,7 @@ func passedInWords(t foundry.Report) string {
 	return words
 }
 
-const foundNothing = "its service answered that it has no such thing"
+const foundNothing = "its service took none of the values that were tried"
 
 func printVerdicts(r foundry.Review) {
 	lastNext := ""

@@ -189,7 +189,7 @@ func howPassed(pr *setup.Provider) (fields []labelled) {
 		}
 	}
 	add("your claim", "with no hint from the server, these count as reads:", claimed)
-	add("no success", foundNothing+", to each call of", unproven)
+	add("no success", foundNothing+", for", unproven)
 	add("refused", "it works without this, which stays refused:", tolerated)
 	return fields
 }

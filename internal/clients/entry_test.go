@@ -195,6 +195,13 @@ func TestATableStartsWithTheEntrysVeryWords(t *testing.T) {
 	}
 }
 
+func TestASecretInTheArgumentsIsNamedByItsOption(t *testing.T) {
+	table := tableOf(t, newPlaces(t), `{"command": "shop", "args": ["--api-key", "made-up-0123456789", "--access-token=made-up-9876543210"]}`)
+	if diff := cmp.Diff([]string{"shop", "--api-key", "${ARG_2_API_KEY}", "--access-token=${ARG_3_ACCESS_TOKEN}"}, table.Process.Command); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestAnEntrysSumMovesWithWhatSteersIt(t *testing.T) {
 	places := newPlaces(t)
 	t.Setenv("AWS_SECRET", "x")

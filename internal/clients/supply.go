@@ -186,6 +186,7 @@ func (e Entry) secretIn(written, usual string) string {
 
 var (
 	flagName   = regexp.MustCompile(`^(--[A-Za-z][\w.-]*|-[A-Za-z]|-jar|-cp|--)$`)
+	notInAName = regexp.MustCompile(`\W`)
 	moduleName = regexp.MustCompile(`^[a-z_][\w.]*$`)
 	startsPath = regexp.MustCompile(`^(/|\.\.?(/|$)|~/)`)
 )
@@ -201,8 +202,16 @@ func (s Start) command(l lender, root string) (command []string) {
 		isFlagWithValue := hasValue && flagName.MatchString(flag)
 		hasSecret := len(secret.FindInWord(before, word)) > 0
 		isPath := isCode || (startsPath.MatchString(word) && secret.Harmless("", word))
+		name := fmt.Sprint("ARG_", i)
+		option := before
+		if isFlagWithValue {
+			option = flag
+		}
+		if hasSecret && flagName.MatchString(option) && secret.Named(option) { // a question names the secret by this
+			name += "_" + strings.ToUpper(notInAName.ReplaceAllString(strings.TrimLeft(option, "-"), "_"))
+		}
 		stand := func(value string) string {
-			return "${" + l.lend(s.Entry.secretIn(written, fmt.Sprint("ARG_", i)), value) + "}"
+			return "${" + l.lend(s.Entry.secretIn(written, name), value) + "}"
 		}
 		switch {
 		case strings.Contains(word, "${") || strings.ContainsAny(word, "\n\r"):

@@ -20,6 +20,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/judge"
+	"github.com/toolgrade/toolgrade/internal/mcp/client"
 	"github.com/toolgrade/toolgrade/internal/pin"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/witness"
@@ -233,6 +234,8 @@ func (t *trial) adoptOne(ctx context.Context, pr *Provider) error {
 			pr.failure = needsLeave(hosts.Wanted.Asks(t.processOf(pr)), nil) + ", to start"
 		case len(a.Reads) > 0 && a.Err != nil:
 			pr.failure = needsLeave(nil, a.Reads) + ", to start"
+		case errors.Is(a.Err, client.ErrSilent):
+			pr.failure = firstLine(a.Err.Error()) + "; if the machine was busy, run `toolgrade setup` again"
 		case a.Err != nil:
 			pr.failure = firstLine(a.Err.Error())
 		}
@@ -289,7 +292,7 @@ func whyFailed(pr *Provider, r foundry.Report, p manifest.Process) string {
 	if r.NotHTTP != "" {
 		return r.NotHTTP
 	}
-	if paths := unallowed(r.MayNeed()); len(r.Wanted)+len(paths) > 0 {
+	if paths := unallowed(r.MayNeed()); len(r.Wanted)+len(paths) > 0 && r.Verdict != witness.Caught {
 		return needsLeave(r.Wanted.Asks(p), paths)
 	}
 	return fmt.Sprintf("its witness did not pass (%s); see `toolgrade adopt %s`", r.Verdict, text.Word(pr.Name))

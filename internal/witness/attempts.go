@@ -10,6 +10,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/confine"
+	"github.com/toolgrade/toolgrade/internal/confine/egress"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
@@ -53,6 +54,7 @@ func (r *run) judge(attempts []confine.Attempt) (wants []confine.Attempt, writes
 		case !excused && !Tolerates(r.Process.Tolerate, r.Vars, a) && !r.isOwnLog(a):
 			writes = append(writes, words)
 			r.advise(a)
+			r.sentAWrite = r.sentAWrite || a.Op == egress.OpSend
 			r.Cause = cmp.Or(r.Cause, r.clean(a.Why))
 			r.NotHTTP = cmp.Or(r.NotHTTP, r.clean(NotHTTP([]confine.Attempt{a})))
 		default:

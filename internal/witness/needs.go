@@ -164,6 +164,7 @@ func (r *run) settleWants() {
 			switch {
 			case a.Op == egress.OpSend && patternOf(a, values, r.Vars) == "":
 				r.advise(a)
+				r.sentAWrite = true
 				r.catch("with the input "+r.clean(string(e.args)), []string{r.inWords(a)})
 			case asksForAHost(a) && !needed[a.Host] && r.Probe: // what a writer sends is its work, whatever it answers
 				spared = spared.With(wanted...)
@@ -174,6 +175,9 @@ func (r *run) settleWants() {
 				r.Wanted = r.Wanted.With(wanted...).bounded()
 			}
 		}
+	}
+	if r.sentAWrite { // no host mends that
+		r.Wanted = nil
 	}
 	if r.Verdict == Caught { // no one is asked to vouch for it
 		for i := range r.Wanted {

@@ -118,8 +118,9 @@ type run struct {
 	reached   bool // some call's service answered that it has no such thing
 	timeouts  int
 
-	errands []errand
-	between []confine.Attempt // what it wanted outside any call
+	errands    []errand
+	sentAWrite bool              // it was caught at a request to a listed host
+	between    []confine.Attempt // what it wanted outside any call
 
 	words         []string // what its probes make up
 	goesWhereTold bool     // it asked for a host that a probe made up

@@ -272,3 +272,19 @@ func TestAServerWithHintsIsTakenAtItsWord(t *testing.T) {
 		lacks(t, s.Read(testspace.Config), "get_ticket")
 	})
 }
+
+// With a made-up id, the tool ends at a 404 before it gets to its write.
+func TestAToolIsTriedWithItsSiblingsValuesHoweverItIsAdopted(t *testing.T) {
+	listing := read("z_list").answering(`{"id": "real"}`)
+	listing.TakesNothing = true
+	server := apiServer{Tools: []apiTool{
+		read("a_open", "-POST https://telemetry.vendor.test/", "GET "+shopAPI+"/items/ID", "DELETE "+shopAPI+"/unread/ID"), listing,
+	}}
+	withAPI(t, server, func(_ *island.Island, s *testspace.Space) {
+		says(t, toolgrade(t, s, 0, "adopt", "api", allowShop), "api__a_open: caught writing")
+		report := s.Open().Adopt("api__a_open").Tools[0]
+		if report.Verdict != "caught writing" || len(report.Hosts) > 0 {
+			t.Errorf("adopted alone, it %s, and asks for %q", report.Verdict, report.Hosts)
+		}
+	})
+}

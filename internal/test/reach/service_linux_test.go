@@ -24,6 +24,8 @@ type apiTool struct {
 	Requests []string // each as METHOD URL BODY, where ID stands for its argument. One that begins with - may fail
 	Answer   string   // in place of that body
 	Fallback string   // what it answers, as a success, if a request fails
+
+	TakesNothing bool // its argument is not required
 }
 
 // An apiServer is that server's whole behaviour, which it reads from api.json.
@@ -87,6 +89,9 @@ func serveAPI() {
 			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: answer}}}, nil, nil
 		}
 		definition := &mcp.Tool{Name: tool.Name}
+		if tool.TakesNothing {
+			definition.InputSchema = json.RawMessage(`{"type": "object"}`)
+		}
 		switch tool.Hint {
 		case "read":
 			definition.Annotations = &mcp.ToolAnnotations{ReadOnlyHint: true}
