@@ -256,15 +256,15 @@ func TestAWideningThatOnlyDiffFinds(t *testing.T) {
 
 func TestEditsThatDoNotWiden(t *testing.T) {
 	slow(t)
-	narrower := strings.NewReplacer(">= 20", ">= 10", "< 17", "< 16", `"1h"`, `"2h"`)
+	narrower := strings.NewReplacer(">= 20", ">= 10", "< 17", "< 16", `"1h"`, `"2h"`, `["src", "docs"]`, `"src"`)
 	before, after := parse(t, office), parse(t, narrower.Replace(office))
 	holds(t, contracttest.AllowsNoMore(after, before, contracttest.RequestsFor(after, before)))
 }
 
-// A path that may or may not be in docs makes the condition fail, which denies. Without docs, it is asked about.
-func TestAFolderLessCanWiden(t *testing.T) {
+// A call with no path makes the condition fail, which denies. A condition that reads none leaves it to be asked about.
+func TestAConditionLessCanWiden(t *testing.T) {
 	slow(t)
-	before, after := parse(t, office), edited(t, `["src", "docs"]`, `"src"`)
+	before, after := parse(t, office), edited(t, `within(args.path, ["src", "docs"])`, `false`)
 	fails(t, contracttest.AllowsNoMore(after, before, contracttest.RequestsFor(after, before)), "condition failed")
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 )
@@ -71,6 +72,13 @@ func TestDiffProvesEverydayEdits(t *testing.T) {
 		"more folders that ask":       {asking(`within(args.path, ".git")`), asking(`within(args.path, [".github", ".git"])`)},
 		"a larger denied folder":      {budget(`within(args.path, "data/private")`), budget(`within(args.path, "data")`)},
 		"an allowed folder inside":    {headless(`within(args.path, "src")`), headless(`within(args.path, "src/gen")`)},
+		"a folder inside, or ask":     {allowing(`within(args.p, "src")`), allowing(`within(args.p, "src/gen")`)},
+		"fewer folders, or ask":       {allowing(`within(args.p, ["src", "docs"])`), allowing(`within(args.p, "src")`)},
+		"not the workspace, or ask":   {allowing(`within(args.p, ".")`), allowing(`within(args.p, "src")`)},
+		"a folder inside that asks":   {asking(`!within(args.p, "src")`), asking(`!within(args.p, "src/gen")`)},
+		"fewer recipients, or ask":    {allowing(`args.to.all(r, r in ["a", "b"])`), allowing(`args.to.all(r, r in ["a"])`)},
+		"more recipients that ask":    {asking(`args.to.exists(r, r == "a")`), asking(`args.to.exists(r, r in ["a", "b"])`)},
+		"a bound beside has()":        {allowing(`has(args.o) && args.o == "a" && args.n < 100`), allowing(`has(args.o) && args.o == "a" && args.n < 50`)},
 		"a rule more":                 {budget(`args.n > 9`), budget(`args.n > 9`) + when("ask", "mail", `args.n > 5`)},
 		"an allow rule less":          {headless(`args.n < 9`) + when("allow", "run_tests", `args.n > 20`), headless(`args.n < 9`)},
 		"no exception for typed text": {asking(`session.untrusted && !typed(args.to)`), asking(`session.untrusted && !typed(args.to)`) + when("ask", "mail", "session.untrusted")},
@@ -114,10 +122,11 @@ func TestDiffShowsWhatOnlySeemsTighter(t *testing.T) {
 		{allow, "deny", "x", `!within(args.p, "src")`, `!within(args.p, "src/out")`, `"src/out/x"`},
 		{allow, "deny", "fs__*", `within(args.p, "data/private")`, `within(args.p, "data")`, `"private/x"`},
 		{allow, "deny", "*", `within(args.p, "data/private")`, `within(args.p, "data")`, `"private/x"`},
-		{ask, "allow", "x", `within(args.p, "src")`, `within(args.p, "src/gen")`, `"~/../src/x"`},
+		{allow, "deny", "fs__*", `within(args.p, "src")`, `within(args.p, ".")`, `"/src/x"`},
+		{ask, "allow", "x", `args.o == "a" && args.n < 100`, `args.o == "a" && args.n < 50`, `{"n":99}`},
 		{ask, "allow", "x", `args.n < 5`, `args.n == 1`, `"x"`},
 		{ask, "allow", "x", `args.s.startsWith("rel")`, `args.s == "release"`, `true`},
-		{ask, "allow", "x", `args.to.all(r, r in ["a", "b"])`, `args.to.all(r, r in ["a"])`, `["b",1e999]`},
+		{ask, "allow", "x", `args.to.all(r, r.endsWith("b"))`, `args.to.all(r, r.endsWith("ab"))`, `["b",`},
 		{allow, "ask", "x", `args.to.exists(r, r.endsWith("ab"))`, `args.to.exists(r, r.endsWith("b"))`, `["b",`},
 		{allow, "deny", "x", `args.n >= 20`, `args.n > 19.5 && args.n != 20`, `20`},
 		{deny, "allow", "x", `args.n <= 19`, `args.n < 20`, `19.5`},
@@ -134,17 +143,40 @@ func TestDiffShowsWhatOnlySeemsTighter(t *testing.T) {
 	}
 }
 
-func TestDiffKnowsThatAPathInAFolderCanFailForOneInsideIt(t *testing.T) {
-	root := linkedWorkspace(t)
-	OK(t, os.Symlink("gen/deep", filepath.Join(root, "src/in")))
-	before := "default = 'allow'\n" + when("deny", "x", `!within(args.p, ["src/gen", "src"])`)
-	after := "default = 'allow'\n" + when("deny", "x", `!within(args.p, "src")`)
-	call := request("x", `{"p": "src/in/../x"}`)
-	if rank(parseIn(t, root, after).Decide(call)) <= rank(parseIn(t, root, before).Decide(call)) {
-		t.Fatal("the call shows no widening")
+func TestAFailureDoesNotDependOnTheFoldersOrTheList(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it looks up thousands of paths")
 	}
-	if got := diffIn(t, root, before, after).Verdict; got == policy.Same || got == policy.Narrower {
-		t.Errorf("the verdict is %s", got)
+	root := linkedWorkspace(t)
+	t.Setenv("HOME", filepath.Dir(root))
+	OK(t, os.Symlink("gen/deep", filepath.Join(root, "src/in")))
+	paths := func(n int) string { return "[" + strings.Repeat(`"/x",`, n-1) + `"/x"]` }
+	folders := []string{
+		`within(args.p, ".")`, `within(args.p, "src")`, `within(args.p, "src/gen")`, `within(args.p, ["src/gen", "src"])`, `within(args.p, "lib")`,
+	}
+	lists := []string{`args.p.all(r, r in ["a", "b"])`, `args.p.all(r, r in ["a"])`}
+	for _, c := range []struct {
+		conditions []string
+		value      string
+		want       gate.Effect
+	}{
+		{folders, `"src/in/../x"`, gate.Deny},
+		{folders, `["x", "src/out/../x"]`, gate.Deny},
+		{folders, `"~/../src/x"`, gate.Ask},
+		{folders, `"~/x"`, gate.Ask},
+		{folders, paths(5000), gate.Ask},
+		{folders, paths(5001), gate.Deny},
+		{[]string{`within(args.p, [` + strings.Repeat(`"a", `, 19) + `"a"])`}, paths(2501), gate.Ask},
+		{[]string{`within(args.p, [` + strings.Repeat(`"a", `, 20) + `"a"])`}, paths(2501), gate.Deny},
+		{lists, `["b", 1e999]`, gate.Ask},
+		{[]string{`args.p[0].n < 5`, `args.p[1] > 5`}, `[{"n": 1e999}, -1e999]`, gate.Ask},
+	} {
+		for _, condition := range c.conditions {
+			p := parseIn(t, root, when("allow", "x", condition))
+			if got := p.Decide(request("x", `{"p":`+c.value+`}`)); got.Effect != c.want {
+				t.Errorf("%s with %.50s gets %s: %s", condition, c.value, got.Effect, got)
+			}
+		}
 	}
 }
 

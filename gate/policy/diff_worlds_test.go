@@ -61,7 +61,7 @@ func worldsOfImplications(t *testing.T) map[string]world {
 	bounds := oneOf("1", "2", "2.0", "1.5", "2u", "0")
 	numbers := spelt([]string{"args.n %[1]s %[2]s", "args.n %[1]s %[2]s", `%[2]s %[1]s args["n"]`, "args.n in %[3]s", "%[4]s"},
 		orders, bounds, listOf(bounds, 0), oneOf("has(args.n)", `"n" in args`, "args.n == null", "args.n == true", "(args.n || false)"))
-	amounts := append(strings.Fields("-1 -0.0 0 0.5 1.0 1.25 1.5 1.75 2 2.0 2.5 3 1e300 9223372036854775807 18446744073709551615"), otherTypes...)
+	amounts := append(strings.Fields("-1 -0.0 0 0.5 1.0 1.25 1.5 1.75 2 2.0 2.5 3 1e300 -1e999 9223372036854775807 18446744073709551615"), otherTypes...)
 
 	huge := oneOf("0", "9007199254740989", "9007199254740992", "9007199254740993", "9007199254740992.0", "9007199254740990")
 	bigNumbers := spelt([]string{"args.n %[1]s %[2]s"}, orders, huge)
@@ -152,8 +152,8 @@ func worldOfFolders(t *testing.T, of func(*rapid.Generator[string], []gate.Reque
 	folders := oneOf(`"src"`, `"src"`, `"src/gen"`, `"src/gen"`, `"${workspace}/src/"`, `"docs"`, `"src/out"`, `"."`, `"srcs"`)
 	atoms := spelt([]string{"within(args.p, %[1]s)", "within(args.p, %[1]s)", "within(args.p, %[2]s)"}, folders, listOf(folders, 1))
 	paths := quoted("src/x", "src/gen/x", "docs/x", "srcs/x", "x", "/x", "gen/x", "$v/x",
-		"~/../src/x", "~/../src/gen/x", "~/../docs/x", "src/out/../gen/x")
-	paths = append(paths, `["src/x","docs/x"]`, `["src/gen/x","src/x"]`, `["x","/x"]`, `[]`, `1`)
+		"~/../src/x", "~/../src/gen/x", "~/../docs/x", "src/out/../gen/x", "~/x", "src/out/../x")
+	paths = append(paths, `["src/x","docs/x"]`, `["src/gen/x","src/x"]`, `["x","/x"]`, `["x","src/out/../x"]`, `[]`, `1`)
 	tools := []gate.Request{
 		{Tool: gate.Tool{Name: "fs__read", Server: "fs", Starts: []string{"."}}},
 		{Tool: gate.Tool{Name: "fs__read", Server: "fs", Starts: []string{".", "src"}}},

@@ -2,6 +2,7 @@ package policy_test
 
 import (
 	"encoding/json"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -12,6 +13,7 @@ import (
 
 func TestAPathThatMayStartElsewhereIsReadAgainstTheCall(t *testing.T) {
 	root := t.TempDir()
+	t.Setenv("HOME", root)
 	const when = `when = 'within(args.path, "data/private")'`
 	denying, err := policy.Parse(root, "policy.toml", []byte("default = 'allow'\n"+ruleFor("deny", "*", when)))
 	OK(t, err)
@@ -39,6 +41,9 @@ func TestAPathThatMayStartElsewhereIsReadAgainstTheCall(t *testing.T) {
 		{server(), filepath.Join(root, "src/a"), "no"},
 		{script, "private/pay.csv", "no"},
 		{script, "data/private/pay.csv", "yes"},
+		{script, "~/data/private/pay.csv", "maybe"},
+		{script, "~/../data/private/pay.csv", "maybe"},
+		{script, "~/src/a", "no"},
 		{script, "~ann/work/data/private/pay.csv", "maybe"},
 		{script, "$PWD/data/private/pay.csv", "maybe"},
 		{script, "file://" + filepath.Join(root, "data/private/pay.csv"), "maybe"},
@@ -51,6 +56,19 @@ func TestAPathThatMayStartElsewhereIsReadAgainstTheCall(t *testing.T) {
 		allowed := allowing.Decide(r).Effect == gate.Allow
 		if denied != (c.want != "no") || allowed != (c.want == "yes") {
 			t.Errorf("%s from %q, with %s: a deny rule matches: %t; an allow rule: %t", c.tool.Name, c.tool.Starts, args, denied, allowed)
+		}
+	}
+}
+
+// A hard link stands in for a name in another case, which not every file system has.
+func TestWithinKnowsAFileByAnotherName(t *testing.T) {
+	root := t.TempDir()
+	OK(t, os.WriteFile(filepath.Join(root, "key"), nil, 0o600))
+	OK(t, os.Link(filepath.Join(root, "key"), filepath.Join(root, "KEY2")))
+	p := parseIn(t, root, "default = 'allow'\n"+when("deny", "x", `within(args.p, "key")`))
+	for path, want := range map[string]gate.Effect{"KEY2": gate.Deny, "KEY2/x": gate.Deny, "key3": gate.Allow} {
+		if got := p.Decide(request("x", `{"p":"`+path+`"}`)); got.Effect != want {
+			t.Errorf("%s gets %s", path, got)
 		}
 	}
 }

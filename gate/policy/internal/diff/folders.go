@@ -28,15 +28,6 @@ func (f folder) isIn(outer folder) bool {
 	return strings.HasPrefix(f.path, outer.path)
 }
 
-// isApartFrom reports whether no path is in both, even on a file system that ignores case.
-func (f folder) isApartFrom(other folder) bool {
-	if f.linked || other.linked {
-		return false
-	}
-	a, b := strings.ToLower(f.path), strings.ToLower(other.path)
-	return !strings.HasPrefix(a, b) && !strings.HasPrefix(b, a)
-}
-
 // readFolders returns the folders of a call of within(), or nil if e is none or they are not known.
 func readFolders(e ast.NavigableExpr, root string) (folders []folder) {
 	if !rules.IsCall(e, "within") {
@@ -71,44 +62,35 @@ func (k *callKind) mayBeServers() bool {
 
 // possibleOfFolders returns what each within() of one value can give, by the others.
 //
-// Two things keep it from following the folders alone. A path fails if one reading of its ".." or "~"
-// is in a folder and another is not, so it can fail for a folder and not for one inside it. And
-// a server's path can be in doubt for data/private, as private/x is, and yet be outside data.
+// A path fails for every folder or for none. A server's path can be in doubt for data/private,
+// as private/x is, and yet be outside data.
 func possibleOfFolders(kin []*atom, mayBeServers bool) []truths {
 	var (
 		holding [][]folder // each is a list that every path is in
 		missed  []folder   // no path is in any of these
-		passed  []folder   // no path fails for any of these
 	)
+	shared := anyTruth
 	for _, a := range kin {
 		switch a.open() {
 		case only(rules.True):
 			holding = append(holding, a.folders)
 		case only(rules.False):
 			missed = append(missed, a.folders...)
+		case only(rules.Failure):
+			shared &= only(rules.Failure)
 		}
-		if a.open().has(rules.Failure) {
-			continue
-		}
-		for i, f := range a.folders {
-			// A path that is found in one folder is not tried on the later ones.
-			if settles(a.folders[:i], f) {
-				passed = append(passed, f)
-			}
+		if !a.open().has(rules.Failure) {
+			shared &^= only(rules.Failure)
 		}
 	}
 	isMissed := func(f folder) bool { return slices.Contains(missed, f) }
 	isInMissed := func(f folder) bool { return slices.ContainsFunc(missed, f.isIn) }
-	cannotFail := func(f folder) bool {
-		settled := slices.ContainsFunc(holding, func(list []folder) bool { return settles(list, f) })
-		return settled || slices.Contains(passed, f) || isInMissed(f)
-	}
 	possible := make([]truths, len(kin))
 	for i, a := range kin {
-		possible[i] = anyTruth
+		possible[i] = shared
 		isInThis := func(f folder) bool { return slices.ContainsFunc(a.folders, f.isIn) }
 		if slices.ContainsFunc(holding, func(list []folder) bool { return every(list, isInThis) }) {
-			possible[i] &= only(rules.True) | only(rules.Failure)
+			possible[i] &= only(rules.True)
 		}
 		if every(a.folders, isInMissed) {
 			possible[i] &^= only(rules.True)
@@ -116,16 +98,8 @@ func possibleOfFolders(kin []*atom, mayBeServers bool) []truths {
 				possible[i] &^= only(rules.Maybe)
 			}
 		}
-		if every(a.folders, cannotFail) {
-			possible[i] &^= only(rules.Failure)
-		}
 	}
 	return possible
-}
-
-// settles reports whether a path that is surely in one of the list is surely in f, or surely not.
-func settles(list []folder, f folder) bool {
-	return every(list, func(each folder) bool { return each.isIn(f) || each.isApartFrom(f) })
 }
 
 func every[T any](list []T, holds func(T) bool) bool {

@@ -77,6 +77,7 @@ type place struct {
 	side  side
 	cond  *rules.Condition
 	loops string // those that it is in the body of, which give their variables a meaning
+	item  string // the variable of the innermost, if that goes through an argument
 }
 
 func (d *Comparison) takeApart(at place, e ast.NavigableExpr) *formula {
@@ -127,6 +128,9 @@ func (d *Comparison) findFamily(a *atom, at place, e ast.NavigableExpr) {
 		if a.probe.count != nil {
 			a.probe.count = d.shareCount(a.probe.count)
 		}
+		if at.item != "" && a.family.of == at.item {
+			a.probe.domain = items
+		}
 		return
 	}
 	name := func(value ast.NavigableExpr) string {
@@ -142,6 +146,10 @@ func (d *Comparison) findFamily(a *atom, at place, e ast.NavigableExpr) {
 	if a.loop = readLoop(e); a.loop != nil {
 		a.family = family{loopFamily, a.loop.variable + " in " + name(a.loop.items)}
 		at.loops += "for " + a.family.of + ": "
+		at.item = ""
+		if _, isArgument := pathOf(a.loop.items); isArgument {
+			at.item = a.loop.variable
+		}
 		a.loop.formula = d.takeApart(at, a.loop.body)
 	}
 }

@@ -47,6 +47,7 @@ const (
 	anything domain = iota
 	strs
 	integers
+	items // of an argument that a loop goes through: anything, but it never fails
 )
 
 var (

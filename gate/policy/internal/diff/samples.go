@@ -22,9 +22,8 @@ type sample struct {
 type sampleKind int
 
 const (
-	missing    sampleKind = iota // it is not there
-	unreadable                   // it is there, and fails, as 1e999 does
-	undecided                    // CEL's unknown
+	missing   sampleKind = iota // it is not there, or fails
+	undecided                   // CEL's unknown
 	aNull
 	aBool
 	aNumber
@@ -76,7 +75,11 @@ func givenBy(atoms []*atom, samples []sample) []truths {
 
 // samplesFor returns a sample for every value that the probes can be given.
 func samplesFor(kin []*atom) []sample {
-	samples := []sample{{kind: missing}, {kind: unreadable}, {kind: undecided}}
+	var samples []sample
+	domain := kin[0].probe.domain
+	if domain != items {
+		samples = []sample{{kind: missing}, {kind: undecided}}
+	}
 	var ofValue, ofSize []sample // the constants
 	for _, a := range kin {
 		if a.probe.ofSize {
@@ -85,7 +88,6 @@ func samplesFor(kin []*atom) []sample {
 			ofValue = append(ofValue, a.probe.constants...)
 		}
 	}
-	domain := kin[0].probe.domain
 	if domain == integers {
 		return append(samples, integersAround(ofValue)...)
 	}
@@ -183,7 +185,7 @@ func (s sample) size() sample {
 	case undecided:
 		return s
 	}
-	return sample{kind: unreadable}
+	return sample{kind: missing}
 }
 
 func (p *probe) relates(s sample) truths {
@@ -196,7 +198,7 @@ func (p *probe) relates(s sample) truths {
 		return only(rules.False) | only(rules.Failure) // it fails if what would hold it is missing too
 	case p.relation == isPresent:
 		return only(rules.True)
-	case s.kind == missing, s.kind == unreadable:
+	case s.kind == missing:
 		return only(rules.Failure)
 	}
 	switch p.relation {

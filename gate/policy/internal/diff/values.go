@@ -20,9 +20,6 @@ import (
 // maxGuesses bounds the lists from which more guesses are made by combining them.
 const maxGuesses = 20
 
-// unreadableNumber is too large for CEL: has() finds it, and every other test of it fails.
-const unreadableNumber = "1e999"
-
 // mentions are the constants and the functions in some atoms: the stuff from which values are guessed.
 type mentions struct {
 	words     []string
@@ -111,7 +108,7 @@ func (m mentions) texts() (texts []string) {
 	return texts
 }
 
-// pathsInDoubt returns a path that a server may find in the folder from the one above it,
+// pathsInDoubt returns paths that a server may find in the folder from the one above it,
 // and one that is in the folder by just one reading of "~".
 func pathsInDoubt(folder string) []string {
 	folder = strings.Replace(folder, rules.WorkspaceVariable, ".", 1)
@@ -120,7 +117,7 @@ func pathsInDoubt(folder string) []string {
 		fromHome, _ := filepath.Rel(home, folder)
 		byOneReading = "~/" + fromHome + "/x"
 	}
-	return []string{filepath.Base(folder) + "/x", byOneReading}
+	return []string{filepath.Base(folder) + "/x", "/" + filepath.Base(folder) + "/x", byOneReading}
 }
 
 // values returns guesses at an argument, as JSON, the likeliest first.
@@ -152,7 +149,6 @@ func (m mentions) values() []string {
 	if m.loops { // an item that fails counts only if no other decides
 		for _, value := range singles {
 			values.add("[" + value + ",0]")
-			values.add("[" + value + "," + unreadableNumber + "]")
 		}
 	}
 	if m.functions["double"] {
@@ -165,7 +161,6 @@ func (m mentions) values() []string {
 		}
 	}
 	values.add("[]")
-	values.add(unreadableNumber)
 	return values.names
 }
 

@@ -1,8 +1,10 @@
 package rules
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"cel.dev/cel-go/cel"
@@ -123,7 +125,27 @@ func decodeArgs(raw []byte) ref.Val {
 	if err != nil {
 		return types.WrapErr(fmt.Errorf("args: %w", err))
 	}
-	return types.DefaultTypeAdapter.NativeToValue(v)
+	return types.DefaultTypeAdapter.NativeToValue(withInfinities(v))
+}
+
+// withInfinities rounds each number in a decoded value that is too large for a double to an infinity, in place.
+// CEL would fail on it only if it came to read it, and in a list that depends on what the condition makes of the rest.
+func withInfinities(v any) any {
+	switch v := v.(type) {
+	case json.Number:
+		if rounded, _ := v.Float64(); math.IsInf(rounded, 0) {
+			return rounded
+		}
+	case []any:
+		for i, item := range v {
+			v[i] = withInfinities(item)
+		}
+	case map[string]any:
+		for name, member := range v {
+			v[name] = withInfinities(member)
+		}
+	}
+	return v
 }
 
 var (

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/gate"
@@ -13,44 +14,57 @@ type reading struct {
 	tool gate.Tool
 }
 
-// within says whether the tool would find a path in a folder. It is Maybe where that depends on
-// something that is not known of the tool, such as which of its folders a relative path starts at.
-func (r reading) within(path, dir string) (Truth, error) {
+// targetsOf returns each place that the tool may take a path for: from each of its starts,
+// and with "~" as the home folder and as a name.
+func (r reading) targetsOf(path string) (targets []string, err error) {
 	if err := checkPath(path); err != nil {
-		return Failure, err
+		return nil, err
 	}
-	dir, err := findFolder(r.root, dir)
+	expanded, err := expandHome(path)
 	if err != nil {
-		return Failure, err
+		return nil, err
 	}
 	starts := r.tool.Starts
 	if len(starts) == 0 {
 		starts = []string{r.root}
 	}
-	inside := 0
+	var spellings []string
 	for _, start := range starts {
-		found, err := withinFrom(absolute(r.root, start), path, dir)
+		start = absolute(r.root, start)
+		spellings = append(spellings, absolute(start, path), absolute(start, expanded))
+	}
+	slices.Sort(spellings)
+	for _, spelling := range slices.Compact(spellings) {
+		target, err := targetOf(spelling)
 		if err != nil {
-			return Failure, err
+			return nil, err
 		}
-		if found {
+		targets = append(targets, target)
+	}
+	return targets, nil
+}
+
+// within says whether the tool would find a path, which has these targets, in a real folder. It is Maybe where
+// that depends on something that is not known of the tool, such as which of its folders a relative path starts at.
+func (r reading) within(path string, targets []string, dir string) Truth {
+	isServers := r.tool.Server != ""
+	startsAnywhere := isServers && len(r.tool.Starts) == 0 && !filepath.IsAbs(path)
+	if startsAnywhere || mayExpand(path) {
+		return Maybe
+	}
+	inside := 0
+	for _, target := range targets {
+		if under(target, dir) {
 			inside++
 		}
 	}
-	isServers := r.tool.Server != ""
 	switch {
-	case mayExpand(path):
-		return Maybe, nil
-	case isServers && len(r.tool.Starts) == 0 && !filepath.IsAbs(path):
-		return Maybe, nil
-	case inside == len(starts):
-		return True, nil
-	case inside > 0:
-		return Maybe, nil
-	case isServers && r.mayBeRooted(path, dir):
-		return Maybe, nil
+	case inside == len(targets):
+		return True
+	case inside > 0, isServers && r.mayBeRooted(path, dir):
+		return Maybe
 	}
-	return False, nil
+	return False
 }
 
 // mayExpand reports whether a path begins with what some tools replace: another user's ~, or a variable.

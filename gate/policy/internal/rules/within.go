@@ -17,38 +17,48 @@ import (
 const (
 	maxPath  = 4096
 	maxLinks = 40
-	maxPairs = 5000 // of a path and a folder, in one call of within()
-	pairCost = 100  // in CEL's units
+	maxPaths = 5000 // in one call of within(), with one batch of folders
+	pathCost = 100  // in CEL's units
 	slash    = string(filepath.Separator)
 )
 
 // allWithin is within(paths, dirs), where each is a string or a list of them. It is true if
 // every path is in one of the folders, and false if none is. For a list that is mixed or empty, or
 // a path in doubt, it is unknown, so that neither a deny rule nor an allow rule can be talked round.
+//
+// A path that fails does so whatever the folders are. A failure denies, so otherwise
+// an allow rule on fewer folders could turn a denial into a question.
 func (r reading) allWithin(pathsValue, dirsValue ref.Val) ref.Val {
 	paths, okPaths := stringsOf(pathsValue)
 	dirs, okDirs := stringsOf(dirsValue)
-	switch {
-	case !okPaths || !okDirs:
+	if !okPaths || !okDirs {
 		return types.NewErr("within: it takes strings, or lists of strings")
-	case len(paths)*len(dirs) > maxPairs:
-		return types.NewErr("within: the paths times the folders are more than the limit of %d", maxPairs)
+	}
+	if limit := maxPaths / batchesOf(dirs); len(paths) > limit {
+		return types.NewErr("within: the paths are more than the limit of %d", limit)
+	}
+	if len(paths) == 0 {
+		return unknown()
+	}
+	for i, dir := range dirs {
+		var err error
+		if dirs[i], err = findFolder(r.root, dir); err != nil {
+			return types.WrapErr(fmt.Errorf("within: %w", err))
+		}
 	}
 	var count [Failure]int
 	for _, path := range paths {
+		targets, err := r.targetsOf(path)
+		if err != nil {
+			return types.WrapErr(fmt.Errorf("within: %w", err))
+		}
 		best := False
 		for i := 0; i < len(dirs) && best != True; i++ {
-			truth, err := r.within(path, dirs[i])
-			if err != nil {
-				return types.WrapErr(fmt.Errorf("within: %w", err))
-			}
-			best = max(best, truth)
+			best = max(best, r.within(path, targets, dirs[i]))
 		}
 		count[best]++
 	}
 	switch {
-	case len(paths) == 0:
-		return unknown()
 	case count[True] == len(paths):
 		return types.True
 	case count[False] == len(paths):
@@ -76,46 +86,44 @@ func stringsOf(v ref.Val) (list []string, ok bool) {
 	return list, true
 }
 
-// costOfWithin counts each pair, which asks the file system, and each byte.
+// batchesOf measures a list of folders for the limits. It is 1 for up to 20 of a usual length,
+// so that an edit of such a list does not change which calls are too large.
+func batchesOf(dirs []string) int {
+	const batchBytes, leastBytes = 2000, 100
+	total := 0
+	for _, dir := range dirs {
+		total += max(len(dir), leastBytes)
+	}
+	return max(1, (total+batchBytes-1)/batchBytes)
+}
+
+// costOfWithin counts each path, which asks the file system, once for each batch of folders, and each of its bytes.
 func costOfWithin(args []ref.Val, _ ref.Val) *uint64 {
 	paths, _ := stringsOf(args[0])
 	dirs, _ := stringsOf(args[1])
-	total := pairCost * len(paths) * len(dirs)
-	for _, s := range append(paths, dirs...) {
-		total += len(s)
+	total := pathCost * max(len(paths), 1) * batchesOf(dirs)
+	for _, path := range paths {
+		total += len(path)
 	}
 	return new(uint64(total))
 }
 
-// withinFrom reports whether path, read from start, is dir or lies under it once links are followed.
-// Neither need exist. Tools differ on whether ".." applies before or after a link,
-// and on whether "~" is the home folder; where that changes the answer it is an
+// targetOf returns where an absolute path leads once links are followed. It need not exist. Tools differ
+// on whether ".." applies before or after a link; where that changes the place it is an
 // error. The answer is for this moment: a link can change before the tool runs.
-func withinFrom(start, path, dir string) (bool, error) {
-	expanded, err := expandHome(path)
+func targetOf(path string) (string, error) {
+	target, err := resolve(path)
+	if err != nil || !strings.Contains(path, "..") {
+		return target, err
+	}
+	ifCleaned, err := resolve(filepath.Clean(path))
 	if err != nil {
-		return false, err
+		return "", err
 	}
-	path = absolute(start, path)
-	expanded = absolute(start, expanded)
-	var inside bool
-	seen := map[string]bool{}
-	for i, reading := range []string{path, filepath.Clean(path), expanded, filepath.Clean(expanded)} {
-		if seen[reading] {
-			continue
-		}
-		seen[reading] = true
-		target, err := resolve(reading)
-		if err != nil {
-			return false, err
-		}
-		this := under(target, dir)
-		if i > 0 && this != inside {
-			return false, errors.New(`the answer depends on how the tool reads ".." or "~" in the path`)
-		}
-		inside = this
+	if ifCleaned != target {
+		return "", errors.New(`where the path leads depends on how the tool reads ".." after a link`)
 	}
-	return inside, nil
+	return target, nil
 }
 
 func checkPath(p string) error {
@@ -185,18 +193,28 @@ func resolve(path string) (string, error) {
 	return done, nil
 }
 
-// under compares identities as well as names, for file systems that ignore case.
+// under reports whether a clean path is dir or lies under it. It compares identities
+// as well as names, for file systems that ignore case.
 func under(path, dir string) bool {
-	want, dirErr := os.Stat(dir)
-	for ; path != dir; path = filepath.Dir(path) {
-		if dirErr == nil {
-			if info, err := os.Stat(path); err == nil && os.SameFile(info, want) {
-				return true
-			}
+	path += slash
+	if strings.HasPrefix(path, strings.TrimSuffix(dir, slash)+slash) {
+		return true
+	}
+	want, err := os.Stat(dir)
+	if err != nil {
+		return false
+	}
+	for end := len(filepath.VolumeName(path)); end < len(path); end++ {
+		if path[end] != filepath.Separator {
+			continue
 		}
-		if path == filepath.Dir(path) {
-			return false
+		info, err := os.Stat(filepath.Clean(path[:end+1]))
+		switch {
+		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+			return false // nothing lies further down
+		case err == nil && os.SameFile(info, want):
+			return true
 		}
 	}
-	return true
+	return false
 }
