@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"time"
 
@@ -97,7 +98,8 @@ func (in *Input) ResolveFunction(name string) (cel.LateBoundFunction, bool) {
 		if in.vague {
 			return unknown()
 		}
-		return reading{root: in.root, tool: in.Request.Tool}.allWithin(operands[0], operands[1])
+		r := reading{root: in.root, tool: in.Request.Tool, seen: map[string]fs.FileInfo{}}
+		return r.allWithin(operands[0], operands[1])
 	}
 	return within, name == "within"
 }

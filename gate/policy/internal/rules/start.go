@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 type reading struct {
 	root string
 	tool gate.Tool
+	seen map[string]fs.FileInfo // in this one call of within()
 }
 
 // targetsOf returns each place that the tool may take a path for: from each of its starts,
@@ -54,7 +56,7 @@ func (r reading) within(path string, targets []string, dir string) Truth {
 	}
 	inside := 0
 	for _, target := range targets {
-		if under(target, dir) {
+		if r.under(target, dir) {
 			inside++
 		}
 	}
@@ -77,11 +79,11 @@ func mayExpand(path string) bool {
 // mayBeRooted reports whether a path would be in dir for a server that has a root above dir. That
 // root may be in a file of its own, and a server may put it before an absolute path too.
 func (r reading) mayBeRooted(path, dir string) bool {
-	if filepath.IsAbs(path) && under(filepath.Clean(path), r.root) {
+	if filepath.IsAbs(path) && r.under(filepath.Clean(path), r.root) {
 		return false // it says where in the workspace it is
 	}
 	for above := filepath.Dir(dir); ; above = filepath.Dir(above) {
-		if under(filepath.Join(above, path), dir) {
+		if r.under(filepath.Join(above, path), dir) {
 			return true
 		}
 		if above == r.root || above == filepath.Dir(above) {

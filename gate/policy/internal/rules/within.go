@@ -195,12 +195,12 @@ func resolve(path string) (string, error) {
 
 // under reports whether a clean path is dir or lies under it. It compares identities
 // as well as names, for file systems that ignore case.
-func under(path, dir string) bool {
+func (r reading) under(path, dir string) bool {
 	path += slash
 	if strings.HasPrefix(path, strings.TrimSuffix(dir, slash)+slash) {
 		return true
 	}
-	want, err := os.Stat(dir)
+	want, err := r.stat(dir)
 	if err != nil {
 		return false
 	}
@@ -208,7 +208,7 @@ func under(path, dir string) bool {
 		if path[end] != filepath.Separator {
 			continue
 		}
-		info, err := os.Stat(filepath.Clean(path[:end+1]))
+		info, err := r.stat(filepath.Clean(path[:end+1]))
 		switch {
 		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 			return false // nothing lies further down
@@ -217,4 +217,16 @@ func under(path, dir string) bool {
 		}
 	}
 	return false
+}
+
+// stat asks once about a file that exists, since the paths and folders of one call share most of their ancestors.
+func (r reading) stat(path string) (fs.FileInfo, error) {
+	if info := r.seen[path]; info != nil {
+		return info, nil
+	}
+	info, err := os.Stat(path)
+	if err == nil {
+		r.seen[path] = info
+	}
+	return info, err
 }
