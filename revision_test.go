@@ -73,7 +73,7 @@ func TestNoRevisionGoesBeyondTheBound(t *testing.T) {
 
 func TestAValueWithNoHintsIsToldItsLikelyReads(t *testing.T) {
 	slow(t)
-	code := testspace.Files{"shop.sh": strings.Replace(shopServer, `,"annotations":{"readOnlyHint":true}`, "", 1)}
+	code := testspace.Files{"shop.sh": strings.Replace(shopServer, `"annotations":{"readOnlyHint":true}`, `"description":"Show the shop."`, 1)}
 	db := &database{Definitions: toolgrade.Definitions{Servers: []toolgrade.Server{shop()}}}
 	r := newReplica(t, testspace.Key(t), code, toolgrade.Service{Definitions: db.read})
 
