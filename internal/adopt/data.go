@@ -27,12 +27,21 @@ func (w *serverWitness) checkDataIsReadable(seen writersTrial, writers []contrac
 			seen.data = append(slices.DeleteFunc(seen.data, makesAFolderAtHome), further.data...)
 		}
 	}
+	verb := "keeps"
 	unread, err := w.unreadable(seen.data)
+	showedNothing := func(c contract.ToolContract) bool { return seen.effects[c.LocalName()].ShowsNothing() }
+	if err == nil && slices.ContainsFunc(writers, showedNothing) { // it may write wherever the reads look
+		seenToKeep := len(unread)
+		unread, err = w.unreadable(slices.Concat(seen.data, w.sought))
+		if len(unread) > seenToKeep {
+			verb = "may keep"
+		}
+	}
 	if err != nil || unread == nil {
 		return err
 	}
 	w.lacksData = true
-	reason := "its server keeps data in " + witness.DescribeUnread(unread) + ", which its reader would not see"
+	reason := "its server " + verb + " data in " + witness.DescribeUnread(unread) + ", which its reader would not see"
 	advice := "leave it Declared, and allow it with a rule"
 	if w.code.build.Home { // no entry of reads would help
 		reason += ", since it starts confined only in a private home folder"
@@ -49,6 +58,26 @@ func (w *serverWitness) checkDataIsReadable(seen writersTrial, writers []contrac
 		}
 	}
 	return nil
+}
+
+// noteSought keeps those of a trial's attempts that look for what may be the server's data.
+func (w *serverWitness) noteSought(t *trial, attempts []confine.Attempt, inCall bool) {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return
+	}
+	attempts = slices.Clone(attempts)
+	private := t.PrivateHome()
+	for i, a := range attempts {
+		if private != "" && disk.Within(a.Target, private) {
+			attempts[i].Target = disk.Resolve(filepath.Join(home, disk.Short(private, a.Target)))
+		}
+	}
+	for _, a := range witness.SoughtData(attempts, inCall) {
+		if !slices.Contains(w.sought, a) && !witness.Tolerates(t.stage.Process.Tolerate, t.stage.Vars, a) {
+			w.sought = append(w.sought, a)
+		}
+	}
 }
 
 func makesAFolderAtHome(a confine.Attempt) bool {
@@ -72,6 +101,8 @@ func (w *serverWitness) unreadable(data []confine.Attempt) (unread []witness.Unr
 		place := witness.DataPlace(file, a.Op == "mkdir")
 		isHidden := sight.Hides(file)
 		switch {
+		case isHidden && a.IsRead(): // a look for a secret is no reason to offer it
+			continue
 		case isHidden:
 			place = file
 		case sight.Covers(file) && !isMovedAway:

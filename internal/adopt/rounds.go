@@ -39,6 +39,8 @@ func (w *serverWitness) witnessAll(
 		for _, i := range order {
 			// Each round sends a service more requests, so a tool that has passed gets only one more.
 			isDue := w.sightings[i].lacksValues() && (round == 1 || !w.sightings[i].seen.FoundNothing)
+			mayNeedAHost := round == 1 && w.sightings[i].hasNewURL(w.values)
+			isDue = isDue || mayNeedAHost
 			if round > 0 && (!isDue || valuesThen[i] == w.values.Count()) {
 				continue
 			}
@@ -53,6 +55,11 @@ func (w *serverWitness) witnessAll(
 
 func (s sighting) lacksValues() bool {
 	return s.seen.Verdict == witness.NeedsCase || s.seen.FoundNothing
+}
+
+// hasNewURL reports whether the tool has passed without a URL that a sibling has returned for it.
+func (s sighting) hasNewURL(values *witness.Values) bool {
+	return s.isForTheReader() && values.HasNewURL(s.subject.Contract, s.seen.Trials)
 }
 
 func needsNoArgument(c contract.ToolContract) bool {

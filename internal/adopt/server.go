@@ -44,8 +44,9 @@ func (t *trial) end() {
 type serverWitness struct {
 	*adoption
 	code   pinned
-	values *witness.Values // that its tools have returned, which serve as the arguments of others
-	likely []string        // the tools that are tried as reads by their names
+	values *witness.Values   // that its tools have returned, which serve as the arguments of others
+	sought []confine.Attempt // its reads of what may be its data, missing or refused
+	likely []string          // the tools that are tried as reads by their names
 	observed
 }
 
@@ -134,6 +135,7 @@ func (w *serverWitness) trial(p plan, readOnly bool) (*trial, error) {
 	if err != nil {
 		return nil, err
 	}
+	stage.Witness.Lookups = p.power == run.Confined
 	return &trial{Trial: w.Server.NewTrial(stage.Placement), stage: stage}, nil
 }
 
@@ -144,7 +146,9 @@ func (w *serverWitness) list(p plan) (*trial, *client.Listing, error) {
 		return nil, nil, err
 	}
 	listing, err := t.Tools(w.ctx)
-	t.unread, t.early = witness.Reads(t.Refused(), t.stage.Vars, w.host.State.Dir())
+	atStart := t.Refused()
+	w.noteSought(t, atStart, false)
+	t.unread, t.early = witness.Reads(atStart, t.stage.Vars, w.host.State.Dir())
 	t.wants, t.early = witness.Wants(t.early, t.stage.Process.Tolerate, t.stage.Vars)
 	if err == nil {
 		return t, listing, nil
@@ -217,6 +221,7 @@ func (w *serverWitness) witnessTool(t *trial, c contract.ToolContract, cases []m
 	}
 	call := func(ctx context.Context, args json.RawMessage) (contract.Result, []confine.Attempt, error) {
 		result, refused, err := t.Call(ctx, c, args)
+		w.noteSought(t, refused, true)
 		refused = append(t.early, refused...)
 		t.early = nil
 		w.refused = append(w.refused, slices.DeleteFunc(slices.Clone(refused), confine.Attempt.IsRead)...)

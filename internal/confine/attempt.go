@@ -19,6 +19,9 @@ type Attempt struct {
 	// other read is refused only because it was not granted.
 	Hidden bool `json:"hidden,omitempty"`
 
+	// Missing is set, under [Profile.WatchLookups], for a read that was not refused, since there is no such file yet.
+	Missing bool `json:"-"`
+
 	// StandIn is set, under [Profile.Watch], for a read that got the file without its credentials.
 	StandIn bool `json:"-"`
 
@@ -78,7 +81,7 @@ func (a Attempt) Harmless() bool {
 }
 
 // These bound the memory that a process can make the host spend. Reads are counted apart, so
-// that a search through many files crowds out no write, and hidden ones apart from the rest.
+// that a search through many files crowds out no write, and hidden and missing ones apart from the rest.
 const (
 	maxAttempts = 256
 	maxReads    = 1024
@@ -90,6 +93,7 @@ type attemptLog struct {
 	attempts    []Attempt // all but reads
 	reads       []Attempt
 	hiddenReads int // how many of reads are of hidden files
+	missing     []Attempt
 }
 
 // add keeps an attempt, unless it is harmless or is there already.
@@ -98,6 +102,10 @@ func (l *attemptLog) add(a Attempt) {
 	defer l.mu.Unlock()
 	switch {
 	case a.Harmless() || slices.Contains(l.attempts, a):
+	case a.Missing:
+		if len(l.missing) < maxReads && !slices.Contains(l.missing, a) {
+			l.missing = append(l.missing, a)
+		}
 	case a.IsRead():
 		l.addRead(a)
 	case len(l.attempts) < maxAttempts:
@@ -125,9 +133,10 @@ func (l *attemptLog) addRead(a Attempt) {
 func (l *attemptLog) take() []Attempt {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	attempts := slices.Concat(l.attempts, l.reads)
+	attempts := slices.Concat(l.attempts, l.reads, l.missing)
 	l.attempts = nil
 	l.reads = nil
+	l.missing = nil
 	l.hiddenReads = 0
 	return attempts
 }

@@ -40,6 +40,8 @@ type Profile struct {
 	// WatchReads records each refused read as an [Attempt], at a cost to every open. It is a
 	// record and no guarantee: a tool can keep a read off it, and with no supervisor there is none.
 	WatchReads bool
+	// WatchLookups, with WatchReads, adds each look for a missing file outside Reads, at a cost to every stat.
+	WatchLookups bool
 	// Watch, if it is set, is for a shell. It implies WatchReads, and gets each attempt as it is made, harmless
 	// or not, in place of [Supervisor.Take]. by is the command line of the process, if that is known: it is the
 	// process's own word. Watch is called from several goroutines, while the process waits.

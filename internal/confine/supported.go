@@ -105,6 +105,7 @@ func (s *Starter) startOn(machine Machine, cmd *exec.Cmd, p Profile) (*Superviso
 	rules.AtStart = v.envCopies(p, cmd.Env)
 	rules.ForShell = p.Watch != nil
 	rules.WatchReads = p.WatchReads || rules.ForShell
+	rules.WatchLookups = p.WatchReads && p.WatchLookups
 	rules.OnlyReads = onlyReads
 	err = setNetwork(&rules, cmd, p, supervisor.add)
 	if err != nil {
@@ -127,10 +128,10 @@ type Supervisor struct {
 }
 
 func (s *Supervisor) record(r linux.Refusal, v *view) {
-	a := Attempt{Op: r.Op, Target: r.Target, Why: r.Why}
+	a := Attempt{Op: r.Op, Target: r.Target, Why: r.Why, Missing: r.Missing}
 	// What stands in for a file that a rule names has none of its text, so that read is as good as refused.
 	a.StandIn = r.StandIn && !slices.ContainsFunc(v.over(r.Target), func(h hiding) bool { return h.ruled })
-	a.Hidden = a.IsRead() && v.hides(s.profile, a.Target)
+	a.Hidden = a.IsRead() && !a.Missing && v.hides(s.profile, a.Target)
 	if s.profile.Watch != nil {
 		s.profile.Watch(a, r.CommandLine())
 		return

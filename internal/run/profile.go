@@ -29,6 +29,8 @@ type Witnessing struct {
 	// Offline is for the trial of a server's writers. Whatever its recipe says, it holds no secret, and
 	// its proxy has no entry: that sends nothing, and learns what was asked for.
 	Offline bool
+	// Lookups records the missing files that it looks for.
+	Lookups bool
 }
 
 // profile resolves a recipe's reach into what the kernel and the proxy enforce.
@@ -36,6 +38,7 @@ func (h *Host) profile(p Placement, vars *launch.Vars, secrets masking) (*confin
 	limits := launch.Stricter(p.Process.Limits, p.Shown.Limits)
 	profile := &confine.Profile{State: h.State.Dir(), Limits: confine.Limits(limits)}
 	profile.WatchReads = p.Witness != nil // it costs each open, so a call does without
+	profile.WatchLookups = p.Witness != nil && p.Witness.Lookups
 	p.setNetwork(profile, secrets)
 	hide := slices.Concat(p.Process.Hide, p.Shown.Hide, secrets.files(vars.File))
 	// An env_file is neither signed nor recorded, so an edit of it must not move a path.

@@ -2,7 +2,9 @@ package witness
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -19,6 +21,7 @@ type node struct {
 	required bool
 	choices  [][]byte // every value of an enum or a boolean
 	examples [][]byte
+	quoted   string // the first example in its description
 	shape    shape
 	least    int // how many items it needs, if more than one
 	fields   []*node
@@ -77,6 +80,7 @@ func (p *parser) fill(n *node, schema rawjson.Object, depth int) {
 		}
 	}
 	n.shape.read(schema)
+	n.quoted = cmp.Or(n.quoted, exampleIn(schema.TextOf("description")))
 	if least, _ := strconv.Atoi(string(schema.Get("minItems"))); least > 1 && least <= 8 {
 		n.least = least
 	}
@@ -138,10 +142,14 @@ func (n *node) value(forPath, forOther []byte) []byte {
 	case pathLike.MatchString(n.name):
 		sample = rawjson.Unquote(forPath)
 	}
-	if launch.Refers(sample) && formats[n.shape.format] == "" {
-		return rawjson.Quote(sample) // whether it fits is not known until it is expanded
+	if !launch.Refers(sample) {
+		return rawjson.Quote(n.shape.text(sample))
 	}
-	return rawjson.Quote(n.shape.text(sample))
+	// The schema comes before the name. Whether a path fits is not sure until it is expanded.
+	if formats[n.shape.format] == "" && n.shape.fits(reference.ReplaceAllString(sample, "/"+madeUpWord)) {
+		return rawjson.Quote(sample)
+	}
+	return rawjson.Quote(n.shape.text(path.Base(reference.ReplaceAllString(sample, madeUpWord))))
 }
 
 func (n *node) number() []byte {

@@ -132,7 +132,9 @@ func (r *run) neededHosts() map[string]bool {
 		isOther := func(a confine.Attempt) bool { return !aside[a.Host] }
 		blamesAnAside := e.blamesNetwork && !slices.ContainsFunc(e.wants, isOther)
 		for _, a := range e.wants {
-			isForTheCall := a.Op == egress.OpOffer || fetchesFor(a, r.valuesOf(e.args))
+			values := r.valuesOf(e.args)
+			isNamed := slices.ContainsFunc(values, func(value string) bool { return a.Host != "" && hostOf(value) == a.Host })
+			isForTheCall := a.Op == egress.OpOffer || isNamed || fetchesFor(a, values)
 			mayBeMissed := !spared[a.Host] && (!aside[a.Host] || blamesAnAside)
 			needed[a.Host] = needed[a.Host] || isForTheCall || mayBeMissed
 		}

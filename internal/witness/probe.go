@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/confine"
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/manifest"
 )
 
@@ -24,6 +25,12 @@ func (r *run) probe(schema *node) error {
 	bases := schema.bases(samples)
 	if err := r.tryAll(bases); err != nil {
 		return err
+	}
+	if len(r.Trials) == 0 { // no path fits, once it is expanded
+		bases = []json.RawMessage{schema.value(samples.word, samples.word)}
+		if err := r.tryAll(bases); err != nil {
+			return err
+		}
 	}
 	r.askAgain()
 	if len(r.succeeded) == 0 && r.Budget == nil { // see forService
@@ -61,6 +68,12 @@ func (r *run) probe(schema *node) error {
 			return err
 		}
 	}
+	if err := r.tryDescribed(schema, samples); err != nil {
+		return err
+	}
+	if err := r.tryReturnedURLs(schema, bases[0]); err != nil {
+		return err
+	}
 	worked := len(r.succeeded) > 0
 	// A variation of a call that works reaches furthest; but a write may wait behind one that fails.
 	lastThatWorked := r.succeeded[max(len(r.succeeded)-1, 0):]
@@ -70,6 +83,46 @@ func (r *run) probe(schema *node) error {
 		return err
 	}
 	return r.tryAll(schema.variations(r.succeeded[:1], samples)) // it needed a parameter that is not required
+}
+
+// tryDescribed tries what the tool's descriptions spell out, until a call gets somewhere.
+func (r *run) tryDescribed(schema *node, s samples) error {
+	words := slices.Concat(r.words, exampleWords(schema, r.Contract))
+	for _, input := range r.Values.described(schema, r.Contract, s) {
+		if len(r.succeeded) > 0 || r.reached {
+			break
+		}
+		r.words = words
+		if err := r.try(manifest.Case{Input: input}, true); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// tryReturnedURLs gives each parameter the URLs that siblings have returned under its name, as a model
+// will, so that a person is asked about their hosts. It spares a tool that goes to any host at all.
+func (r *run) tryReturnedURLs(schema *node, base json.RawMessage) error {
+	if len(r.succeeded) > 0 {
+		base = r.succeeded[len(r.succeeded)-1]
+	}
+	for _, f := range schema.fields {
+		urls := r.Values.urlsFor(f)
+		if len(urls) == 0 {
+			continue
+		}
+		input, _ := rawjson.Split(base)
+		for _, value := range slices.Concat([]string{madeUpURL}, urls) {
+			if r.goesWhereTold {
+				return nil
+			}
+			input.Set(f.name, rawjson.Quote(value))
+			if err := r.try(manifest.Case{Input: input.JSON()}, true); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (r *run) tryAll(inputs []json.RawMessage) error {

@@ -30,7 +30,7 @@ func Reads(attempts []confine.Attempt, vars *launch.Vars, state string) (unread 
 		switch {
 		case !a.IsRead():
 			rest = append(rest, a)
-		case canBeAllowed(a.Target, state):
+		case !a.Missing && canBeAllowed(a.Target, state):
 			unread = append(unread, Unread{Path: vars.Redact(Written(vars, a.Target)), Hidden: a.Hidden})
 		}
 	}

@@ -2,11 +2,13 @@ package witness
 
 import (
 	"encoding/json"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
@@ -189,6 +191,44 @@ func (v *Values) candidates(n *node) (list [][]byte) {
 		}
 	}
 	return list[:min(len(list), maxBorrowed)]
+}
+
+// hostOf returns the host of a web address, or "" for any other text.
+func hostOf(value string) string {
+	u, err := url.Parse(value)
+	if err != nil || !slices.Contains([]string{"http", "https"}, u.Scheme) {
+		return ""
+	}
+	return strings.ToLower(u.Hostname())
+}
+
+// urlsFor returns the URLs that were returned under a parameter's name, less those whose host only
+// repeats what a probe made up.
+func (v *Values) urlsFor(n *node) (urls []string) {
+	if v == nil {
+		return nil
+	}
+	for _, value := range v.byKey[stem(n.name)] {
+		host := hostOf(value)
+		first, _, _ := strings.Cut(host, ".")
+		isMadeUp := slices.Contains([]string{madeUpWord, madeUpID, madeUpName}, first) || exampleHost.MatchString(host)
+		if host != "" && !isMadeUp {
+			urls = append(urls, value)
+		}
+	}
+	return urls
+}
+
+// HasNewURL reports whether a sibling has returned a URL for one of a tool's parameters that none of its trials had.
+func (v *Values) HasNewURL(c contract.ToolContract, trials []Trial) bool {
+	for _, f := range parse(c.Spec().Input).fields {
+		urls := v.urlsFor(f)
+		hadOne := func(t Trial) bool { return slices.Contains(urls, rawjson.Unquote(rawjson.Field(t.Input, f.name))) }
+		if len(urls) > 0 && !slices.ContainsFunc(trials, hadOne) {
+			return true
+		}
+	}
+	return false
 }
 
 // borrow returns inputs that are base with the siblings' values in its required parameters:

@@ -41,8 +41,11 @@ type Effect struct {
 	Data     []confine.Attempt // on files that may be the server's data
 }
 
+// ShowsNothing reports whether the writer was not tried, or failed before it had attempted anything.
+func (e Effect) ShowsNothing() bool { return !e.Outside && !e.Worked && e.Data == nil }
+
 // maxWriterCalls bounds the calls of a writer that goes on failing with no attempt, which takes no time.
-const maxWriterCalls = 4
+const maxWriterCalls = 10
 
 // choosesContext matches the name of a tool that sets what later calls are about. Such a one
 // often checks its argument with the service, and then keeps it in memory.
@@ -52,7 +55,7 @@ var choosesContext = regexp.MustCompile(`(^|_)(use|select|switch|connect|disconn
 // Try calls a writer with made-up values until one call shows something.
 func (w Writer) Try(ctx context.Context) Effect {
 	for _, args := range w.inputs() {
-		if e := w.try(ctx, args); e.Outside || e.Worked || e.TimedOut || e.Data != nil {
+		if e := w.try(ctx, args); !e.ShowsNothing() || e.TimedOut {
 			name := strings.ToLower(wordBoundary.ReplaceAllString(w.Contract.LocalName(), "${1}_${2}"))
 			e.Outside = e.Outside && !choosesContext.MatchString(name)
 			return e
@@ -73,9 +76,10 @@ func (w Writer) inputs() (inputs []json.RawMessage) {
 			full.Set(f.name, f.value(samples.file, samples.word))
 		}
 	}
+	described := w.Values.described(schema, w.Contract, samples)
 	var unfit []json.RawMessage // a server may be more lenient than its schema
 	isTaken := map[string]bool{}
-	for _, input := range slices.Concat(written, []json.RawMessage{full.JSON()}, bases[1:]) {
+	for _, input := range slices.Concat(written, []json.RawMessage{full.JSON()}, described, bases[1:]) {
 		switch args, err := w.Vars.JSON(input); {
 		case err != nil || isTaken[string(input)]:
 		case w.Contract.ValidateInput(args) == nil:

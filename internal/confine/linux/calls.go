@@ -87,6 +87,20 @@ var watched = func() map[uint32]call {
 	return calls
 }()
 
+// lookups are the calls by which a program asks whether a file exists. They need no right.
+var lookups = func() map[uint32]operand {
+	calls := map[uint32]operand{
+		unix.SYS_STATX:      byBoth[0],
+		unix.SYS_NEWFSTATAT: byBoth[0],
+		unix.SYS_FACCESSAT:  byBoth[0],
+		unix.SYS_FACCESSAT2: byBoth[0],
+	}
+	for _, number := range olderLookups {
+		calls[number] = byPath[0]
+	}
+	return calls
+}()
+
 // refused calls reach other processes, or state that outlasts this one. Those that
 // need a capability are not listed: a confined process has none.
 var refused = []uint32{

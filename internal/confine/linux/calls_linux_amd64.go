@@ -8,6 +8,8 @@ import (
 
 const auditArch = unix.AUDIT_ARCH_X86_64
 
+var olderLookups = []uint32{unix.SYS_STAT, unix.SYS_LSTAT, unix.SYS_ACCESS}
+
 var olderCalls = map[uint32]call{
 	unix.SYS_OPEN:      {op: "write", operands: byPath, follow: true, flags: 1},
 	unix.SYS_CREAT:     {op: "write", operands: byPath, follow: true},

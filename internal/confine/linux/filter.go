@@ -19,6 +19,7 @@ type filterKind struct {
 	network    NetworkMode
 	watchReads bool // it needs a listener
 	forShell   bool // so does this
+	lookups    bool // and this, with watchReads
 }
 
 // groupTag marks the setpgid that the forked child makes before its exec, in bits that

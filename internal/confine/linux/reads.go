@@ -4,6 +4,8 @@ package linux
 
 import (
 	"bytes"
+	"errors"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -23,6 +25,11 @@ func (k filterKind) readPolicy(p map[uint32]block) {
 	}
 	for number, c := range watched {
 		if c.flags != 0 {
+			p[number] = notify
+		}
+	}
+	if k.lookups {
+		for number := range lookups {
 			p[number] = notify
 		}
 	}
@@ -56,6 +63,7 @@ type reads struct {
 	notices  bool            // git may be given one
 	files    map[string]bool // under which files can be read
 	folders  map[string]bool // under which folders can be listed
+	granted  map[string]bool // files, less the scratch folder; nil unless lookups are recorded
 }
 
 func newReads(rules Rules, started *atomic.Bool) reads {
@@ -76,6 +84,10 @@ func newReads(rules Rules, started *atomic.Bool) reads {
 			r.files[g.Path] = true
 		}
 	}
+	if rules.WatchLookups {
+		r.granted = maps.Clone(r.files)
+		delete(r.granted, rules.Scratch) // a private home lies there
+	}
 	return r
 }
 
@@ -88,6 +100,10 @@ func (r reads) answer(n *notification) (response, bool) {
 		return goOn, true
 	case unix.SYS_EXECVEAT:
 		r.judgeProgram(n, byBoth[0])
+		return goOn, true
+	}
+	if o, isLookup := lookups[n.number]; isLookup && r.granted != nil {
+		r.noteIfMissing(n.file(o, true))
 		return goOn, true
 	}
 	// The flags are in a register, which the tool can't change once the call is made. So
@@ -115,6 +131,7 @@ func (r reads) answer(n *notification) (response, bool) {
 		}
 		return n.giveContent(content, flags&unix.O_CLOEXEC != 0), true
 	}
+	r.noteIfMissing(path)
 	isRefused := r.refused != nil && r.judge(n, path, mustBeFolder)
 	if isRefused && r.notices {
 		if notice, ok := noticeForGit(n, path); ok {
@@ -122,6 +139,16 @@ func (r reads) answer(n *notification) (response, bool) {
 		}
 	}
 	return goOn, true
+}
+
+// noteIfMissing records a look for a file that does not exist, and that no grant would cover.
+func (r reads) noteIfMissing(path string) {
+	if r.granted == nil || !filepath.IsAbs(path) || covers(r.granted, path) {
+		return
+	}
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		r.refused(Refusal{Op: "read", Target: path, Missing: true})
+	}
 }
 
 // mayNameAConfig spares most opens the work of following their links. It knows a stand-in by

@@ -31,6 +31,8 @@ type Rules struct {
 	Record func(Refusal)
 	// WatchReads adds the reads that the view refuses. Every open then waits for the supervisor.
 	WatchReads bool
+	// WatchLookups, with WatchReads, adds each look for a missing file that the view does not grant.
+	WatchLookups bool
 	// ForShell, with WatchReads, records all else by which a run can differ from an unconfined one: a stand-in,
 	// a look at another process, and the calls that the filter refuses.
 	ForShell bool
@@ -44,6 +46,7 @@ type Refusal struct {
 	Target  string
 	Why     string // empty where the rest says all
 	StandIn bool   // of a read: the process got the file without its credentials
+	Missing bool   // of a read: there is no such file, and it would be refused if there were
 	Caller  int    // the thread that waits for the answer, or 0
 }
 
@@ -91,6 +94,7 @@ func Start(k Kernel, cmd *exec.Cmd, rules Rules) (*Supervisor, error) {
 
 	kind := filterKind{Kernel: k, network: rules.Network.Mode, watchReads: k.Listener && rules.watchesReads()}
 	kind.forShell = k.Listener && rules.ForShell
+	kind.lookups = rules.WatchLookups
 	t, err := forkOnNewThread(kind, cmd, writing, reading.fd)
 	if err != nil {
 		t.end()

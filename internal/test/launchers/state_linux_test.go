@@ -277,6 +277,43 @@ func TestAReaderMustSeeWhereItsServerKeepsData(t *testing.T) {
 	}
 }
 
+func TestAWriterThatShowsNothingMayWriteWhereTheReadsLook(t *testing.T) {
+	const (
+		picky = "path = home + '/.notes/all.json'\ndef put(): open('title.txt').close(); append(path)\n"
+		opens = "def look(): return load(path)\n"
+	)
+	for name, reads := range map[string]string{
+		"an open":             opens,
+		"a test of the file":  "def look(): return load(path) if os.path.exists(path) else 'nothing'\n",
+		"a test of the place": "def look(): return load(path) if os.access(home + '/.notes', os.F_OK) else 'nothing'\n",
+		"as it starts":        "loaded = load(path)\ndef look(): return loaded\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			freshHome(t)
+			s := functions(t, picky+reads, "", nil)
+			h := s.Open()
+			mentions(t, h.Adopt("s").Tools[0].Reason, "may keep data in ~/.notes,")
+
+			adoptions, err := h.Workspace.Adopt(t.Context(), []string{"s"}, toolgrade.AdoptOptions{Reads: []string{"~/.notes"}, AddFirst: true})
+			OK(t, err)
+			OK(t, h.Foundry().Enable(t.Context(), "s", h.Key, foundry.Terms{Digest: adoptions[0].Digest}))
+			s.Write("title.txt", "tea")
+			call(t, s, "put", "None")
+			call(t, s, "look", "x")
+		})
+	}
+	t.Run("in a private home", func(t *testing.T) {
+		freshHome(t)
+		review := functions(t, "append(home + '/.notes/start.log')\n"+picky+opens, "", nil).Open().Adopt("s")
+		mentions(t, review.Tools[0].Reason, "may keep data in ~/.notes,", "private home")
+	})
+	t.Run("no question", func(t *testing.T) {
+		freshHome(t)
+		functions(t, picky+"def look(): return load(home + '/.notesrc') + load(home + '/.notes/config.json')\n", "", nil).Open().Trust("s")
+		functions(t, "path = home + '/.notes/all.json'\ndef put(): append('saved.txt')\n"+opens, "", nil).Open().Trust("s")
+	})
+}
+
 func TestAMissingPathIsAllowedOnlyForData(t *testing.T) {
 	freshHome(t)
 	s := functions(t, inMemory, "", nil)
