@@ -22,11 +22,18 @@ const (
 type Difference struct {
 	Verdict Verdict
 
-	// For Wider: a call, and the two answers to it.
+	// For Wider: a call, and the two answers to it. It is one on which
+	// an old condition failed only if Diff finds no other.
 	Call     gate.Request
 	Old, New gate.Decision
 
 	Doubt string // for Unknown: what could not be settled
+
+	// OnlyMalformed is true, for Wider or Unknown, if it is proved that each call that gets a more lenient
+	// answer was denied because a condition failed on it, and now asks. A grant may answer that question.
+	// The one exception is a call of a trusted read-only tool that only the failure of an allow rule
+	// held back. Such a tool needs no rule, so the call may now run.
+	OnlyMalformed bool
 
 	widening *diff.Widening // for Wider
 }
@@ -48,13 +55,16 @@ func Diff(before, after *Policy) Difference {
 	if before == nil || after == nil || before.fixed == nil || after.fixed == nil {
 		return Difference{Verdict: Unknown, Doubt: "only policies that are one file, read once, can be compared"}
 	}
-	comparison := diff.New(before.fixed.Files[0], after.fixed.Files[0], before, after)
-	found, doubt := comparison.FindWidening()
-	switch {
+	comparison := diff.New(before.fixed.Files[0], after.fixed.Files[0], before.fixed.decide, after.fixed.decide)
+	finding := comparison.FindWidening()
+	switch found := finding.Widening; {
 	case found != nil:
-		return Difference{Verdict: Wider, Call: found.Call, Old: found.Old, New: found.New, widening: found}
-	case doubt != "":
-		return Difference{Verdict: Unknown, Doubt: doubt}
+		return Difference{
+			Verdict: Wider, Call: found.Call, Old: found.Old, New: found.New,
+			OnlyMalformed: finding.OnlyMalformed, widening: found,
+		}
+	case finding.Doubt != "":
+		return Difference{Verdict: Unknown, Doubt: finding.Doubt, OnlyMalformed: finding.OnlyMalformed}
 	case comparison.MayNarrow():
 		return Difference{Verdict: Narrower}
 	}
@@ -84,7 +94,9 @@ func (d Difference) MarshalJSON() ([]byte, error) {
 		Old     *answer         `json:"old,omitempty"`
 		New     *answer         `json:"new,omitempty"`
 		Doubt   string          `json:"doubt,omitempty"`
-	}{Verdict: d.Verdict, Doubt: d.Doubt}
+
+		OnlyMalformed bool `json:"only_malformed,omitempty"`
+	}{Verdict: d.Verdict, Doubt: d.Doubt, OnlyMalformed: d.OnlyMalformed}
 	if d.widening != nil {
 		answerOf := func(d gate.Decision) *answer {
 			return &answer{Effect: d.Effect.String(), EveryTime: d.EveryTime, Reason: d.Reason, Rule: d.Source}

@@ -79,6 +79,7 @@ func TestDiffProvesEverydayEdits(t *testing.T) {
 		"fewer recipients, or ask":    {allowing(`args.to.all(r, r in ["a", "b"])`), allowing(`args.to.all(r, r in ["a"])`)},
 		"more recipients that ask":    {asking(`args.to.exists(r, r == "a")`), asking(`args.to.exists(r, r in ["a", "b"])`)},
 		"a bound beside has()":        {allowing(`has(args.o) && args.o == "a" && args.n < 100`), allowing(`has(args.o) && args.o == "a" && args.n < 50`)},
+		"a folder left out":           {allowing(`within(args.p, "src")`), allowing(`within(args.p, "src") && !within(args.p, "src/gen")`)},
 		"a rule more":                 {budget(`args.n > 9`), budget(`args.n > 9`) + when("ask", "mail", `args.n > 5`)},
 		"an allow rule less":          {headless(`args.n < 9`) + when("allow", "run_tests", `args.n > 20`), headless(`args.n < 9`)},
 		"no exception for typed text": {asking(`session.untrusted && !typed(args.to)`), asking(`session.untrusted && !typed(args.to)`) + when("ask", "mail", "session.untrusted")},
@@ -113,6 +114,49 @@ func TestDiffProvesEverydayEdits(t *testing.T) {
 		}
 	}
 	t.Logf("%d tightenings and %d rewordings", len(tightenings), len(rewordings))
+}
+
+func TestDiffTellsAMalformedCallFromARealWidening(t *testing.T) {
+	const (
+		mail  = ` && !(tool.name == "mail" && typed(args.to) && (!has(args.cc) || args.cc.all(a, typed(a))))`
+		fetch = ` && !(tool.name == "web__fetch" && typed(args.url))`
+		flow  = `session.untrusted && tool.sends`
+	)
+	recipe := func(c string) string {
+		return "default = 'allow'\n" + ruleFor("ask", "*", "always = true\nwhen = '"+c+"'")
+	}
+	allowing := func(c string) string { return "default = 'ask'\n" + when("allow", "pay", c) }
+	asking := func(c string) string { return "default = 'allow'\n" + when("ask", "pay", c) }
+	denying := func(c string) string { return "default = 'ask'\n" + when("deny", "pay", c) }
+	others := when("allow", "pay", `args.n <= 100`) + when("allow", "mail", `args.to.all(r, r.endsWith("@acme.test"))`)
+	const pay = ` && !(tool.name == "pay" && typed(args.iban))`
+	withBcc := strings.Replace(mail, "(!has", "(!has(args.bcc) || args.bcc.all(a, typed(a))) && (!has", 1)
+	for name, c := range map[string]struct {
+		before, after string
+		malformed     bool   // the call that is shown is
+		shows         string // "" if only malformed calls widen, and they ask
+	}{
+		"no exception for a fetch": {recipe(flow + mail + fetch), recipe(flow + mail), true, ""},
+		"no exception for mail":    {recipe(flow + mail + fetch), recipe(flow + fetch), true, ""},
+		"one more target":          {recipe(flow + mail + fetch), recipe(flow + withBcc + fetch), true, ""},
+		"a lower amount":           {allowing(`args.n <= 100 && args.c == "EUR"`), allowing(`args.n <= 50 && args.c == "EUR"`), true, ""},
+		"one more demand":          {allowing(`args.n <= 100`), allowing(`args.n <= 100 && typed(args.iban)`), true, ""},
+		"an allow rule less":       {allowing(`args.n <= 100`) + when("allow", "x", "true"), "default = 'ask'", true, ""},
+
+		"only after private data": {recipe(flow + mail + fetch), recipe("session.private && " + flow + mail + fetch), false, "private = false"},
+		"one more exception":      {recipe(flow + mail + fetch), recipe(flow + mail + fetch + pay), false, `tool = "pay"`},
+		"the same, among others":  {recipe(flow+mail+fetch) + others, recipe(flow+mail+fetch+pay) + others, false, `tool = "pay"`},
+		"a bound in another rule": {allowing(`args.n <= 100`) + when("allow", "z", `args.n < 5`), "default = 'ask'\n" + when("allow", "z", `args.n < 6`), false, `{"n":5}`},
+		"a denial less":           {denying(`!has(args.n)`) + when("allow", "pay", `args.n == 1`), allowing(`has(args.n) && args.n == 1`), false, `'{}'`},
+		"a malformed read runs":   {denying(`args.n > 5`), denying(`has(args.n) && args.n > 5`), true, `trusted_read_only = true`},
+		"a malformed call runs":   {asking(`args.n > 5`), asking(`has(args.n) && args.n > 5`), true, `'{}'`},
+	} {
+		d := diff(t, c.before, c.after)
+		shown := d.Verdict == policy.Wider && failed(d.Old) == c.malformed && strings.Contains(d.Test(), c.shows)
+		if !shown || d.OnlyMalformed != (c.shows == "") {
+			t.Errorf("%s is %s, and OnlyMalformed is %t\n%s%s", name, d.Verdict, d.OnlyMalformed, d.Test(), d.Doubt)
+		}
+	}
 }
 
 func TestDiffShowsWhatOnlySeemsTighter(t *testing.T) {

@@ -23,6 +23,9 @@ func rank(d gate.Decision) int {
 	return slices.Index([]string{"deny false", "ask true", "ask false", "allow false"}, fmt.Sprint(d.Effect, " ", d.EveryTime))
 }
 
+// failed reports whether an answer is that to a malformed call.
+func failed(d gate.Decision) bool { return strings.HasPrefix(d.Reason, "a rule's condition failed") }
+
 // diff also checks the proof that comes with "wider".
 func diff(t Failer, before, after string) policy.Difference {
 	t.Helper()
@@ -249,17 +252,46 @@ func TestDiffAgreesWithBruteForce(t *testing.T) {
 	for name, w := range all {
 		t.Run(name, func(t *testing.T) {
 			verdicts := map[policy.Verdict]int{}
+			onlyMalformed := 0
 			Check(t, 300, func(t *rapid.T) {
 				before, after := w.edit(t)
 				old, edited := parseIn(t, w.root, before), parseIn(t, w.root, after)
-				var widens, narrows bool
+				// neededNoRule reports whether a read-only tool was allowed, but for the allow rules that failed.
+				neededNoRule := func(r gate.Request) bool {
+					if !r.Tool.TrustedReadOnly {
+						return false
+					}
+					rules := strings.Split(before, "[[rule]]")
+					rules = slices.DeleteFunc(rules, func(rule string) bool {
+						allows := strings.Contains(rule, "effect = 'allow'")
+						return allows && failed(parseIn(t, w.root, "[[rule]]"+rule).Decide(r))
+					})
+					return parseIn(t, w.root, strings.Join(rules, "[[rule]]")).Decide(r).Effect == gate.Allow
+				}
+				d := diffIn(t, w.root, before, after)
+				var widens, narrows, widensWellFormed, allowsMalformed bool
 				for _, r := range w.calls {
 					a, b := old.Decide(r), edited.Decide(r)
 					if a.Effect != b.Effect || a.EveryTime != b.EveryTime {
 						widens, narrows = widens || rank(b) > rank(a), narrows || rank(b) < rank(a)
 					}
+					if rank(b) > rank(a) && d.OnlyMalformed {
+						allowsMalformed = allowsMalformed || (b.Effect == gate.Allow && !neededNoRule(r))
+					}
+					if rank(b) > rank(a) {
+						widensWellFormed = widensWellFormed || !failed(a)
+					}
 				}
-				got := diffIn(t, w.root, before, after).Verdict
+				got := d.Verdict
+				if d.OnlyMalformed {
+					onlyMalformed++
+				}
+				if d.OnlyMalformed && (widensWellFormed || allowsMalformed) {
+					t.Fatalf("more widens than malformed calls that ask, from\n%s\n\nto\n%s", before, after)
+				}
+				if widensWellFormed && failed(d.Old) && !w.guesses {
+					t.Fatalf("a malformed call is shown, though another widens, from\n%s\n\nto\n%s", before, after)
+				}
 				verdicts[got]++
 				wrong := got == policy.Same && (widens || narrows) || got == policy.Narrower && (widens || w.exact && !narrows) ||
 					got == policy.Unknown && (w.exact || w.complete || (widens && !w.guesses))
@@ -267,7 +299,10 @@ func TestDiffAgreesWithBruteForce(t *testing.T) {
 					t.Fatalf("%s, though widens is %t and narrows is %t, from\n%s\n\nto\n%s", got, widens, narrows, before, after)
 				}
 			})
-			t.Log(verdicts)
+			t.Log(verdicts, "only malformed:", onlyMalformed)
+			if name == "two arguments" && onlyMalformed == 0 {
+				t.Error("no edit widened only malformed calls")
+			}
 			if min(verdicts[policy.Same], verdicts[policy.Narrower], verdicts[policy.Wider]) < 20 {
 				t.Errorf("too few of some verdict were tested: %v", verdicts)
 			}

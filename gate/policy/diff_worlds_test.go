@@ -13,6 +13,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/gate"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
+	"github.com/toolgrade/toolgrade/provenance"
 )
 
 // spelt draws one of the forms, with a draw from each of the parts in place of its %[n]s.
@@ -111,24 +112,43 @@ func worldsOfImplications(t *testing.T) map[string]world {
 		}
 	}
 
-	typed := oneOf("typed(args.to)", "typed(args.to)", `args.to == "a"`, `args.to in ["a", "b"]`, "session.untrusted")
+	typed := oneOf("typed(args.to)", "typed(args.to)", `args.to == "a"`, `args.to in ["a", "b"]`, "session.untrusted", "session.private")
 	histories := []*gate.History{nil}
 	for _, message := range []string{"", "a", "b", "x", "a b x"} {
 		h := new(gate.History).WithWords(gate.WordsOf(message))
-		histories = append(histories, h, h.With("web", allLabels, now))
+		histories = append(histories, h, h.With("web", allLabels, now), h.With("web", gate.Labels{Untrusted: true}, now))
 	}
 	told := vary(named("a"), len(histories), func(r *gate.Request, i int) { r.Session = histories[i] })
 
+	payments := oneOf("args.n <= 1", "args.n <= 2", "has(args.n)", `args.c == "a"`, `args.c in ["a", "b"]`, "has(args.c)")
+	var paid []gate.Request
+	for _, n := range []string{`"x":0`, `"n":1`, `"n":2`, `"n":3`, `"n":"x"`} {
+		for _, c := range []string{`"y":0`, `"c":"a"`, `"c":"b"`, `"c":"x"`} {
+			paid = append(paid, request("a", "{"+n+","+c+"}"))
+		}
+	}
+
+	paid = vary(paid, 2, func(r *gate.Request, i int) {
+		r.Tool.Provenance, r.Tool.TrustedReadOnly = provenance.Level(i), provenance.Level(i) == provenance.Trusted
+	})
+
+	// To look for the piece in the huge string is past the limit on cost.
+	piece := strings.Repeat("a", 2000)
+	costly := oneOf(`args.s.contains("`+piece+`")`, `tool.name == "a"`, `args.s.startsWith("a")`)
+	sizes := quoted("a", "b", piece, "b"+piece, strings.Repeat("a", 60_000), strings.Repeat("b", 60_000))
+
 	return map[string]world{
-		"numbers":     of(numbers, withArgument(named("a"), "n", amounts...)),
-		"big numbers": of(bigNumbers, withArgument(named("a"), "n", bigAmounts...)).partly(),
-		"strings":     of(strs, withArgument(named("a"), "s", append(quoted(texts...), otherTypes...)...)),
-		"hosts":       of(hosts, withArgument(named("a"), "u", append(urls, otherTypes...)...)),
-		"counts":      of(counts, counted),
-		"loops":       of(loops, withArgument(named("a"), "to", lists...)).partly(),
-		"typed":       of(typed, withArgument(told, "to", `"a"`, `"b"`, `"x"`, `["a","x"]`, `[]`, `true`)),
-		"folders":     worldOfFolders(t, of),
-		"commands":    worldOfCommands(defaults),
+		"two arguments": of(payments, paid),
+		"huge":          of(costly, withArgument(named("a", "b"), "s", sizes...)).partly(),
+		"numbers":       of(numbers, withArgument(named("a"), "n", amounts...)),
+		"big numbers":   of(bigNumbers, withArgument(named("a"), "n", bigAmounts...)).partly(),
+		"strings":       of(strs, withArgument(named("a"), "s", append(quoted(texts...), otherTypes...)...)),
+		"hosts":         of(hosts, withArgument(named("a"), "u", append(urls, otherTypes...)...)),
+		"counts":        of(counts, counted),
+		"loops":         of(loops, withArgument(named("a"), "to", lists...)).partly(),
+		"typed":         of(typed, withArgument(told, "to", `"a"`, `"b"`, `"x"`, `["a","x"]`, `[]`, `true`)),
+		"folders":       worldOfFolders(t, of),
+		"commands":      worldOfCommands(defaults),
 	}
 }
 

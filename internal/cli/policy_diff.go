@@ -17,7 +17,7 @@ import (
 )
 
 func (a *app) diffCommand() *cobra.Command {
-	var asJSON bool
+	var asJSON, malformedMayAsk bool
 	cmd := &cobra.Command{
 		Use:   "diff OLD [NEW]",
 		Short: "Show whether an edit of the policy allows anything new",
@@ -26,8 +26,11 @@ func (a *app) diffCommand() *cobra.Command {
 unless it is given, and either file may be - for standard input.
 
 It exits with 0 if NEW allows nothing more than OLD. It exits with 1 if it shows a call
-that NEW treats more leniently, or if it can't tell.`,
-		Example: "  git show main:.toolgrade/policy.toml | toolgrade policy diff -\n" +
+that NEW treats more leniently, or if it can't tell.
+
+A call on which a condition fails, as for a missing argument, is malformed, and is denied.
+Many an edit that tightens a rule lets such a call ask instead.`,
+		Example: "  git show main:.toolgrade/policy.toml | toolgrade policy diff - --malformed-may-ask\n" +
 			"  toolgrade policy diff old.toml new.toml --json",
 		RunE: func(_ *cobra.Command, args []string) error {
 			root := workspace.Find(a.dir)
@@ -46,10 +49,12 @@ that NEW treats more leniently, or if it can't tell.`,
 			if err != nil {
 				return err
 			}
-			return reportDifference(policy.Diff(before, after), asJSON)
+			return reportDifference(policy.Diff(before, after), asJSON, malformedMayAsk)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&malformedMayAsk, "malformed-may-ask", false,
+		"exit with 0 if it is proved that only malformed calls widen, as the output then says")
 	return cmd
 }
 
@@ -73,22 +78,33 @@ func readPolicy(root, name, path string) (*policy.Policy, error) {
 	return policy.Parse(root, name, data)
 }
 
-func reportDifference(d policy.Difference, asJSON bool) error {
+func reportDifference(d policy.Difference, asJSON, malformedMayAsk bool) error {
 	if !asJSON {
 		printDifference(d)
 	} else if err := printJSON(d, "  "); err != nil {
 		return err
 	}
-	switch d.Verdict {
-	case policy.Wider:
+	switch {
+	case d.OnlyMalformed && malformedMayAsk:
+		return nil
+	case d.OnlyMalformed:
+		err := failed("the new policy may ask about a malformed call that the old denied")
+		return hint.Command(err, "", "if that does no harm, add --malformed-may-ask")
+	case d.Verdict == policy.Wider:
 		err := failed("the new policy allows more than the old")
 		return hint.Wrap(err, "if that is meant, have someone review it; there may be other such calls")
-	case policy.Unknown:
+	case d.Verdict == policy.Unknown:
 		err := failed("the new policy may allow more than the old")
 		return hint.Wrap(err, "have someone review it, or keep the old rule and add a stricter one beside it")
 	}
 	return nil
 }
+
+const onlyMalformed = `
+It is proved that only malformed calls can widen: those on which an old condition failed.
+None of them is now allowed unasked, unless its tool is trusted read-only and only the
+failure of an allow rule held it back.
+`
 
 func printDifference(d policy.Difference) {
 	switch d.Verdict {
@@ -102,6 +118,11 @@ func printDifference(d policy.Difference) {
 		fmt.Printf("wider: a call of %s goes from %s to %s\n", text.Line(d.Call.Tool.Name), answerOf(d.Old), answerOf(d.New))
 		field("before", d.Old.String())
 		field("after", d.New.String())
+	}
+	if d.OnlyMalformed {
+		fmt.Print(onlyMalformed)
+	}
+	if d.Verdict == policy.Wider {
 		fmt.Print("\n", text.Block(d.Test()))
 	}
 }

@@ -31,8 +31,8 @@ func (a *atom) subjects() (subjects []string) {
 				subjects = append(subjects, name)
 			}
 		}
-		if rules.IsCall(e, "typed") {
-			subjects = append(subjects, "typed")
+		if rules.IsCall(e, "typed") { // what the user has typed is part of the session
+			subjects = append(subjects, "session")
 		}
 		if rules.IsCall(e, "within") { // a server reads a path otherwise
 			subjects = append(subjects, "tool")
@@ -51,6 +51,10 @@ func (a *atom) reads(fields ...string) bool {
 	return slices.ContainsFunc(a.nodes, func(e ast.NavigableExpr) bool {
 		return slices.Contains(fields, rules.FieldOf(e, rules.ToolType))
 	})
+}
+
+func (a *atom) readsTyped() bool {
+	return slices.ContainsFunc(a.nodes, ast.FunctionMatcher("typed"))
 }
 
 func (a *atom) readsPaths() bool {
@@ -76,8 +80,10 @@ func (k *callKind) choices() (choices []choice) {
 			about[subject] = append(about[subject], a)
 		}
 	}
-	if at := slices.Index(subjects, "typed"); at >= 0 { // what is typed is made of the arguments, so it comes last
-		subjects = append(slices.Delete(subjects, at, at+1), "typed")
+	// typed() is settled with its argument, so the session comes first.
+	if slices.ContainsFunc(k.atoms, (*atom).readsTyped) {
+		at := slices.Index(subjects, "session")
+		subjects = slices.Insert(slices.Delete(subjects, at, at+1), 0, "session")
 	}
 	for _, subject := range subjects {
 		var each [][]func(*trial)
@@ -90,16 +96,17 @@ func (k *callKind) choices() (choices []choice) {
 			each = append(each, timeWays(mentionsOf(atoms)))
 		case "principal":
 			each = append(each, k.principalWays(mentionsOf(atoms)))
-		case "typed":
-			each = append(each, typedWays(atoms))
 		case "args":
 			continue
 		default:
 			name := strings.TrimPrefix(subject, "args.")
 			each = append(each, argumentWays(name, append(k.commandGuesses(atoms), guessesAt([]string{name}, atoms)...)))
+			if slices.ContainsFunc(atoms, (*atom).readsTyped) {
+				each = append(each, ways([]string{name}, typeArgument))
+			}
 		}
 		for _, ways := range each {
-			choices = append(choices, choice{subject, ways})
+			choices = append(choices, choice{subject: subject, ways: ways})
 		}
 	}
 	return choices
@@ -219,33 +226,36 @@ func claimWays(name string) []func(*trial) {
 	})
 }
 
-// The reaches that leave a tool no label, and each label that it can have alone.
-var (
-	reachOfNoLabel = &contract.Reach{Network: contract.NetworkNone, Writes: contract.WritesNone, ReadsNothing: true}
-	reachOfPrivate = &contract.Reach{Network: contract.NetworkNone, Writes: contract.WritesNone}
-	reachOfSends   = &contract.Reach{Network: contract.NetworkNone, Writes: contract.WritesListed, ReadsNothing: true}
-)
+// onlyLabel rules out each label of an earlier call but one, or all of them for [rules.LabelCount].
+func onlyLabel(kept rules.LabelKind) (labels [rules.LabelCount]contract.Hint) {
+	for l := range rules.LabelCount {
+		if l != kept {
+			labels[l] = contract.No
+		}
+	}
+	return labels
+}
 
 func (k *callKind) sessionWays(atoms []*atom) (each [][]func(*trial)) {
 	add := func(t *trial, calls rules.EarlierCalls) { t.Session = append(slices.Clip(t.Session), calls) }
-	callsOf := func(standIn string, reach *contract.Reach, times int, ago time.Duration) rules.EarlierCalls {
-		s := rules.Supposition{Name: plainName(standIn, &k.toolPatterns), Reach: reach}
-		if reach != nil {
-			s.Level = "trusted"
-		}
-		return rules.EarlierCalls{Supposition: s, Times: times, Ago: ago}
+	var everyLabel [rules.LabelCount]contract.Hint
+	noLabel := onlyLabel(rules.LabelCount)
+	callsOf := func(standIn string, labels [rules.LabelCount]contract.Hint, n int, ago time.Duration) rules.EarlierCalls {
+		s := rules.Supposition{Name: plainName(standIn, &k.toolPatterns)}
+		return rules.EarlierCalls{Supposition: s, Labels: labels, Times: n, Ago: ago}
 	}
 	readsLabels := slices.ContainsFunc(atoms, (*atom).readsLabelOfSession)
 	if readsLabels {
 		var labelled, plain []rules.EarlierCalls
 		for _, relabelled := range k.relabelled {
 			for _, r := range relabelled[:min(len(relabelled), maxGuesses)] {
-				labelled = append(labelled, callsOf(r.tool, nil, 1, 0), callsOf(r.tool, reachOfNoLabel, 1, 0))
+				labelled = append(labelled, callsOf(r.tool, everyLabel, 1, 0), callsOf(r.tool, noLabel, 1, 0))
 			}
 		}
 		for _, name := range append([]string{"*"}, k.labelPatterns[:min(len(k.labelPatterns), 4)]...) {
-			for _, reach := range []*contract.Reach{nil, reachOfPrivate, reachOfSends} {
-				plain = append(plain, callsOf(name, reach, 1, 0))
+			plain = append(plain, callsOf(name, everyLabel, 1, 0))
+			for l := range rules.LabelCount {
+				plain = append(plain, callsOf(name, onlyLabel(l), 1, 0))
 			}
 		}
 		each = append(each, ways(append(labelled, plain...), add), ways(plain, add))
@@ -265,43 +275,31 @@ func (k *callKind) sessionWays(atoms []*atom) (each [][]func(*trial)) {
 			for _, n := range m.counts() {
 				standIn := cmp.Or(pattern, "*")
 				if readsLabels {
-					counts = append(counts, callsOf(standIn, reachOfNoLabel, n, ago))
+					counts = append(counts, callsOf(standIn, noLabel, n, ago))
 				}
-				counts = append(counts, callsOf(standIn, nil, n, ago))
+				counts = append(counts, callsOf(standIn, everyLabel, n, ago))
 			}
 		}
 		each = append(each, ways(counts, add))
 	}
-	return append(each, ways([]bool{true}, func(t *trial, _ bool) { t.Session, t.SessionUnknown = nil, true }))
+	ofConstants := func(a *atom) bool { return a.readsTyped() && !slices.ContainsFunc(a.subjects(), isArgument) }
+	if slices.ContainsFunc(atoms, ofConstants) {
+		each = append(each, ways([][]string{m.words}, func(t *trial, words []string) { t.Typed = words }))
+	}
+	knownOrNot := ways([]bool{true}, func(t *trial, _ bool) { t.SessionUnknown = true })
+	if slices.ContainsFunc(atoms, (*atom).readsTyped) { // nothing is typed in an unknown session, so that is tried last
+		return slices.Insert(each, 0, knownOrNot)
+	}
+	return append(each, knownOrNot)
 }
 
-// typedWays has the user type nothing, one argument, all but one, or all of them and the constants.
-func typedWays(atoms []*atom) []func(*trial) {
-	var names nameSet
-	for _, a := range atoms {
-		for _, subject := range a.subjects() {
-			if name, ok := strings.CutPrefix(subject, "args."); ok {
-				names.add(name)
-			}
-		}
+func isArgument(subject string) bool { return strings.HasPrefix(subject, "args") }
+
+// typeArgument has the user type what is in an argument.
+func typeArgument(t *trial, name string) {
+	if value, err := rawjson.Decode([]byte(t.arguments[name])); err == nil {
+		t.Typed = append(slices.Clip(t.Typed), messagesOf(value)...)
 	}
-	var sets [][]string
-	for i, name := range names.names {
-		sets = append(sets, []string{name}, slices.Delete(slices.Clone(names.names), i, i+1))
-	}
-	typeArguments := func(t *trial, names []string) {
-		for _, name := range names {
-			if value, err := rawjson.Decode([]byte(t.arguments[name])); err == nil && !t.SessionUnknown {
-				t.Typed = append(slices.Clip(t.Typed), messagesOf(value)...)
-			}
-		}
-	}
-	return append(ways(append(sets, names.names), typeArguments), func(t *trial) {
-		if !t.SessionUnknown {
-			t.Typed = mentionsOf(atoms).words
-		}
-		typeArguments(t, names.names)
-	})
 }
 
 // messagesOf returns each string and number in a decoded value, and the host of each URL.

@@ -19,18 +19,80 @@ type Widening struct {
 	Call     gate.Request
 	Old, New gate.Decision
 
-	scene rules.Scene // Call, as a test supposes it
+	scene     rules.Scene // Call, as a test supposes it
+	malformed bool
 }
 
-// FindWidening returns a widening or, if it can neither find one nor rule it out, what is
+// A scope is the widenings that are sought. Each includes the next.
+//
+// A call is malformed if the only rules that denied it before the edit are those whose conditions failed.
+type scope int
+
+const (
+	everyWidening   scope = iota
+	unlessMalformed       // all but those of a malformed call that now asks, or that needed no rule: see allowFails
+	wellFormed
+)
+
+// has is false if the answer after the edit puts a widening outside the scope.
+func (s scope) has(malformed bool, after gate.Effect) bool {
+	switch s {
+	case unlessMalformed:
+		return !malformed || after == gate.Allow
+	case wellFormed:
+		return !malformed
+	}
+	return true
+}
+
+// A Finding is what is known of the widenings. If it is zero, it is proved that there is none.
+type Finding struct {
+	Widening      *Widening // of the narrowest scope in which one was found
+	Doubt         string    // if none was found, what keeps them from being ruled out
+	OnlyMalformed bool      // it is proved that none is in the scope unlessMalformed
+}
+
+// FindWidening looks for a widening, and then for one that says more of the edit.
+func (d *Comparison) FindWidening() (f Finding) {
+	for sought := everyWidening; sought <= wellFormed; sought++ {
+		if f.Widening != nil && !f.Widening.malformed {
+			break
+		}
+		switch found, doubt := d.findIn(sought); {
+		case found != nil:
+			f = Finding{Widening: found}
+		case doubt == "":
+			f.OnlyMalformed = sought == unlessMalformed
+			return f
+		case sought == everyWidening:
+			f.Doubt = doubt
+		}
+	}
+	return f
+}
+
+// findIn returns a widening in the scope or, if it can neither find one nor rule it out, what is
 // in doubt. If it returns neither, it has proved that there is none.
-func (d *Comparison) FindWidening() (found *Widening, doubt string) {
-	for kind := range d.mayWiden(older, newer) {
+func (d *Comparison) findIn(sought scope) (found *Widening, doubt string) {
+	// Each name is first tried once, so that the kinds of one name don't use up the search.
+	tried := map[string]bool{}
+	for kind := range d.mayWiden(older, newer, sought) {
+		if tried[kind.tool] {
+			continue
+		}
+		tried[kind.tool] = true
 		if found := d.findCall(kind); found != nil {
 			return found, ""
 		}
 		if doubt == "" {
 			doubt = kind.doubt()
+		}
+	}
+	if doubt != "" {
+		for kind := range d.mayWiden(older, newer, sought) {
+			if found := d.findCall(kind); found != nil {
+				return found, ""
+			}
 		}
 	}
 	if doubt == "" && d.incomplete {
@@ -41,7 +103,7 @@ func (d *Comparison) FindWidening() (found *Widening, doubt string) {
 
 // MayNarrow is false only if it has proved that no call is answered more strictly after the edit.
 func (d *Comparison) MayNarrow() bool {
-	for range d.mayWiden(newer, older) {
+	for range d.mayWiden(newer, older, everyWidening) {
 		return true
 	}
 	return d.incomplete
@@ -57,9 +119,12 @@ const (
 
 var sides = [...]side{older, newer}
 
+// A Judge decides a call by one file alone.
+type Judge func(*rules.Call) *rules.Ruling
+
 // A Comparison holds two policies in the form in which they are compared.
 type Comparison struct {
-	gates   [2]gate.Gate // each decides by the file of its side
+	judges  [2]Judge
 	files   [2]*rules.File
 	clauses [2][]*clause // one for each rule, in its order
 	callers []caller
@@ -76,7 +141,7 @@ type Comparison struct {
 	proofSteps  int             // spent on the values of conditions
 	searchSteps int             // spent on calls
 	weighed     map[string]bool // what mayWiden has found, by proofKey
-	searched    map[string]bool // the cases in which no call was found
+	searched    map[string]bool // the cases in which no call was found, and so none would be in a narrower scope
 }
 
 // A clause is a rule, ready to compare.
@@ -97,10 +162,10 @@ type caller struct {
 	open [2]rules.Cells // where the principal is known and no limit refuses it
 }
 
-// New prepares to compare two files. Each gate decides by its file alone.
-func New(before, after *rules.File, gateBefore, gateAfter gate.Gate) *Comparison {
+// New prepares to compare two files.
+func New(before, after *rules.File, judgeBefore, judgeAfter Judge) *Comparison {
 	d := &Comparison{
-		gates:    [2]gate.Gate{gateBefore, gateAfter},
+		judges:   [2]Judge{judgeBefore, judgeAfter},
 		files:    [2]*rules.File{before, after},
 		atoms:    map[string]*atom{},
 		lines:    map[string]*cmdline.Line{},
@@ -187,6 +252,7 @@ func (d *Comparison) listCallers() {
 // A widening needs at most two rules to match: one that held the call back before and is
 // gone, and one that lets it through now. Any other that matches can only spoil it. So it is
 // enough to try the plainest names of each pattern, and of each such pair of patterns.
+// That holds in each scope: to leave out the other rules makes no call malformed.
 func (d *Comparison) standIns(from, to side) []string {
 	var names, gone, opening nameSet
 	for _, c := range d.clauses[from] {
@@ -217,12 +283,13 @@ func (d *Comparison) standIns(from, to side) []string {
 }
 
 // mayWiden yields each kind of call that the second side may treat more leniently than the first.
-func (d *Comparison) mayWiden(from, to side) func(yield func(*callKind) bool) {
+func (d *Comparison) mayWiden(from, to side, sought scope) func(yield func(*callKind) bool) {
 	return func(yield func(*callKind) bool) {
 		for _, name := range d.standIns(from, to) {
 			for who, clauses := range d.callersOf(name) {
 				for c := range d.cellsToTry(from, to, who, clauses).All() {
 					kind := d.newCallKind(from, to, name, who, c, clauses)
+					kind.sought = sought
 					if kind.mayWiden() && !yield(kind) {
 						return
 					}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
-	"strings"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
@@ -23,8 +22,14 @@ type formula struct {
 	atom     *atom
 }
 
-// unlessOverrun is the operator that fails if its second operand holds, and is otherwise its first.
-const unlessOverrun = "unless"
+// The operators that stand for the limit on cost.
+const (
+	unlessOverrun = "unless" // it is cut short if its second operand holds, and is otherwise its first
+	failsIfCut    = "whole"  // it fails if its operand is cut short, and is otherwise that
+)
+
+// cutShort is the value of a part at which the evaluation ends. No && or || outside it can hide that.
+const cutShort truths = 1 << (rules.Failure + 1)
 
 // An atom is a part of a condition that diff does not take apart. Both files share it.
 type atom struct {
@@ -55,21 +60,26 @@ type pair [2]rules.Truth
 // formulaOf takes a condition apart.
 func (d *Comparison) formulaOf(s side, cond *rules.Condition) *formula {
 	whole := d.takeApart(place{side: s, cond: cond}, ast.NavigateAST(cond.Checked))
-	// A huge argument can take the whole past the limit on cost, whatever its parts come to. The size at
-	// which it does is taken to be the same in every condition that goes through that argument.
-	var huge []string
-	for _, a := range whole.atoms() {
-		huge = append(huge, a.goesThrough()...)
+	return &formula{operator: failsIfCut, operands: []*formula{d.withOverruns(whole)}}
+}
+
+// withOverruns lets a huge argument take a condition past the limit on cost, at each atom that goes through it.
+// The size at which it does is taken to be the same in every such atom.
+func (d *Comparison) withOverruns(f *formula) *formula {
+	if f.atom == nil {
+		for i, operand := range f.operands {
+			f.operands[i] = d.withOverruns(operand)
+		}
+		return f
 	}
-	slices.Sort(huge)
-	for _, subject := range slices.Compact(huge) {
+	for _, subject := range f.atom.goesThrough() {
 		key := "the size of " + subject
 		if d.atoms[key] == nil {
 			d.atoms[key] = &atom{text: key, values: []rules.Truth{rules.False, rules.True}}
 		}
-		whole = &formula{operator: unlessOverrun, operands: []*formula{whole, {atom: d.atoms[key]}}}
+		f = &formula{operator: unlessOverrun, operands: []*formula{f, {atom: d.atoms[key]}}}
 	}
-	return whole
+	return f
 }
 
 // A place is where a part of a condition stands.
@@ -231,11 +241,12 @@ func (a *atom) goesThrough() []string {
 	if !slices.Contains(a.values, rules.Failure) || !slices.ContainsFunc(a.nodes, isCostly) {
 		return nil
 	}
-	subjects := slices.DeleteFunc(a.subjects(), func(s string) bool { return !strings.HasPrefix(s, "args") })
+	subjects := slices.DeleteFunc(a.subjects(), func(s string) bool { return !isArgument(s) })
 	if len(subjects) == 0 {
 		return []string{a.text}
 	}
-	return subjects
+	slices.Sort(subjects)
+	return slices.Compact(subjects)
 }
 
 // isCostly is false only for a node whose own cost has a bound that no call can move.
@@ -352,8 +363,13 @@ func (f *formula) values(s side) (values truths) {
 		return values
 	}
 	first := f.operands[0].values(s)
-	if f.operator == operators.LogicalNot {
-		return first.negated()
+	switch {
+	case f.operator == operators.LogicalNot:
+		return first.negated() | first&cutShort
+	case f.operator == failsIfCut && first&cutShort != 0:
+		return first&^cutShort | only(rules.Failure)
+	case f.operator == failsIfCut:
+		return first
 	}
 	second := f.operands[1].values(s)
 	if f.operator == unlessOverrun {
@@ -361,13 +377,19 @@ func (f *formula) values(s side) (values truths) {
 			values = first
 		}
 		if second.has(rules.True) {
-			values |= 1 << rules.Failure
+			values |= cutShort
 		}
 		return values
 	}
+	// The second operand is evaluated only if the first neither settles the result nor is cut short.
+	order := precedence[f.operator]
+	ending := only(order[0]) | cutShort
+	values = first & ending
+	if first&^ending != 0 {
+		values |= second & cutShort
+	}
 	// A value is the result if one operand has it, and the other has it or one that comes later.
 	var later truths
-	order := precedence[f.operator]
 	for _, t := range slices.Backward(order[:]) {
 		later |= 1 << t
 		fromFirst := first.has(t) && second&later != 0

@@ -100,6 +100,9 @@ func sceneMembers(s rules.Scene) members {
 	var inTOML, inJSON []string
 	for _, earlier := range s.Session {
 		calls := toolMembers(earlier.Supposition)
+		for l, has := range earlier.Labels {
+			calls.addHint(rules.LabelNames[l], has)
+		}
 		calls.add("times", strconv.Itoa(earlier.Times))
 		if earlier.Ago > 0 {
 			calls.addString("ago", earlier.Ago.String())

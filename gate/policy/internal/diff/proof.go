@@ -14,6 +14,7 @@ import (
 type callKind struct {
 	*Comparison
 	from, to side
+	sought   scope
 	tool     string
 	who      caller
 	cell     rules.Cell
@@ -104,7 +105,7 @@ func (k *callKind) mayWiden() bool {
 	if !k.stillMayWiden() {
 		return false
 	}
-	key := k.proofKey()
+	key := fmt.Sprint(k.sought, " ", k.proofKey())
 	may, known := k.weighed[key]
 	if !known {
 		may = !k.tightensRuleByRule() && k.canHold(k.widening())
@@ -139,6 +140,7 @@ func (k *callKind) tightensRuleByRule() bool {
 		slices.SortFunc(own[s], func(a, b match) int { return a.Order - b.Order })
 	}
 	step := *k
+	step.sought = everyWidening // or one step could make a call malformed, and the next lift its denial unseen
 	step.fromOthers = nil
 	for roles := range rules.Roles(1 << rules.RoleCount) {
 		if roles == withRoles(roles, 0) {
@@ -161,7 +163,7 @@ func (k *callKind) tightensRuleByRule() bool {
 	return true
 }
 
-// proofKey is the same for two kinds of call only if all that mayWiden reads of them is.
+// proofKey is the same for two kinds of call only if all that mayWiden reads of them is, the scope aside.
 func (k *callKind) proofKey() string {
 	key := fmt.Append(nil, k.from, k.mayBeServers(), k.cell.ReadOnly(), k.cell.Plan())
 	for _, s := range sides {
@@ -201,6 +203,9 @@ func (k *callKind) stillMayWiden() bool {
 				continue
 			}
 			added := m.Roles(k.cell, t, false)
+			if t == rules.Failure && m.Effect == gate.Allow && k.sought == unlessMalformed {
+				added = allowFails
+			}
 			for _, outcome := range outcomes {
 				for _, s := range sides {
 					if on[s] {
@@ -226,16 +231,35 @@ func (k *callKind) stillMayWiden() bool {
 			extend(m, newer, [2]bool{newer: true})
 		}
 	}
-	return slices.ContainsFunc(outcomes, func(outcome [2]rules.Roles) bool {
-		return k.leniency(k.to, outcome[k.to]) > k.leniency(k.from, outcome[k.from])
-	})
+	return slices.ContainsFunc(outcomes, k.isSought)
 }
 
-// withRoles adds roles. Once a call is denied nothing else matters, which keeps the outcomes few.
+// allowFails is [rules.Fails] for an allow rule. It is kept apart since a trusted read-only tool runs
+// without such a rule, whose failure then holds back a call by accident.
+const allowFails rules.Roles = 1 << rules.RoleCount
+
+// isSought reports whether rules with these roles, on the two sides, make a widening in the scope.
+func (k *callKind) isSought(roles [2]rules.Roles) bool {
+	if k.cell.ReadOnly() && k.answer(k.from, roles[k.from]).Effect == gate.Allow {
+		return false // nothing held it back, unless allowFails did
+	}
+	for _, s := range sides {
+		if roles[s]&allowFails != 0 {
+			roles[s] = withRoles(roles[s], 1<<rules.Fails)
+		}
+	}
+	before, after := k.answer(k.from, roles[k.from]), k.answer(k.to, roles[k.to])
+	malformed := roles[k.from].Has(rules.Fails)
+	return rules.Leniency(after) > rules.Leniency(before) && k.sought.has(malformed, after.Effect)
+}
+
+// withRoles adds roles. Once a call is denied only the cause matters, which keeps the outcomes few.
 func withRoles(s, added rules.Roles) rules.Roles {
-	s |= added
-	if s.Has(rules.Denies) || s.Has(rules.Fails) {
+	switch s |= added; {
+	case s.Has(rules.Denies):
 		return 1 << rules.Denies
+	case s.Has(rules.Fails):
+		return 1 << rules.Fails
 	}
 	return s
 }
@@ -257,11 +281,11 @@ var ruleWith = func() (t rules.Tally) {
 	return t
 }()
 
-// leniency is that of one side's answer, given the roles of its rules. A tool that requires
+// answer returns one side's answer, given the roles of its rules. A tool that requires
 // approval has "allow" turned into "ask" on both sides, which can hide a widening but makes none.
-func (k *callKind) leniency(s side, present rules.Roles) int {
+func (k *callKind) answer(s side, present rules.Roles) gate.Decision {
 	if !k.who.open[s].Has(k.cell) {
-		return rules.Leniency(gate.Decision{Effect: gate.Deny})
+		return gate.Decision{Effect: gate.Deny}
 	}
 	var t rules.Tally
 	for role := range rules.RoleCount {
@@ -269,7 +293,7 @@ func (k *callKind) leniency(s side, present rules.Roles) int {
 			t[role] = ruleWith[role]
 		}
 	}
-	return rules.Leniency(k.files[s].Settle(&t, k.cell, false).Decision)
+	return k.files[s].Settle(&t, k.cell, false).Decision
 }
 
 // doubt names the conditions that left a kind of call unsettled.

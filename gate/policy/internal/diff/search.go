@@ -15,7 +15,9 @@ import (
 const (
 	maxKindSteps   = 3_000
 	maxSearchSteps = 60_000
-	atomsPerStep   = 20 // a call counts for more where it meets many conditions
+	atomsPerStep   = 20    // a call counts for more where it meets many conditions
+	maxLookAhead   = 2_000 // steps of proof, after one choice
+	proofPerStep   = 100   // steps of proof that count as one call
 )
 
 // A trial is a call in the making.
@@ -28,6 +30,8 @@ type trial struct {
 type choice struct {
 	subject string // the variable of a condition that it changes: "tool", "args.path" and so on
 	ways    []func(*trial)
+
+	readLater bool // an atom reads it together with the subject of a later choice
 }
 
 // A search tries calls of one kind, one choice after another. It turns back as soon as
@@ -37,6 +41,9 @@ type search struct {
 	choices []choice
 	settled [][]*atom // for each choice, the atoms that no later one changes
 	steps   int
+
+	verified int             // the calls that have been put to the policies
+	deadEnds map[string]bool // the states from which no choices led to such a call
 }
 
 // findCall looks for a call of this kind that is treated more leniently after the edit.
@@ -46,12 +53,13 @@ func (d *Comparison) findCall(k *callKind) *Widening {
 	if d.searched[key] {
 		return nil
 	}
-	s := &search{callKind: k, choices: k.choices()}
+	s := &search{callKind: k, choices: k.choices(), deadEnds: map[string]bool{}}
 	s.settled = make([][]*atom, len(s.choices))
 	last := map[string]int{}
 	for i, c := range s.choices {
 		last[c.subject] = i
 	}
+	readLater := map[string]bool{}
 	for _, a := range k.atoms {
 		at := -1
 		for _, subject := range a.subjects() {
@@ -61,13 +69,24 @@ func (d *Comparison) findCall(k *callKind) *Widening {
 			}
 			at = max(at, i)
 		}
+		for _, subject := range a.subjects() {
+			if i, chosen := last[subject]; chosen && i < at {
+				readLater[subject] = true
+			}
+		}
 		if at >= 0 {
 			s.settled[at] = append(s.settled[at], a)
 		} else if a.parts == [2]*rules.Condition{} {
 			a.options = []pair{{rules.False, rules.False}} // no call that is tried is large enough to overrun
 		}
 	}
-	found := s.from(0, k.plainTrial())
+	for i, c := range s.choices {
+		s.choices[i].readLater = readLater[c.subject]
+	}
+	var found *Widening
+	if s.mayStillFind() {
+		found = s.from(0, k.plainTrial(), "")
+	}
 	d.searched[key] = found == nil
 	return found
 }
@@ -106,8 +125,8 @@ func (k *callKind) plainTrial() trial {
 	return t
 }
 
-// from makes the choices from the given one on.
-func (s *search) from(next int, t trial) *Widening {
+// from makes the choices from the given one on. The state is all that the atoms can tell of the earlier ones.
+func (s *search) from(next int, t trial, state string) *Widening {
 	if next == len(s.choices) {
 		return s.verify(t)
 	}
@@ -121,7 +140,7 @@ func (s *search) from(next int, t trial) *Widening {
 			a.options = open[i]
 		}
 	}()
-	for _, way := range s.choices[next].ways {
+	for i, way := range s.choices[next].ways {
 		if s.steps > maxKindSteps+len(s.choices) || s.searchSteps > maxSearchSteps {
 			break
 		}
@@ -130,14 +149,39 @@ func (s *search) from(next int, t trial) *Widening {
 		chosen := t
 		way(&chosen)
 		s.settle(atoms, chosen)
-		if len(atoms) > 0 && !s.stillMayWiden() {
+		reached := []byte(state)
+		if s.choices[next].readLater {
+			reached = fmt.Appendf(reached, "%d,", i)
+		}
+		if len(atoms) == 0 {
+			if found := s.from(next+1, chosen, string(reached)); found != nil {
+				return found
+			}
 			continue
 		}
-		if found := s.from(next+1, chosen); found != nil {
-			return found
+		for _, a := range atoms {
+			reached = append(reached, byte(a.options[0][older]), byte(a.options[0][newer]))
 		}
+		key, verified := string(reached), s.verified
+		if !s.deadEnds[key] && s.mayStillFind() {
+			if found := s.from(next+1, chosen, key); found != nil {
+				return found
+			}
+		}
+		s.deadEnds[key] = s.verified == verified
 	}
 	return nil
+}
+
+// mayStillFind tries briefly to prove that the atoms which are settled leave no widening.
+// It takes its steps from the search, so that they are not missed in a later proof.
+func (s *search) mayStillFind() bool {
+	spent := s.proofSteps
+	s.proofSteps = maxProofSteps - maxLookAhead
+	may := s.canHold(s.widening())
+	s.searchSteps += (s.proofSteps - (maxProofSteps - maxLookAhead)) / proofPerStep
+	s.proofSteps = spent
+	return may
 }
 
 // settle gives atoms the values that they have for a call.
@@ -170,11 +214,14 @@ func (s *search) settle(atoms []*atom, t trial) {
 func (s *search) verify(t trial) *Widening {
 	scene := t.finished()
 	r := scene.Request(nil)
-	before, after := s.gates[older].Decide(r), s.gates[newer].Decide(r)
-	if rules.Leniency(after) <= rules.Leniency(before) || !couldExist(r.Tool) {
+	s.verified++
+	before, after := s.judges[older](rules.NewCall(r)), s.judges[newer](rules.NewCall(r))
+	malformed := before.Cause == rules.ByCondition
+	widens := rules.Leniency(after.Decision) > rules.Leniency(before.Decision)
+	if !widens || !s.sought.has(malformed, after.Effect) || !couldExist(r.Tool) {
 		return nil
 	}
-	return &Widening{Call: r, Old: before, New: after, scene: scene}
+	return &Widening{Call: r, Old: before.Decision, New: after.Decision, scene: scene, malformed: malformed}
 }
 
 // couldExist is false for a tool that is graded under its own claim.
@@ -182,6 +229,9 @@ func couldExist(t gate.Tool) bool { return t.Risk >= rules.ClaimedRisk(t.Claims)
 
 // finished returns the call with its arguments as one object.
 func (t trial) finished() rules.Scene {
+	if t.SessionUnknown {
+		t.Session, t.Typed = nil, nil
+	}
 	t.Args = []byte(jsonObject(t.arguments))
 	return t.Scene
 }

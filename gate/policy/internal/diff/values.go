@@ -46,6 +46,9 @@ func mentionsOf(atoms []*atom) mentions {
 			case types.Double:
 				m.fractions = append(m.fractions, float64(v), float64(v)+0.001, float64(v)-0.001)
 			}
+			if joined, ok := constantOf(e); ok && joined.kind == aString {
+				words.add(joined.text)
+			}
 		}
 	}
 	m.words = words.names

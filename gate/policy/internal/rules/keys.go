@@ -110,6 +110,9 @@ var testKeys = slices.Concat(suppositionKeys, tomlfile.Keys{
 })
 
 var earlierKeys = slices.Concat(suppositionKeys, tomlfile.Keys{
+	{Name: "private", Type: tomlfile.Bool, Help: "Supposes that it had this label, unless a [[label]] differs."},
+	{Name: "untrusted", Type: tomlfile.Bool, Help: "Supposes that it had this label, unless a [[label]] differs."},
+	{Name: "sends", Type: tomlfile.Bool, Help: "Supposes that it had this label, unless a [[label]] differs."},
 	{Name: "times", Type: tomlfile.Int(1, MaxSupposedCalls), Help: "How often it was called; once by default."},
 	{Name: "ago", Type: tomlfile.String, Help: `How long ago, such as "90s", "15m" or "24h".`},
 })

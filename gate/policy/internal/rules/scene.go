@@ -35,8 +35,9 @@ type Scene struct {
 // EarlierCalls are a supposed session's calls of one tool, at one time.
 type EarlierCalls struct {
 	Supposition
-	Times int
-	Ago   time.Duration
+	Labels [LabelCount]contract.Hint // in place of those that its facts leave it
+	Times  int
+	Ago    time.Duration
 }
 
 // MaxSupposedCalls bounds the work that one test costs.
@@ -56,6 +57,9 @@ func (s Scene) Request(known map[string]gate.Tool) gate.Request {
 	}
 	for _, earlier := range s.Session {
 		labels := earlier.tool(known).Labels()
+		override(&labels.Private, earlier.Labels[Private])
+		override(&labels.Untrusted, earlier.Labels[Untrusted])
+		override(&labels.Sends, earlier.Labels[Sends])
 		for range earlier.Times {
 			r.Session = r.Session.With(earlier.Name, labels, r.Now.Add(-earlier.Ago))
 		}
@@ -118,7 +122,11 @@ func parseSession(test tomlfile.Table) (session []EarlierCalls) {
 		if t.Has("ago") && (err != nil || ago < 0) {
 			t.Fail("ago", hint.Wrap(errors.New("ago is not a length of time"), `write it as "90s", "15m" or "24h"`))
 		}
-		session = append(session, EarlierCalls{Supposition: parseSupposition(t), Times: int(times), Ago: ago})
+		calls := EarlierCalls{Supposition: parseSupposition(t), Times: int(times), Ago: ago}
+		for l, name := range LabelNames {
+			calls.Labels[l] = parseHint(t, name)
+		}
+		session = append(session, calls)
 	}
 	return session
 }
