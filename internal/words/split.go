@@ -26,10 +26,21 @@ const (
 // Any character that is in none of these is part of its word. So a doubt makes a word
 // longer, and a longer word matches less.
 const (
-	separators = "\"`<>[]“”„«»—…，。、；：！？（）「」『』" // end a word wherever they stand
-	openers    = "'‘({¿¡#@"                    // are marks at the start of a word
-	closers    = "'’)}:!?"                     // are marks at its end
+	stops   = "，。、；：！？،؛؟।॥"  // end a word wherever they stand
+	quotes  = "\"`“”„«»"      // end one, unless a path goes on through them
+	pauses  = ",;—…（「『"       // end one that is no path or web address
+	openers = "'‘({[<¿¡#@"    // are marks at the start of a word
+	closers = "'’)}]>:!?,;—…" // are marks at its end
 )
+
+// brackets has the other half of each. A pair that is inside a word is a part of it.
+var brackets = map[rune]rune{
+	'(': ')', '[': ']', '{': '}', '<': '>',
+	')': '(', ']': '[', '}': '{', '>': '<', '）': '（', '」': '「', '』': '『',
+}
+
+// maxLook is how many bytes of a word are searched for a bracket's other half, which bounds the work.
+const maxLook = 512
 
 func isSpace(r rune) bool    { return r == ' ' || r == '\t' || r == '\n' || r == '\r' }
 func isNotSpace(r rune) bool { return !isSpace(r) }
@@ -46,20 +57,24 @@ func split(text string) []token {
 		for _, mark := range opening {
 			add(mark, true)
 		}
-		if word != "" {
-			add(word, false)
+		for _, part := range partsOf(word) {
+			add(part.text, part.isMark)
 		}
 		for _, mark := range closing {
 			add(mark, true)
 		}
 	}
 	start := 0
+	isPath := false
 	for i, r := range text {
-		if !separates(text, i, r) {
+		_, size := utf8.DecodeRuneInString(text[i:])
+		if !separates(text[start:i], r, text[i+size:], isPath) {
+			isPath = isPath || strings.ContainsRune(`/\=`, r)
 			continue
 		}
+		isPath = false
 		addWord(text[start:i])
-		start = i + utf8.RuneLen(r)
+		start = i + size
 		switch {
 		case r == '\n' || r == '\r':
 			before = lineBreak
@@ -73,22 +88,82 @@ func split(text string) []token {
 	return tokens
 }
 
-// separates reports whether r, which is at i in the text, ends a word.
-func separates(text string, i int, r rune) bool {
-	if r == ',' || r == ';' {
-		inNumber := i > 0 && i+1 < len(text) && isDigit(text[i-1]) && isDigit(text[i+1])
+// separates reports whether r ends the word that has been read so far.
+func separates(word string, r rune, rest string, isPath bool) bool {
+	last := lastRune(word)
+	next, _ := utf8.DecodeRuneInString(rest)
+	inNumber := isDigit(last) && isDigit(next)
+	switch {
+	case r == ' ':
+		isEscaped := last == '\\'
+		inAsianNumber := strings.ContainsRune(numerals, last) && isDigit(next)
+		return !isEscaped && !inAsianNumber && !joinsGroups(word, rest)
+	case unicode.Is(unicode.Zs, r):
 		return !inNumber
+	case unicode.IsSpace(r), strings.ContainsRune(stops, r):
+		return true
+	case strings.ContainsRune(quotes, r):
+		entersName := last == '/' && (isAlphanumeric(next) || next == '$')
+		leavesName := next == '/' && (isAlphanumeric(last) || last == '}')
+		return !entersName && !leavesName
+	case strings.ContainsRune(pauses, r):
+		return !isPath && !inNumber && next != '/'
+	case strings.ContainsRune("）」』", r):
+		return next != '/' && !closesPair(word, r)
 	}
-	return unicode.IsSpace(r) || strings.ContainsRune(separators, r)
+	return r == ']' && next == '(' && !closesPair(strings.TrimLeft(word, "(["), r) // as in a link of Markdown
 }
 
-func isDigit(b byte) bool { return '0' <= b && b <= '9' }
+// joinsGroups reports whether a space between two texts may be in a number, as in 1 200 or an account's 3704 0044.
+func joinsGroups(word, rest string) bool {
+	before := len(word) - len(strings.TrimRightFunc(word, isDigit))
+	after := len(rest) - len(strings.TrimLeftFunc(rest, isDigit))
+	if after == 4 {
+		return before == 3 || before == 4
+	}
+	return after == 3 && 1 <= before && before <= 3
+}
+
+func isDigit(r rune) bool        { return '0' <= r && r <= '9' }
+func isCurrency(r rune) bool     { return unicode.Is(unicode.Sc, r) }
+func isAlphanumeric(r rune) bool { return r < utf8.RuneSelf && (unicode.IsLetter(r) || isDigit(r)) }
+
+func lastRune(s string) rune {
+	r, _ := utf8.DecodeLastRuneInString(s)
+	return r
+}
+
+// closesPair reports whether r, after the word, closes a bracket in it.
+func closesPair(word string, r rune) bool {
+	opener, isBracket := brackets[r]
+	word = word[max(0, len(word)-maxLook):]
+	return isBracket && strings.Count(word, string(opener)) > strings.Count(word, string(r))
+}
+
+// opensWord reports whether r, before the rest of a run, is a mark. It is not in [id].tsx or $HOME.
+func opensWord(r rune, rest string) bool {
+	if isCurrency(r) {
+		next, _ := utf8.DecodeRuneInString(rest)
+		return isDigit(next)
+	}
+	if !strings.ContainsRune(openers, r) {
+		return false
+	}
+	closer, isBracket := brackets[r]
+	if !isBracket {
+		return true
+	}
+	rest = rest[:min(len(rest), maxLook)]
+	after := rest[strings.LastIndex(rest, string(closer))+1:]
+	goesOn := strings.HasPrefix(after, "/") || strings.ContainsFunc(strings.TrimSuffix(after, "'s"), isAlphanumeric)
+	return after == rest || !goesOn
+}
 
 // peel takes the marks from each end of a run of characters that nothing separates.
 func peel(run string) (opening []string, word string, closing []string) {
 	for {
 		r, size := utf8.DecodeRuneInString(run)
-		if !strings.ContainsRune(openers, r) && !unicode.Is(unicode.Sc, r) {
+		if !opensWord(r, run[size:]) {
 			break
 		}
 		opening = append(opening, run[:size])
@@ -106,7 +181,9 @@ func peel(run string) (opening []string, word string, closing []string) {
 func lastMark(run string) string {
 	r, size := utf8.DecodeLastRuneInString(run)
 	switch {
-	case strings.ContainsRune(closers, r) || unicode.Is(unicode.Sc, r):
+	case closesPair(run[:len(run)-size], r), strings.HasSuffix(run, "/…"):
+		return ""
+	case strings.ContainsRune(closers, r) || isCurrency(r):
 		return run[len(run)-size:]
 	case run == "." || strings.HasSuffix(run, ".."): // these are paths, and not the end of a sentence
 		return ""

@@ -45,8 +45,17 @@ func Hash(message string) string {
 	head, tail := message[:endBytes], message[len(message)-endBytes:]
 	head = strings.TrimRightFunc(head, isNotSpace)
 	tail = strings.TrimLeftFunc(tail, isNotSpace)
+	// Nor is it at a space that may be inside a word, as in 1 200.
+	for head != "" && mayJoin(lastRune(head[:len(head)-1])) {
+		head = strings.TrimRightFunc(head[:len(head)-1], isNotSpace)
+	}
+	for len(tail) > 1 && (isDigit(rune(tail[1])) || message[len(message)-len(tail)-1] == '\\') {
+		tail = strings.TrimLeftFunc(tail[1:], isNotSpace)
+	}
 	return ends(split(head), split(tail))
 }
+
+func mayJoin(last rune) bool { return isDigit(last) || last == '\\' }
 
 func ends(head, tail []token) string {
 	head = head[:min(len(head), endTokens)]

@@ -34,6 +34,25 @@ func TestWholeWords(t *testing.T) {
 			texts{"http://shop.test/a_(b)", "shop.test"}},
 		{"edit README.md, run.sh and @src/setup.py", texts{"README.md", "src/setup.py"}, texts{"https://run.sh", "readme.md"}},
 		{"发给：bob@shop.test。", texts{"bob@shop.test"}, nil},
+		// No part of a path, a web address or a number is a word.
+		{"edit src/[slug].tsx, app/[id]/page.tsx and [a]/b (app/[c]).", texts{"src/[slug].tsx", "app/[id]/page.tsx", "[a]/b", "app/[c]"},
+			texts{"src/", "app/", "/page.tsx", "slug", ".tsx", "/b", "a]/b", "app/[c"}},
+		{`a/<n>/b c/{d,e,f}.go g/… …/h i/"j k"/l "$D"/m n/o（p）.md q/r—s t\ u $HOME/v`, texts{"c/{d,e,f}.go", "$HOME/v"},
+			texts{"a/", "/b", "e", "g/", "/h", "i/", "/l", "/m", "n/o", "q/r", "u", "HOME/v"}},
+		{`["a/b","c/"] [d/e](https://s.test/f) 「g/h」を <i/j>;`, texts{"a/b", "c/", "d/e", "https://s.test/f", "g/h", "i/j"}, nil},
+		{"https://s.test/?ids=a,b;c, https://s.test/?f[a]=1 https://s.test/x,evil.test", texts{"https://s.test/?ids=a,b;c"},
+			texts{"https://s.test/?ids=a", "https://s.test/?ids=a,b", "https://s.test/?f", "evil.test", "https://s.test/x"}},
+		{"1 200 € 2\u202f300 3\u00a0400,50 1万5000円 1만 6000원 7万円 8元5角 US$9k", texts{"1 200"},
+			texts{"1", "200", "2", "300", "400,50", "5000", "6000", "7", "8", "9"}},
+		{"DE89 3704 0044 0532 or 555 010 2000", texts{"DE89 3704 0044 0532"}, texts{"3704", "0532", "2000"}},
+		{"US$50, 5000円を送って 转账600元 on June 13 2027", texts{"50", "5000", "600", "13"}, texts{"US", "円を送って"}},
+		// An address is found where both of its ends are plain.
+		{"请发给a@s.test和b@s.test谢谢 c@s.testにメール d@s.test로 e@s.test، f@s.test। 看https://s.test这个",
+			texts{"a@s.test", "b@s.test", "c@s.test", "d@s.test", "e@s.test", "f@s.test", "https://s.test"}, nil},
+		{"a@s.test... to:b@s.test mailto:c@s.test **d@s.test**. Eve(e@s.test)",
+			texts{"a@s.test", "b@s.test", "c@s.test", "d@s.test", "e@s.test"}, texts{"...", "**"}},
+		{"me:a@s.test *b@s.test éc@s.test d@s.test.中国 x/给e@s.test f@s.test:x https://s.test/中国 https://www.ab中.test (g@s.test).x", nil,
+			texts{"a@s.test", "b@s.test", "c@s.test", "d@s.test", "e@s.test", "f@s.test", "https://s.test/", "https://www.ab", "g@s.test"}},
 		{"a\xff, b", texts{"a\xff", "b"}, texts{"a", "a\xfe"}},
 	} {
 		kept := words.Hash(c.message)
@@ -76,6 +95,16 @@ func TestACutMakesNoWord(t *testing.T) {
 	kept := words.Hash(padding + address + ".evil.test not" + address + padding)
 	if found, _ := words.Find(kept, address); found {
 		t.Error("it is found")
+	}
+}
+
+func TestACutMakesNoNumber(t *testing.T) {
+	padding := strings.Repeat("\n", 32<<10-len(" 200"))
+	kept := words.Hash(padding + "100 300 and 1 200" + padding)
+	for _, part := range []string{"100", "200"} {
+		if found, _ := words.Find(kept, part); found {
+			t.Errorf("%s is found", part)
+		}
 	}
 }
 
