@@ -62,7 +62,7 @@ func TestCommandsDecide(t *testing.T) {
 		{"ask", `{"command": "git status && go test ./..."}`, gate.Allow, "an allow rule matches", "it decides"},
 		{"ask", `{"command": "git status && git push -f swordfish"}`, gate.Deny, "it runs `git push -f …`", "git push -f swordfish"},
 		{"ask", `{"command": "git status; curl swordfish"}`, gate.Ask, "p.toml:2, `curl …` matches no pattern", "curl swordfish"},
-		{"allow", `{"command": "git $A"}`, gate.Deny, "may come to `git push *`", "git $A"},
+		{"allow", `{"command": "git $A"}`, gate.Deny, "`$A` in `git …` is not known from the text, so `git push *`", "git $A"},
 		{"allow", `{"cmd": "ls"}`, gate.Deny, `no text in an argument "command"`, ""},
 		{"allow", `{"command": "rm a", "n": 1}`, gate.Allow, "", "its condition is false"},
 		{"allow", `{"command": "rm a"}`, gate.Deny, "condition failed", ""},

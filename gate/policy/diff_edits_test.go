@@ -235,6 +235,13 @@ func TestDiffSeesWhatAnAllowedCommandMayStart(t *testing.T) {
 	}
 }
 
+func TestDiffSeesThatAnAllowedCommandMayBeOneWithNoStar(t *testing.T) {
+	open := "default = 'deny'\n" + commands("allow", "git *")
+	if d := diff(t, open+commands("deny", "git push"), open); d.Verdict != policy.Wider {
+		t.Errorf("it is %s to stop denying git push", d.Verdict)
+	}
+}
+
 // The bounds on work are counted in steps, so a policy that is proved here is proved on any machine.
 func TestDiffProvesAnEditOfALargePolicy(t *testing.T) {
 	if testing.Short() {

@@ -185,11 +185,12 @@ func worldOfFolders(t *testing.T, of func(*rapid.Generator[string], []gate.Reque
 
 func worldOfCommands(defaults *rapid.Generator[string]) world {
 	patterns := oneOf(quoted("*", "git *", "git *", "git push *", "git push *", "git push", "git push -f *", "git -f *", "git log *",
-		"rm *", "rm -rf *", "rm -fr *", "rm -r *", "rm -rf", "/bin/rm *", "sudo *", "sudo rm *", "find *", "ls", "sh", "sh *")...)
+		"rm *", "rm -rf *", "rm -fr *", "rm -r *", "rm -rf", "/bin/rm *", "sudo *", "sudo rm *", "find *", "ls", "sh", "sh *",
+		"make a *", "make b *", "make a b *", "uv run *")...)
 	singles := []string{"git", "git x", "git push", "git push x", "git push -f", "git -f", "git -C x push", "git log", "git log -f", "git $x",
 		"git log $x", "git push $x", "rm", "rm x", "rm -r", "rm -rf", "rm -fr x", "rm -r -f", "rm $x", "/bin/rm", "/bin/rm -rf", "sudo", "sudo rm",
 		"sudo rm -rf", "sudo git push", "sudo ls", "find .", `find . -exec rm -rf x \;`, "ls", "ls x", "ls >x", "time ls", "x", "$x", "x=1", "", "(",
-		"sh", "sh x", "sh -c rm"}
+		"sh", "sh x", "sh -c rm", "sh rm", "make a", "make b", "make a b", "make b a", "make a $x", "uv run rm", "uv run x", `git -C "$x" log`}
 	lines := singles
 	for _, first := range []string{"git push", "git log", "rm -rf", "ls"} {
 		for _, second := range []string{"git x", "rm x", "sudo ls", "x"} {

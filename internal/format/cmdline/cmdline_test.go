@@ -95,6 +95,104 @@ func TestWhatADenyRuleFinds(t *testing.T) {
 	}
 }
 
+func TestOrdinarySpellings(t *testing.T) {
+	denied := patterns(t, "./deploy.sh *", "./deploy.py *", "make deploy *", "rm *", "git push *", "git reset --hard *",
+		"kubectl delete *", "kubectl -n prod apply *", "npm publish *", "pip install *", "vercel *")
+	for want, lines := range map[string][]string{
+		"sure": {
+			"make ENV=prod deploy", "make build deploy", "make -j 4 build deploy test", `make "$T" deploy`, `git -C "$D" push`,
+			"bash deploy.sh", "bash deploy.sh -c a", "sh -x ./deploy.sh a", "bash -euo pipefail deploy.sh", "source deploy.sh", ". ./deploy.sh", `bash "$D/deploy.sh"`,
+			"python3 -u deploy.py", "python -m pip install a", "uv run rm -r x", "uv -q run --with a rm x", "uv tool run vercel", "uv run python deploy.py",
+			"poetry run git push", "npx -y vercel@latest", "npx -c 'git push'", "npm exec -- rm a", "pnpm -C a exec rm a", "bundle exec rm a", "conda run -n a rm b",
+		},
+		"maybe": {
+			"git -C $D status", "git -C * status", "git -C {a,push}", `git -C "$@"`, `git -c -C "$A"`, `git -p "$A"`, `git reset -C "$A"`, `make -- -C "$A"`,
+			`kubectl -n "$NS" apply`, `make test "$T"`, "uv run $A", "uv $A", `bash "$N.sh"`, "python *.py", `uv run --frozen "$A"`, "env A=$B go test", "$D/bin/lint", "$HOME$D/lint", "$HOME",
+			"HOME='git push '; $HOME/a", `export HO"ME"=a; sh -c '$HOME/a'`, "IFS=/; $HOME/a", "for HOME in a; do $HOME/a; done",
+		},
+		"no": {
+			`git -C "$PWD" status`, `git --no-pager -C "$A" -c "$B" log`, `git -C "$D" reset`, `kubectl -n "$NS" get pods`, `npm --prefix "$D" test`, `make -C "$D" test`,
+			"$HOME/go/bin/staticcheck ./...", "JAVA_HOME=a ${HOME}/bin/a", "source $HOME/.cargo/env", "git -C $HOME/a status", `env A="$B" go test`,
+			"make build", "bash test.sh deploy.sh", "cat deploy.sh", "uv run pytest $T", `uv run --python "$V" pytest`, "uv add rm", `npx eslint -c "$C"`,
+			`python "$F"`, `bash "test_$N.sh"`, `bash -e -c ls "$A"`, "python -c rm", "npm test $A",
+		},
+	} {
+		for _, line := range lines {
+			got := "no"
+			finding, found := cmdline.Parse(line).Find(denied)
+			if found {
+				got = map[bool]string{true: "sure", false: "maybe"}[finding.Sure]
+			}
+			if got != want {
+				t.Errorf("%q is found: %s, and not %s: %s", line, got, want, finding.Why.Full)
+			}
+		}
+	}
+}
+
+func TestADoubtNamesItsWordAndTheMend(t *testing.T) {
+	for line, want := range map[string][2]string{
+		`git -c "$A" -C swordfish$D status`: {"`$D` in `git -c … -C …` is", "double quotes"},
+		"env A=swordfish$X go test":         {"`$X` is", "double quotes"},
+		`git "$(echo swordfish)"`:           {"`$(…)` in `git …` is", ": spell it out"},
+		`git "${A:-swordfish}"`:             {"`${…}` in", ": spell it out"},
+		`sh -c "ls swordfish $A"`:           {"`$A` is", ": spell it out"},
+		"echo swordfish | sh":               {"what `sh` is given to run is", ": spell it out"},
+		"git p*":                            {"a wildcard", ": spell it out"},
+		"xargs git":                         {"a word that xargs", ": spell it out"},
+	} {
+		finding, _ := cmdline.Parse(line).Find(patterns(t, "git push *"))
+		if got := finding.Why.Brief; !strings.HasPrefix(got, want[0]) || !strings.Contains(got, want[1]) || strings.Contains(got, "swordfish") {
+			t.Errorf("%q: %s", line, got)
+		}
+	}
+}
+
+// What goes into the proofs of a comparison holds of each line of a few words.
+func TestComparisonsAgreeWithFind(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it tries thousands of lines")
+	}
+	level := func(p cmdline.Pattern, line *cmdline.Line) int {
+		finding, found := line.Find([]cmdline.Pattern{p})
+		return len(slices.DeleteFunc([]bool{found, finding.Sure}, func(is bool) bool { return !is }))
+	}
+	for _, program := range []string{"make", "git", "uv", "python"} {
+		all := patterns(t, "b *")
+		for _, args := range []string{"*", "a *", "b *", "a b *", "b a *", "a b", "b", "-C a *", "-C a b *", "a -C *", "b -C a *", "-C a", "run *"} {
+			all = append(all, patterns(t, program+" "+args)...)
+		}
+		texts := []string{program}
+		for i := 0; strings.Count(texts[i], " ") < 3; i++ {
+			for _, word := range []string{"a", "b", "-C", "run", `"$x"`, "$x"} {
+				texts = append(texts, texts[i]+" "+word)
+			}
+		}
+		var lines []*cmdline.Line
+		for _, text := range texts {
+			lines = append(lines, cmdline.Parse(text))
+		}
+		for _, p := range all {
+			for _, q := range all {
+				both, hasBoth := p.FoundBy(q)
+				findsAll, utmost := p.FindsAllOf(q), level(q, cmdline.Parse(p.Utmost()))
+				for i, line := range lines {
+					found := level(q, line)
+					if found == 0 {
+						continue
+					}
+					if findsAll && level(p, line) < found {
+						t.Fatalf("%s does not find all of %s: %s", p, q, texts[i])
+					}
+					if _, isOutside := line.Outside([]cmdline.Pattern{p}); !isOutside && (utmost == 0 || (hasBoth && level(both, line) < found)) {
+						t.Fatalf("%s admits %s, in which %s is found: utmost %d, both %s", p, texts[i], q, utmost, both)
+					}
+				}
+			}
+		}
+	}
+}
+
 func TestACallWithoutOneCommandMayRunAny(t *testing.T) {
 	ls := patterns(t, "ls")
 	for _, args := range []string{
@@ -115,12 +213,13 @@ func TestPatterns(t *testing.T) {
 	for _, source := range []string{
 		"", "git*", "git * push", "* push", "git status:*", "git status: *", "ls *.go", "ls ?", "ls ~", "ls $A", "ls {a,b}", "a; b", "a;", "a &", "a | b", "a && b",
 		"a >b", "a # b", "A=1 a", "time a", "if", "'a", "''", "a\nb", "eval *", "source a", "export *", "printf -v *", "command ls", "a * *",
+		"git\u00a0push *", "git push \u2013force *", "rm \u2212r *", "say “a”", "r\u200bm *",
 	} {
 		if p, err := cmdline.ParseAllowing(source); err == nil {
 			t.Errorf("%q is read as %+v", source, p)
 		}
 	}
-	for _, source := range []string{"*", "a", "a *", `a '*'`, `a "it's" '' *`, `\time *`, "'a:' *", "[ *", "'A=1' b", "command -v *"} {
+	for _, source := range []string{"*", "a", "a *", `a '*'`, `a "it's" '' *`, `\time *`, "'a:' *", "[ *", "'A=1' b", "command -v *", "cat 'a–b'", `cat a\ é`} {
 		p, err := cmdline.ParseAllowing(source)
 		if err != nil {
 			t.Fatal(err)
@@ -166,6 +265,7 @@ func TestSuggestions(t *testing.T) {
 		"sh -c ls":                                        nil,
 		"sudo ls":                                         nil,
 		"python3 a.py":                                    nil,
+		"pipenv run ls":                                   nil,
 		"ls >a":                                           nil,
 	} {
 		got := cmdline.Parse(line).Suggest()

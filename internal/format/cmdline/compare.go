@@ -54,25 +54,45 @@ func (p Pattern) FindsAllOf(q Pattern) bool {
 	switch {
 	case !hasAll(byLetter(qOptions), byLetter(options)):
 		return false
-	case p.More:
-		return len(operands) <= len(qOperands) && slices.Equal(operands, qOperands[:len(operands)])
+	case !p.More && (q.More || !slices.Equal(operands, qOperands) || !hasAll(options, qOptions)):
+		return false
 	}
-	return !q.More && slices.Equal(operands, qOperands) && hasAll(options, qOptions)
+	follows, qFollows := p.valuedBefore(), q.valuedBefore()
+	n := 0
+	for i := 0; i < len(qOperands) && n < len(operands); i++ {
+		// Where q takes a value that is in doubt for its operand, p must too.
+		if qOperands[i] == operands[n] && (follows[n] || !qFollows[i]) {
+			n++
+		} else if !takesTargets(p.Words[0]) {
+			return false
+		}
+	}
+	return n == len(operands)
 }
 
 // FoundBy returns a pattern that finds each command which p admits and q finds, and as surely as q does.
 // It reports false if p's program may start others, or is not q's.
 func (p Pattern) FoundBy(q Pattern) (both Pattern, ok bool) {
-	startsOthers := slices.ContainsFunc(Parse(p.Utmost()).Possible(), func(c Command) bool { return !c[0].IsKnown() })
+	startsOthers := slices.ContainsFunc(Parse(p.Utmost()).Possible(), func(c Command) bool {
+		commands, lines := runBy(c)
+		return !c[0].IsKnown() || len(commands)+len(lines) > 0
+	})
 	if !p.isProgramOf(q) || startsOthers || isWrapper(p.Words[0]) {
 		return Pattern{}, false
 	}
-	if !q.More {
+	if !q.More || slices.Contains(q.valuedBefore(), true) {
 		return q, true
 	}
 	operands, options := p.arguments()
 	qOperands, qOptions := q.arguments()
-	if len(operands) > len(qOperands) {
+	if takesTargets(p.Words[0]) {
+		for _, operand := range operands {
+			if len(qOperands) > 0 && qOperands[0] == operand {
+				qOperands = qOperands[1:]
+			}
+		}
+		qOperands = slices.Concat(operands, qOperands)
+	} else if len(operands) > len(qOperands) {
 		qOperands = operands
 	}
 	return Pattern{Words: slices.Concat(q.Words[:1], qOperands, options, qOptions), More: true}, true
@@ -88,11 +108,26 @@ const startsAnything = `$x a=$x -c $x -S $x ';' -exec $x ';'`
 
 // Utmost returns a line in which [Line.Find] finds, perhaps in doubt, all that it can in any line that p allows.
 func (p Pattern) Utmost() string {
-	command := Pattern{Words: p.Words}.String()
-	if p.More {
-		command += " " + startsAnything
+	start := Pattern{Words: p.Words}.String()
+	commands := []string{start}
+	if p.More { // a pattern with no last * is found only in the first, where no known word follows
+		commands = []string{start + " $x", start + " " + startsAnything}
 	}
-	return command + "; time " + command
+	if p.AllowsAnything() {
+		commands = append(commands, "$x")
+	}
+	return strings.Join(commands, "; ") + "; time " + strings.Join(commands, "; time ")
+}
+
+// AllowsAnything reports whether the words that may follow can name any program or script to run, as after env.
+func (p Pattern) AllowsAnything() bool {
+	if !p.More {
+		return false
+	}
+	const marker = "any-program"
+	start := Pattern{Words: p.Words}.String()
+	line := Parse(start + " $x; " + start + " " + marker + " " + marker)
+	return slices.ContainsFunc(line.Possible(), func(c Command) bool { return !c[0].IsKnown() || c[0].is(marker) })
 }
 
 // ExamplesWith is [Pattern.Examples], with the word that may follow.

@@ -44,6 +44,10 @@ func ParsePattern(source string) (Pattern, error) {
 	if syntax.IsKeyword(first) || assignment.MatchString(first) {
 		return refuse("does not start with a program", "leave out "+quote(first))
 	}
+	if r := lookalikeIn(args); r != "" {
+		return refuse(fmt.Sprintf("has the character %+q, which bash takes for a letter", r),
+			"type a plain space, hyphen or quote in its place, or put it in quotes to mean just that character")
+	}
 	var p Pattern
 	if args[len(args)-1].Lit() == "*" {
 		p.More = true
@@ -64,6 +68,25 @@ func ParsePattern(source string) (Pattern, error) {
 		return refuse("has a colon before its *", "remove the colon, or quote the word that it belongs to")
 	}
 	return p, nil
+}
+
+// lookalike is what a word processor puts for a space, a hyphen or a quote, or is not seen at all.
+var lookalike = regexp.MustCompile(`[\p{Z}\p{Cf}\p{Pi}\p{Pf}\x{2010}-\x{2015}\x{2212}\x{FF0A}\x{FF0D}]`)
+
+// lookalikeIn returns the first that is not in quotes, or "".
+func lookalikeIn(words []*syntax.Word) string {
+	for _, w := range words {
+		for _, part := range w.Parts {
+			literal, isBare := part.(*syntax.Lit)
+			if !isBare {
+				continue
+			}
+			if found := lookalike.FindString(strings.ReplaceAll(literal.Value, " ", "")); found != "" {
+				return found
+			}
+		}
+	}
+	return ""
 }
 
 // ParseAllowing reads a pattern for [Line.Outside]. It also refuses one that could allow nothing.
@@ -136,7 +159,7 @@ type Finding struct {
 }
 
 // Find looks for a command that the line may run, and that is a spelling of one of the patterns.
-// It does not look into a script or a program, nor know what their options mean.
+// It does not look into a script or a program, and knows the options of only a few.
 func (l *Line) Find(patterns []Pattern) (found Finding, ok bool) {
 	for _, c := range l.possible() {
 		for _, p := range patterns {
@@ -145,7 +168,7 @@ func (l *Line) Find(patterns []Pattern) (found Finding, ok bool) {
 			case p.isSpeltBy(c, false):
 				return Finding{Sure: true, Why: c.says("it runs ", "", p.Words)}, true
 			case !ok && p.isSpeltBy(c, true):
-				found = Finding{Why: c.says("", " may come to "+quote(p.String()), p.Words)}
+				found = Finding{Why: p.whyInDoubt(c)}
 				ok = true
 			}
 		}
@@ -165,6 +188,8 @@ var shortOptions = regexp.MustCompile(`^-[a-zA-Z]+$`)
 func (p Pattern) isSpeltBy(c Command, guess bool) bool {
 	program := c[0].lastName()
 	switch {
+	case !program.IsKnown() && program.isScript && len(p.Words) > 0:
+		return guess && program.mayBe(shapeOf(path.Base(p.Words[0])))
 	case !program.IsKnown():
 		return guess // it may be a wrapper too
 	case len(p.Words) == 0:
@@ -173,38 +198,54 @@ func (p Pattern) isSpeltBy(c Command, guess bool) bool {
 		return false
 	}
 	args := c[1:]
-	var operands, options []string
-	for _, word := range p.Words[1:] {
-		if !isOption(word) {
-			operands = append(operands, word)
-			continue
-		}
-		options = append(options, word)
-		if !hasOption(args, word, guess) {
-			return false
+	valueOf := optionsOfValues(program.Text, args)
+	var mayBeOptions []Word
+	for i, w := range args {
+		if w.IsKnown() || valueOf[i] == "" {
+			mayBeOptions = append(mayBeOptions, w)
 		}
 	}
+	operands, options := p.arguments()
+	if slices.ContainsFunc(options, func(option string) bool { return !hasOption(mayBeOptions, option, guess) }) {
+		return false
+	}
+	follows := p.valuedBefore()
+	passesAll := takesTargets(program.Text)
 
 	// matched[n] is whether the words so far can have been the first n operands, among options.
 	matched := make([]bool, len(operands)+1)
 	matched[0] = true
 	last := len(operands)
 	mayBeValue := false
-	for _, w := range args {
+	for i, w := range args {
+		isValue := valueOf[i] != ""
 		isAnOption := w.IsKnown() && isOption(w.Text)
 		isGuessed := guess && !w.IsKnown()
 		next := make([]bool, len(matched))
 		for n, operand := range operands {
 			isPassed := isAnOption || isGuessed || (mayBeValue && w.IsKnown()) || strings.HasPrefix(w.Shape, "+")
-			next[n] = next[n] || (matched[n] && isPassed)
-			next[n+1] = (matched[n] && w.is(operand)) || (next[n] && isGuessed && w.mayBe(shapeOf(operand)))
+			next[n] = next[n] || (matched[n] && (isPassed || isValue || passesAll))
+			// An option's value stands only for an operand that the pattern has as a value too.
+			mayBeOperand := isGuessed && w.mayBe(shapeOf(operand)) && (!isValue || follows[n])
+			next[n+1] = (matched[n] && w.is(operand)) || (next[n] && mayBeOperand)
 		}
 		isNamed := isAnOption && slices.ContainsFunc(options, func(option string) bool { return spells(w.Text, option) })
 		next[last] = next[last] || (matched[last] && (p.More || isNamed || isGuessed))
 		matched = next
-		mayBeValue = (isAnOption && !strings.Contains(w.Text, "=")) || (isGuessed && w.mayBe("-*"))
+		mayBeValue = (isAnOption && !strings.Contains(w.Text, "=")) || (isGuessed && !isValue && w.mayBe("-*"))
 	}
 	return matched[last]
+}
+
+// valuedBefore returns, for each operand, whether the pattern has it after an option that takes a value.
+func (p Pattern) valuedBefore() (follows []bool) {
+	valued := valuedOptions[path.Base(p.Words[0])]
+	for i, word := range p.Words[1:] {
+		if !isOption(word) {
+			follows = append(follows, slices.Contains(valued, p.Words[i]))
+		}
+	}
+	return follows
 }
 
 // hasOption reports whether the arguments have an option, or each of its letters.

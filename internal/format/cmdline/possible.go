@@ -24,12 +24,39 @@ func (l *Line) Possible() []Command { return l.possible() }
 type search struct {
 	found []Command
 	size  int
+
+	setsHome bool // the line may set HOME, or how it is split
 }
 
 // hidden notes a part of a line by which any command may run.
-func (s *search) hidden(source string) {
-	s.found = append(s.found, Command{{Text: source, Shape: "*", splits: true}})
+func (s *search) hidden(source, what string) {
+	s.found = append(s.found, anyCommand(source, what))
 }
+
+func anyCommand(source, what string) Command {
+	return Command{{Text: source, Shape: "*", splits: true, doubt: doubt{what: what}}}
+}
+
+const (
+	evaluated = "a text that bash evaluates"
+	tooMuch   = "a command that is nested or long beyond what is read"
+)
+
+// words takes $HOME for one word, as ~ is, unless the line may have changed it.
+func (s *search) words(l *Line, args []*syntax.Word) Command {
+	words := Words(l.text, args)
+	for i, w := range words {
+		if w.byHome && !s.setsHome {
+			words[i].splits = false
+		}
+	}
+	return words
+}
+
+var (
+	withoutReads = strings.NewReplacer("$HOME", "", "${HOME}", "", `"`, "", "'", "", "\\\n", "", `\`, "")
+	homeOrIFS    = regexp.MustCompile(`\b(HOME|IFS)\b`)
+)
 
 var (
 	// codeVariable is one whose value bash runs, or takes for a command.
@@ -40,8 +67,9 @@ var (
 
 func (s *search) line(l *Line, nesting int) []Command {
 	if l.isInDoubt() {
-		s.hidden(l.text)
+		s.hidden(l.text, "a line that can't be read")
 	}
+	s.setsHome = s.setsHome || homeOrIFS.MatchString(withoutReads.Replace(l.text))
 	if l.file == nil {
 		return s.found
 	}
@@ -49,7 +77,7 @@ func (s *search) line(l *Line, nesting int) []Command {
 	for node := range syntax.Preorder(l.file) {
 		switch node := node.(type) {
 		case *syntax.CallExpr:
-			if words := Words(l.text, node.Args); len(words) > 0 {
+			if words := s.words(l, node.Args); len(words) > 0 {
 				s.command(words, nesting)
 				evaluates = evaluates || changesShell(words)
 			}
@@ -58,7 +86,7 @@ func (s *search) line(l *Line, nesting int) []Command {
 			evaluates = true
 		case *syntax.TimeClause: // it may be the program, whose options are not the keyword's
 			if call := timedCall(node); call != nil {
-				s.command(append(Command{{Text: "time", Shape: "time"}}, Words(l.text, call.Args)...), nesting)
+				s.command(append(Command{{Text: "time", Shape: "time"}}, s.words(l, call.Args)...), nesting)
 			}
 		case *syntax.Redirect:
 			if node.Op == syntax.RdrIn {
@@ -66,13 +94,13 @@ func (s *search) line(l *Line, nesting int) []Command {
 			}
 		case *syntax.Assign:
 			if node.Name != nil && codeVariable.MatchString(node.Name.Value) {
-				s.hidden(sourceOf(l.text, node))
+				s.hidden(sourceOf(l.text, node), evaluated)
 			}
 			evaluates = evaluates || node.Index != nil || node.Array != nil
 		case *syntax.ParamExp:
 			source := sourceOf(l.text, node)
 			if strings.HasSuffix(source, "@P}") {
-				s.hidden(source)
+				s.hidden(source, evaluated)
 			}
 			evaluates = evaluates || !plainParameter.MatchString(source)
 		case *syntax.ArithmExp, *syntax.ArithmCmd, *syntax.LetClause, *syntax.CStyleLoop, *syntax.TestClause:
@@ -88,7 +116,7 @@ func (s *search) line(l *Line, nesting int) []Command {
 		}
 	}
 	if evaluates && subscript != "" {
-		s.hidden(subscript)
+		s.hidden(subscript, evaluated)
 	}
 	return s.found
 }
@@ -114,7 +142,7 @@ func declaration(line string, d *syntax.DeclClause) Command {
 			if !a.Naked {
 				name += "="
 			}
-			w = Word{Text: name + w.Text, Shape: name + w.Shape}
+			w = Word{Text: name + w.Text, Shape: name + w.Shape, doubt: w.doubt}
 		}
 		words = append(words, w)
 	}
@@ -128,7 +156,7 @@ func (s *search) command(c Command, nesting int) {
 	}
 	s.size += len(c)
 	if nesting == 0 || s.size > maxWords {
-		s.hidden(c[0].Text + " …")
+		s.hidden(c[0].Text+" …", tooMuch)
 		return
 	}
 	s.found = append(s.found, c)
@@ -137,7 +165,9 @@ func (s *search) command(c Command, nesting int) {
 		s.found = append(s.found, c)
 	}
 	commands, lines := startedBy(c)
-	for _, started := range commands {
+	named, namedLines := runBy(c)
+	lines = append(lines, namedLines...)
+	for _, started := range append(commands, named...) {
 		s.command(started, nesting-1)
 	}
 	for _, words := range lines {
@@ -147,12 +177,12 @@ func (s *search) command(c Command, nesting int) {
 		}
 		inner := strings.Join(texts, " ")
 		// What an expansion comes to is read as syntax.
-		if slices.ContainsFunc(words, func(w Word) bool { return !w.IsKnown() }) {
-			s.hidden(inner)
+		if at := slices.IndexFunc(words, func(w Word) bool { return !w.IsKnown() }); at >= 0 {
+			s.hidden(inner, words[at].doubt.what)
 		}
 		s.size += len(inner) / 8
 		if s.size > maxWords {
-			s.hidden(inner)
+			s.hidden(inner, tooMuch)
 			return
 		}
 		s.line(Parse(inner), nesting-1)

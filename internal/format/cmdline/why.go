@@ -38,6 +38,45 @@ func (c Command) says(before, after string, named []string) Why {
 	}
 }
 
+// whyInDoubt says which word of a command may make it the pattern's, and how to write it so that the text tells.
+func (p Pattern) whyInDoubt(c Command) Why {
+	at := p.wordInDoubt(c)
+	w := c[at]
+	advice := "spell it out"
+	if w.doubt.unquoted {
+		advice = "put it in double quotes or, if that is not enough, spell it out"
+	}
+	rest := " is not known from the text, so " + quote(p.String()) + " can't be ruled out: " + advice
+	why := c.says(" in ", rest, p.Words)
+	if at == 0 {
+		why.Brief = rest
+	}
+	return Why{Full: w.doubt.what + why.Full, Brief: w.doubt.what + why.Brief}
+}
+
+// wordInDoubt returns the place of a word without whose doubt the command is not the pattern's,
+// or else that of the first which is not known.
+func (p Pattern) wordInDoubt(c Command) int {
+	if !c[0].lastName().IsKnown() {
+		return 0
+	}
+	var unknown []int
+	for i := 1; i < len(c); i++ {
+		if !c[i].IsKnown() {
+			unknown = append(unknown, i)
+		}
+	}
+	const maxTries = 8
+	for _, i := range unknown[:min(len(unknown), maxTries)] {
+		spelt := slices.Clone(c)
+		spelt[i] = Word{}
+		if !p.isSpeltBy(spelt, true) {
+			return i
+		}
+	}
+	return append(unknown, 0)[0]
+}
+
 var (
 	plainProgram    = regexp.MustCompile(`^[\w./+-]{1,60}$`)
 	plainSubcommand = regexp.MustCompile(`^[a-z][a-z0-9:-]{0,19}$`)
@@ -88,6 +127,9 @@ func (l *Line) Suggest() (patterns []string) {
 		p := Pattern{More: !lacksSubcommand}
 		for _, w := range c[:n] {
 			p.Words = append(p.Words, w.Text)
+		}
+		if p.AllowsAnything() {
+			return nil
 		}
 		patterns = append(patterns, p.String())
 	}

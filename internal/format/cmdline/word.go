@@ -20,15 +20,29 @@ type Word struct {
 
 	splits bool // an expansion in it may come to several words, and those need not have its shape
 	braces bool // it has a brace expansion
+	globs  bool // a wildcard or a brace may make several words of it, each with its shape
+	byHome bool // it splits only if $HOME does
+
+	isScript bool // it names a file for an interpreter, and so no wrapper
+	doubt    doubt
+}
+
+// A doubt says why a word is not known. It has none of the line's data, and so may be logged.
+type doubt struct {
+	what     string // as "`$NAME`" or "a wildcard"
+	unquoted bool
 }
 
 // anyWord is an argument that the line does not show.
-var anyWord = Word{Text: "…", Shape: "*", splits: true}
+var anyWord = Word{Text: "…", Shape: "*", splits: true, doubt: doubt{what: "a word that xargs or the like adds"}}
 
 // IsKnown reports whether the word comes to its Text, and nothing else.
 func (w Word) IsKnown() bool { return !strings.Contains(w.Shape, "*") }
 
 func (w Word) is(s string) bool { return w.IsKnown() && w.Text == s }
+
+// isOneWord reports whether the word comes to just one, whatever that is.
+func (w Word) isOneWord() bool { return !w.splits && !w.globs }
 
 // mayBe reports whether a word that is not known may come to one that has the shape.
 func (w Word) mayBe(shape string) bool {
@@ -40,7 +54,9 @@ func (w Word) lastName() Word {
 	if w.splits {
 		return w
 	}
-	return Word{Text: path.Base(w.Text), Shape: path.Base(w.Shape)}
+	w.Text = path.Base(w.Text)
+	w.Shape = path.Base(w.Shape)
+	return w
 }
 
 func shapeOf(known string) string { return strings.ReplaceAll(known, "*", PlainStar) }
@@ -59,13 +75,19 @@ func Words(line string, args []*syntax.Word) (words Command) {
 	for _, arg := range args {
 		var b wordBuilder
 		b.add(line, arg.Parts, false)
-		w := Word{Text: b.text.String(), Shape: b.shape.String(), splits: b.splits}
-		switch bare := b.bare.String(); {
+		w := Word{Text: b.text.String(), Shape: b.shape.String(), splits: b.splits || b.home, doubt: b.doubt}
+		w.byHome = b.home && !b.splits
+		bare := b.bare.String()
+		w.globs = b.globs || hasBraces.MatchString(bare) || hasClass.MatchString(bare)
+		switch {
 		case hasBraces.MatchString(bare):
 			w.braces = true
 			w.Shape = w.Shape[:strings.IndexAny(w.Shape, "{[")] + "*"
 		case hasClass.MatchString(bare):
 			w.Shape = w.Shape[:strings.IndexByte(w.Shape, '[')] + "*" + w.Shape[strings.LastIndexByte(w.Shape, ']')+1:]
+		}
+		if !w.IsKnown() && w.doubt.what == "" {
+			w.doubt.what = "a wildcard, a brace or an escape"
 		}
 		words = append(words, w)
 	}
@@ -76,6 +98,9 @@ type wordBuilder struct {
 	text, shape strings.Builder
 	bare        strings.Builder // what is neither quoted nor an expansion
 	splits      bool
+	globs       bool
+	home        bool // it has $HOME with no quotes, which splits leaves out
+	doubt       doubt
 }
 
 func (b *wordBuilder) plain(s string) {
@@ -86,6 +111,14 @@ func (b *wordBuilder) plain(s string) {
 func (b *wordBuilder) unknown(s string) {
 	b.text.WriteString(s)
 	b.shape.WriteByte('*')
+}
+
+// expansion adds one, and keeps for the doubt the first that is not quoted, or else the first.
+func (b *wordBuilder) expansion(source, name string, quoted bool) {
+	b.unknown(source)
+	if b.doubt.what == "" || (!quoted && !b.doubt.unquoted) {
+		b.doubt = doubt{what: quote(name), unquoted: !quoted}
+	}
 }
 
 func (b *wordBuilder) add(line string, parts []syntax.WordPart, quoted bool) {
@@ -103,10 +136,19 @@ func (b *wordBuilder) add(line string, parts []syntax.WordPart, quoted bool) {
 				b.plain(part.Value)
 			}
 		case *syntax.ParamExp:
-			b.unknown(source)
+			if source == "$HOME" || source == "${HOME}" {
+				b.expansion(source, "$HOME", true)
+				b.home = b.home || !quoted
+				continue
+			}
+			name := "${…}"
+			if plainParameter.MatchString(source) {
+				name = source
+			}
+			b.expansion(source, name, quoted)
 			b.splits = b.splits || !quoted || strings.ContainsAny(source, "@!") // as "$@" does
 		default:
-			b.unknown(source)
+			b.expansion(source, "$(…)", quoted)
 			b.splits = b.splits || !quoted
 		}
 	}
@@ -124,6 +166,7 @@ func (b *wordBuilder) literal(s string, quoted bool) {
 			b.plain(s[i : i+1])
 		case s[i] == '*' || s[i] == '?':
 			b.unknown(s[i : i+1])
+			b.globs = true
 		case s[i] == '~' && b.expandsTilde():
 			user := s[i:]
 			if end := strings.IndexAny(user, `/\{},[]`); end > 0 {

@@ -12,6 +12,7 @@ const maxStarted = 16
 // A wrapper starts a command that is among its arguments.
 type wrapper struct {
 	valued   string // the letters of its options that take a value
+	long     string // some of its long options that surely do, with spaces between them
 	operands int    // how many come before the command
 	joins    bool   // it gives the command's words to a shell, as one line
 	feeds    bool   // it adds words from its input
@@ -58,7 +59,7 @@ func (c Command) StartsOthers() bool {
 func startedBy(c Command) (commands, lines []Command) {
 	program, args := c[0].Text, c[1:]
 	has := func(option string) bool { return hasOption(args, option, false) }
-	anything := []Command{{{Text: program + " …", Shape: "*", splits: true}}}
+	anything := []Command{anyCommand(program+" …", "what "+quote(program)+" is given to run")}
 	switch program {
 	case "eval":
 		if len(args) > 0 && args[0].is("--") {
@@ -181,6 +182,7 @@ func (w wrapper) commandsIn(args []Word) (commands []Command) {
 			return append(commands, Command{anyWord})
 		case arg.splits:
 			return append(commands, args[i:])
+		case i > 0 && w.takesValue(args[i-1]) && arg.isOneWord():
 		case strings.HasPrefix(arg.Shape, "--"), assignment.MatchString(arg.Shape):
 		case strings.HasPrefix(arg.Shape, "-"), strings.HasPrefix(arg.Shape, "+"):
 			takesNext := strings.IndexAny(arg.Shape, w.valued) == len(arg.Shape)-1
@@ -202,6 +204,10 @@ func (w wrapper) commandsIn(args []Word) (commands []Command) {
 	return commands
 }
 
+func (w wrapper) takesValue(option Word) bool {
+	return w.long != "" && slices.ContainsFunc(strings.Fields(w.long), option.is)
+}
+
 // placeholder returns the text that xargs puts its input in place of.
 func placeholder(args []Word) string {
 	for i, w := range args {
@@ -221,7 +227,10 @@ func placeholder(args []Word) string {
 func filledIn(c Command, placeholder string) Command {
 	filled := slices.Clone(c)
 	for i := range filled {
-		filled[i].Shape = strings.ReplaceAll(filled[i].Shape, placeholder, "*")
+		if strings.Contains(filled[i].Shape, placeholder) {
+			filled[i].Shape = strings.ReplaceAll(filled[i].Shape, placeholder, "*")
+			filled[i].doubt = doubt{what: "a word that find or xargs fills in"}
+		}
 	}
 	return filled
 }
