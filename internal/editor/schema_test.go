@@ -273,3 +273,17 @@ func TestKindOf(t *testing.T) {
 		}
 	}
 }
+
+func TestTheSchemaRefusesAnEmptyListThatTheParserDoes(t *testing.T) {
+	schema := jsonschema.MustCompileString("policy.json", string(editor.Policy.Schema()))
+	for _, key := range []string{"commands", "tools", "principals", "modes"} {
+		top := map[string]any{"rule": []any{map[string]any{"effect": "deny", "tools": []any{"a"}}}}
+		OK(t, schema.Validate(top))
+		top["rule"].([]any)[0].(map[string]any)[key] = []any{}
+		text, err := toml.Marshal(top)
+		OK(t, err)
+		if schema.Validate(top) == nil || parse(editor.Policy, string(text)) == nil {
+			t.Errorf("%s = [] is accepted", key)
+		}
+	}
+}

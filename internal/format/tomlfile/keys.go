@@ -53,6 +53,7 @@ type Type struct {
 	options     []string // of a choice
 	keys        Keys     // of a table
 	element     *Type    // of a map
+	ifEmpty     string   // of an array that may not be empty: what to do instead
 }
 
 type kind int
@@ -89,6 +90,12 @@ func Choice(options ...string) Type { return Type{kind: kindChoice, options: opt
 // Choices is an array of [Choice].
 func Choices(options ...string) Type { return Type{kind: kindChoices, options: options} }
 
+// NotEmpty returns the type of an array that must have an element. next is the hint for one that has none.
+func (t Type) NotEmpty(next string) Type {
+	t.ifEmpty = next
+	return t
+}
+
 // TableOf is a table with these keys and no others.
 func TableOf(keys Keys) Type { return Type{kind: kindTable, keys: keys} }
 
@@ -117,6 +124,9 @@ func (t Table) Check(keys Keys) {
 func (t Table) checkValue(key string, want Type) {
 	if t.Err() != nil {
 		return
+	}
+	if want.ifEmpty != "" && len(t.Strings(key)) == 0 {
+		t.Fail(key, hint.Wrap(fmt.Errorf("%s is empty, so it would match nothing", key), "%s", want.ifEmpty))
 	}
 	switch want.kind {
 	case kindString:

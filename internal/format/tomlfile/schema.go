@@ -18,6 +18,7 @@ type node struct {
 	Maximum     *int64           `json:"maximum,omitempty"`
 	AnyOf       []*node          `json:"anyOf,omitempty"`
 	Items       *node            `json:"items,omitempty"`
+	MinItems    int              `json:"minItems,omitempty"`
 	Required    []string         `json:"required,omitempty"`
 	Properties  map[string]*node `json:"properties,omitempty"`
 	Others      any              `json:"additionalProperties,omitempty"` // a bool or a *node
@@ -35,7 +36,7 @@ func Schema(title string, keys Keys) []byte {
 func (t Type) schema() *node {
 	switch t.kind {
 	case kindStrings:
-		return &node{Type: "array", Items: String.schema()}
+		return &node{Type: "array", Items: String.schema(), MinItems: t.minItems()}
 	case kindBool:
 		return &node{Type: "boolean"}
 	case kindInt:
@@ -47,7 +48,7 @@ func (t Type) schema() *node {
 	case kindChoice: // an editor completes from the list, and accepts by the pattern
 		return &node{AnyOf: []*node{{Type: "string", Enum: t.options}, {Type: "string", Pattern: inAnyCase(t.options)}}}
 	case kindChoices:
-		return &node{Type: "array", Items: Choice(t.options...).schema()}
+		return &node{Type: "array", Items: Choice(t.options...).schema(), MinItems: t.minItems()}
 	case kindTable:
 		table := &node{Type: "object", Properties: map[string]*node{}, Others: false}
 		for _, key := range t.keys {
@@ -66,6 +67,13 @@ func (t Type) schema() *node {
 	default:
 		return &node{Type: "string"}
 	}
+}
+
+func (t Type) minItems() int {
+	if t.ifEmpty == "" {
+		return 0
+	}
+	return 1
 }
 
 const timeWithOffset = `^\d{4}-\d\d-\d\dT[\d:.,]+(Z|[+-]\d\d:\d\d)$`

@@ -43,7 +43,10 @@ var limitKeys = tomlfile.Keys{
 
 var egressKeys = tomlfile.Keys{
 	{Name: "host", Type: tomlfile.String, Need: `"api.example.com"`, Help: "A host that it may reach."},
-	{Name: "paths", Type: tomlfile.Strings, Help: "Patterns of the paths that it may request; all by default."},
+	{
+		Name: "paths", Type: tomlfile.Strings.NotEmpty("list some, or leave it out to allow them all"),
+		Help: "Patterns of the paths that it may request; all by default.",
+	},
 	{
 		Name: "read_requests", Type: tomlfile.Strings,
 		Help: "Requests that only read although their method may write, each as a method and a path.",

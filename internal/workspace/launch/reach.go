@@ -207,9 +207,6 @@ func readEgress(t tomlfile.Table) allow.Entry {
 	}
 	host, err := allow.ParseHost(e.Host)
 	t.Fail("host", err)
-	if e.Paths != nil && len(e.Paths) == 0 {
-		t.Fail("paths", hint.Wrap(errors.New("paths is empty"), "list some, or leave it out to allow them all"))
-	}
 	for _, key := range []string{"paths", "graphql"} {
 		for _, pattern := range t.Strings(key) {
 			t.Fail(key, allow.CheckPath(pattern))

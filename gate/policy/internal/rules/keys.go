@@ -10,7 +10,10 @@ var (
 	effectType = tomlfile.Choice("allow", "ask", "deny")
 	riskType   = tomlfile.Choice(riskNames...)
 	levelType  = tomlfile.Choice(levelNames...)
+	namesType  = tomlfile.Strings.NotEmpty(listOne)
 )
+
+const listOne = "list at least one, or remove the table"
 
 // Keys are those of a policy file.
 var Keys = tomlfile.Keys{
@@ -39,17 +42,17 @@ var principalKeys = tomlfile.Keys{
 var ruleKeys = tomlfile.Keys{
 	{Name: "effect", Type: effectType, Need: `"allow"`, Help: "The answer for a call that matches."},
 	{
-		Name: "tools", Type: tomlfile.Strings, Need: `["*"]`,
+		Name: "tools", Type: namesType, Need: `["*"]`,
 		Help: "Names, in which * stands for any run of characters.",
 	},
-	{Name: "principals", Type: tomlfile.Strings, Help: "Matches these callers, by name or pattern."},
-	{Name: "modes", Type: tomlfile.Choices(modeNames...), Help: "Matches in these modes."},
+	{Name: "principals", Type: namesType, Help: "Matches these callers, by name or pattern."},
+	{Name: "modes", Type: tomlfile.Choices(modeNames...).NotEmpty(listOne), Help: "Matches in these modes."},
 	{Name: "min_risk", Type: riskType, Help: "Matches a tool of this risk or a higher one."},
 	{Name: "max_risk", Type: riskType, Help: "Matches a tool of this risk or a lower one."},
 	{Name: "provenance", Type: levelType, Help: "Matches a tool of this provenance."},
 	{Name: "trusted_read_only", Type: tomlfile.Bool, Help: "Matches by the fact, not the claim."},
 	{
-		Name: "commands", Type: tomlfile.Strings,
+		Name: "commands", Type: namesType,
 		Help: "Patterns for the argument command, parsed as bash. A last * is any further words, or none.",
 	},
 	{Name: "when", Type: tomlfile.String, Help: "A condition in CEL. If it fails, the call is denied."},
@@ -59,7 +62,7 @@ var ruleKeys = tomlfile.Keys{
 
 var labelKeys = tomlfile.Keys{
 	{
-		Name: "tools", Type: tomlfile.Strings, Need: `["docs__*"]`,
+		Name: "tools", Type: namesType, Need: `["docs__*"]`,
 		Help: "Names, in which * stands for any run of characters.",
 	},
 	{Name: "private", Type: tomlfile.Bool, Help: "Whether they may return private data."},

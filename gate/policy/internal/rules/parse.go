@@ -114,13 +114,9 @@ func parseLimits(t tomlfile.Table, owner string) *Limits {
 	return l
 }
 
-// names returns a list that, if it is there, has something in it.
+// names returns a list in which each is a bare name.
 func names(t tomlfile.Table, key string) []string {
 	list := t.Strings(key)
-	if t.Has(key) && len(list) == 0 {
-		err := fmt.Errorf("%s is empty, so it would match nothing", key)
-		t.Fail(key, hint.Wrap(err, "list at least one, or remove the table"))
-	}
 	for _, name := range list {
 		if name == "" || name != strings.TrimSpace(name) {
 			err := fmt.Errorf("%s has %q, which is empty or has space around it", key, text.Clip(name, 80))
@@ -153,7 +149,6 @@ func parseRule(t tomlfile.Table, conditions *compiler) *Rule {
 			r.Cells &= kept
 		}
 	}
-	names(t, "modes")
 	modes := t.Choices("modes")
 	level := t.Choice("provenance")
 	lowest, highest := parseRisk(t, "min_risk"), parseRisk(t, "max_risk")
