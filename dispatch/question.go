@@ -260,6 +260,10 @@ func (r *request) withHowToApprove(err error) error {
 	for _, pattern := range r.commands() {
 		grant += " --commands " + text.ForShell(pattern)
 	}
-	return hint.Command(err, "an approver can allow it from now on with a grant",
-		"an approver can allow it from now on with `%s`", grant)
+	caution := ""
+	if r.isShell() && r.commands() == nil {
+		caution = ", which allows every command"
+	}
+	return hint.Command(err, "an approver can allow it from now on with a grant"+caution,
+		"an approver can allow it from now on with `%s`%s", grant, caution)
 }

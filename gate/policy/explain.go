@@ -151,8 +151,13 @@ func weightiest(r *rules.Rule, c *rules.Call, labels rules.Labelling) (value rul
 // may stand behind it.
 func (s *stack) remedy(f *rules.File, c *rules.Call, v *rules.Ruling) string {
 	allow := fmt.Sprintf(`add to %s a [[rule]] with effect = "allow", tools = [%q]`, f.Name, text.Line(c.Tool.Name))
-	if patterns := c.SuggestedCommands(f); patterns != nil {
+	if v.Cause == rules.ByPlan {
+		allow += `, modes = ["default", "plan"]`
+	}
+	if patterns, runsCommands := c.SuggestedCommands(f); patterns != nil {
 		allow += ", commands = " + tomlfile.List(patterns)
+	} else if runsCommands {
+		allow += "; that allows every command, unless the rule also has commands"
 	}
 	switch v.Cause {
 	case rules.ByPrincipal:
@@ -179,8 +184,6 @@ func (s *stack) remedy(f *rules.File, c *rules.Call, v *rules.Ruling) string {
 		return fmt.Sprintf("remove or narrow the %s rule at %s; no allow rule outranks it", v.Effect, v.Source)
 	case rules.ByApproval:
 		return "remove requires_approval from the tool; no allow rule outranks it"
-	case rules.ByPlan:
-		return allow + `, modes = ["default", "plan"]`
 	}
 	return allow
 }

@@ -11,8 +11,9 @@ import (
 // decide, allow rules that rest on a Declared tool's own claim, and path rules that
 // another tool or a parent folder gets around. The operator's
 // policy serves many workspaces, so its patterns need not match a tool of this one.
-// If known is nil, no pattern is checked.
-func (p *Policy) Lint(known []gate.Tool) []contract.Problem {
+// If known is nil, no pattern is checked. Given the tools' contracts too, it
+// finds a rule with commands on a tool that has no such argument.
+func (p *Policy) Lint(known []gate.Tool, contracts ...contract.ToolContract) []contract.Problem {
 	s := p.current()
 	if s.fault != nil {
 		return []contract.Problem{{
@@ -22,5 +23,5 @@ func (p *Policy) Lint(known []gate.Tool) []contract.Problem {
 			Hint:     hint.Host.Next(s.fault),
 		}}
 	}
-	return lint.Check(&s.FileSet, &Policy{fixed: s}, known)
+	return lint.Check(&s.FileSet, &Policy{fixed: s}, known, contracts)
 }

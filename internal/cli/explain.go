@@ -126,7 +126,14 @@ func (a *app) explain(
 	}
 	if q.Decision.Effect == gate.Ask && !q.Decision.EveryTime && !q.Contract.Claims().RequiresApproval {
 		grant := fmt.Sprintf("toolgrade grant %s --mode %s", text.Word(e.Tool), q.Request.Mode)
-		e.Changes = append(e.Changes, "an approver can answer it from now on with `"+grant+"`")
+		for _, pattern := range q.Commands {
+			grant += " --commands " + text.ForShell(pattern)
+		}
+		change := "an approver can answer it from now on with `" + grant + "`"
+		if isShell := len(q.Allows) > 0; isShell && q.Commands == nil {
+			change += "; that allows every command, unless it also has --commands"
+		}
+		e.Changes = append(e.Changes, change)
 	}
 	if err := q.Contract.ValidateInput(q.Request.Args); err != nil && q.Contract.Name() != "" {
 		e.Invalid = "a real call would stop at its input schema: " + err.Error()

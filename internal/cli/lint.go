@@ -78,7 +78,7 @@ func (a *app) lintWorkspace(ctx context.Context, builtins []string) (findings []
 	return slices.Concat(
 		findings,
 		lint.Count(workspace.File, len(standings)+len(builtins)),
-		w.Policy().Lint(knownTools(w, standings, builtins)),
+		w.Policy().Lint(knownTools(w, standings, builtins), contractsOf(standings)...),
 		editor.Stale((*engine.Engine)(w.Foundry()).Places()),
 		problems,
 	), nil
@@ -91,6 +91,13 @@ func knownTools(w *toolgrade.Workspace, standings []foundry.Standing, builtins [
 		known = append(known, gate.Describe(s.Tool))
 	}
 	return append([]gate.Tool{}, known...)
+}
+
+func contractsOf(standings []foundry.Standing) (contracts []contract.ToolContract) {
+	for _, s := range standings {
+		contracts = append(contracts, s.Tool.Contract())
+	}
+	return contracts
 }
 
 // describeBuiltins gives each the lowest risk, so that no ceiling hides a way round a rule.
@@ -150,7 +157,7 @@ func (a *app) lintPolicy(ctx context.Context, name string, data []byte, builtins
 	for _, problem := range problems { // which may be why a name is not known
 		report("warning", problem.Source+": "+problem.Message, problem.Hint)
 	}
-	return p.Lint(knownTools(w, standings, builtins)), err
+	return p.Lint(knownTools(w, standings, builtins), contractsOf(standings)...), err
 }
 
 func printFindings(findings []contract.Problem, asJSON bool) error {

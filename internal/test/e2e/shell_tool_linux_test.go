@@ -65,6 +65,10 @@ func TestAlwaysAndTheSummaryOfferCommands(t *testing.T) {
 	}
 	const advice = "toolgrade grant shell --commands 'touch *'"
 	has(t, call("touch a", ""), advice)
+	has(t, call("echo >a", ""), "which allows every command")
+	explain := func(line string) string { return output(t, command(s, "explain", "shell", `{"command": "`+line+`"}`)) }
+	has(t, explain("touch a"), `commands = ["touch *"]`, "--commands 'touch *'`")
+	has(t, explain("echo >a"), "every command, unless the rule", "every command, unless it also has --commands")
 	has(t, call("touch a && echo made", "a\nc\n"), `[c]ommands "touch *", "echo *"`, "made\n")
 	has(t, output(t, command(s, "audit", "--summary")), advice+" #", advice+" --commands 'echo *' #")
 	has(t, call("touch b; echo again", ""), "again\n")

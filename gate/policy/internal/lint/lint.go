@@ -25,8 +25,11 @@ func warning(source, message, next string) contract.Problem {
 const maxSuggestions = 20
 
 // Check returns the warnings about a set of files. The decider answers by just those files.
-func Check(s *rules.FileSet, decider gate.Gate, known []gate.Tool) []contract.Problem {
+func Check(
+	s *rules.FileSet, decider gate.Gate, known []gate.Tool, contracts []contract.ToolContract,
+) []contract.Problem {
 	var findings []contract.Problem
+	commandless := withoutCommand(contracts)
 	paths := &prober{gate: decider, known: known}
 	for _, f := range s.Files {
 		if f == s.Superseded {
@@ -46,6 +49,9 @@ func Check(s *rules.FileSet, decider gate.Gate, known []gate.Tool) []contract.Pr
 			}
 			findings = append(findings, undeclared(s, f, r)...)
 			findings = append(findings, commandFaults(r)...)
+			findings = append(findings, patternFaults(f, r)...)
+			findings = append(findings, roundByReadShell(f, r, known)...)
+			findings = append(findings, misplacedCommands(r, commandless)...)
 			findings = append(findings, paths.waysRound(f, r)...)
 			if why := neverDecides(f, r); why != "" {
 				message := fmt.Sprintf("this %s rule can never decide: %s", r.Effect, why)

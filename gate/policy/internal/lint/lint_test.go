@@ -8,6 +8,7 @@ import (
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy"
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
+	"github.com/toolgrade/toolgrade/manifest"
 )
 
 // Each case is a policy for which some plain advice would let more through.
@@ -105,6 +106,55 @@ func TestWarnings(t *testing.T) {
 		}
 		if strings.Contains(got, "toolgrade ") || strings.Contains(got, " --") {
 			t.Errorf("%s: a warning names a command or a flag: %s", c.rule, got)
+		}
+	}
+}
+
+func TestWarningsOnCommands(t *testing.T) {
+	known := []gate.Tool{{Name: "shell"}, {Name: "read_shell"}, {Name: "run"}, {Name: "mail"}}
+	var contracts []contract.ToolContract
+	for name, argument := range map[string]string{"run": "command", "mail": "to"} {
+		c, err := manifest.Decode("f", []byte("name = '"+name+"'\ncommand = ['a']\n[input_schema]\ntype = 'object'\nproperties."+argument+".type = 'string'"))
+		testenv.OK(t, err)
+		contracts = append(contracts, c.Contract)
+	}
+	rule := func(effect, tool, commands string) string {
+		return "{effect = '" + effect + "', tools = ['" + tool + "'], commands = ['" + commands + "']},"
+	}
+	for _, c := range []struct{ rules, want string }{
+		{rule("deny", "run", "git push"), `write "git push *"`},
+		{rule("ask", "run", "git push"), "default now denies"},
+		{rule("deny", "run", "git push', 'git *"), ""},
+		{rule("allow", "run", "git push"), ""},
+		{rule("deny", "shell", "cat *"), `add "read_shell"`},
+		{"{effect = 'ask', tools = ['shell'], when = 'args.command.contains(\"a\")'}", `add "read_shell"`},
+		{rule("deny", "shell", "cat *") + rule("ask", "read_shell", "cat *"), `add "read_shell"`},
+		{rule("deny", "shell", "cat a *") + rule("deny", "read_shell", "cat *"), ""},
+		{rule("deny", "*shell", "cat *") + "{effect = 'ask', tools = ['shell']}", ""},
+		{rule("allow", "run", "git push origin *") + rule("deny", "r*n", "git push *"), "or the whole rule if it has no other"},
+		{rule("allow", "run", "git *") + rule("deny", "run", "git push *"), ""},
+		{rule("allow", "run', 'shell", "rm a") + rule("deny", "run", "rm *"), ""},
+		{rule("allow", "client__Bash", "ls *"), "only ask and deny rules do"},
+		{rule("deny", "client__Bash", "ls *"), ""},
+		{rule("allow", "mail", "ls *"), "allows no call of it"},
+		{rule("deny", "ma*", "ls *"), "which allows more"},
+		{rule("allow", "*", "ls *"), ""},
+		{rule("allow", "run", "*"), "allows any program"},
+		{rule("allow", "run", "bash *"), "allows any program"},
+		{rule("allow", "run", "env *"), "allows any program"},
+		{rule("allow", "run", "sudo *"), "allows any program"},
+		{rule("allow", "run", "uv run *"), "allows any program"},
+		{rule("allow", "run", "python3 *"), "allows any program"},
+		{rule("allow", "run", "bash a.sh *', 'timeout 9 go test *', 'uv run pytest *', 'npm test *', 'env"), ""},
+	} {
+		p, err := policy.Parse(t.TempDir(), "policy.toml", []byte("default = 'deny'\nrule = ["+c.rules+"]"))
+		testenv.OK(t, err)
+		var got string
+		for _, warning := range p.Lint(known, contracts...) {
+			got += warning.Message + "; " + warning.Hint + "\n"
+		}
+		if (got == "") != (c.want == "") || !strings.Contains(got, c.want) {
+			t.Errorf("%s: got %q, want %q", c.rules, got, c.want)
 		}
 	}
 }

@@ -57,13 +57,21 @@ func (c *Call) MatchCommands(r *Rule) (holds Truth, why cmdline.Why) {
 	}
 }
 
-// SuggestedCommands returns patterns that would allow the call, if the file has its tool for one that runs commands.
-func (c *Call) SuggestedCommands(f *File) []string {
+// These are the names of the built-in shell's tools.
+const (
+	Shell     = "shell"
+	ReadShell = "read_shell"
+)
+
+// SuggestedCommands returns patterns that would allow the call, if there are any, and whether its tool runs
+// commands: it is the shell, or a rule of the file has commands for it.
+func (c *Call) SuggestedCommands(f *File) (patterns []string, runsCommands bool) {
 	takesCommands := func(r *Rule) bool { return r.Commands != nil && r.Names(c.Tool.Name) }
-	if c.AnyArgs || !slices.ContainsFunc(f.Rules, takesCommands) {
-		return nil
+	isShell := c.Tool.Name == Shell || c.Tool.Name == ReadShell
+	if !isShell && !slices.ContainsFunc(f.Rules, takesCommands) {
+		return nil, false
 	}
-	return cmdline.OfCall(c.Args).Suggest()
+	return cmdline.OfCall(c.Args).Suggest(), true
 }
 
 // Holds returns the value of `commands && when`, as CEL's && would give it.
