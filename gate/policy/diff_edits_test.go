@@ -143,13 +143,14 @@ func TestDiffTellsAMalformedCallFromARealWidening(t *testing.T) {
 		"one more demand":          {allowing(`args.n <= 100`), allowing(`args.n <= 100 && typed(args.iban)`), true, ""},
 		"an allow rule less":       {allowing(`args.n <= 100`) + when("allow", "x", "true"), "default = 'ask'", true, ""},
 
-		"only after private data": {recipe(flow + mail + fetch), recipe("session.private && " + flow + mail + fetch), false, "private = false"},
-		"one more exception":      {recipe(flow + mail + fetch), recipe(flow + mail + fetch + pay), false, `tool = "pay"`},
-		"the same, among others":  {recipe(flow+mail+fetch) + others, recipe(flow+mail+fetch+pay) + others, false, `tool = "pay"`},
-		"a bound in another rule": {allowing(`args.n <= 100`) + when("allow", "z", `args.n < 5`), "default = 'ask'\n" + when("allow", "z", `args.n < 6`), false, `{"n":5}`},
-		"a denial less":           {denying(`!has(args.n)`) + when("allow", "pay", `args.n == 1`), allowing(`has(args.n) && args.n == 1`), false, `'{}'`},
-		"a malformed read runs":   {denying(`args.n > 5`), denying(`has(args.n) && args.n > 5`), true, `trusted_read_only = true`},
-		"a malformed call runs":   {asking(`args.n > 5`), asking(`has(args.n) && args.n > 5`), true, `'{}'`},
+		"only after private data":  {recipe(flow + mail + fetch), recipe("session.private && " + flow + mail + fetch), false, "private = false"},
+		"one more exception":       {recipe(flow + mail + fetch), recipe(flow + mail + fetch + pay), false, `tool = "pay"`},
+		"the same, among others":   {recipe(flow+mail+fetch) + others, recipe(flow+mail+fetch+pay) + others, false, `tool = "pay"`},
+		"a bound in another rule":  {allowing(`args.n <= 100`) + when("allow", "z", `args.n < 5`), "default = 'ask'\n" + when("allow", "z", `args.n < 6`), false, `{"n":5}`},
+		"a denial of another tool": {allowing(`args.n <= 100`) + ruleFor("deny", "z", ""), ruleFor("ask", "z", ""), false, `tool = "z"`},
+		"a denial less":            {denying(`!has(args.n)`) + when("allow", "pay", `args.n == 1`), allowing(`has(args.n) && args.n == 1`), false, `'{}'`},
+		"a malformed read runs":    {denying(`args.n > 5`), denying(`has(args.n) && args.n > 5`), true, `trusted_read_only = true`},
+		"a malformed call runs":    {asking(`args.n > 5`), asking(`has(args.n) && args.n > 5`), true, `'{}'`},
 	} {
 		d := diff(t, c.before, c.after)
 		shown := d.Verdict == policy.Wider && failed(d.Old) == c.malformed && strings.Contains(d.Test(), c.shows)

@@ -102,6 +102,7 @@ func TestDiff(t *testing.T) {
 		{denyIf(`args.n - (2 - 1) > 0`), denyIf(`args.n - 2 - 1 > 0`), policy.Wider, `{"n":2}`},
 		{denyIf(`args.a.contains("b") || true`), denyIf(`true`), policy.Same, ""},
 		{allow + ruleFor("ask", "x", `when = 'args.a.contains("b") || true'`), allow + ruleFor("ask", "x", ""), policy.Unknown, ""}, // a huge argument was denied
+		{denyIf(`args.a.contains("b") && args.n > 1`), denyIf(`args.n > 1 && args.a.contains("b")`), policy.Unknown, ""},            // it is no longer read for a small n
 		{denyIf(`args.n > 1`), denyIf(`args.n + 0 > 1`), policy.Unknown, "policy.toml:2"},
 		{denyIf(`args.n * args.n == 1369`), denyIf(`args.n * args.n == -1`), policy.Unknown, "policy.toml:2"},
 	} {
