@@ -64,7 +64,8 @@ func TestEachClient(t *testing.T) {
 
 			s.undo()
 			same(t, "behind, after undoing", s.serves(p.Clients[0], "", "./server.sh", "reads"), "")
-			for _, stays := range []string{config, policy} {
+			const schemas = ".toolgrade/schemas/"
+			for _, stays := range []string{config, policy, schemas + "config.json", schemas + "manifest.json", schemas + "policy.json"} {
 				before[s.path(stays)] = s.read(stays)
 			}
 			same(t, "the files, after undoing", s.usersFiles(), before)
