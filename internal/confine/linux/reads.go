@@ -103,7 +103,11 @@ func (r reads) answer(n *notification) (response, bool) {
 		return goOn, true
 	}
 	if o, isLookup := lookups[n.number]; isLookup && r.granted != nil {
-		r.noteIfMissing(n.file(o, true))
+		// Most are of an open file or of the program's own modules, and are not worth following links for.
+		written, _ := n.text(n.args[o.path])
+		if len(written) > 0 && !covers(r.granted, filepath.Clean(string(written))) {
+			r.noteIfMissing(n.file(o, true))
+		}
 		return goOn, true
 	}
 	// The flags are in a register, which the tool can't change once the call is made. So
