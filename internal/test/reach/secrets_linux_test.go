@@ -36,6 +36,7 @@ func TestAReaderHoldsNoSecret(t *testing.T) {
 	config := `[servers.shop]
 command = ["shop", "--token", "${IN_COMMAND}", "--password=hush-4", "${PAGE_ID}"]
 env_file = "vars"
+stateless = true # so that the call of its writer leaves the read a fact
 [servers.shop.env]
 T = "${SHOP_TOKEN}"
 AGAIN = "it is hush-6"

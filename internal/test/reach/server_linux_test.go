@@ -64,6 +64,7 @@ func TestAServerThatSaysWhatItWritesIsConfinedWhole(t *testing.T) {
 	island.Run(t, func(i *island.Island) {
 		i.ServeHTTP(func(http.ResponseWriter, *http.Request) {})
 		h := testspace.New(t, testspace.Files{"data/kept": "", testspace.Config: shopEntry + `writes = ["data"]
+stateless = true # so that the calls of its writer leave the read a fact
 egress = [{ host = "api.shop.test" }, { host = "private.shop.test", private_network = true }]
 witness = [{ tool = "change", input = { run = ["sh", "echo x > data/witnessed; echo done"] } }]
 `}).Open()
