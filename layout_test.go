@@ -59,7 +59,8 @@ var layers = strings.Fields(`
 	mcpsdk internal/mcp internal/witness internal/pin foundry/ledger
 	contract/contracttest dispatch gate manifest mcpingest internal/workspace internal/workspace/launch
 	internal/content internal/steps contract provenance internal/confine internal/state internal/trust internal/running internal/spool internal/secret
-	internal/mention internal/format internal/limit internal/disk internal/buildinfo internal/toolname internal/text internal/words internal/hint`)
+	internal/mention internal/format internal/limit internal/disk internal/buildinfo internal/toolname internal/text internal/words internal/hint
+	internal/lazy`)
 
 // layerOf returns the place of the longest entry that holds a package, or -1.
 func layerOf(path string) int {

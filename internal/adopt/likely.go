@@ -1,12 +1,12 @@
 package adopt
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/engine"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/toolname"
 	"github.com/toolgrade/toolgrade/internal/witness"
 	"github.com/toolgrade/toolgrade/internal/workspace"
@@ -44,10 +44,10 @@ var (
 	mixedWords = strings.Fields(`update set put post patch run start stop push pull merge close open mark apply
 		refresh sync index import export copy reply comment change switch select use toggle click record store`)
 
-	outputParameter = regexp.MustCompile(
+	outputParameter = lazy.Regexp(
 		`(?i)"(out|output|save|download)[_-]?(dir|directory|folder|path|file|filename|to)"\s*:`)
 
-	nameWords = regexp.MustCompile(`[A-Z]+[a-z0-9]*|[a-z0-9]+`)
+	nameWords = lazy.Regexp(`[A-Z]+[a-z0-9]*|[a-z0-9]+`)
 )
 
 // soundsLikeARead reports whether a tool's name has a verb that reads, and none that may write. For a name

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/mcp/client"
 	"github.com/toolgrade/toolgrade/internal/pin"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
@@ -66,7 +66,7 @@ func (a *adoption) withInstallScripts(best attempt) attempt {
 }
 
 // missingPart matches what Node.js and its packages print when an install script has not been run.
-var missingPart = regexp.MustCompile(`(?i)cannot find|ENOENT|no such file|bindings|\.node\b|install|\bbuil[dt]`)
+var missingPart = lazy.Regexp(`(?i)cannot find|ENOENT|no such file|bindings|\.node\b|install|\bbuil[dt]`)
 
 // mayNeedScripts reports whether a package failed as one does whose install scripts have not been run.
 func (a *adoption) mayNeedScripts(t attempt) bool {
@@ -86,7 +86,7 @@ func (a *adoption) mayNeedScripts(t attempt) bool {
 	})
 }
 
-var namesALog = regexp.MustCompile(`(?i)(^|_)LOGS?_?(DIR|DIRECTORY|FOLDER|FILE|PATH)$`)
+var namesALog = lazy.Regexp(`(?i)(^|_)LOGS?_?(DIR|DIRECTORY|FOLDER|FILE|PATH)$`)
 
 // refusedLogs returns the keys of env that say where a server logs, if nothing passed and it was refused a write there.
 func (a *adoption) refusedLogs(t attempt) (keys []string) {

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/secret"
 )
 
@@ -42,11 +42,11 @@ func (s *secrets) begin(server string) {
 }
 
 var (
-	defaulted  = regexp.MustCompile(`\$\{(\w+):-`)
-	references = regexp.MustCompile(`\$\{[^}]*\}`)
-	notInVar   = regexp.MustCompile(`[^A-Z0-9]+`)
-	scheme     = regexp.MustCompile(`(?i)^(bearer|basic|token) +`)
-	email      = regexp.MustCompile(`^[a-z][a-z0-9.+-]{0,30}@[a-z0-9.-]+\.[a-z]+$`)
+	defaulted  = lazy.Regexp(`\$\{(\w+):-`)
+	references = lazy.Regexp(`\$\{[^}]*\}`)
+	notInVar   = lazy.Regexp(`[^A-Z0-9]+`)
+	scheme     = lazy.Regexp(`(?i)^(bearer|basic|token) +`)
+	email      = lazy.Regexp(`^[a-z][a-z0-9.+-]{0,30}@[a-z0-9.-]+\.[a-z]+$`)
 )
 
 // isPlain reports whether a value may be written out in a file that is committed.

@@ -5,14 +5,15 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
 var (
-	bareVariable     = regexp.MustCompile(`\$([A-Za-z_][A-Za-z0-9_]*)`)
-	opencodeVariable = regexp.MustCompile(`\$?\{(env|file):([^{}]+)\}`)
-	editorVariable   = regexp.MustCompile(`\$\{(config|command):[\w.-]+\}`)
+	bareVariable     = lazy.Regexp(`\$([A-Za-z_][A-Za-z0-9_]*)`)
+	opencodeVariable = lazy.Regexp(`\$?\{(env|file):([^{}]+)\}`)
+	editorVariable   = lazy.Regexp(`\$\{(config|command):[\w.-]+\}`)
 )
 
 // noteReferences says where a reference in an entry will not mean what it meant to the client.

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/pin"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
 	"github.com/toolgrade/toolgrade/internal/secret"
@@ -156,7 +156,7 @@ func (s Start) Supply(table workspace.Server, root string) workspace.Server {
 // A lender names the variables that stand for values.
 type lender struct{ values map[string]string }
 
-var identifier = regexp.MustCompile(`^[A-Z_][A-Z0-9_]*$`)
+var identifier = lazy.Regexp(`^[A-Z_][A-Z0-9_]*$`)
 
 // lend returns a name like the wanted one that no other value has.
 func (l lender) lend(wanted, value string) string {
@@ -185,10 +185,10 @@ func (e Entry) secretIn(written, usual string) string {
 }
 
 var (
-	flagName   = regexp.MustCompile(`^(--[A-Za-z][\w.-]*|-[A-Za-z]|-jar|-cp|--)$`)
-	notInAName = regexp.MustCompile(`\W`)
-	moduleName = regexp.MustCompile(`^[a-z_][\w.]*$`)
-	startsPath = regexp.MustCompile(`^(/|\.\.?(/|$)|~/)`)
+	flagName   = lazy.Regexp(`^(--[A-Za-z][\w.-]*|-[A-Za-z]|-jar|-cp|--)$`)
+	notInAName = lazy.Regexp(`\W`)
+	moduleName = lazy.Regexp(`^[a-z_][\w.]*$`)
+	startsPath = lazy.Regexp(`^(/|\.\.?(/|$)|~/)`)
 )
 
 // command returns the words as the table has them.

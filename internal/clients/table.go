@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // known is the table of clients: all that can be imported from.
@@ -120,7 +121,7 @@ var cursor = &Client{
 	signs: []string{filepath.Join(cursorFolder, editorServers)},
 }
 
-var notInCursorsSlug = regexp.MustCompile(`[^A-Za-z0-9]+`)
+var notInCursorsSlug = lazy.Regexp(`[^A-Za-z0-9]+`)
 
 var vscode = &Client{
 	Name:       "vscode",

@@ -3,11 +3,11 @@ package confine
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/confine/gitdir"
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/secret"
 )
 
@@ -67,9 +67,9 @@ func (s *search) judgeGitConfigs(pending []string, home string, earlier *search)
 }
 
 var (
-	gitSection  = regexp.MustCompile(`^\s*\[(?:"(?:[^"\\]|\\.)*"|[^\]"])*\]`)
-	gitInclude  = regexp.MustCompile(`(?i)^\s*path\s*=\s*(?:"([^"]*)"|([^#;]*))`)
-	userInURL   = regexp.MustCompile(`://[^/\s"]*@`)
+	gitSection  = lazy.Regexp(`^\s*\[(?:"(?:[^"\\]|\\.)*"|[^\]"])*\]`)
+	gitInclude  = lazy.Regexp(`(?i)^\s*path\s*=\s*(?:"([^"]*)"|([^#;]*))`)
+	userInURL   = lazy.Regexp(`://[^/\s"]*@`)
 	joinedLines = strings.NewReplacer("\\\r\n", "", "\\\n", "")
 )
 

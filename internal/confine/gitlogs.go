@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
-	"regexp"
 
 	"github.com/toolgrade/toolgrade/internal/confine/gitdir"
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/secret"
 )
 
@@ -47,7 +47,7 @@ func (s *search) judgeGitLogs(gitFolder string, earlier *search) {
 }
 
 // afterScheme is the rest of a URL that has a user or a query.
-var afterScheme = regexp.MustCompile(`://\S*[@?]\S*`)
+var afterScheme = lazy.Regexp(`://\S*[@?]\S*`)
 
 func readGitLog(path string) gitLog {
 	data, err := gitdir.ReadFile(path)

@@ -2,11 +2,11 @@ package confine
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // This file says which names in a workspace are those of secrets. docs/confinement.md repeats
@@ -162,7 +162,7 @@ func kindIn(secretFolder, dir, name string) kind {
 }
 
 // copyMark is what a file manager or a browser puts in the name of a copy.
-var copyMark = regexp.MustCompile(`( -)? copy( \d+)?| \((copy|\d+)\)| \d+$`)
+var copyMark = lazy.Regexp(`( -)? copy( \d+)?| \((copy|\d+)\)| \d+$`)
 
 // originalOf returns the name of the file that an editor or a file manager has copied.
 func originalOf(name string) string {

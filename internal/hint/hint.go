@@ -7,8 +7,9 @@ package hint
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
+
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // A Step is what to do next, as each audience is told it. Either form may be empty.
@@ -31,7 +32,7 @@ const (
 // person's browser. A command that is not listed is kept from it.
 var forModels = []string{"doctor", "explain", "list", "login", "show"}
 
-var commandName = regexp.MustCompile(`\btoolgrade ([a-z]+)`)
+var commandName = lazy.Regexp(`\btoolgrade ([a-z]+)`)
 
 func fitsModel(step string) bool {
 	for _, named := range commandName.FindAllStringSubmatch(step, -1) {

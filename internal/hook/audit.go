@@ -2,7 +2,6 @@ package hook
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/clients/rules"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/run/shell"
 	"github.com/toolgrade/toolgrade/internal/secret"
 )
@@ -97,7 +97,7 @@ func (c *call) prompt(a Answer) (reason string, p audit.Prompt) {
 }
 
 // plainRule is one that is short, and has only the words of a plain command, a path or a host.
-var plainRule = regexp.MustCompile(`^[\w-]+(\((domain:)?[\w ./*~+-]{1,200}(:\*)?\))?$`)
+var plainRule = lazy.Regexp(`^[\w-]+(\((domain:)?[\w ./*~+-]{1,200}(:\*)?\))?$`)
 
 func mayHoldSecret(rule string) bool {
 	_, content, _ := strings.Cut(strings.TrimSuffix(rule, ")"), "(")

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"regexp"
 	"strings"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/clients/rules"
 	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/run/shell"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace"
@@ -25,7 +25,7 @@ import (
 const tryWait = 10 * time.Second
 
 // notTried matches a command that waits, and one that names a variable which only the real shell has as it is.
-var notTried = regexp.MustCompile(`(^|[\n;&|(]|\bdo)\s*(sleep|watch)\s|\btail\s+(-\w+\s+)*(-\w*[fF]|--follow)` +
+var notTried = lazy.Regexp(`(^|[\n;&|(]|\bdo)\s*(sleep|watch)\s|\btail\s+(-\w+\s+)*(-\w*[fF]|--follow)` +
 	`|CLAUDE_|AI_AGENT`)
 
 const commandNotFound = 127

@@ -5,10 +5,10 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/run/shell"
 )
@@ -31,10 +31,10 @@ type bashLine struct {
 const quotedWord = `((?:'[^']*'|"'"|[\w./:=@,+-])+)`
 
 var (
-	lineShape = regexp.MustCompile(
+	lineShape = lazy.Regexp(
 		`(?s)^(?:(.*?) && )??eval ` + quotedWord + `(?: < /dev/null)? && pwd -P >\| ` + quotedWord + `$`)
-	readsSnapshot = regexp.MustCompile(`(?:^| && )source ` + quotedWord + ` 2>/dev/null \|\| true(?: && |$)`)
-	quotedPart    = regexp.MustCompile(`'[^']*'|"'"`)
+	readsSnapshot = lazy.Regexp(`(?:^| && )source ` + quotedWord + ` 2>/dev/null \|\| true(?: && |$)`)
+	quotedPart    = lazy.Regexp(`'[^']*'|"'"`)
 
 	errLineShape = errors.New("the client starts its commands in a way that this release does not know")
 )
@@ -104,8 +104,8 @@ func (s start) request() (shell.Request, error) {
 }
 
 var (
-	aliasLine = regexp.MustCompile(`(?m)^alias (?:-- )?([^=\s]+)=(.*)$`)
-	shellWord = regexp.MustCompile(`[^\s;&|()<>\x60]+`)
+	aliasLine = lazy.Regexp(`(?m)^alias (?:-- )?([^=\s]+)=(.*)$`)
+	shellWord = lazy.Regexp(`[^\s;&|()<>\x60]+`)
 )
 
 // aliasesIn returns the text of each alias of a snapshot that a command may use, be it through another.

@@ -15,6 +15,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/limit"
 )
 
@@ -103,8 +104,8 @@ func (s search) reaches(found *confine.Findings) (reached []mention) {
 }
 
 var (
-	alternatives = regexp.MustCompile(`\{[^{}]*\}`)
-	wildcards    = regexp.MustCompile(`\*+|\?`)
+	alternatives = lazy.Regexp(`\{[^{}]*\}`)
+	wildcards    = lazy.Regexp(`\*+|\?`)
 )
 
 // namesSecret reports whether a glob is after secrets, as .env* and **/*.pem are, and *.json is not.

@@ -5,13 +5,13 @@ package lint
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/format/offer"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/mcpingest"
 	"github.com/toolgrade/toolgrade/provenance"
@@ -98,16 +98,16 @@ func hidden(path string, v any) (string, rune) {
 }
 
 var (
-	word       = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
+	word       = lazy.Regexp(`[A-Z]?[a-z]+|[A-Z]+`)
 	writeVerbs = strings.Fields(`add append apply clear create delete deploy destroy drop edit erase exec execute
 		insert install kill merge modify move overwrite patch publish purge push put remove rename replace reset
 		restart save send set truncate uninstall update upload upsert wipe write`)
 	readVerbs = strings.Fields(`check count describe diff explain fetch find get inspect list lookup preview query
 		read search show validate view`)
 	actionParams = []string{"action", "mode", "method", "op", "operation", "command"}
-	writeParam   = regexp.MustCompile(`^(overwrite|force|dry run|append|delete|in place|save( .*)?|write( .*)?|` +
+	writeParam   = lazy.Regexp(`^(overwrite|force|dry run|append|delete|in place|save( .*)?|write( .*)?|` +
 		`destination|(out|output|dest) (file|path|dir|directory)( name)?)$`)
-	savesTo = regexp.MustCompile(`(?i)\b(save|saves|saved|write|writes|written)\b[^.]*\bto\b`)
+	savesTo = lazy.Regexp(`(?i)\b(save|saves|saved|write|writes|written)\b[^.]*\bto\b`)
 )
 
 func split(name string) []string {

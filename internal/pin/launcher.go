@@ -15,6 +15,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/confine/proc"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
 	"github.com/toolgrade/toolgrade/internal/pin/npm"
 	"github.com/toolgrade/toolgrade/internal/pin/uv"
@@ -387,7 +388,7 @@ func (c *Code) installerIsUsers() bool {
 	return !c.installerIsOwn()
 }
 
-var steersInstaller = regexp.MustCompile(`(?i)^(npm|uv|pip|yarn|bun|pnpm|xdg)_|^home$`)
+var steersInstaller = lazy.Regexp(`(?i)^(npm|uv|pip|yarn|bun|pnpm|xdg)_|^home$`)
 
 // LauncherWords returns how many of a command's words say which package it runs. It is 0 for one that is no launcher's.
 func LauncherWords(words []string) int {

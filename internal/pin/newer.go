@@ -3,14 +3,15 @@ package pin
 import (
 	"context"
 	"os"
-	"regexp"
 	"time"
+
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // lookTime bounds all of a look at a registry, which may answer a byte at a time.
 const lookTime = 20 * time.Second
 
-var versionShape = regexp.MustCompile(`^[0-9][\w.!+-]{0,63}$`)
+var versionShape = lazy.Regexp(`^[0-9][\w.!+-]{0,63}$`)
 
 // Newer returns the version that the command would now run without toolgrade, as for pkg@latest, if
 // that is not the one that is installed. It is "" where the registry gives no answer, as offline.

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/pin/filetree"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
 	"github.com/toolgrade/toolgrade/internal/pin/node"
@@ -21,7 +21,7 @@ func isNode(name string) bool {
 }
 
 // otherInterpreter matches the interpreters that have no resolver. Only their script is found.
-var otherInterpreter = regexp.MustCompile(
+var otherInterpreter = lazy.Regexp(
 	`^(ruby|perl|php|lua|luajit|java|dotnet|julia|Rscript|elixir|tclsh|pwsh)[0-9.]*$`)
 
 func isInterpreter(name string) bool {
@@ -223,7 +223,7 @@ func (sc *scan) resolvePython() error {
 	return nil
 }
 
-var remoteImport = regexp.MustCompile(`["'](npm|jsr|https?):[^"'\s]+["']`)
+var remoteImport = lazy.Regexp(`["'](npm|jsr|https?):[^"'\s]+["']`)
 
 func (sc *scan) resolveNode() error {
 	words := slices.Clone(sc.words)

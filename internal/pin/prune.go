@@ -5,11 +5,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/gofrs/flock"
 
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/pin/filetree"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
 )
@@ -30,7 +30,7 @@ func (s *Summary) Sums() []string {
 	return []string{s.Tree, s.Package.Tree}
 }
 
-var sumName = regexp.MustCompile(`^[0-9a-f]{64}$`)
+var sumName = lazy.Regexp(`^[0-9a-f]{64}$`)
 
 // Prune removes the copies whose sums keep does not return and, with packages, the
 // installations too. It never removes a folder that differs from what was put there.

@@ -2,11 +2,11 @@ package run
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/pin"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
@@ -59,7 +59,7 @@ func programFolders(start pin.Start, copies []confine.Copy) []string {
 	return slices.DeleteFunc([]string{filepath.Dir(program), projectOf(program)}, isShared)
 }
 
-var referredName = regexp.MustCompile(`\$\{(\w+)`)
+var referredName = lazy.Regexp(`\$\{(\w+)`)
 
 // declaredSecrets returns the variables that an entry calls secrets, and those that they are made from.
 func declaredSecrets(spec launch.Process) []string {

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/confine/gitdir"
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/pin"
 	"github.com/toolgrade/toolgrade/internal/run/toolchain"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
@@ -170,10 +170,10 @@ func (h *Host) mentions(spec launch.Process, vars *launch.Vars) (all []mention) 
 
 var (
 	// beforeAPath is an option or a scheme, as in --root=/srv, -I/srv and sqlite:////srv/app.db.
-	beforeAPath    = regexp.MustCompile(`^(--?[\w.-]+=)?(file://|sqlite:///)?|^-[A-Za-z]\b`)
-	spelledAsAPath = regexp.MustCompile(`^(~|\.\.?)?/`)
+	beforeAPath    = lazy.Regexp(`^(--?[\w.-]+=)?(file://|sqlite:///)?|^-[A-Za-z]\b`)
+	spelledAsAPath = lazy.Regexp(`^(~|\.\.?)?/`)
 	// innerPath is a path in a list, or in the text of a script. A URL's is not one.
-	innerPath = regexp.MustCompile(`(?:^|^-[A-Za-z]|[\s"'=:,;(<\[])((?:~|\.\.)?/[^/\s"':,;()<>|&\]][^\s"':,;()<>|&\]]*)`)
+	innerPath = lazy.Regexp(`(?:^|^-[A-Za-z]|[\s"'=:,;(<\[])((?:~|\.\.)?/[^/\s"':,;()<>|&\]][^\s"':,;()<>|&\]]*)`)
 )
 
 // pathsIn returns what in a word may be a path.

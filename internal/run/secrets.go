@@ -5,7 +5,6 @@ import (
 	"maps"
 	"net/url"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/judge"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/secret"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
@@ -214,7 +214,7 @@ func keyOf(v value, text string) string {
 	return launch.CommandKey
 }
 
-var inURL = regexp.MustCompile(`://\S*$`)
+var inURL = lazy.Regexp(`://\S*$`)
 
 // unescaped returns a part of a text as a program that parses the text has it.
 func unescaped(text string, s secret.Span) string {

@@ -2,12 +2,12 @@ package witness
 
 import (
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // A schema often says less than a tool checks: the form of an id, or which optional parameters go
@@ -17,8 +17,8 @@ import (
 const quotedWord = "['\"`]([\\w.:#-]{1,64})['\"`]"
 
 var (
-	introducedExample = regexp.MustCompile(`(?i)\b(?:e\.g\.|example|such as|like)[\s,:]*` + quotedWord)
-	namedArgument     = regexp.MustCompile(`(\w+)\s*[=:]\s*(?:` + quotedWord + `|(\d+|true|false)\b)`)
+	introducedExample = lazy.Regexp(`(?i)\b(?:e\.g\.|example|such as|like)[\s,:]*` + quotedWord)
+	namedArgument     = lazy.Regexp(`(\w+)\s*[=:]\s*(?:` + quotedWord + `|(\d+|true|false)\b)`)
 )
 
 // exampleIn returns the first example that a parameter's description quotes, or "".

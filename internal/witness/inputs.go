@@ -5,12 +5,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
@@ -110,7 +110,7 @@ func (p *parser) fill(n *node, schema rawjson.Object, depth int) {
 	}
 }
 
-var pathLike = regexp.MustCompile(`(?i)path|file|dir|folder|source|src|dest|target|root|cwd|out`)
+var pathLike = lazy.Regexp(`(?i)path|file|dir|folder|source|src|dest|target|root|cwd|out`)
 
 // value makes up a value, with the given strings for parameters that sound like paths, and for others.
 func (n *node) value(forPath, forOther []byte) []byte {

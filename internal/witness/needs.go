@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/confine/egress"
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // This file tells what a tool needs of the network from what it works without. A host is refused
@@ -70,9 +70,9 @@ func (r *run) askAgain() {
 
 // The names that telemetry and checks for updates go by.
 var (
-	asideHost = regexp.MustCompile(`(^|[.-])(telemetry|analytics|metrics|stats|tracking|beacon|updates?|` +
+	asideHost = lazy.Regexp(`(^|[.-])(telemetry|analytics|metrics|stats|tracking|beacon|updates?|` +
 		`sentry|posthog|segment|mixpanel|amplitude|statsig)[.-]|^(registry\.npmjs\.org|pypi\.org)$`)
-	asidePath = regexp.MustCompile(`/(telemetry|analytics|metrics|track|collect|traces|updates?|version|latest)\b`)
+	asidePath = lazy.Regexp(`/(telemetry|analytics|metrics|track|collect|traces|updates?|version|latest)\b`)
 )
 
 // isAside reports whether a host is named like one that a tool does not need. A GET that a call makes

@@ -2,11 +2,11 @@ package witness
 
 import (
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/confine/egress"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // This file says how far one call got. None of it makes a fact safe, which the kernel does. It
@@ -30,7 +30,7 @@ func foundNothing(replies []egress.Reply, failed bool) bool {
 	return slices.ContainsFunc(replies, saysSo) && !slices.ContainsFunc(replies, saysOtherwise)
 }
 
-var noSuchThing = regexp.MustCompile(`(?i)not[ _]?found|no[ _]?such|(zero|no)[ _]results|does ?n.t exist`)
+var noSuchThing = lazy.Regexp(`(?i)not[ _]?found|no[ _]?such|(zero|no)[ _]results|does ?n.t exist`)
 
 // saysNoSuchThing is [foundNothing] for a service that gives every answer the status 200, and says in
 // the body what it lacks. The tool's failure passes that on.
@@ -46,11 +46,11 @@ func saysNoSuchThing(replies []egress.Reply, failure string) bool {
 const beginning = 200
 
 var (
-	failureWords = regexp.MustCompile(`(?i)error|exception|\bfail|\bunable\b|\bcould ?n.t\b|\bcan ?n.t\b|\bcan't\b|` +
+	failureWords = lazy.Regexp(`(?i)error|exception|\bfail|\bunable\b|\bcould ?n.t\b|\bcan ?n.t\b|\bcan't\b|` +
 		`unavailable|went wrong|\btry again\b|timed out|timeout\b`)
-	networkWords = regexp.MustCompile(`(?i)toolgrade refused|\b403\b|forbidden|fetch failed|ENOTFOUND|EAI_AGAIN|ECONN|` +
+	networkWords = lazy.Regexp(`(?i)toolgrade refused|\b403\b|forbidden|fetch failed|ENOTFOUND|EAI_AGAIN|ECONN|` +
 		`getaddrinfo|resolve host|no such host|unreachable|\boffline\b|connection (refused|reset|error|failed)`)
-	noError = regexp.MustCompile(`(?i)"\w*(errors?|fail\w*|timeout)"\s*:\s*(null|false|\d+|""|\[\s*\])`)
+	noError = lazy.Regexp(`(?i)"\w*(errors?|fail\w*|timeout)"\s*:\s*(null|false|\d+|""|\[\s*\])`)
 )
 
 // soundsFailed reports whether an answer begins as the report of a failure does.
@@ -65,10 +65,10 @@ func BlamesTheNetwork(answer string) bool {
 }
 
 var (
-	noData = regexp.MustCompile(`(?i)^\W*(no|0|zero)\b|\b(no|0) (\w+ ){0,3}(found|results?|match\w*|available)\b|` +
+	noData = lazy.Regexp(`(?i)^\W*(no|0|zero)\b|\b(no|0) (\w+ ){0,3}(found|results?|match\w*|available)\b|` +
 		`\bfound (0|no)\b|\bnot found\b|\bnothing\b|\bunknown\b|^\W*(null|none|undefined|false)?\W*$`)
-	emptyList = regexp.MustCompile(`\[\s*\]|\{\s*\}|\bnull\b`)
-	fullList  = regexp.MustCompile(`\[\s*[^\]\s]`)
+	emptyList = lazy.Regexp(`\[\s*\]|\{\s*\}|\bnull\b`)
+	fullList  = lazy.Regexp(`\[\s*[^\]\s]`)
 )
 
 // soundsEmpty reports whether an answer is what a tool may say when it could not ask: "no results", or "[]".

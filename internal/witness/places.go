@@ -3,12 +3,12 @@ package witness
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
@@ -56,11 +56,11 @@ func OwnPlace(path string) string {
 }
 
 var (
-	logOrLockEnding = regexp.MustCompile(`(?i)\.(log(\.[\d-]+)?(\.gz)?|lock|lck|pid)$`)
-	logOrLockName   = regexp.MustCompile(
+	logOrLockEnding = lazy.Regexp(`(?i)\.(log(\.[\d-]+)?(\.gz)?|lock|lck|pid)$`)
+	logOrLockName   = lazy.Regexp(
 		`(?i)(^|[^a-z])(logs?|calls|audit|trace|debug|telemetry|usage|tool.history)([^a-z]|$)|^\.?(lock|lockfile|pid)$`)
-	logOrLockFolder = regexp.MustCompile(`(?i)^\.?(logs?|locks?)$`)
-	varying         = regexp.MustCompile(`[[:alnum:]]*\d[[:alnum:]]*`) // a date, a process's id or a random name
+	logOrLockFolder = lazy.Regexp(`(?i)^\.?(logs?|locks?)$`)
+	varying         = lazy.Regexp(`[[:alnum:]]*\d[[:alnum:]]*`) // a date, a process's id or a random name
 )
 
 // NamesALogOrLock reports whether a path's name, or that of its folder, says that it is one.
@@ -115,7 +115,7 @@ func ownLogPattern(a confine.Attempt, vars *launch.Vars, state string) string {
 	return ""
 }
 
-var afterDataEnding = regexp.MustCompile(`^(.*?\.(jsonl?|ndjson|db|sqlite3?|txt|md|ya?ml|toml|csv))[.~-].*$`)
+var afterDataEnding = lazy.Regexp(`^(.*?\.(jsonl?|ndjson|db|sqlite3?|txt|md|ya?ml|toml|csv))[.~-].*$`)
 
 // DataFile returns the file that a temporary one or a lock is named after, or else the path itself.
 func DataFile(path string) string {

@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/manifest"
 )
 
@@ -144,7 +144,7 @@ func (r *run) dropMadeUpHosts(attempts []confine.Attempt) []confine.Attempt {
 	})
 }
 
-var exampleHost = regexp.MustCompile(`(^|\.)example\.(com|net|org)$`)
+var exampleHost = lazy.Regexp(`(^|\.)example\.(com|net|org)$`)
 
 // madeUp reports whether a host is one that a probe named, or begins with a word that a probe
 // gave, as in WORD.shop.test.

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // What probes make up. No one can own a name under .test.
@@ -34,7 +35,7 @@ var formats = map[string]string{
 
 // names has a value for a parameter whose name, in snake case, has a certain end. The first match counts.
 var names = []struct {
-	end   *regexp.Regexp
+	end   *lazy.Pattern
 	value string
 }{
 	{ending(`uuid|guid`), madeUpUUID},
@@ -56,9 +57,9 @@ var names = []struct {
 	{ending(`owner|org|organization|repo|repository|user|username`), madeUpName},
 }
 
-func ending(words string) *regexp.Regexp { return regexp.MustCompile(`(^|_)(` + words + `)s?$`) }
+func ending(words string) *lazy.Pattern { return lazy.Regexp(`(^|_)(` + words + `)s?$`) }
 
-var wordBoundary = regexp.MustCompile(`([a-z0-9])([A-Z])|[-. ]`)
+var wordBoundary = lazy.Regexp(`([a-z0-9])([A-Z])|[-. ]`)
 
 // byName returns the value that a parameter's name asks for, or "".
 func byName(name string) string {

@@ -2,22 +2,22 @@ package witness
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // This file tells a server's look for its data from the many looks that any program makes. It goes by
 // names. A mistake costs a question or misses one, and gives no power.
 
 var (
-	storeEnding = regexp.MustCompile(`(?i)\.(jsonl?|ndjson|db3?|sqlite3?|duckdb|txt|md|org|ya?ml|toml|csv|tsv|xml|` +
+	storeEnding = lazy.Regexp(`(?i)\.(jsonl?|ndjson|db3?|sqlite3?|duckdb|txt|md|org|ya?ml|toml|csv|tsv|xml|` +
 		`dat|data|pkl|pickle)$`)
 	// What a runtime or a library looks for: settings, modules, credentials and caches.
-	notAStore = regexp.MustCompile(`(?i)(^|/)\.[\w-]*rc([./]|$)|config|settings|prefs|preferences|credential|` +
+	notAStore = lazy.Regexp(`(?i)(^|/)\.[\w-]*rc([./]|$)|config|settings|prefs|preferences|credential|` +
 		`(^|[^a-z])(conf|env|cache|update|node|npm|python\d*|site|terminfo|pki|certs?|fonts?|tokens?|o?auth)([^a-z]|$)`)
 )
 

@@ -3,13 +3,13 @@ package witness
 import (
 	"encoding/json"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
@@ -88,9 +88,9 @@ func (v *Values) withGiven(schema *node, base json.RawMessage) json.RawMessage {
 }
 
 var (
-	labelled = regexp.MustCompile(`([A-Za-z_][\w-]{0,40})["']?\s*[:=]\s*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s,;)}\]]+))`)
+	labelled = lazy.Regexp(`([A-Za-z_][\w-]{0,40})["']?\s*[:=]\s*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s,;)}\]]+))`)
 	// What people and programs use to name one thing: a word with a digit or a joint, or a line's first word.
-	identifier = regexp.MustCompile(`(?m)\b\w*(?:\d|\w[-_./:]\w)[\w./:-]*\b|^[\s*#>-]*\w+`)
+	identifier = lazy.Regexp(`(?m)\b\w*(?:\d|\w[-_./:]\w)[\w./:-]*\b|^[\s*#>-]*\w+`)
 )
 
 // harvest takes the values out of a result's text.
@@ -144,7 +144,7 @@ func (v *Values) harvestJSON(key string, data []byte, vars *launch.Vars) {
 	}
 }
 
-var notALetter = regexp.MustCompile(`[^a-z0-9]+`)
+var notALetter = lazy.Regexp(`[^a-z0-9]+`)
 
 // stem makes order_ids, orderId and order-id one name.
 func stem(name string) string {
@@ -155,7 +155,7 @@ func stem(name string) string {
 	return strings.TrimSuffix(name, "s")
 }
 
-var namesOneThing = regexp.MustCompile(`(id|name|hash|sha|key|slug|ref)$`)
+var namesOneThing = lazy.Regexp(`(id|name|hash|sha|key|slug|ref)$`)
 
 // candidates returns the values that could be meant by a parameter, as JSON, the likeliest first.
 func (v *Values) candidates(n *node) (list [][]byte) {

@@ -9,6 +9,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/confine/egress"
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
@@ -48,7 +49,7 @@ func WantedFor(wants []confine.Attempt, values []string, vars *launch.Vars) (w W
 	return w
 }
 
-var reference = regexp.MustCompile(`\$\{\w+\}`)
+var reference = lazy.Regexp(`\$\{\w+\}`)
 
 // patternOf returns the path to offer for a request that may only read, or "". A value of the
 // environment is not written into a file, so that is a * too.

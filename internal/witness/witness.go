@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -20,6 +19,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 	"github.com/toolgrade/toolgrade/manifest"
@@ -340,7 +340,7 @@ func (r *run) repeat(args json.RawMessage) error {
 	return nil
 }
 
-var missingProgram = regexp.MustCompile(`spawn(Sync)? [\w.-]+ ENOENT|: command not found`)
+var missingProgram = lazy.Regexp(`spawn(Sync)? [\w.-]+ ENOENT|: command not found`)
 
 // LacksAProgram reports whether an error says that a program is not on PATH. No case mends that.
 func LacksAProgram(message string) bool { return missingProgram.MatchString(message) }

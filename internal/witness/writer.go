@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
@@ -49,7 +49,7 @@ const maxWriterCalls = 10
 
 // choosesContext matches the name of a tool that sets what later calls are about. Such a one
 // often checks its argument with the service, and then keeps it in memory.
-var choosesContext = regexp.MustCompile(`(^|_)(use|select|switch|connect|disconnect|log_?in|log_?out|authenticate|` +
+var choosesContext = lazy.Regexp(`(^|_)(use|select|switch|connect|disconnect|log_?in|log_?out|authenticate|` +
 	`set_(current|active|default|working))(_|$)`)
 
 // Try calls a writer with made-up values until one call shows something.
@@ -94,7 +94,7 @@ func (w Writer) inputs() (inputs []json.RawMessage) {
 }
 
 // declines matches an answer by which a writer says, with no word of a failure, that it has done nothing.
-var declines = regexp.MustCompile(`(?i)\b(denied|invalid|not found|no such)\b|"(ok|success)": ?false`)
+var declines = lazy.Regexp(`(?i)\b(denied|invalid|not found|no such)\b|"(ok|success)": ?false`)
 
 func (w Writer) try(ctx context.Context, args json.RawMessage) Effect {
 	result, attempts, err := w.call(ctx, args)

@@ -8,12 +8,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
@@ -40,8 +40,8 @@ type Config struct {
 }
 
 var (
-	projectName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$`)
-	envPrefix   = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	projectName = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$`)
+	envPrefix   = lazy.Regexp(`^[A-Za-z_][A-Za-z0-9_]*$`)
 )
 
 func checkProject(name string) error {

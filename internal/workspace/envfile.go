@@ -2,23 +2,23 @@ package workspace
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/secret"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 )
 
 var (
 	// Under these names even one word or number chooses code, or where a secret is sent.
-	steeringName = regexp.MustCompile(`(?i)host|server|domain|addr|endpoint|url|uri|proxy|port|site|instance|tenant` +
+	steeringName = lazy.Regexp(`(?i)host|server|domain|addr|endpoint|url|uri|proxy|port|site|instance|tenant` +
 		`|path|dir|home|file|module|plugin|command|shell|opt|tls|ssl|verify|secure|^(ld|dyld|git|npm|uv|pip)_|^python|_env$`)
 	// None of these can be a flag, another domain or a path that leads out of a folder.
-	plainSetting = regexp.MustCompile(`^(` + strings.Join([]string{
+	plainSetting = lazy.Regexp(`^(` + strings.Join([]string{
 		``,
 		`[A-Za-z0-9]+([_-][A-Za-z0-9]+)*`, // a word, or a name such as eu-west-1
 		`[0-9]+\.[0-9]+`,
@@ -95,7 +95,7 @@ func withoutSecrets(value string) string {
 	})
 }
 
-var inHostName = regexp.MustCompile(`(^|://)[^/?]*$`)
+var inHostName = lazy.Regexp(`(^|://)[^/?]*$`)
 
 // SteeringDigest is what init records of a server's env_file.
 func (s Server) SteeringDigest(root string) string {

@@ -8,11 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // StarterPolicy is the policy that init writes.
@@ -40,8 +40,8 @@ const (
 )
 
 var (
-	notInName  = regexp.MustCompile(`[^a-z0-9]+`)
-	schemaHead = regexp.MustCompile(`^(#:.*\n)+(\r?\n)?`) // editors' directives, which must stay first
+	notInName  = lazy.Regexp(`[^a-z0-9]+`)
+	schemaHead = lazy.Regexp(`^(#:.*\n)+(\r?\n)?`) // editors' directives, which must stay first
 )
 
 // A Draft is a workspace's config as init would leave it. Nothing is written until it is saved.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/format/cmdline"
 	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // codexConfig has the keys of Codex's config, and of an administrator's requirements, that bear on
@@ -195,7 +195,7 @@ func (r *Rules) addCodexProfile(run Run, base string, p codexProfile) {
 }
 
 // starlarkToken matches a string, a comment, the start of a call, or its end.
-var starlarkToken = regexp.MustCompile(`(?s)""".*?"""|'''.*?'''|"(?:\\.|[^"\\])*"|'[^']*'|#[^\n]*|\w+\s*\(|\)`)
+var starlarkToken = lazy.Regexp(`(?s)""".*?"""|'''.*?'''|"(?:\\.|[^"\\])*"|'[^']*'|#[^\n]*|\w+\s*\(|\)`)
 
 // addExecPolicy reads a file of Codex's rules on commands. That is a program in Starlark, of which only calls
 // with plain values are understood: each has the form of a TOML table, but for its brackets.

@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/confine/unread"
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // addReadRules adds the specifiers of one list of rules on Read. Claude Code reads each like a line of
@@ -60,7 +60,7 @@ func (r *Rules) addPattern(p unread.Pattern) {
 func rootOf(dir string) string { return filepath.VolumeName(dir) + string(filepath.Separator) }
 
 // oddClass matches a class of characters that the client and doublestar read differently.
-var oddClass = regexp.MustCompile(`\[[!^][^\]/]*\]`)
+var oddClass = lazy.Regexp(`\[[!^][^\]/]*\]`)
 
 var plainBraces = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`)
 

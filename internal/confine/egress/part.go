@@ -8,9 +8,10 @@ import (
 	"io"
 	"math"
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // A bodyPart is what a request with a secret asks for of a body.
@@ -29,7 +30,7 @@ type bodyPart struct {
 // rangeHeaders are those that ask for a part. Azure's clients use the second, which counts before the first.
 var rangeHeaders = []string{"Range", "X-Ms-Range"}
 
-var oneRange = regexp.MustCompile(`(?i)^bytes=(?:([0-9]{1,18})-([0-9]{0,18})|-([1-9][0-9]{0,17}))$`)
+var oneRange = lazy.Regexp(`(?i)^bytes=(?:([0-9]{1,18})-([0-9]{0,18})|-([1-9][0-9]{0,17}))$`)
 
 // widen adds the margins to a request's range. It leaves one that it can't read, since [bodyPart.cut]
 // goes by what the response says that it holds.
@@ -66,7 +67,7 @@ func number(digits string) int64 {
 	return n
 }
 
-var contentRange = regexp.MustCompile(`(?i)^bytes ([0-9]{1,18})-([0-9]{1,18})/([0-9]{1,18})$`)
+var contentRange = lazy.Regexp(`(?i)^bytes ([0-9]{1,18})-([0-9]{1,18})/([0-9]{1,18})$`)
 
 var errPart = errors.New("secrets can't be taken out of such a part of a body; ask for all of it, " +
 	"or for one range of bytes of a body that is not packed")

@@ -9,12 +9,12 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // A rule is an entry, parsed.
@@ -317,7 +317,7 @@ func fieldParsers(types string) (parsers []func(body string) []field) {
 }
 
 // partName is looked for in all of a multipart body, since servers disagree on where a part begins.
-var partName = regexp.MustCompile(`(?i)(?:\bname\s*=|\bname\*\s*=[^';\n]*'[^';\n]*'|content-id:)\s*([^;\r\n]*)`)
+var partName = lazy.Regexp(`(?i)(?:\bname\s*=|\bname\*\s*=[^';\n]*'[^';\n]*'|content-id:)\s*([^;\r\n]*)`)
 
 // partFields returns the names of the parts of a multipart body.
 func partFields(body string) (fields []field) {

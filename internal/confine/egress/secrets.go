@@ -7,12 +7,12 @@ import (
 	"io"
 	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // A carrier is a part of a request in which a tool may have put a placeholder.
@@ -112,7 +112,7 @@ func forCredentials(name string) bool {
 }
 
 // fieldBefore matches the end of a query, a form or JSON that is inside the value of a field.
-var fieldBefore = regexp.MustCompile(`(?:^|[&;])([\w.\[\]-]+)=[^&;]*$|"([\w.\[\]-]+)"\s*:\s*\[?\s*"(?:[^"\\]|\\.)*$`)
+var fieldBefore = lazy.Regexp(`(?:^|[&;])([\w.\[\]-]+)=[^&;]*$|"([\w.\[\]-]+)"\s*:\s*\[?\s*"(?:[^"\\]|\\.)*$`)
 
 // places returns each place in the part that has a secret's placeholder, as secrets_in names it.
 // A header for credentials needs no name there, and is "".

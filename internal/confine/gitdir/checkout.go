@@ -3,10 +3,10 @@ package gitdir
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // CheckoutOf returns the nearest folder at or above dir that has a .git, or "".
@@ -28,7 +28,7 @@ func MainCheckout(top string) string {
 	return top
 }
 
-var worktreeKey = regexp.MustCompile(`(?m)^\s*worktree\s*=\s*"?(.*?)"?\s*$`)
+var worktreeKey = lazy.Regexp(`(?m)^\s*worktree\s*=\s*"?(.*?)"?\s*$`)
 
 // Linked returns the repository of a linked worktree or a submodule, or "". Its .git is
 // a file that a tool can edit and an archive can bring, so the folder that it names counts only

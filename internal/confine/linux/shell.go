@@ -5,7 +5,6 @@ package linux
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // This file has what [Rules.ForShell] adds. None of it lets a process do what it otherwise could not.
@@ -117,15 +117,15 @@ func isOrdinarySocket(family, kind, protocol int) bool {
 var dispensable = []struct {
 	program string // less any version at its end
 	op      string // "" for any
-	path    *regexp.Regexp
+	path    *lazy.Pattern
 }{
-	{program: "node", path: regexp.MustCompile(`(/\.eslintcache|\.tsbuildinfo)$`)},
-	{program: "cargo", path: regexp.MustCompile(`/\.cargo(-artifact)?-lock$`)},
-	{program: "python", path: regexp.MustCompile(
+	{program: "node", path: lazy.Regexp(`(/\.eslintcache|\.tsbuildinfo)$`)},
+	{program: "cargo", path: lazy.Regexp(`/\.cargo(-artifact)?-lock$`)},
+	{program: "python", path: lazy.Regexp(
 		`/(\.pytest_cache|pytest-cache-files-\w+)(/(README\.md|\.gitignore|CACHEDIR\.TAG|v(/cache(/\w+)?)?))?$`)},
 	// go build notes, in the module cache, the version of the commit that it builds.
-	{program: "go", op: "mkdir", path: regexp.MustCompile(`/(go|pkg|pkg/mod|cache|cache/download(/.*)?)$`)},
-	{program: "go", path: regexp.MustCompile(`/cache/download/.*/@v/[^/]*\.info([0-9]+\.tmp)?$`)},
+	{program: "go", op: "mkdir", path: lazy.Regexp(`/(go|pkg|pkg/mod|cache|cache/download(/.*)?)$`)},
+	{program: "go", path: lazy.Regexp(`/cache/download/.*/@v/[^/]*\.info([0-9]+\.tmp)?$`)},
 }
 
 // discard lets a program believe that it has made a [dispensable] file or folder. Nothing is done on the disk.
@@ -171,7 +171,7 @@ func listsFailedTests(path string) bool {
 	return err == nil && info.Size() > int64(len("{}"))
 }
 
-var inProcessFolder = regexp.MustCompile(`^/proc/([0-9]+)(?:/task/[0-9]+)?(?:/([^/]*)|$)`)
+var inProcessFolder = lazy.Regexp(`^/proc/([0-9]+)(?:/task/[0-9]+)?(?:/([^/]*)|$)`)
 
 // publicFiles are those of a process that any other may read, and that hold no secret.
 var publicFiles = []string{"stat", "statm", "status", "comm", "cgroup", "limits", "mounts", "mountinfo", "task"}

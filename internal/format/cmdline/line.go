@@ -7,7 +7,6 @@ package cmdline
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +14,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
@@ -105,11 +105,11 @@ func sourceOf(line string, node syntax.Node) string {
 var (
 	// The parser drops NUL and takes CR for a space, and bash marks its own quoting with the other two.
 	// A backslash at the end of a line can also join the halves of an operator.
-	disputedText = regexp.MustCompile(`[\x00\r\x01\x7f]|[$<>(]\\\n`)
+	disputedText = lazy.Regexp(`[\x00\r\x01\x7f]|[$<>(]\\\n`)
 	// plainDelimiter ends a here-document, and is written with no expansion and no mixed quotes.
-	plainDelimiter = regexp.MustCompile(`^(\\?\w[\w.-]*|'[\w.-]+'|"[\w.-]+")$`)
+	plainDelimiter = lazy.Regexp(`^(\\?\w[\w.-]*|'[\w.-]+'|"[\w.-]+")$`)
 	// letterRange may come to a backslash or a backquote, as {Z..a} does, which bash then reads as syntax.
-	letterRange = regexp.MustCompile(`\{([A-Z]\.\.[a-z]|[a-z]\.\.[A-Z])`)
+	letterRange = lazy.Regexp(`\{([A-Z]\.\.[a-z]|[a-z]\.\.[A-Z])`)
 )
 
 // disputed returns a part of a line at which bash may divide it otherwise than the parser has, or "".

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
@@ -20,7 +20,7 @@ type Pattern struct {
 	More  bool     // any further words may follow, or none
 }
 
-var assignment = regexp.MustCompile(`^[A-Za-z_]\w*\+?=`)
+var assignment = lazy.Regexp(`^[A-Za-z_]\w*\+?=`)
 
 // ParsePattern reads a pattern for [Line.Find]: words as bash quotes them, and perhaps a last *.
 func ParsePattern(source string) (Pattern, error) {
@@ -71,7 +71,7 @@ func ParsePattern(source string) (Pattern, error) {
 }
 
 // lookalike is what a word processor puts for a space, a hyphen or a quote, or is not seen at all.
-var lookalike = regexp.MustCompile(`[\p{Z}\p{Cf}\p{Pi}\p{Pf}\x{2010}-\x{2015}\x{2212}\x{FF0A}\x{FF0D}]`)
+var lookalike = lazy.Regexp(`[\p{Z}\p{Cf}\p{Pi}\p{Pf}\x{2010}-\x{2015}\x{2212}\x{FF0A}\x{FF0D}]`)
 
 // lookalikeIn returns the first that is not in quotes, or "".
 func lookalikeIn(words []*syntax.Word) string {
@@ -106,7 +106,7 @@ func ParseAllowing(source string) (Pattern, error) {
 	return p, nil
 }
 
-var needsNoQuotes = regexp.MustCompile(`^[\w@%+=:,./-]*[\w@%+=,./-]$`)
+var needsNoQuotes = lazy.Regexp(`^[\w@%+=:,./-]*[\w@%+=,./-]$`)
 
 // String is the pattern in a spelling that parses to the same.
 func (p Pattern) String() string {
@@ -181,7 +181,7 @@ func (l *Line) Find(patterns []Pattern) (found Finding, ok bool) {
 
 func isOption(word string) bool { return len(word) > 1 && word[0] == '-' }
 
-var shortOptions = regexp.MustCompile(`^-[a-zA-Z]+$`)
+var shortOptions = lazy.Regexp(`^-[a-zA-Z]+$`)
 
 // isSpeltBy reports whether a command is the pattern's, with its program in any folder, its options
 // in any order, and other options before its operands. With guess, a word that is not known is whatever fits.

@@ -1,11 +1,12 @@
 package cmdline
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // Outside reports whether the line does anything that the patterns do not allow, and what.
@@ -23,7 +24,7 @@ func (l *Line) Outside(patterns []Pattern) (what Why, is bool) {
 }
 
 // joinedWord is a backslash that ends a line in the middle of a word or an operator.
-var joinedWord = regexp.MustCompile(`(^|[^ \t]|\\[ \t])\\\n`)
+var joinedWord = lazy.Regexp(`(^|[^ \t]|\\[ \t])\\\n`)
 
 // readPlain returns the line's simple commands, and the first thing in it that no pattern allows.
 func (l *Line) readPlain() (commands []Command, fault Why) {
@@ -69,7 +70,7 @@ const (
 )
 
 // plainParameter only reads a variable. Any other form may assign, or evaluate a subscript or a prompt.
-var plainParameter = regexp.MustCompile(`^\$(\w+|\?|\{\w+\})$`)
+var plainParameter = lazy.Regexp(`^\$(\w+|\?|\{\w+\})$`)
 
 // notPlain says what a node may do beside running the commands under it, or returns "".
 // A kind of node that is not named here is refused.
@@ -137,14 +138,14 @@ func (l *Line) isPlainCall(call *syntax.CallExpr) bool {
 }
 
 var (
-	buildsExpansion = regexp.MustCompile(`\$[,}]`)
+	buildsExpansion = lazy.Regexp(`\$[,}]`)
 
 	// shellBuiltins run a command that they are given, set a variable, or change how later words are read.
 	shellBuiltins = strings.Fields(`. source eval exec builtin trap alias unalias hash enable shopt fc bind jobs fg bg
 		history compgen complete compopt declare typeset local export readonly unset let read readarray mapfile getopts`)
-	plainOptions = regexp.MustCompile(`^([-+][euxo]+|pipefail|errexit|nounset|xtrace)$`)
+	plainOptions = lazy.Regexp(`^([-+][euxo]+|pipefail|errexit|nounset|xtrace)$`)
 	// storesCount is printf's %n, which sets the variable that its argument names.
-	storesCount = regexp.MustCompile(`%[^a-zA-Z%]*[hjlLtz]*n`)
+	storesCount = lazy.Regexp(`%[^a-zA-Z%]*[hjlLtz]*n`)
 )
 
 // changesShell reports whether a command is a builtin by which bash itself may run or set something.

@@ -1,11 +1,12 @@
 package cmdline
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 const (
@@ -55,14 +56,14 @@ func (s *search) words(l *Line, args []*syntax.Word) Command {
 
 var (
 	withoutReads = strings.NewReplacer("$HOME", "", "${HOME}", "", `"`, "", "'", "", "\\\n", "", `\`, "")
-	homeOrIFS    = regexp.MustCompile(`\b(HOME|IFS)\b`)
+	homeOrIFS    = lazy.Regexp(`\b(HOME|IFS)\b`)
 )
 
 var (
 	// codeVariable is one whose value bash runs, or takes for a command.
-	codeVariable = regexp.MustCompile(`^(PS4|PROMPT_COMMAND|BASH_CMDS|BASH_ALIASES)$`)
+	codeVariable = lazy.Regexp(`^(PS4|PROMPT_COMMAND|BASH_CMDS|BASH_ALIASES)$`)
 	// quotedSubscript runs a command if bash takes its text for a variable's name or for arithmetic.
-	quotedSubscript = regexp.MustCompile("\\w\\[[^]]*(\\$\\(|`)")
+	quotedSubscript = lazy.Regexp("\\w\\[[^]]*(\\$\\(|`)")
 )
 
 func (s *search) line(l *Line, nesting int) []Command {

@@ -2,9 +2,10 @@ package cmdline
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // This file has what [Line.Find] knows of the arguments of some common programs.
@@ -44,7 +45,7 @@ var projectRunners = map[string]runner{
 }
 
 // scriptRunners run the file that is their first operand, or python's module.
-var scriptRunners = regexp.MustCompile(`^(python[\d.]*|node|perl|ruby|php)$`)
+var scriptRunners = lazy.Regexp(`^(python[\d.]*|node|perl|ruby|php)$`)
 
 // runBy returns the script or the project's command that a command names, and the words of lines for a shell.
 func runBy(c Command) (commands, lines []Command) {

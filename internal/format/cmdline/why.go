@@ -1,10 +1,10 @@
 package cmdline
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
@@ -78,9 +78,9 @@ func (p Pattern) wordInDoubt(c Command) int {
 }
 
 var (
-	plainProgram    = regexp.MustCompile(`^[\w./+-]{1,60}$`)
-	plainSubcommand = regexp.MustCompile(`^[a-z][a-z0-9:-]{0,19}$`)
-	plainFlag       = regexp.MustCompile(`^(-[a-zA-Z]{1,3}|--[a-z][a-z-]{0,29})$`)
+	plainProgram    = lazy.Regexp(`^[\w./+-]{1,60}$`)
+	plainSubcommand = lazy.Regexp(`^[a-z][a-z0-9:-]{0,19}$`)
+	plainFlag       = lazy.Regexp(`^(-[a-zA-Z]{1,3}|--[a-z][a-z-]{0,29})$`)
 
 	// withSubcommands are programs whose first argument says what they do.
 	withSubcommands = strings.Fields(`git gh go cargo npm npx pnpm yarn bun deno uv uvx pip poetry bundle make just mvn
@@ -88,7 +88,7 @@ var (
 	// runners are the subcommands after which the next word says that.
 	runners = strings.Fields("run exec x dlx tool compose")
 	// interpreters do whatever their arguments say.
-	interpreters = regexp.MustCompile(`^(python[\d.]*|node|perl|ruby|php|lua|[gm]?awk|find)$`)
+	interpreters = lazy.Regexp(`^(python[\d.]*|node|perl|ruby|php|lua|[gm]?awk|find)$`)
 )
 
 // head returns how many of a command's first words say what it is, and are no data.

@@ -2,11 +2,11 @@ package cmdline
 
 import (
 	"path"
-	"regexp"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
@@ -66,8 +66,8 @@ type Command []Word
 
 // These match a word's unquoted text. They may find an expansion that bash would not, and miss none.
 var (
-	hasBraces = regexp.MustCompile(`(?s)\{.*(,|\.\.).*\}`)
-	hasClass  = regexp.MustCompile(`(?s)\[.*\]`)
+	hasBraces = lazy.Regexp(`(?s)\{.*(,|\.\.).*\}`)
+	hasClass  = lazy.Regexp(`(?s)\[.*\]`)
 )
 
 // Words returns those of a command in a line.

@@ -1,9 +1,10 @@
 package cmdline
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // maxStarted bounds the commands that are looked for in one's arguments. Past it, any may run.
@@ -43,9 +44,9 @@ var wrappers = map[string]wrapper{
 var (
 	shells = strings.Fields("sh bash dash ash zsh ksh fish su runuser script")
 	// lineOption gives a program a line as its next argument.
-	lineOption = regexp.MustCompile(`^(-[a-zA-Z]*c[a-zA-Z]*|--command)$`)
+	lineOption = lazy.Regexp(`^(-[a-zA-Z]*c[a-zA-Z]*|--command)$`)
 	// splitOption is env's, whose value is more of its own arguments.
-	splitOption = regexp.MustCompile(`^(-[iv0]*S|--split-string=?)`)
+	splitOption = lazy.Regexp(`^(-[iv0]*S|--split-string=?)`)
 	execOptions = strings.Fields("-exec -execdir -ok -okdir")
 )
 

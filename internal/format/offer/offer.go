@@ -9,11 +9,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
@@ -87,7 +87,7 @@ func addItems(schema rawjson.Object) rawjson.Object {
 	return schema
 }
 
-var plainName = regexp.MustCompile(`^[a-zA-Z0-9_.-]{1,64}$`)
+var plainName = lazy.Regexp(`^[a-zA-Z0-9_.-]{1,64}$`)
 
 // PlainNames is [Portable] for Anthropic, which also refuses a parameter with a name such
 // as filter[x]. Such a one is described in words, so a model can still send it.

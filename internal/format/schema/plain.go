@@ -1,10 +1,10 @@
 package schema
 
 import (
-	"regexp"
 	"slices"
 
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // A plain schema is one that can be seen to compile without compiling it: it has only the
@@ -19,9 +19,9 @@ var (
 	plainDialects = []string{"http://json-schema.org/draft-07/schema#", "https://json-schema.org/draft/2020-12/schema"}
 	typeNames     = []string{"string", "number", "integer", "boolean", "object", "array", "null"}
 
-	plainName   = regexp.MustCompile(`^[\w-]+$`) // it needs no escape in a URL
-	plainCount  = regexp.MustCompile(`^\d{1,9}$`)
-	plainNumber = regexp.MustCompile(`^-?\d{1,20}(\.\d{1,20})?$`)
+	plainName   = lazy.Regexp(`^[\w-]+$`) // it needs no escape in a URL
+	plainCount  = lazy.Regexp(`^\d{1,9}$`)
+	plainNumber = lazy.Regexp(`^-?\d{1,20}(\.\d{1,20})?$`)
 )
 
 func isPlain(data []byte) bool {

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"regexp"
 	"time"
 
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/mcp/wire"
 )
 
@@ -180,7 +180,7 @@ func (p *pipe) hangUp() {
 }
 
 // stackFrame matches a line of Node's stack, which follows the message and would crowd it out.
-var stackFrame = regexp.MustCompile(`(?m)^\s+at .*\n`)
+var stackFrame = lazy.Regexp(`(?m)^\s+at .*\n`)
 
 // gist returns the end of what a process wrote as it ended.
 func gist(said string) string {

@@ -6,11 +6,11 @@ import (
 	"encoding/json"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
 )
 
@@ -130,9 +130,9 @@ func Follow(set *gather.Set, script string) {
 }
 
 var (
-	imports = regexp.MustCompile(`(?:\brequire\s*\(|\bimport\s*\(|\bimport|\bfrom)\s*["']([^"'\n]+)["']`)
+	imports = lazy.Regexp(`(?:\brequire\s*\(|\bimport\s*\(|\bimport|\bfrom)\s*["']([^"'\n]+)["']`)
 	// rooted matches the signs that a script finds files from where it lies.
-	rooted = regexp.MustCompile(strings.Join([]string{
+	rooted = lazy.Regexp(strings.Join([]string{
 		`__dirname|import\.meta\.|dirname\(|require\.(resolve|main)|module\.paths?\b`,
 		`\b(require|import)\s*\(\s*[^"'\s]`,               // an import whose name is computed
 		`\b(require|import)\s*\(\s*["'][^"'\n]*["']\s*\+`, // or is joined from parts

@@ -9,13 +9,13 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
 	"github.com/toolgrade/toolgrade/internal/pin/node"
 )
@@ -23,8 +23,8 @@ import (
 // Of a project's .npmrc, only these lines are taken. Others, such as git=, name programs
 // to run, and a pull can edit that file.
 var (
-	registryLine = regexp.MustCompile(`(?m)^[ \t]*(@[^\s=]+:)?registry[ \t]*=.*$`)
-	accessLine   = regexp.MustCompile(`(?m)^[ \t]*(` + strings.Join(accessKeys, "|") + `)[ \t]*=.*$`)
+	registryLine = lazy.Regexp(`(?m)^[ \t]*(@[^\s=]+:)?registry[ \t]*=.*$`)
+	accessLine   = lazy.Regexp(`(?m)^[ \t]*(` + strings.Join(accessKeys, "|") + `)[ \t]*=.*$`)
 	accessKeys   = []string{
 		`//[^\s=]+`, "_auth", "ca", `ca\[\]`, "cafile", "strict-ssl", "proxy", "https-proxy", "noproxy",
 		"offline", "prefer-offline", "legacy-peer-deps", "before", "min-release-age",
@@ -149,7 +149,7 @@ func (c *Command) AsksByName() bool {
 	return !slices.ContainsFunc(c.Packages, isOther) && !slices.ContainsFunc(c.Settings, hasValue)
 }
 
-var packageName = regexp.MustCompile(`^(@[\w.-]+/)?\w[\w.-]*$`)
+var packageName = lazy.Regexp(`^(@[\w.-]+/)?\w[\w.-]*$`)
 
 // fromRegistry reports whether spec asks the registry for that name. A package from git, a
 // URL or a file may share its name with a stranger's there.

@@ -5,14 +5,14 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
 )
 
 // tag matches latest, next and their like. A range such as v2 or x is none.
-var tag = regexp.MustCompile(`^[a-z]{2}[\w.-]*$`)
+var tag = lazy.Regexp(`^[a-z]{2}[\w.-]*$`)
 
 var freshly = []string{"--prefer-online", "--no-prefer-offline"}
 

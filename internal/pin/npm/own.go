@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
 )
 
@@ -136,7 +136,7 @@ func (o *ownSettings) add(source, scope, url string) {
 
 func (o *ownSettings) addVariable(name string) { o.add(name, "", o.getenv(name)) }
 
-var registrySetting = regexp.MustCompile(`(?m)^[ \t]*"?(?:(@[^\s=:]+):)?registry"?[ \t]*=[ \t]*["']?([^\s"']+)`)
+var registrySetting = lazy.Regexp(`(?m)^[ \t]*"?(?:(@[^\s=:]+):)?registry"?[ \t]*=[ \t]*["']?([^\s"']+)`)
 
 func (o *ownSettings) addLines(source, text string) {
 	for _, m := range slices.Backward(registrySetting.FindAllStringSubmatch(text, -1)) {

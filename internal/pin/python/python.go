@@ -6,11 +6,11 @@ package python
 import (
 	_ "embed"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
 )
 
@@ -23,7 +23,7 @@ var Tracer []byte
 //go:embed stdlib.txt
 var standardLibrary string
 
-var interpreter = regexp.MustCompile(`^(python|pypy)[0-9.]*[tw]?$`)
+var interpreter = lazy.Regexp(`^(python|pypy)[0-9.]*[tw]?$`)
 
 // IsInterpreter reports whether a program's name is Python's.
 func IsInterpreter(name string) bool { return interpreter.MatchString(name) }
@@ -79,13 +79,13 @@ func (s Search) Follow(script string) {
 }
 
 var (
-	plainImport = regexp.MustCompile(`(?m)(?:^|[;:])[ \t]*import[ \t]+([^\n;#]+)`)
-	fromImport  = regexp.MustCompile(`(?m)(?:^|[;:])[ \t]*from[ \t]+(\.*)([\w.]*)[ \t]+import[ \t]*(\([^)]*\)|[^\n;#]+)`)
-	comment     = regexp.MustCompile(`#.*`)
-	moduleName  = regexp.MustCompile(`^\w[\w.]*`)
+	plainImport = lazy.Regexp(`(?m)(?:^|[;:])[ \t]*import[ \t]+([^\n;#]+)`)
+	fromImport  = lazy.Regexp(`(?m)(?:^|[;:])[ \t]*from[ \t]+(\.*)([\w.]*)[ \t]+import[ \t]*(\([^)]*\)|[^\n;#]+)`)
+	comment     = lazy.Regexp(`#.*`)
+	moduleName  = lazy.Regexp(`^\w[\w.]*`)
 
 	// rooted matches the signs that a script finds files from where it lies.
-	rooted = regexp.MustCompile(strings.Join([]string{
+	rooted = lazy.Regexp(strings.Join([]string{
 		`dirname|\.parents?\b|with_(name|suffix)|__file__\s*[,+.\[]|dotenv`,     // a path is made from its own
 		`__path__|sys\.path\b|importlib|pkgutil|pkg_resources|__import__|runpy`, // an import is computed
 	}, "|"))
@@ -169,7 +169,7 @@ func (s Search) Shadows(others []string) {
 	}
 }
 
-var installed = regexp.MustCompile(`^.*[/\\](?:site|dist)-packages[/\\][^/\\]+`)
+var installed = lazy.Regexp(`^.*[/\\](?:site|dist)-packages[/\\][^/\\]+`)
 
 // PackageOf returns the top-level package or module of site-packages that holds a file, or "".
 func PackageOf(file string) string { return installed.FindString(file) }

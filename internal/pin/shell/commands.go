@@ -2,11 +2,12 @@ package shell
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // A Command is one simple command of a script.
@@ -36,7 +37,7 @@ func Commands(text string, scope *Scope) ([]Command, error) {
 
 // foreign is an expansion of zsh or ksh with no command in it, such as ${(%):-%x} or ${.sh.file}. A
 // script for several shells has both, in branches of their own, and no one dialect reads that.
-var foreign = regexp.MustCompile("\\$\\{[(.][^{}$`\"'\n]*\\}")
+var foreign = lazy.Regexp("\\$\\{[(.][^{}$`\"'\n]*\\}")
 
 // parse returns the statements of the dialect that gets furthest, and the first one's error if none gets through.
 func parse(text string) (most []*syntax.Stmt, first error) {

@@ -3,9 +3,10 @@
 package shell
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // IsShell reports whether a program's name is a shell's.
@@ -42,7 +43,7 @@ func Parse(words []string) Arguments {
 	return Arguments{}
 }
 
-var rooted = regexp.MustCompile(`dirname|\$\{0[%#]|BASH_SOURCE`)
+var rooted = lazy.Regexp(`dirname|\$\{0[%#]|BASH_SOURCE`)
 
 // Rooted reports whether a script looks for files from where it lies.
 func Rooted(text string) bool { return rooted.MatchString(text) }

@@ -1,12 +1,13 @@
 package shell
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // A Word is each value that a word of a command can be seen to have, with no quotes. It has one at least.
@@ -122,7 +123,7 @@ func (s *Scope) join(parts []syntax.WordPart) Word {
 	return joined
 }
 
-var escaped = regexp.MustCompile(`\\([ "'$&();<>|\\./#` + "`" + `])`)
+var escaped = lazy.Regexp(`\\([ "'$&();<>|\\./#` + "`" + `])`)
 
 func (s *Scope) part(part syntax.WordPart) Word {
 	switch p := part.(type) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
 )
 
@@ -59,7 +59,7 @@ func (p Plan) Sync(ctx context.Context, uv gather.Installer) error {
 	return nil
 }
 
-var requiresPython = regexp.MustCompile(`requires-python\s*=\s*["']([^"']+)`)
+var requiresPython = lazy.Regexp(`requires-python\s*=\s*["']([^"']+)`)
 
 // Install makes the command's own environment in the empty folder into. It can be moved afterwards.
 func (p Plan) Install(

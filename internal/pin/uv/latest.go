@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
 )
 
-var resolved = regexp.MustCompile(`(?m)^[\w.-]+==(\S+)`)
+var resolved = lazy.Regexp(`(?m)^[\w.-]+==(\S+)`)
 
 // Latest returns the version that uvx would now take of a tool that it is asked for with @latest. It is
 // "" for any other, and where the index gives no answer. empty is a folder to work in.

@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
 )
 
@@ -136,7 +136,7 @@ func (c *Command) readOption(words []string) (taken int, err error) {
 	return 0, fmt.Errorf("the option %s of uv leaves in doubt what would run", name)
 }
 
-var requirementName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*`)
+var requirementName = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._-]*`)
 
 func (c *Command) readProgram(word string, at int) {
 	c.Module = c.has("--module")
@@ -160,7 +160,7 @@ func (c *Command) readProgram(word string, at int) {
 	}
 }
 
-var atVersion = regexp.MustCompile(`^([\w.\[\],-]+)@(latest|[0-9][\w.!+-]*)$`)
+var atVersion = lazy.Regexp(`^([\w.\[\],-]+)@(latest|[0-9][\w.!+-]*)$`)
 
 func (c *Command) has(name string) bool {
 	return slices.ContainsFunc(c.options, func(o option) bool { return o.name == name })
@@ -186,7 +186,7 @@ func Bin(environment string) string {
 	return filepath.Join(environment, "bin")
 }
 
-var inlineMetadata = regexp.MustCompile(`(?ms)^# /// script\r?$.*?^# ///\r?$`)
+var inlineMetadata = lazy.Regexp(`(?ms)^# /// script\r?$.*?^# ///\r?$`)
 
 // A Plan is where a command's packages come from.
 type Plan struct {
@@ -305,7 +305,7 @@ func localPath(dir, requirement string) string {
 	return ""
 }
 
-var punctuation = regexp.MustCompile(`[-_.]+`)
+var punctuation = lazy.Regexp(`[-_.]+`)
 
 // normal returns a package's name as an index spells it.
 func normal(name string) string { return punctuation.ReplaceAllString(strings.ToLower(name), "-") }

@@ -3,9 +3,10 @@
 package v2
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // A Command is one simple command of a script.
@@ -15,11 +16,11 @@ type Command struct {
 }
 
 var (
-	comment    = regexp.MustCompile(`(?m)(^|\s)#.*$`)
-	computed   = regexp.MustCompile(`(?:\$\((?:[^()]|\([^()]*\))*\)|\$\{[^}]*\}|\$\w+)"?/`)
-	separator  = regexp.MustCompile("[;&|()`\n]+")
-	word       = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|[^\s"'])+`)
-	assignment = regexp.MustCompile(`^\w+=`)
+	comment    = lazy.Regexp(`(?m)(^|\s)#.*$`)
+	computed   = lazy.Regexp(`(?:\$\((?:[^()]|\([^()]*\))*\)|\$\{[^}]*\}|\$\w+)"?/`)
+	separator  = lazy.Regexp("[;&|()`\n]+")
+	word       = lazy.Regexp(`(?:"[^"]*"|'[^']*'|[^\s"'])+`)
+	assignment = lazy.Regexp(`^\w+=`)
 	unquote    = strings.NewReplacer(`"`, "", `'`, "")
 	preludes   = strings.Fields("exec env command nohup time if then elif else while until do ! {")
 )

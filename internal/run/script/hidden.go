@@ -2,11 +2,11 @@ package script
 
 import (
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/confine/proc"
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/pin/shell"
 	"github.com/toolgrade/toolgrade/internal/text"
@@ -14,7 +14,7 @@ import (
 
 // complaint is how a program that goes on past a file names one that it could not open. Any other
 // program, and a shell above all, may have stopped there.
-var complaint = regexp.MustCompile(`^(?:\S*/)?([ef]?grep|rg|cat|wc): (.+): [^:]+$`)
+var complaint = lazy.Regexp(`^(?:\S*/)?([ef]?grep|rg|cat|wc): (.+): [^:]+$`)
 
 // passedOver returns the hidden files that a script complained of, if it came to its end with an
 // answer and complained of nothing else. A search goes on past such a file, and then exits with a failure.

@@ -15,6 +15,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/judge"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/limit"
 )
 
@@ -34,7 +35,7 @@ func inputVariables(c contract.ToolContract, prefix string) (map[string]string, 
 	return variables, nil
 }
 
-var notInAVariable = regexp.MustCompile(`[^A-Z0-9]`)
+var notInAVariable = lazy.Regexp(`[^A-Z0-9]`)
 
 // maxVariables is the room for all of a call's variables, which leaves most of a system's to the rest.
 const maxVariables = 512 << 10

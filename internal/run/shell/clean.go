@@ -3,11 +3,11 @@ package shell
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/confine"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // whyNotClean returns how a run may have differed from a direct one, or "". left is a file that it
@@ -56,15 +56,15 @@ func (j *job) whyNotClean(out Outcome, doubts []string, left string, err error) 
 // These show most such failures.
 const cannotExecute = 126
 
-var goCannotExecute = regexp.MustCompile(`fork/exec .*: permission denied`)
+var goCannotExecute = lazy.Regexp(`fork/exec .*: permission denied`)
 
 // refusalInWords matches the errors that the sandbox gives. A call that waits for the supervisor can be interrupted.
 // The last is npm's, where a script needs the login that is hidden.
-var refusalInWords = regexp.MustCompile(
+var refusalInWords = lazy.Regexp(
 	`(?i)permission denied|operation not permitted|inappropriate ioctl|interrupted system call|ENEEDAUTH`)
 
 // refusalAsAWarning matches such an error in the form that a program gives its own.
-var refusalAsAWarning = regexp.MustCompile(`(?m)^[\w./-]+: .+: (Permission denied|Operation not permitted)$`)
+var refusalAsAWarning = lazy.Regexp(`(?m)^[\w./-]+: .+: (Permission denied|Operation not permitted)$`)
 
 // tellsOfARefusal finds most refusals that the supervisor does not see, such as that of a command to a file
 // system. Less counts of a command that succeeds, since its output may be a file's text.
@@ -83,17 +83,17 @@ const (
 
 // aboutACache matches the commands whose point is to use, change or show the user's own cache.
 // It has those for gh's settings too, which are kept in the scratch folder.
-var aboutACache = regexp.MustCompile(strings.Join([]string{
+var aboutACache = lazy.Regexp(strings.Join([]string{
 	`\b(go|cargo|ruff|uv|npm|pnpm|yarn|bun +pm|deno|pip[0-9.]*|poetry|pdm|composer|mise|pre-commit|golangci-lint)` +
 		`( +-C +\S+| +[-+]\S+)* +(clean|cache|clear-?cache|gc)\b`,
 	`\bccache +-|\bfc-cache\b|\bcompileall\b|\bgh +(config|alias)\b`,
 }, "|"))
 
 // usesACacheInTheWorkspace matches the commands whose point is a cache that a read can't save.
-var usesACacheInTheWorkspace = regexp.MustCompile(
+var usesACacheInTheWorkspace = lazy.Regexp(
 	`--(lf|ff|nf|sw|last-failed|failed-first|new-first|stepwise|cache-clear|cache-show)\b`)
 
-var identifier = regexp.MustCompile(`[A-Za-z_][A-Za-z0-9_]*`)
+var identifier = lazy.Regexp(`[A-Za-z_][A-Za-z0-9_]*`)
 
 // variableThatDiffers returns one that the command names, or "". Any word counts, since
 // `printenv NAME` and `os.environ["NAME"]` read it as well as $NAME does.

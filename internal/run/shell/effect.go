@@ -5,12 +5,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/limit"
 )
 
@@ -118,10 +118,10 @@ func (c caller) mayShowCredentials(path, root string) bool {
 
 // npmNeedsItsSettings matches the commands that show them, or use a login or a registry. It is for the shell's
 // text, since npm has wiped its own command line by the time that it reads them.
-var npmNeedsItsSettings = regexp.MustCompile(`\bnpm( [^|;&\n]*)? (config|c|get|whoami|logout|token|(un)?publish|` +
+var npmNeedsItsSettings = lazy.Regexp(`\bnpm( [^|;&\n]*)? (config|c|get|whoami|logout|token|(un)?publish|` +
 	`access|owner|deprecate|dist-tag|view|v|info|show|search|outdated|audit|ping|doctor)($|[\s|;&)])`)
 
-var registrySetting = regexp.MustCompile(`^([#;]|$|//|(@\S+:)?registry\b|_auth|_password|` +
+var registrySetting = lazy.Regexp(`^([#;]|$|//|(@\S+:)?registry\b|_auth|_password|` +
 	`(always-auth|email|username|fund|audit|update-notifier|save-exact|save-prefix|cafile|strict-ssl)\b|init[-.])`)
 
 // isOnlyForRegistries reports whether an .npmrc has nothing that matters to a command that installs nothing.
@@ -136,10 +136,10 @@ func isOnlyForRegistries(path string) bool {
 }
 
 var (
-	query = regexp.MustCompile(`(?is)^\s*(select\b.*|explain\b.*|` +
+	query = lazy.Regexp(`(?is)^\s*(select\b.*|explain\b.*|` +
 		`pragma\s+(table_x?info|index_list|index_info|foreign_key_list)\b.*|` +
 		`\.(schema|tables|indexes|indices|dump|databases|headers?|mode)\b[^\n]*\s*|)$`)
-	sqliteOption = regexp.MustCompile(`^--?(header|noheader|column|csv|json|line|list|table|box|markdown|batch|bail)$`)
+	sqliteOption = lazy.Regexp(`^--?(header|noheader|column|csv|json|line|list|table|box|markdown|batch|bail)$`)
 )
 
 // onlyQueries reports whether this is SQLite's own shell, with statements on its command line that all read.

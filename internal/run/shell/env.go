@@ -4,11 +4,11 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/confine/proc"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/run/toolchain"
 	"github.com/toolgrade/toolgrade/internal/secret"
 	"github.com/toolgrade/toolgrade/internal/text"
@@ -25,7 +25,7 @@ type environment struct {
 
 // settings matches the variables that choose a toolchain, or say how it builds or prints. Few of
 // their values are plainly harmless, and with a placeholder the program would fail.
-var settings = regexp.MustCompile(`^(` + strings.Join([]string{
+var settings = lazy.Regexp(`^(` + strings.Join([]string{
 	`GO(FLAGS|OS|ARCH|AMD64|ARM64|EXPERIMENT|TOOLCHAIN|WORK|DEBUG|MAXPROCS|MEMLIMIT|PROXY|PRIVATE|NOPROXY|NOSUMDB|SUMDB)`,
 	`CGO_(ENABLED|[A-Z]+FLAGS)|CC|CXX|(C|CXX|CPP|LD|MAKE)FLAGS|PKG_CONFIG_PATH|LD_LIBRARY_PATH`,
 	`RUST(FLAGS|DOCFLAGS|_BACKTRACE|UP_TOOLCHAIN)|CARGO_(TARGET_DIR|BUILD_TARGET|INCREMENTAL)`,
@@ -35,7 +35,7 @@ var settings = regexp.MustCompile(`^(` + strings.Join([]string{
 }, "|") + `)$`)
 
 // ofATerminal matches more such variables, which only a command that inherits an environment gets.
-var ofATerminal = regexp.MustCompile(`^(TERM|COLORTERM|LS_COLORS|GREP_COLORS?|(GIT_)?(EDITOR|PAGER)|VISUAL|LESS)$`)
+var ofATerminal = lazy.Regexp(`^(TERM|COLORTERM|LS_COLORS|GREP_COLORS?|(GIT_)?(EDITOR|PAGER)|VISUAL|LESS)$`)
 
 // A share says how much a command gets of the variables of a direct run.
 type share int
@@ -124,7 +124,7 @@ func (e *environment) give(name, value string) {
 }
 
 // assignment matches a line that gives a variable a value which is written out.
-var assignment = regexp.MustCompile(`(?m)^(?:export +)?(\w+)=('[^']*'|"[^"$\x60\\]*"|[^\s'"$\x60\\;&|()]+)[ \t;]*$`)
+var assignment = lazy.Regexp(`(?m)^(?:export +)?(\w+)=('[^']*'|"[^"$\x60\\]*"|[^\s'"$\x60\\;&|()]+)[ \t;]*$`)
 
 // maskAssignments treats the variables that a text for the shell sets as it does inherited ones.
 func (e *environment) maskAssignments(script string) string {
@@ -143,7 +143,7 @@ func (e *environment) maskAssignments(script string) string {
 }
 
 // plainToken matches a secret that can be swapped with no change to how a shell reads its line.
-var plainToken = regexp.MustCompile(`^[\w.+=/@:%-]{8,}$`)
+var plainToken = lazy.Regexp(`^[\w.+=/@:%-]{8,}$`)
 
 // withoutSecrets puts a placeholder for each secret that is written out in a text for the shell, as in an alias.
 // A command can print that text, which comes from files that it may not read. The text is long and every

@@ -3,11 +3,11 @@ package toolchain
 import (
 	"cmp"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/limit"
 	"github.com/toolgrade/toolgrade/internal/secret"
 )
@@ -50,7 +50,7 @@ func (s *search) addSettings(file string) bool {
 }
 
 // gitFileKey matches the keys of git's config that name a further file which git reads.
-var gitFileKey = regexp.MustCompile(`(?im)^(?:[ \t]*\[.*\])?[ \t]*(path|excludesfile|attributesfile)[ \t]*=[ \t]*` +
+var gitFileKey = lazy.Regexp(`(?im)^(?:[ \t]*\[.*\])?[ \t]*(path|excludesfile|attributesfile)[ \t]*=[ \t]*` +
 	`(?:"([^"\n]*)"|([^#;\n]*))`)
 
 // addGitSettings gives the user's config of git, with the files that it names. Git stops at one that

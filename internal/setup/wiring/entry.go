@@ -3,12 +3,12 @@ package wiring
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // remoteKeys are those that Codex refuses beside a command.
@@ -66,7 +66,7 @@ func (d *document) putEntry(p Part, root string) error {
 	}
 }
 
-var shellName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+var shellName = lazy.Regexp(`^[A-Za-z_]\w*$`)
 
 // front moves the command, as it is written, into the arguments.
 func (d *document) front(c *clients.Client, entry *value, root string) error {

@@ -2,11 +2,11 @@ package wiring
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/clients"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // The earlier release moved each secret of an entry, wherever it stood, into a variable in the
@@ -27,8 +27,8 @@ func variablesOf(path, text, root string) map[string]map[string]string {
 var oldPassed = slices.Concat(ownVariables, []string{"TOOLGRADE_HOME", "XDG_STATE_HOME"})
 
 var (
-	notInVariable = regexp.MustCompile(`[^A-Z0-9]+`)
-	numbered      = regexp.MustCompile(`_\d+$`)
+	notInVariable = lazy.Regexp(`[^A-Z0-9]+`)
+	numbered      = lazy.Regexp(`_\d+$`)
 )
 
 // isMadeFrom reports whether the release may have made a variable's name from another name. To

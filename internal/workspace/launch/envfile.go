@@ -1,8 +1,9 @@
 package launch
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 var (
@@ -10,7 +11,7 @@ var (
 	// The only escapes, and only between double quotes. Any other backslash stays.
 	lineEscapes = strings.NewReplacer(`\n`, "\n", `\r`, "\r")
 
-	assignmentStart = regexp.MustCompile(`^[ \t]*(?:export[ \t]+)?([\w.-]+)(?:[ \t]*=|:[ \t])[ \t]*`)
+	assignmentStart = lazy.Regexp(`^[ \t]*(?:export[ \t]+)?([\w.-]+)(?:[ \t]*=|:[ \t])[ \t]*`)
 )
 
 // parseEnvFile reads a file as Node's dotenv does, which VS Code follows. A line is NAME=VALUE or

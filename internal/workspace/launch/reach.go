@@ -7,7 +7,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
@@ -130,7 +130,7 @@ func (s *Process) readReach(t tomlfile.Table) {
 }
 
 // bareVariable matches a shell's spelling of a variable, which is not expanded here.
-var bareVariable = regexp.MustCompile(`^\$[A-Za-z_]\w*`)
+var bareVariable = lazy.Regexp(`^\$[A-Za-z_]\w*`)
 
 func readPaths(t tomlfile.Table, key string) []string {
 	paths := t.Strings(key)

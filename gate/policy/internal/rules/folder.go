@@ -3,13 +3,13 @@ package rules
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/types"
 
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
@@ -19,26 +19,26 @@ const WorkspaceVariable = "${workspace}"
 // misreadings are what an author may write in a folder and expect to be interpreted.
 // Taken letter for letter, such a folder holds nothing, and a deny rule on it would stop no call.
 var misreadings = []struct {
-	form *regexp.Regexp
+	form *lazy.Pattern
 	has  string
 	next string
 }{
 	{
-		form: regexp.MustCompile(`\$\{|^\$[A-Za-z_(]|^%\w+%|(^|/)\$(HOME|USER)\b|\{\{`),
+		form: lazy.Regexp(`\$\{|^\$[A-Za-z_(]|^%\w+%|(^|/)\$(HOME|USER)\b|\{\{`),
 		has:  "a variable",
 		next: "start it with ${workspace} or ~/, or write the path out",
 	},
 	{
-		form: regexp.MustCompile(`^~[^/\\]`),
+		form: lazy.Regexp(`^~[^/\\]`),
 		has:  "another user's ~",
 		next: "write the path out, or start a name that begins with ~ with ./",
 	},
 	{
-		form: regexp.MustCompile(`[*?]|\{.*,.*\}`),
+		form: lazy.Regexp(`[*?]|\{.*,.*\}`),
 		has:  "a wildcard",
 		next: "name the folder, which covers all that is under it, or give a list of folders",
 	},
-	{form: regexp.MustCompile(`^\s|\s$`), has: "space around it", next: "remove the space"},
+	{form: lazy.Regexp(`^\s|\s$`), has: "space around it", next: "remove the space"},
 }
 
 // checkFolder refuses a folder that can't mean what it seems to.

@@ -4,14 +4,15 @@ import (
 	"errors"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"strings"
+
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 var (
-	hostName = regexp.MustCompile(`^[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
+	hostName = lazy.Regexp(`^[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
 	// Resolvers read a name such as 0x7f.1 or 2130706433 as an address.
-	endsInNumber = regexp.MustCompile(`(^|\.)([0-9]+|0x[0-9a-f]*)$`)
+	endsInNumber = lazy.Regexp(`(^|\.)([0-9]+|0x[0-9a-f]*)$`)
 )
 
 // hostOf returns the host of a URL, in lower case and with no port or final dot. A URL that

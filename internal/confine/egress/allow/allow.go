@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
@@ -31,7 +31,7 @@ func Unsigned(e Entry) Entry {
 	return Entry{Host: e.Host, Paths: e.Paths, Secrets: e.Secrets}
 }
 
-var place = regexp.MustCompile(`^(path|(query|body|header) [\w.\[\]-]{1,60})$`)
+var place = lazy.Regexp(`^(path|(query|body|header) [\w.\[\]-]{1,60})$`)
 
 // CheckPlace refuses an item of secrets_in that names no part of a request.
 func CheckPlace(written string) error {
@@ -49,7 +49,7 @@ type Host struct {
 	Port     uint16 // zero for 443 and 80
 }
 
-var dnsName = regexp.MustCompile(`^([a-z0-9_-]{1,63}\.)*[a-z_][a-z0-9_-]{0,62}$`)
+var dnsName = lazy.Regexp(`^([a-z0-9_-]{1,63}\.)*[a-z_][a-z0-9_-]{0,62}$`)
 
 // Name returns the one spelling of a host's name or address. It refuses what resolvers
 // read in different ways, such as 0x7f.1, and an address with a zone.
@@ -135,7 +135,7 @@ func CheckPath(pattern string) error {
 	return nil
 }
 
-var method = regexp.MustCompile(`^[A-Z]+$`)
+var method = lazy.Regexp(`^[A-Z]+$`)
 
 // ParseRequest reads an item of read_requests, such as "POST /v1/search".
 func ParseRequest(written string) (verb, pattern string, err error) {

@@ -1,16 +1,16 @@
 package allow
 
 import (
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
 // unclear finds what servers read in different ways in a path that was decoded once: a
 // dot segment, an empty one, a separator of their own, and an escape to decode again.
-var unclear = regexp.MustCompile(`/\.+ *(/|$)|//|[\\;?#\x00-\x1f\x7f]|%([0-9A-Fa-f]{2}|[uU])`)
+var unclear = lazy.Regexp(`/\.+ *(/|$)|//|[\\;?#\x00-\x1f\x7f]|%([0-9A-Fa-f]{2}|[uU])`)
 
 // PlainPath reports whether every server takes a decoded path to mean what a pattern does.
 func PlainPath(path string) bool {
