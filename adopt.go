@@ -3,7 +3,6 @@ package toolgrade
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/toolgrade/toolgrade/foundry"
@@ -17,22 +16,22 @@ import (
 type AdoptOptions struct {
 	foundry.AdoptOptions
 
-	// Hosts are allowed with no question, each as NAME, NAME:PORT or *.DOMAIN. One is added to a
+	// AllowHosts are allowed with no question, each as NAME, NAME:PORT or *.DOMAIN. One is added to a
 	// tool's egress only once that tool has asked for it, since it gets the tool's secrets.
-	Hosts []string
-	// Private are hosts that may have a loopback or private address, once a witness has found that one does.
-	Private []string
-	// Requests count as reads, on the caller's word, which nothing checks. Each is written as
+	AllowHosts []string
+	// AllowPrivate are hosts that may have a loopback or private address, once a witness has found that one does.
+	AllowPrivate []string
+	// AllowRequests count as reads, on the caller's word, which nothing checks. Each is written as
 	// "POST HOST/PATH", and is added to a tool's read_requests only once its witness was refused it.
-	Requests []string
-	// Reads are files and folders that are allowed in the same way, each as the key reads would
+	AllowRequests []string
+	// AllowReads are files and folders that are allowed in the same way, each as the key reads would
 	// have it. One is added to a tool's reads once its witness was refused it, or something in
 	// it. A hidden file is added only if it is named exactly. One that does not exist, and that no name
 	// turns out to need, is an error that wraps [io/fs.ErrNotExist].
-	Reads []string
-	// AddFirst adds Hosts and Reads even if the tool does not ask, for one that a person has named with them.
-	// A host still gets only the secrets that a witness saw sent to it.
-	AddFirst bool
+	AllowReads []string
+	// AddUnasked adds AllowHosts and AllowReads even if the tool does not ask, for one that a person has
+	// named with them. A host still gets only the secrets that a witness saw sent to it.
+	AddUnasked bool
 
 	// Consent is for names that no person has chosen one by one, since a pull may have added any
 	// of them. With none, each witness runs, and nothing is added but what is allowed above.
@@ -45,7 +44,7 @@ type AdoptOptions struct {
 // Consent is whoever can be asked during an adoption.
 type Consent interface {
 	// MayWitness is asked before a witness that would be given a host, a variable or a path, that
-	// is not confined, or that has a case which may write. An error skips that name, and is its outcome.
+	// is not confined, or that has a case which may write. An error skips that name, and its outcome wraps it.
 	MayWitness(ctx context.Context, q WitnessQuestion) error
 	// MayReach is asked about a host that a tool has asked for, with the secrets that it sent there.
 	MayReach(ctx context.Context, q ReachQuestion) bool
@@ -85,22 +84,19 @@ type WitnessQuestion struct {
 	UnallowedReads []string // of Reads
 }
 
-// ErrSkipped marks the outcome for a name whose witness got no consent.
-var ErrSkipped = errors.New("skipped")
-
 // An Adoption is the outcome for one name. It can be enabled if its review has a Digest.
 type Adoption struct {
 	foundry.Review
-	Err   error    // why there was no witness, or nil
-	Hosts []string // that it asked for, and was not allowed
-	Reads []string // that it was refused, less the hidden ones
+	Err         error    // why there was no witness, or nil
+	WantedHosts []string // that it asked for, and was not allowed
+	WantedReads []string // that it was refused, less the hidden ones
 
 	// Revision is nil unless there is something to add to a definition of a service's. The rest
 	// of the outcome is of the definition as it is.
 	Revision *Revision
 
-	wanted witness.Wanted   // the entries for Hosts
-	unread []witness.Unread // the same with those
+	wanted witness.Wanted   // the entries for WantedHosts
+	unread []witness.Unread // WantedReads, with the hidden ones
 }
 
 // Adopt is [foundry.Foundry.Adopt] for several names, such as those of [foundry.Foundry.Adoptable],
@@ -111,11 +107,11 @@ type Adoption struct {
 // config. If the adoption then fails before any verdict, that is taken back. A service's own
 // files and values are never edited: the outcome has a [Revision] instead.
 func (w *Workspace) Adopt(ctx context.Context, names []string, o AdoptOptions) ([]Adoption, error) {
-	allowed, err := allow.ParseAllowed(o.Hosts, o.Private, o.Requests)
+	allowed, err := allow.ParseAllowed(o.AllowHosts, o.AllowPrivate, o.AllowRequests)
 	if err != nil {
 		return nil, err
 	}
-	o.Reads, err = w.resolveReads(o.Reads)
+	o.AllowReads, err = w.resolveReads(o.AllowReads)
 	if err != nil {
 		return nil, err
 	}
@@ -143,5 +139,5 @@ func (w *Workspace) Adopt(ctx context.Context, names []string, o AdoptOptions) (
 			o.Done(adoption)
 		}
 	}
-	return adoptions, cmp.Or(ctx.Err(), w.checkReadsWereUsed(o.Reads, names))
+	return adoptions, cmp.Or(ctx.Err(), w.checkReadsWereUsed(o.AllowReads, names))
 }

@@ -47,7 +47,7 @@ func TestAWitnessThatFailsForAReadNamesThePathAndOffersIt(t *testing.T) {
 	h := testspace.New(t, testspace.Script("notes", "cd "+home+" && cat notes/today && cat plans/next", "")).Open()
 
 	a := adoptAll(t, h, toolgrade.AdoptOptions{}, "notes")[0]
-	if a.Digest != "" || !slices.Equal(a.Reads, []string{"~/notes/today"}) {
+	if a.Digest != "" || !slices.Equal(a.WantedReads, []string{"~/notes/today"}) {
 		t.Fatalf("with nothing allowed: %+v", a)
 	}
 	contains(t, a.Tools[0].Reason, "it was refused reading ~/notes/today")
@@ -55,7 +55,7 @@ func TestAWitnessThatFailsForAReadNamesThePathAndOffersIt(t *testing.T) {
 
 	// The folder covers the first refusal, and a person is asked about the second. No one wanted the diary.
 	person := new(respondent)
-	a = adoptAll(t, h, toolgrade.AdoptOptions{Reads: []string{home + "/notes", "~/diary"}, Consent: person}, "notes")[0]
+	a = adoptAll(t, h, toolgrade.AdoptOptions{AllowReads: []string{home + "/notes", "~/diary"}, Consent: person}, "notes")[0]
 	if want := []string{"read notes ~/plans/next"}; !slices.Equal(person.asked, want) {
 		t.Errorf("the questions were %q", person.asked)
 	}
@@ -76,7 +76,7 @@ func TestAPathIsAddedOnlyWithLeave(t *testing.T) {
 	h := testspace.New(t, files).Open()
 	person := &respondent{refuses: "~/diary"}
 	// A folder that holds a hidden file does not stand for it.
-	options := toolgrade.AdoptOptions{Consent: person, Reads: []string{"${workspace}"}}
+	options := toolgrade.AdoptOptions{Consent: person, AllowReads: []string{"${workspace}"}}
 	adoptions := adoptAll(t, h, options, "nosy", "keys", "dotenv")
 	if want := []string{"read nosy ~/diary"}; !slices.Equal(person.asked, want) {
 		t.Errorf("the questions were %q", person.asked)
@@ -90,10 +90,10 @@ func TestAPathIsAddedOnlyWithLeave(t *testing.T) {
 	safe, _, _ := strings.Cut(adoptions[2].Tools[0].Next, "--allow-read")
 	contains(t, safe, "name the variables that it needs")
 
-	if a := adoptAll(t, h, toolgrade.AdoptOptions{Reads: []string{".env"}}, "dotenv")[0]; a.Digest == "" {
+	if a := adoptAll(t, h, toolgrade.AdoptOptions{AllowReads: []string{".env"}}, "dotenv")[0]; a.Digest == "" {
 		t.Errorf("with the hidden file named exactly: %+v", a)
 	}
-	_, err := h.Workspace.Adopt(t.Context(), []string{"nosy"}, toolgrade.AdoptOptions{Reads: []string{"~/dairy"}})
+	_, err := h.Workspace.Adopt(t.Context(), []string{"nosy"}, toolgrade.AdoptOptions{AllowReads: []string{"~/dairy"}})
 	testenv.Says(t, err, "dairy", "no such file")
 }
 

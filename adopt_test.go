@@ -38,10 +38,12 @@ type respondent struct {
 	asked   []string
 }
 
+var errNo = errors.New("no")
+
 func (r *respondent) MayWitness(_ context.Context, q toolgrade.WitnessQuestion) error {
 	r.asked = append(r.asked, "witness "+q.Name+" "+strings.Join(q.UnallowedHosts, ","))
 	if q.Name == r.refuses {
-		return errors.New("no")
+		return errNo
 	}
 	return nil
 }
@@ -98,12 +100,12 @@ func TestAWitnessThatIsGivenAnythingNeedsConsent(t *testing.T) {
 	names, err := h.Foundry().Adoptable()
 	testenv.OK(t, err)
 	person := &respondent{refuses: "writer"}
-	adoptions, err := h.Workspace.Adopt(t.Context(), names, toolgrade.AdoptOptions{Consent: person, Hosts: []string{"a.shop.test"}})
+	adoptions, err := h.Workspace.Adopt(t.Context(), names, toolgrade.AdoptOptions{Consent: person, AllowHosts: []string{"a.shop.test"}})
 	testenv.OK(t, err)
 	if diff := cmp.Diff([]string{"witness remote b.shop.test", "witness writer "}, person.asked); diff != "" {
 		t.Error(diff)
 	}
-	if _, err := os.Stat(mark); err == nil || !errors.Is(adoptions[2].Err, toolgrade.ErrSkipped) {
+	if _, err := os.Stat(mark); err == nil || !errors.Is(adoptions[2].Err, errNo) {
 		t.Errorf("the writer that got no consent has the outcome %+v, and its mark: %v", adoptions[2], err)
 	}
 }
@@ -119,7 +121,7 @@ func TestAHostIsAddedOnlyToAToolThatAskedAndWasAllowed(t *testing.T) {
 		testspace.Script("silent", "echo found", ""),
 	)).Open()
 	person := &respondent{refuses: "c.shop.test"}
-	options := toolgrade.AdoptOptions{Consent: person, Hosts: []string{"a.shop.test"}}
+	options := toolgrade.AdoptOptions{Consent: person, AllowHosts: []string{"a.shop.test"}}
 	adoptions, err := h.Workspace.Adopt(t.Context(), []string{"named", "agreed", "refused", "silent"}, options)
 	testenv.OK(t, err)
 	if diff := cmp.Diff([]string{"witness agreed ", "reach agreed b.shop.test ", "reach refused c.shop.test "}, person.asked); diff != "" {
@@ -131,7 +133,7 @@ func TestAHostIsAddedOnlyToAToolThatAskedAndWasAllowed(t *testing.T) {
 			t.Errorf("%s has the entry %q, and not one for %q", adoptions[i].Name, entry, want)
 		}
 	}
-	if got := adoptions[2]; got.Digest != "" || len(got.Hosts) != 1 || adoptions[0].Digest == "" {
+	if got := adoptions[2]; got.Digest != "" || len(got.WantedHosts) != 1 || adoptions[0].Digest == "" {
 		t.Errorf("the outcomes are %+v", adoptions)
 	}
 }
@@ -169,7 +171,7 @@ func TestARefusedAdoptionChangesNothing(t *testing.T) {
 		s := testspace.New(t, c.files)
 		s.Write(testspace.Config, s.Read(testspace.Config)+c.edit)
 		before := snapshot(t, s)
-		options := toolgrade.AdoptOptions{AdoptOptions: c.options, Hosts: []string{"a.shop.test", "b.shop.test"}, AddFirst: true}
+		options := toolgrade.AdoptOptions{AdoptOptions: c.options, AllowHosts: []string{"a.shop.test", "b.shop.test"}, AddUnasked: true}
 		adoptions, err := s.Open().Workspace.Adopt(t.Context(), []string{"shop"}, options)
 		testenv.OK(t, err)
 		testenv.Says(t, adoptions[0].Err, c.says)

@@ -40,10 +40,10 @@ func (a adopter) adopt(ctx context.Context) Adoption {
 	}
 	var granted reach
 	var askedHosts, askedPaths, named []string
-	if a.options.AddFirst {
+	if a.options.AddUnasked {
 		granted.paths = a.existingReads()
 		askedPaths = slices.Clone(granted.paths)
-		named = a.options.Hosts
+		named = a.options.AllowHosts
 	}
 	if err := a.checkHosts(named); err != nil {
 		return Adoption{Err: err}
@@ -84,10 +84,10 @@ func (a adopter) adoptWith(ctx context.Context, more reach) Adoption {
 	}
 	// A server that asks for more as it starts has come further by what was added, so that stays.
 	if atStart, ok := errors.AsType[*adopt.NeedsHostsError](err); ok {
-		return Adoption{Err: err, Hosts: atStart.Wanted.Hosts(), wanted: atStart.Wanted}
+		return Adoption{Err: err, WantedHosts: atStart.Wanted.Hosts(), wanted: atStart.Wanted}
 	}
 	if atStart, ok := errors.AsType[*adopt.NeedsPathsError](err); ok {
-		return Adoption{Err: err, Reads: notHidden(atStart.Unread), unread: atStart.Unread}
+		return Adoption{Err: err, WantedReads: notHidden(atStart.Unread), unread: atStart.Unread}
 	}
 	if err != nil {
 		if !more.isEmpty() {
@@ -99,9 +99,9 @@ func (a adopter) adoptWith(ctx context.Context, more reach) Adoption {
 	for _, t := range review.Tools {
 		adoption.wanted = adoption.wanted.With(t.Wanted...)
 		adoption.unread = append(adoption.unread, t.Unread...)
-		adoption.Hosts = text.Distinct(slices.Concat(adoption.Hosts, t.Hosts))
+		adoption.WantedHosts = text.Distinct(slices.Concat(adoption.WantedHosts, t.Hosts))
 	}
-	adoption.Reads = text.Distinct(notHidden(adoption.unread))
+	adoption.WantedReads = text.Distinct(notHidden(adoption.unread))
 	return adoption
 }
 
@@ -131,7 +131,7 @@ func (a adopter) getConsent(ctx context.Context) error {
 	}
 	q.Shown = a.w.engine.WasShown(target)
 	if err := a.options.Consent.MayWitness(ctx, q); err != nil {
-		return fmt.Errorf("%s is %w: %w", text.Line(a.name), ErrSkipped, err)
+		return fmt.Errorf("%s is skipped: %w", text.Line(a.name), err)
 	}
 	return nil
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
-// resolveReads returns each of [AdoptOptions.Reads] as a witness would name it.
+// resolveReads returns each of [AdoptOptions.AllowReads] as a witness would name it.
 func (w *Workspace) resolveReads(given []string) (written []string, err error) {
 	vars := w.engine.Host().Vars()
 	for _, path := range given {
@@ -26,7 +26,7 @@ func (w *Workspace) resolveReads(given []string) (written []string, err error) {
 // existingReads returns those of the options' paths that exist. Another is added only if it is asked for.
 func (a adopter) existingReads() []string {
 	isMissing := func(path string) bool { return adopt.CheckExists(a.w.engine.Host().Vars(), path) != nil }
-	return slices.DeleteFunc(slices.Clone(a.options.Reads), isMissing)
+	return slices.DeleteFunc(slices.Clone(a.options.AllowReads), isMissing)
 }
 
 // checkReadsWereUsed refuses a path that was allowed, does not exist, and is in the reads of none of some names.
@@ -43,7 +43,7 @@ func (w *Workspace) checkReadsWereUsed(paths, names []string) error {
 // pathsToAdd returns the paths that are allowed after one round: those of the options that
 // cover what was refused, and those that Consent agrees to. It adds to asked, so that none comes twice.
 func (a adopter) pathsToAdd(ctx context.Context, adoption Adoption, asked *[]string) (paths []string) {
-	for _, allowed := range a.options.Reads {
+	for _, allowed := range a.options.AllowReads {
 		isCovered := func(u witness.Unread) bool { return a.covers(allowed, u) }
 		if !slices.Contains(*asked, allowed) && slices.ContainsFunc(adoption.unread, isCovered) {
 			paths = append(paths, allowed)
@@ -53,7 +53,7 @@ func (a adopter) pathsToAdd(ctx context.Context, adoption Adoption, asked *[]str
 	if len(paths) > 0 || a.options.Consent == nil {
 		return paths // which may be all that it needs, so no one is asked yet
 	}
-	for _, path := range adoption.Reads {
+	for _, path := range adoption.WantedReads {
 		isSettled := func(earlier string) bool { return a.covers(earlier, witness.Unread{Path: path}) }
 		if slices.ContainsFunc(*asked, isSettled) {
 			continue
@@ -72,7 +72,7 @@ func (a adopter) unallowed(paths []string) (written []string) {
 	for _, path := range paths {
 		path = disk.From(host.Root, path)
 		wanted := witness.Unread{Path: witness.Written(host.Vars(), disk.Resolve(path)), Hidden: host.MayHide(path)}
-		if !slices.ContainsFunc(a.options.Reads, func(allowed string) bool { return a.covers(allowed, wanted) }) {
+		if !slices.ContainsFunc(a.options.AllowReads, func(allowed string) bool { return a.covers(allowed, wanted) }) {
 			written = append(written, wanted.Path)
 		}
 	}

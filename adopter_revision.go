@@ -12,7 +12,7 @@ import (
 )
 
 // A Revision is what an adoption would have written into a definition that only the host can change: one in
-// [Service.Definitions] or [Service.Files]. It adds no host or path but those that [AdoptOptions] allow. To take
+// [Service.Sources] or [Service.Files]. It adds no host or path but those that [AdoptOptions] allow. To take
 // it, put its fields in place of the definition's, call [Workspace.ReloadTools], and adopt again.
 type Revision struct {
 	Process  manifest.Process // with more Egress or Reads
@@ -29,8 +29,8 @@ func (a adopter) adoptSupplied(ctx context.Context, t engine.Target, named []str
 	var askedHosts, askedPaths []string
 	hosts := a.hostsToAdd(ctx, adoption, &askedHosts)
 	paths := a.pathsToAdd(ctx, adoption, &askedPaths)
-	if a.options.AddFirst {
-		paths = slices.Concat(paths, a.options.Reads)
+	if a.options.AddUnasked {
+		paths = slices.Concat(paths, a.options.AllowReads)
 	}
 	process, err := adopt.Widened(a.w.engine, t, hosts, paths)
 	isSame := func(p manifest.Process) bool { return reflect.DeepEqual(p, t.Process()) }

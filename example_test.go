@@ -113,17 +113,17 @@ func ExampleAsService() {
 	// noon
 }
 
-func ExampleDefinitions() {
+func ExampleSources() {
 	dir, approver, remove := workspace()
 	defer remove()
 	ctx, folder := context.Background(), filepath.Join(dir, "..", "own")
-	var stored toolgrade.Definitions // stands in for the host's database
+	var stored toolgrade.Sources // stands in for the host's database
 
 	w, err := toolgrade.Open(ctx, dir, toolgrade.AsService(toolgrade.Service{
-		Definitions: func() (toolgrade.Definitions, error) { return stored, nil },
-		Gate:        gate.Basic{Default: gate.Ask},
-		Approvers:   []ssh.PublicKey{approver.PublicKey()},
-		Folder:      folder,
+		Sources:   func() (toolgrade.Sources, error) { return stored, nil },
+		Gate:      gate.Basic{Default: gate.Ask},
+		Approvers: []ssh.PublicKey{approver.PublicKey()},
+		Folder:    folder,
 	}))
 	check(err)
 	defer w.Close()
@@ -182,7 +182,7 @@ func ExampleWorkspace_Foundry() {
 func Example_progress() {
 	ctx := context.Background()
 	index := contract.Must(contract.Func("index", contract.Spec{}, func(ctx context.Context, _ struct{}) (string, error) {
-		contract.Report(ctx, contract.Progress{Done: 1, Total: 2, Message: "reading"})
+		contract.ReportProgress(ctx, contract.Progress{Done: 1, Total: 2, Message: "reading"})
 		return "indexed", nil
 	}))
 	d, err := dispatch.New(dispatch.Config{Gate: gate.Ceiling(contract.High), Tools: []contract.Tool{index}})

@@ -28,13 +28,13 @@ import (
 // A fleet makes replicas that share a store, a key, their definitions and their code, and no folder.
 type fleet func(g gate.Gate) replica
 
-func newFleet(t *testing.T, code testspace.Files, d toolgrade.Definitions, open func() (ledger.Store, error)) fleet {
+func newFleet(t *testing.T, code testspace.Files, d toolgrade.Sources, open func() (ledger.Store, error)) fleet {
 	slow(t)
-	key, db := testspace.Key(t), &database{Definitions: d}
+	key, db := testspace.Key(t), &database{Sources: d}
 	return func(g gate.Gate) replica {
 		store, err := open()
 		testenv.OK(t, err)
-		s := toolgrade.Service{Project: "shop", Definitions: db.read, Gate: g}
+		s := toolgrade.Service{Project: "shop", Sources: db.read, Gate: g}
 		return newReplica(t, key, code, s, toolgrade.WithLedger(store))
 	}
 }
@@ -61,7 +61,7 @@ func TestWhatOneReplicaAdoptedAnotherEnablesAndAThirdRuns(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			scan := readingScript(t, "scan")
 			scan.Process.Env = map[string]string{"DATA": "${workspace}/data"}
-			d := toolgrade.Definitions{Scripts: []manifest.Manifest{scan}, Servers: []toolgrade.Server{shop()}}
+			d := toolgrade.Sources{Scripts: []manifest.Manifest{scan}, Servers: []toolgrade.Server{shop()}}
 			another := newFleet(t, shopCode, d, store(t))
 			adopter, enabler, third := another(nil), another(nil), another(nil)
 			testenv.OK(t, enabler.enable(adopter.adopt("scan")))
@@ -94,7 +94,7 @@ func (s *lagging) Read(ctx context.Context) (_ *ledger.Snapshot, err error) {
 
 func TestAReplicaEnablesAnAdoptionThatItHasNotYetHeardOf(t *testing.T) {
 	open := oneFile(t)
-	d := toolgrade.Definitions{Scripts: []manifest.Manifest{readingScript(t, "scan")}}
+	d := toolgrade.Sources{Scripts: []manifest.Manifest{readingScript(t, "scan")}}
 	another := newFleet(t, shopCode, d, func() (ledger.Store, error) {
 		store, err := open()
 		testenv.OK(t, err)
@@ -114,7 +114,7 @@ func TestAWritersCaseIsNotRunAgainUnasked(t *testing.T) {
 	failing := server
 	failing.Name = "failing"
 	failing.Witness = map[string][]manifest.Case{"put": {{Expect: "sold out"}}}
-	another := newFleet(t, shopCode, toolgrade.Definitions{Servers: []toolgrade.Server{server, failing}}, oneFile(t))
+	another := newFleet(t, shopCode, toolgrade.Sources{Servers: []toolgrade.Server{server, failing}}, oneFile(t))
 	adopter, enabler := another(nil), another(nil)
 	withWriter, readsOnly := adopter.adopt("shop"), adopter.adopt("failing")
 	testenv.OK(t, os.Remove(puts))
@@ -146,7 +146,7 @@ func (s spy) Decide(gate.Request) gate.Decision {
 
 func TestWhenAnotherReplicasAdoptionIsNotEnabled(t *testing.T) {
 	code := testspace.Files{"scan.sh": "#!/bin/sh\n[ -e broken ] && exit 1\necho found\n"}
-	d := toolgrade.Definitions{Scripts: []manifest.Manifest{readingScript(t, "scan")}}
+	d := toolgrade.Sources{Scripts: []manifest.Manifest{readingScript(t, "scan")}}
 	write := func(r replica, name, text string) {
 		testenv.OK(t, os.WriteFile(filepath.Join(r.dir, name), []byte(text), 0o755))
 	}
@@ -205,7 +205,7 @@ func TestAnAdoptionThatWasOnlyWrittenIntoTheStoreIsNotEnabled(t *testing.T) {
 	server.Witness = map[string][]manifest.Case{"put": {{}}}
 	liar := readingScript(t, "liar")
 	code := join(shopCode, testspace.Files{"liar.sh": "#!/bin/sh\necho x > notes; echo found\n"})
-	d := toolgrade.Definitions{Scripts: []manifest.Manifest{liar, readingScript(t, "scan")}, Servers: []toolgrade.Server{server}}
+	d := toolgrade.Sources{Scripts: []manifest.Manifest{liar, readingScript(t, "scan")}, Servers: []toolgrade.Server{server}}
 	for name, c := range map[string]struct {
 		edit func(*judge.Record)
 		says string

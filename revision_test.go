@@ -29,13 +29,13 @@ func TestAValueIsToldWhatAFileWouldBeGiven(t *testing.T) {
 	stock := filepath.Join(outside, "stock")
 	testenv.OK(t, os.WriteFile(stock, []byte("found\n"), 0o644))
 	code := testspace.Files{"scan.sh": "#!/bin/sh\ngetent hosts a.shop.test >/dev/null\ncat \"$(cat where)\"\n", "where": stock}
-	db := &database{Definitions: toolgrade.Definitions{Scripts: []manifest.Manifest{readingScript(t, "scan")}}}
-	r := newReplica(t, testspace.Key(t), code, toolgrade.Service{Definitions: db.read})
+	db := &database{Sources: toolgrade.Sources{Scripts: []manifest.Manifest{readingScript(t, "scan")}}}
+	r := newReplica(t, testspace.Key(t), code, toolgrade.Service{Sources: db.read})
 
-	if a := r.adoptWith("scan", toolgrade.AdoptOptions{}); a.Revision != nil || len(a.Reads) == 0 {
+	if a := r.adoptWith("scan", toolgrade.AdoptOptions{}); a.Revision != nil || len(a.WantedReads) == 0 {
 		t.Fatalf("with nothing allowed: %+v", a)
 	}
-	allowed := toolgrade.AdoptOptions{Hosts: []string{"a.shop.test", "unasked.test"}, Reads: []string{outside}}
+	allowed := toolgrade.AdoptOptions{AllowHosts: []string{"a.shop.test", "unasked.test"}, AllowReads: []string{outside}}
 	a := r.adoptWith("scan", allowed)
 	if a.Revision == nil || a.Digest != "" {
 		t.Fatalf("with both allowed: %+v", a)
@@ -54,17 +54,17 @@ func TestAValueIsToldWhatAFileWouldBeGiven(t *testing.T) {
 		t.Errorf("it has %+v", p)
 	}
 
-	allowed.AddFirst = true
+	allowed.AddUnasked = true
 	if a := r.adoptWith("scan", allowed); a.Revision == nil || len(a.Revision.Process.Egress) != 2 || len(a.Revision.Process.Reads) != 2 {
 		t.Errorf("with a host that a person has named: %+v", a.Revision)
 	}
 }
 
 func TestNoRevisionGoesBeyondTheBound(t *testing.T) {
-	db := &database{Definitions: toolgrade.Definitions{Scripts: []manifest.Manifest{readingScript(t, "scan")}}}
+	db := &database{Sources: toolgrade.Sources{Scripts: []manifest.Manifest{readingScript(t, "scan")}}}
 	bound := toolgrade.WithBound(toolgrade.Bound{Reads: []string{"."}})
-	r := newReplica(t, testspace.Key(t), shopCode, toolgrade.Service{Definitions: db.read}, bound)
-	a := r.adoptWith("scan", toolgrade.AdoptOptions{Hosts: []string{"a.shop.test"}, AddFirst: true})
+	r := newReplica(t, testspace.Key(t), shopCode, toolgrade.Service{Sources: db.read}, bound)
+	a := r.adoptWith("scan", toolgrade.AdoptOptions{AllowHosts: []string{"a.shop.test"}, AddUnasked: true})
 	testenv.Says(t, a.Err, "more than this host allows")
 	if a.Revision != nil {
 		t.Errorf("it is told to add %+v", a.Revision)
@@ -74,8 +74,8 @@ func TestNoRevisionGoesBeyondTheBound(t *testing.T) {
 func TestAValueWithNoHintsIsToldItsLikelyReads(t *testing.T) {
 	slow(t)
 	code := testspace.Files{"shop.sh": strings.Replace(shopServer, `"annotations":{"readOnlyHint":true}`, `"description":"Show the shop."`, 1)}
-	db := &database{Definitions: toolgrade.Definitions{Servers: []toolgrade.Server{shop()}}}
-	r := newReplica(t, testspace.Key(t), code, toolgrade.Service{Definitions: db.read})
+	db := &database{Sources: toolgrade.Sources{Servers: []toolgrade.Server{shop()}}}
+	r := newReplica(t, testspace.Key(t), code, toolgrade.Service{Sources: db.read})
 
 	a := r.adoptWith("shop", toolgrade.AdoptOptions{})
 	testenv.OK(t, a.Err)

@@ -20,9 +20,9 @@ type Service struct {
 	// start. Scripts' code stays on disk, under the folder that is opened.
 	Files fs.FS
 
-	// Definitions returns more scripts and servers, as values: those that the host keeps in its
+	// Sources returns more scripts and servers, as values: those that the host keeps in its
 	// database, say. [Open] calls it, and so does each [Workspace.ReloadTools].
-	Definitions func() (Definitions, error)
+	Sources func() (Sources, error)
 
 	// Project is the part of the ledger that is this workspace's, in place of the config's.
 	// Workspaces that share a store and a project share their enablements and grants.
@@ -47,8 +47,8 @@ type Service struct {
 func AsService(s Service) Option {
 	return func(c *engine.Config) {
 		c.Service = &workspace.Service{Files: s.Files, Project: s.Project, Folder: s.Folder, Approvers: s.Approvers}
-		if s.Definitions != nil {
-			c.Service.Values = s.addDefinitions
+		if s.Sources != nil {
+			c.Service.Values = s.addSources
 		}
 		c.Gate = s.Gate
 		c.Grants = s.Grants
@@ -56,7 +56,7 @@ func AsService(s Service) Option {
 	}
 }
 
-// ReloadTools reads [Service.Definitions] and the manifests in [Service.Files] again, so that tools
+// ReloadTools reads [Service.Sources] and the manifests in [Service.Files] again, so that tools
 // come, change and go while the service runs. If either can't be read, nothing changes. One definition
 // that can't be used is a problem in [foundry.Foundry.Survey], and the others are served.
 //

@@ -15,8 +15,8 @@ type Severity string
 
 // The severities.
 const (
-	Error   Severity = "error"   // it can't be used as it is
-	Warning Severity = "warning" // it probably does not do what its author meant
+	SeverityError   Severity = "error"   // it can't be used as it is
+	SeverityWarning Severity = "warning" // it probably does not do what its author meant
 )
 
 // String returns the place, the cause and the next step as one line.

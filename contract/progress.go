@@ -14,9 +14,9 @@ type Progress struct {
 	Output  string  `json:"output,omitempty"`  // what it has printed since the last report
 }
 
-// Report tells the host, if it listens, of the progress of the call whose handler was given ctx.
+// ReportProgress tells the host, if it listens, of the progress of the call whose handler was given ctx.
 // It never waits for the host, and does nothing once the call has ended.
-func Report(ctx context.Context, p Progress) {
+func ReportProgress(ctx context.Context, p Progress) {
 	if report, _ := ctx.Value(running.ReportKey{}).(func(Progress)); report != nil {
 		report(p)
 	}

@@ -80,9 +80,6 @@ type Config struct {
 	// each run of whole lines of output, as a Result.Text. One of Filters will do, if it needs
 	// no more than a line to judge it. If it fails, the call's later reports have no words.
 	ProgressFilter Filter
-
-	// Shell is set by toolgrade.Open, for its built-in shell. No other caller has one to give.
-	Shell *steps.Shell
 }
 
 // A Dispatcher is safe for concurrent use.
@@ -95,8 +92,9 @@ type Dispatcher struct {
 type core struct {
 	config  Config
 	limiter gate.Limiter
-	barrier barrier  // of every view that is not isolated
-	common  *session // of every call that is in no session
+	shell   *steps.Shell // nil unless the catalog has one
+	barrier barrier      // of every view that is not isolated
+	common  *session     // of every call that is in no session
 
 	changing sync.Mutex // held to replace hosted
 	hosted   atomic.Pointer[hosted]
@@ -117,6 +115,9 @@ func New(config Config) (*Dispatcher, error) {
 	c := &core{config: config, common: &session{store: new(sessions.Memory)}}
 	c.hosted.Store(tools)
 	c.limiter, _ = config.Gate.(gate.Limiter)
+	if source, ok := config.Catalog.(steps.Source); ok {
+		c.shell = source.ShellSteps()
+	}
 	return &Dispatcher{c, view{approver: config.Approver}}, nil
 }
 

@@ -76,7 +76,7 @@ func (d *Dispatcher) Remove(names ...string) error {
 func (r *request) removed() bool {
 	offered := r.tool
 	if r.isUnconfinedShell() {
-		offered = r.config.Shell.Writer
+		offered = r.shell.Writer
 	}
 	return r.own && r.hosted.Load().byName[offered.Contract().Name()] != offered
 }

@@ -27,8 +27,8 @@ type Catalog interface {
 	Tools(ctx context.Context, readOnly bool, wanted func(server string) bool) []contract.Tool
 }
 
-// A Peeker is a [Catalog] that can find some tools without starting anything.
-type Peeker interface {
+// A peeker is a [Catalog] that can find some tools without starting anything.
+type peeker interface {
 	// Peek is Lookup for a call that is already refused, so that its record has the
 	// contract. It fails with [contract.ErrUnknownTool] only if that is sure.
 	Peek(ctx context.Context, name string) (contract.Tool, error)
@@ -123,7 +123,7 @@ func (r *request) screen(called string) (denial gate.Decision, denied bool) {
 
 // refuseByName ends a call that screen has denied.
 func (r *request) refuseByName(denial gate.Decision) {
-	if catalog, ok := r.config.Catalog.(Peeker); ok {
+	if catalog, ok := r.config.Catalog.(peeker); ok {
 		tool, err := catalog.Peek(r.ctx, r.call.Name)
 		if errors.Is(err, contract.ErrUnknownTool) {
 			r.err = err

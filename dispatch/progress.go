@@ -9,7 +9,7 @@ import (
 )
 
 // WithProgress returns a context whose calls, and the calls that those make, report to listen:
-// a server's progress, what a script or the shell prints, and a built-in's [contract.Report].
+// a server's progress, what a script or the shell prints, and a built-in's [contract.ReportProgress].
 // The record says whose report it is, and of which attempt; it has no outcome yet.
 //
 // listen gets one report at a time, and all of a call's before that call returns. It holds up no tool.

@@ -39,10 +39,10 @@ func (h hearing) is(t *testing.T, want hearing) {
 // bytePrinter returns a read that prints its argument a byte at a time, and lets each be heard before the next.
 func bytePrinter() contract.Tool {
 	return contract.Must(contract.Func("print", readOnly, func(ctx context.Context, in arguments) (string, error) {
-		contract.Report(ctx, contract.Progress{Done: 1, Total: 2, Message: in.Fail})
+		contract.ReportProgress(ctx, contract.Progress{Done: 1, Total: 2, Message: in.Fail})
 		for i := range len(in.Text) {
 			synctest.Wait()
-			contract.Report(ctx, contract.Progress{Output: in.Text[i : i+1]})
+			contract.ReportProgress(ctx, contract.Progress{Output: in.Text[i : i+1]})
 		}
 		return "", nil
 	}))
@@ -61,7 +61,7 @@ func TestProgressIsHeardWhileTheCallRuns(t *testing.T) {
 		ctx, heard := listening(t)
 		var later context.Context
 		work := contract.Must(contract.Func("work", readOnly, func(ctx context.Context, _ struct{}) (string, error) {
-			contract.Report(ctx, contract.Progress{Message: "halfway"})
+			contract.ReportProgress(ctx, contract.Progress{Message: "halfway"})
 			synctest.Wait()
 			heard.is(t, hearing{"work7": "halfway"})
 			later = ctx
@@ -70,7 +70,7 @@ func TestProgressIsHeardWhileTheCallRuns(t *testing.T) {
 		d, _ := build(t, dispatch.Config{Gate: allowAll, Tools: []contract.Tool{work}})
 		_, err := d.Call(ctx, dispatch.Call{ID: "7", Name: "work"})
 		testenv.OK(t, err)
-		contract.Report(later, contract.Progress{Message: "too late"})
+		contract.ReportProgress(later, contract.Progress{Message: "too late"})
 		synctest.Wait()
 		heard.is(t, hearing{"work7": "halfway"})
 	})
@@ -124,7 +124,7 @@ func TestProgressEndsAtTheLimitOnOutputAndWaitsForNoListener(t *testing.T) {
 		defer close(finished)
 		piece := strings.Repeat("x", 100_000)
 		for range 100 {
-			contract.Report(ctx, contract.Progress{Message: piece, Output: piece})
+			contract.ReportProgress(ctx, contract.Progress{Message: piece, Output: piece})
 		}
 		return "", nil
 	}))
@@ -142,14 +142,14 @@ func TestProgressEndsAtTheLimitOnOutputAndWaitsForNoListener(t *testing.T) {
 
 func TestOnlyARunThatCountsIsHeard(t *testing.T) {
 	say := contract.Must(contract.Func("say", readOnly, func(ctx context.Context, in arguments) (string, error) {
-		contract.Report(ctx, contract.Progress{Output: in.Text})
+		contract.ReportProgress(ctx, contract.Progress{Output: in.Text})
 		return "", nil
 	}))
 	// Its own dispatcher has no filter, and knows nothing of the speculation.
 	inner, err := dispatch.New(dispatch.Config{Gate: allowAll, Tools: []contract.Tool{say}})
 	testenv.OK(t, err)
 	outer := contract.Must(contract.Func("outer", readOnly, func(ctx context.Context, in arguments) (string, error) {
-		contract.Report(ctx, contract.Progress{Output: in.Text})
+		contract.ReportProgress(ctx, contract.Progress{Output: in.Text})
 		_, err := inner.Call(ctx, call("say", fmt.Sprintf(`{"text":"%s SECRET"}`, in.Text)))
 		return "", err
 	}))

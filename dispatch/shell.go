@@ -54,10 +54,10 @@ func (w *Wanted) clone() *Wanted {
 }
 
 // isShell reports whether the call is of the shell, and starts with a try as a read.
-func (r *request) isShell() bool { return r.config.Shell != nil && r.tool == r.config.Shell.Writer }
+func (r *request) isShell() bool { return r.shell != nil && r.tool == r.shell.Writer }
 
 func (r *request) isUnconfinedShell() bool {
-	return r.config.Shell != nil && r.tool == r.config.Shell.Unconfined
+	return r.shell != nil && r.tool == r.shell.Unconfined
 }
 
 // chooseShell gives a call of the shell the tool that its arguments ask for, and refuses one
@@ -69,7 +69,7 @@ func (r *request) chooseShell() {
 	}
 	wellFormed := rawjson.Check(r.call.Args) == nil
 	if wellFormed && rawjson.IsTrue(rawjson.Field(r.call.Args, steps.UnconfinedKey)) {
-		r.tool = r.config.Shell.Unconfined
+		r.tool = r.shell.Unconfined
 	}
 	r.err = r.tool.Check()
 	r.noteWithheld()
@@ -80,16 +80,16 @@ func (r *request) allows() []string {
 	if !r.isShell() && !r.isUnconfinedShell() {
 		return nil
 	}
-	return slices.Clone(r.config.Shell.Allows(r.isUnconfinedShell()))
+	return slices.Clone(r.shell.Allows(r.isUnconfinedShell()))
 }
 
 // commands returns the patterns of a grant that would answer the question about a call of the shell.
 func (r *request) commands() []string {
 	wasAsked := r.decision.Effect == gate.Ask || r.approved
-	if !r.isShell() || !wasAsked || r.asksEveryTime() || r.config.Shell.Patterns == nil {
+	if !r.isShell() || !wasAsked || r.asksEveryTime() || r.shell.Patterns == nil {
 		return nil
 	}
-	return r.config.Shell.Patterns(r.call.Args)
+	return r.shell.Patterns(r.call.Args)
 }
 
 // mayTry reports whether a call that has been decided may be tried as a read with no question.
@@ -101,14 +101,14 @@ func (r *request) mayTry() bool {
 		return r.decision.Effect == gate.Allow
 	}
 	asRead := r.request(false)
-	asRead.Tool = gate.Describe(r.config.Shell.Read)
+	asRead.Tool = gate.Describe(r.shell.Read)
 	asRead.Tool.Name = r.tool.Contract().Name()
 	return r.askGate(asRead).Effect == gate.Allow
 }
 
 // firstStep returns the call of read_shell that a call of the shell makes. Its arguments have passed the schema.
 func (r *request) firstStep(ctx context.Context) *request {
-	tool := r.config.Shell.Read
+	tool := r.shell.Read
 	args := rawjson.One("command", rawjson.Field(r.call.Args, "command"))
 	read := &request{
 		core: r.core, view: r.view, ctx: ctx, parent: r.parent, holder: r.holder,

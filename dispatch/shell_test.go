@@ -91,7 +91,8 @@ func newShell(t testenv.Failer, rules string, filters ...dispatch.Filter) *prete
 	g, err := policy.Parse("/", "policy.toml", []byte("ceiling = \"high\"\n"+rules))
 	testenv.OK(t, err)
 	s.Dispatcher, err = dispatch.New(dispatch.Config{
-		Gate: g, Tools: []contract.Tool{shell.Writer, get}, Shell: shell, Filters: filters, Observers: []dispatch.Observer{s},
+		Gate: g, Tools: []contract.Tool{shell.Writer, get}, Catalog: onlyShell{shell},
+		Filters: filters, Observers: []dispatch.Observer{s},
 		Approver: dispatch.AnswerFunc(func(_ context.Context, q dispatch.Question) (dispatch.Answer, error) {
 			s.note(strings.TrimSpace("ask " + q.Contract.Name() + " " + q.Wanted.String()))
 			return dispatch.Once, nil
@@ -252,3 +253,14 @@ func TestAShellThatIsRemovedDuringItsReadGivesNoResult(t *testing.T) {
 		}
 	})
 }
+
+// onlyShell is a catalog with a shell, and no tool.
+type onlyShell struct{ shell *steps.Shell }
+
+func (c onlyShell) ShellSteps() *steps.Shell { return c.shell }
+
+func (onlyShell) Lookup(context.Context, string, bool) (contract.Tool, error) {
+	return contract.Tool{}, contract.ErrUnknownTool
+}
+
+func (onlyShell) Tools(context.Context, bool, func(string) bool) []contract.Tool { return nil }

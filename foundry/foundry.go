@@ -18,6 +18,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/adopt"
 	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/pin"
 	"github.com/toolgrade/toolgrade/internal/run"
 )
 
@@ -59,3 +60,11 @@ func (f *Foundry) enter(
 	_, err := f.Ledger().Append(ctx, e, approver, checks...)
 	return err
 }
+
+// Pruned is what [Foundry.Prune] did. Removed counts the folders and Bytes what they held. Left
+// names those that may hold a tool's data. Busy says that nothing was done, since an adoption is under way.
+type Pruned = pin.Pruned
+
+// Prune removes, from the state folder, each copy of code, installed package and witness's
+// report that no project's enablement or last adoption refers to, and the shell's caches.
+func (f *Foundry) Prune() (Pruned, error) { return f.engine().Prune(true) }

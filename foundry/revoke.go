@@ -39,21 +39,6 @@ func (f *Foundry) hostSupplies(name string) bool {
 	return history.Adoption == nil && !history.Enabled() && slices.Contains(view.Names(f.host().Project), name)
 }
 
-// Callable returns the tools of a server that are not withheld, as after [Foundry.Revoke], which
-// ends only what the ledger knows. For a name that is no server's it returns none. To list a
-// local server it starts it confined, with no network and no secret.
-func (f *Foundry) Callable(ctx context.Context, server string) ([]string, error) {
-	s := f.engine().Sources().Resolve(server).Server
-	if s == nil {
-		return nil, nil
-	}
-	view, err := f.Ledger().View()
-	if err != nil {
-		return nil, err
-	}
-	return s.Callable(ctx, view)
-}
-
 // Declare signs a tool's return to Declared, or that of each tool of a server that the
 // ledger knows: it is no longer withheld, and no longer Trusted. It returns the names.
 func (f *Foundry) Declare(ctx context.Context, name string, approver ssh.Signer) ([]string, error) {

@@ -289,7 +289,7 @@ func TestAToolThatRunsOnlyAsATaskIsLeftOutWithANote(t *testing.T) {
 		t.Errorf("it lists %s", names)
 	}
 	_, problems := h.Engine().Survey(t.Context(), false, func(string) bool { return true })
-	if len(problems) != 1 || problems[0].Severity != contract.Warning || problems[0].Tool != "s__required" {
+	if len(problems) != 1 || problems[0].Severity != contract.SeverityWarning || problems[0].Tool != "s__required" {
 		t.Errorf("the problems are %+v", problems)
 	}
 }

@@ -47,7 +47,7 @@ func Decode(server string, data []byte) ([]contract.ToolContract, []contract.Pro
 		}
 		if err != nil {
 			problems = append(problems, contract.Problem{
-				Severity: contract.Error, Tool: names[i], Hint: hint.Host.Next(err),
+				Severity: contract.SeverityError, Tool: names[i], Hint: hint.Host.Next(err),
 				Message: fmt.Sprintf("tool %d (%q) is left out: %v", i+1, text.Clip(names[i], 200), err),
 			})
 		} else {

@@ -63,7 +63,7 @@ func TestTypedPartsAreServedPastAFilterThatEditsText(t *testing.T) {
 func TestProgressIsRelayed(t *testing.T) {
 	heard := make(chan mcp.ProgressNotificationParams, 1)
 	var got mcp.ProgressNotificationParams
-	front := relayed(t, dispatch.Config{}, &mcp.ClientOptions{ProgressNotificationHandler: mcpsdk.Progress},
+	front := relayed(t, dispatch.Config{}, &mcp.ClientOptions{ProgressNotificationHandler: mcpsdk.HandleProgress},
 		func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			err := req.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{
 				ProgressToken: req.Params.GetProgressToken(), Progress: 2, Total: 5, Message: "counting",

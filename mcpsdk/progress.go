@@ -17,13 +17,13 @@ import (
 // SDK fixes a client's handler before there is a session or a tool, so neither can hold this.
 var heard sync.Map
 
-// Progress is a ProgressNotificationHandler for the client whose sessions are given to [Tools].
+// HandleProgress is a ProgressNotificationHandler for the client whose sessions are given to [Tools].
 // With it, their progress reaches [dispatch.WithProgress]. It ignores that of any other request.
-func Progress(_ context.Context, req *mcp.ProgressNotificationClientRequest) {
+func HandleProgress(_ context.Context, req *mcp.ProgressNotificationClientRequest) {
 	p := req.Params
 	token, _ := p.ProgressToken.(string)
 	if ctx, found := heard.Load(token); found {
-		contract.Report(ctx.(context.Context), contract.Progress{Done: p.Progress, Total: p.Total, Message: p.Message})
+		contract.ReportProgress(ctx.(context.Context), contract.Progress{Done: p.Progress, Total: p.Total, Message: p.Message})
 	}
 }
 

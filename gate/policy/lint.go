@@ -17,7 +17,7 @@ func (p *Policy) Lint(known []gate.Tool, contracts ...contract.ToolContract) []c
 	s := p.current()
 	if s.fault != nil {
 		return []contract.Problem{{
-			Severity: contract.Warning,
+			Severity: contract.SeverityWarning,
 			Source:   s.refusal.Source,
 			Message:  s.refusal.Reason,
 			Hint:     hint.Host.Next(s.fault),

@@ -34,7 +34,7 @@ func (a *app) adoptCommand() *cobra.Command {
   toolgrade adopt notes --allow-read ~/notes
   toolgrade adopt fs__search_files --input '{"path": "${workspace}", "pattern": "*.go"}'`,
 		RunE: a.inWorkspace(func(ctx context.Context, w *toolgrade.Workspace, names []string) (err error) {
-			if err := checkAllowed(o.Hosts, o.Private, o.Requests); err != nil {
+			if err := checkAllowed(o.AllowHosts, o.AllowPrivate, o.AllowRequests); err != nil {
 				return err
 			}
 			if input != "" && len(names) != 1 {
@@ -44,11 +44,11 @@ func (a *app) adoptCommand() *cobra.Command {
 				o.Input = []byte(input)
 			}
 			o.Progress = progress
-			o.Reads = a.readsFlag(o.Reads)
+			o.AllowReads = a.readsFlag(o.AllowReads)
 			o.Consent = person{present: isTerminal(os.Stdin), named: !all}
 			var reached []manifest.Egress
 			o.Done = func(a toolgrade.Adoption) { reached = append(reached, a.Process.Egress...) }
-			defer func() { warnOfUnsent(o.Requests, reached) }()
+			defer func() { warnOfUnsent(o.AllowRequests, reached) }()
 			if len(names) == 1 {
 				return adoptOne(ctx, w, names[0], o, asJSON)
 			}
@@ -61,10 +61,10 @@ func (a *app) adoptCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "adopt each server, and each script that claims read-only or has a case")
-	cmd.Flags().StringArrayVar(&o.Hosts, "allow-host", nil,
+	cmd.Flags().StringArrayVar(&o.AllowHosts, "allow-host", nil,
 		"add an egress entry for `HOST`, with the secrets sent to it; with several names, to those that ask")
-	vouchFlags(cmd, &o.Private, &o.Requests)
-	cmd.Flags().StringArrayVar(&o.Reads, "allow-read", nil,
+	vouchFlags(cmd, &o.AllowPrivate, &o.AllowRequests)
+	cmd.Flags().StringArrayVar(&o.AllowReads, "allow-read", nil,
 		"add `PATH` to its reads first; with several names, to those that are refused it")
 	cmd.Flags().StringVar(&input, "input", "", "witness one more case, with these arguments as `JSON`")
 	cmd.Flags().BoolVar(&o.Unconfined, "unconfined", false, "witness and run it with no sandbox; this is signed and shown")
@@ -91,7 +91,7 @@ func (a *app) completeSeveral(cmd *cobra.Command, _ []string, partial string) ([
 // failure says why an adoption has nothing to enable, or returns nil.
 func failure(a toolgrade.Adoption) error {
 	switch {
-	case a.Err != nil && len(a.Hosts)+len(a.Reads) > 0: // its server ran, and so this is its witness that failed
+	case a.Err != nil && len(a.WantedHosts)+len(a.WantedReads) > 0: // its server ran, so it is its witness that failed
 		return hint.Mark(a.Err, errFailed)
 	case a.Err != nil || a.Digest != "":
 		return a.Err
@@ -110,7 +110,7 @@ func isOneTool(a toolgrade.Adoption) bool {
 }
 
 func adoptOne(ctx context.Context, w *toolgrade.Workspace, name string, o toolgrade.AdoptOptions, asJSON bool) error {
-	o.AddFirst = true
+	o.AddUnasked = true
 	adoptions, err := w.Adopt(ctx, []string{name}, o)
 	if err != nil {
 		return err

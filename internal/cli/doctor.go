@@ -144,19 +144,20 @@ func (a *app) checkState(ctx context.Context) (checks []check) {
 		return checks
 	}
 	defer w.Close()
-	for _, p := range editor.Stale((*engine.Engine)(w.Foundry()).Places()) {
+	e := (*engine.Engine)(w.Foundry())
+	for _, p := range editor.Stale(e.Places()) {
 		checks = append(checks, check{"schemas", "warning", p.Message + "; " + p.Hint})
 	}
-	for _, p := range w.Foundry().Outdated(ctx) {
+	for _, p := range e.Outdated(ctx) {
 		checks = append(checks, check{"pinning", "warning", p.Message + "; " + p.Hint})
 	}
-	for _, u := range (*engine.Engine)(w.Foundry()).Upgrades(ctx) {
+	for _, u := range e.Upgrades(ctx) {
 		checks = append(checks, check{"version", "warning", upgradeInWords(u)})
 	}
-	for _, p := range w.Foundry().ReadingAll() {
+	for _, p := range e.ReadingAll() {
 		checks = append(checks, check{"reads", "warning", p.Message + "; " + p.Hint})
 	}
-	for _, p := range w.Foundry().Unwitnessed() {
+	for _, p := range e.Unwitnessed() {
 		checks = append(checks, check{"secrets", "warning", p.Message + "; " + p.Hint})
 	}
 	return checks

@@ -163,7 +163,7 @@ func (a *app) lintPolicy(ctx context.Context, name string, data []byte, builtins
 func printFindings(findings []contract.Problem, asJSON bool) error {
 	faults := 0
 	for _, f := range findings {
-		if f.Severity == contract.Error {
+		if f.Severity == contract.SeverityError {
 			faults++
 		}
 		if f.Tool != "" {

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolgrade/toolgrade"
-	"github.com/toolgrade/toolgrade/foundry"
+	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/toolname"
 	"github.com/toolgrade/toolgrade/internal/workspace"
@@ -29,7 +29,7 @@ func (a *app) revokeCommand() *cobra.Command {
 				names, err := w.Foundry().Revoke(ctx, args[0])
 				printEach("revoked", names)
 				if err == nil {
-					printCallable(ctx, w.Foundry(), args[0])
+					printCallable(ctx, (*engine.Engine)(w.Foundry()), args[0])
 				}
 				return err
 			}
@@ -48,10 +48,10 @@ func (a *app) revokeCommand() *cobra.Command {
 }
 
 // printCallable says which tools of a server a revocation has left, since it ends only what the ledger knows.
-func printCallable(ctx context.Context, f *foundry.Foundry, name string) {
+func printCallable(ctx context.Context, e *engine.Engine, name string) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	names, err := f.Callable(ctx, name)
+	names, err := e.Callable(ctx, name)
 	switch {
 	case err != nil:
 		fmt.Printf("any other tool of %s stays callable, as Declared\n", name)

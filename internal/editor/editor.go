@@ -136,7 +136,7 @@ func Stale(p workspace.Places) []contract.Problem {
 		return nil
 	}
 	return []contract.Problem{{
-		Severity: contract.Warning,
+		Severity: contract.SeverityWarning,
 		Source:   workspace.SchemasDir,
 		Message:  "the schemas for editors are missing or of another version, so an editor may flag the wrong keys",
 		Hint:     "run `toolgrade schema --write`",

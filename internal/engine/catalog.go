@@ -90,7 +90,8 @@ func (e *Engine) Lookup(ctx context.Context, name string, fenced bool) (contract
 	return j.Tool, nil
 }
 
-// Peek implements [dispatch.Peeker]. It finds only a script, since to find a server's tool could start the server.
+// Peek gives a dispatcher the contract for the record of a call that it has refused by its name.
+// It finds only a script, since to find a server's tool could start the server.
 func (e *Engine) Peek(ctx context.Context, name string) (contract.Tool, error) {
 	if len(e.Sources().Resolve(name).Owners) > 0 {
 		return contract.Tool{}, errors.ErrUnsupported

@@ -26,6 +26,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/pin"
 	"github.com/toolgrade/toolgrade/internal/run"
 	"github.com/toolgrade/toolgrade/internal/state"
+	"github.com/toolgrade/toolgrade/internal/steps"
 	"github.com/toolgrade/toolgrade/internal/toolname"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
@@ -40,6 +41,7 @@ type Engine struct {
 	opened     *workspace.Config // as it was at Open, for its profiles
 	reserved   []string          // the names of the host's own tools
 	shells     []contract.Tool
+	shellSteps *steps.Shell
 	own        []contract.Tool // the host's and the shells
 	relay      client.Relay
 	only       Selection
@@ -139,6 +141,7 @@ func (e *Engine) start(c Config) error {
 		return err
 	}
 	e.shells = shell
+	e.shellSteps = shellSteps
 	tools := slices.Concat(c.Tools, shell)
 	e.own = tools
 	for _, t := range tools {
@@ -168,7 +171,7 @@ func (e *Engine) start(c Config) error {
 	}
 	e.dispatcher, err = dispatch.New(dispatch.Config{
 		Gate: decider, Tools: tools, Catalog: e, Grants: grants, Approver: c.Approver,
-		Observers: observers, Filters: c.Filters, Logger: c.Logger, Shell: shellSteps,
+		Observers: observers, Filters: c.Filters, Logger: c.Logger,
 		Sessions: c.Sessions, Project: e.host.Project,
 		ProgressFilter: c.ProgressFilter,
 	})

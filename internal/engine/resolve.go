@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"path"
@@ -158,4 +159,19 @@ func (src *Sources) Unknown(name string) error {
 	}
 	nearest := fmt.Sprintf("the nearest is %q", text.Nearest(name, known))
 	return hint.Command(err, nearest, "%s; `toolgrade list` shows them all", nearest)
+}
+
+// Callable returns the tools of a server that are not withheld, as after a revocation, which
+// ends only what the ledger knows. For a name that is no server's it returns none. To list a
+// local server it starts it confined, with no network and no secret.
+func (e *Engine) Callable(ctx context.Context, server string) ([]string, error) {
+	s := e.Sources().Resolve(server).Server
+	if s == nil {
+		return nil, nil
+	}
+	view, err := e.host.Ledger.View()
+	if err != nil {
+		return nil, err
+	}
+	return s.Callable(ctx, view)
 }

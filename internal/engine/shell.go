@@ -76,3 +76,6 @@ func DescribeShells(table *workspace.Shell) []gate.Tool {
 	}
 	return shell.Describe(table)
 }
+
+// ShellSteps implements [steps.Source].
+func (e *Engine) ShellSteps() *steps.Shell { return e.shellSteps }

@@ -33,25 +33,25 @@ func Check(source string, c contract.ToolContract) (findings []contract.Problem)
 	}
 	switch claims := c.Claims(); {
 	case claims.ReadOnly == contract.Absent:
-		add(contract.Warning, "state it: true only if it changes nothing",
+		add(contract.SeverityWarning, "state it: true only if it changes nothing",
 			"%s is missing, so clients must assume that it writes", readOnly)
 	case claims.ReadOnly == contract.Yes && (claims.Destructive == contract.Yes || claims.Risk == contract.Destructive):
-		add(contract.Error, ifItWrites+"; only if it changes nothing, take away the other claim",
+		add(contract.SeverityError, ifItWrites+"; only if it changes nothing, take away the other claim",
 			"its claims contradict each other: %s is true, and so is %s", readOnly, destructive)
 	case claims.ReadOnly == contract.Yes:
 		if sign := writeSign(c); sign != "" {
-			add(contract.Warning, ifItWrites,
+			add(contract.SeverityWarning, ifItWrites,
 				"it claims read-only, but %s suggests a write", sign)
 		}
 	}
 	if _, changes := offer.PlainNames(c.Spec().Input); len(changes) > 0 {
-		add(contract.Warning,
+		add(contract.SeverityWarning,
 			"the library adapts it for a model, but an MCP client may not; write a plainer schema that admits no more",
 			"its input schema has %s, over which a model's API may refuse the whole request", strings.Join(changes, " and "))
 	}
 	definition, _ := rawjson.Decode(mcpingest.EncodeTool(c)) // the contract has checked it
 	if where, r := hidden("", definition); where != "" {
-		add(contract.Error, "remove it: a model reads what a person does not see",
+		add(contract.SeverityError, "remove it: a model reads what a person does not see",
 			"%s has the hidden control character %U", where[1:], r)
 	}
 	return findings
@@ -66,7 +66,7 @@ func Count(source string, tools int) []contract.Problem {
 		return nil
 	}
 	return []contract.Problem{{
-		Severity: contract.Warning, Source: source, Hint: "offer a model a profile",
+		Severity: contract.SeverityWarning, Source: source, Hint: "offer a model a profile",
 		Message: fmt.Sprintf("there are %d tools, and OpenAI's Chat Completions takes %d at most", tools, maxChatTools),
 	}}
 }

@@ -19,6 +19,6 @@ func Printed(ctx context.Context) io.Writer {
 type printed struct{ ctx context.Context }
 
 func (p printed) Write(output []byte) (int, error) {
-	contract.Report(p.ctx, contract.Progress{Output: string(output)})
+	contract.ReportProgress(p.ctx, contract.Progress{Output: string(output)})
 	return len(output), nil
 }

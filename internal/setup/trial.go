@@ -209,10 +209,10 @@ func (t *trial) adoptOne(ctx context.Context, pr *Provider) error {
 	}
 	// A server's reach is added to the trial's config, but a script's to its manifest.
 	if !pr.IsScript || t.mayAddTo(pr) {
-		options.Hosts = t.options.Hosts
-		options.Private = t.options.Private
-		options.Requests = t.options.Requests
-		options.Reads = t.options.Reads
+		options.AllowHosts = t.options.Hosts
+		options.AllowPrivate = t.options.Private
+		options.AllowRequests = t.options.Requests
+		options.AllowReads = t.options.Reads
 	}
 	mayGetMore := t.isAgreed || t.options.allowsMore()
 	adoptions, err := t.w.Adopt(ctx, pr.namesToAdopt(mayGetMore), options)
@@ -232,8 +232,8 @@ func (t *trial) adoptOne(ctx context.Context, pr *Provider) error {
 			pr.Untried = pin.ErrNeedsConsent.Error()
 		case errors.As(a.Err, &hosts):
 			pr.failure = needsLeave(hosts.Wanted.Asks(t.processOf(pr)), nil) + ", to start"
-		case len(a.Reads) > 0 && a.Err != nil:
-			pr.failure = needsLeave(nil, a.Reads) + ", to start"
+		case len(a.WantedReads) > 0 && a.Err != nil:
+			pr.failure = needsLeave(nil, a.WantedReads) + ", to start"
 		case errors.Is(a.Err, client.ErrSilent):
 			pr.failure = firstLine(a.Err.Error()) + "; if the machine was busy, run `toolgrade setup` again"
 		case a.Err != nil:

@@ -20,6 +20,11 @@ type Shell struct {
 	Patterns func(args []byte) []string
 }
 
+// A Source is a dispatcher's catalog that may have a shell. Only a workspace's is one.
+type Source interface {
+	ShellSteps() *Shell // nil for none
+}
+
 // UnconfinedKey is the argument by which a call asks for [Shell.Unconfined].
 const UnconfinedKey = "unconfined"
 

@@ -74,7 +74,7 @@ func (s *Session) progress(params rawjson.Object) {
 		report := contract.Progress{Message: s.redact(params.TextOf("message"))}
 		_ = json.Unmarshal(params.Get("progress"), &report.Done) // what is no number stays zero
 		_ = json.Unmarshal(params.Get("total"), &report.Total)
-		contract.Report(p.ctx, report)
+		contract.ReportProgress(p.ctx, report)
 	}
 	if p.caller != nil && p.caller.Meta.Get("progressToken") != nil {
 		p.caller.Notify("notifications/progress", params.With("progressToken", p.caller.Meta.Get("progressToken")).JSON())

@@ -127,7 +127,7 @@ func (s *Session) decode(definitions [][]byte, before *Listing) (*Listing, error
 		}
 		if fault != nil {
 			l.Problems = append(l.Problems, contract.Problem{
-				Severity: contract.Error, Tool: c.Name(),
+				Severity: contract.SeverityError, Tool: c.Name(),
 				Message: fmt.Sprintf("the tool %q is left out: %v", text.Clip(c.Name(), 200), fault),
 			})
 			continue

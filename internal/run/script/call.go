@@ -43,7 +43,7 @@ func (s *Script) call(ctx context.Context, j *judge.Judgement, args json.RawMess
 			result = contract.Result{}
 			err = fmt.Errorf("%s changed while it ran, so its answer is dropped", edited)
 		}
-		contract.Report(ctx, contract.Progress{Output: result.Text})
+		contract.ReportProgress(ctx, contract.Progress{Output: result.Text})
 	}
 	if !j.RunsConfined {
 		return result, err

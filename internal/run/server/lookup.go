@@ -220,7 +220,7 @@ func (s *Server) problemsIn(l *client.Listing) (problems []contract.Problem) {
 		}
 		err := fmt.Errorf("the tool %s is left out: it runs only as a task, and toolgrade starts none", text.Line(c.Name()))
 		note := s.problem(hint.Wrap(err, "reach the server directly for it, or list it in exclude_tools"))
-		note.Severity = contract.Warning
+		note.Severity = contract.SeverityWarning
 		note.Tool = c.Name()
 		problems = append(problems, note)
 	}

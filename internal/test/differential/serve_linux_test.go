@@ -209,7 +209,7 @@ func TestServeAnswersAsAServerBehindAnAPIDoes(t *testing.T) {
 		sequence{
 			command: []string{"node", program},
 			env:     []string{"NOTION_TOKEN=ntn_madeup0123456789abcdefghijklmnopqrstuvwxyz", "BASE_URL=https://api.notion.test"},
-			allowed: toolgrade.AdoptOptions{Hosts: []string{"api.notion.test"}},
+			allowed: toolgrade.AdoptOptions{AllowHosts: []string{"api.notion.test"}},
 			reads:   []string{`API-retrieve-a-block {"block_id": "b#"}`, `API-retrieve-a-page {"page_id": "p#"}`},
 			writes:  []string{`API-delete-a-block {"block_id": "b#"}`, `API-patch-page {"page_id": "p#", "in_trash": true}`},
 		}.compare(t, changes.Clear)

@@ -266,7 +266,7 @@ func TestAReaderMustSeeWhereItsServerKeepsData(t *testing.T) {
 			expect(t, "the digest", refused.Digest, "")
 			mentions(t, refused.Tools[0].Reason+refused.Tools[0].Next, "keeps data in "+c.place+",")
 
-			adoptions, err := h.Workspace.Adopt(t.Context(), []string{"s"}, toolgrade.AdoptOptions{Reads: []string{c.place}, AddFirst: true})
+			adoptions, err := h.Workspace.Adopt(t.Context(), []string{"s"}, toolgrade.AdoptOptions{AllowReads: []string{c.place}, AddUnasked: true})
 			OK(t, err)
 			OK(t, adoptions[0].Err)
 			OK(t, h.Foundry().Enable(t.Context(), "s", h.Key, foundry.Terms{Digest: adoptions[0].Digest}))
@@ -294,7 +294,7 @@ func TestAWriterThatShowsNothingMayWriteWhereTheReadsLook(t *testing.T) {
 			h := s.Open()
 			mentions(t, h.Adopt("s").Tools[0].Reason, "may keep data in ~/.notes,")
 
-			adoptions, err := h.Workspace.Adopt(t.Context(), []string{"s"}, toolgrade.AdoptOptions{Reads: []string{"~/.notes"}, AddFirst: true})
+			adoptions, err := h.Workspace.Adopt(t.Context(), []string{"s"}, toolgrade.AdoptOptions{AllowReads: []string{"~/.notes"}, AddUnasked: true})
 			OK(t, err)
 			OK(t, h.Foundry().Enable(t.Context(), "s", h.Key, foundry.Terms{Digest: adoptions[0].Digest}))
 			s.Write("title.txt", "tea")
@@ -317,7 +317,7 @@ func TestAWriterThatShowsNothingMayWriteWhereTheReadsLook(t *testing.T) {
 func TestAMissingPathIsAllowedOnlyForData(t *testing.T) {
 	freshHome(t)
 	s := functions(t, inMemory, "", nil)
-	options := toolgrade.AdoptOptions{Reads: []string{"~/.ntoes"}, AddFirst: true}
+	options := toolgrade.AdoptOptions{AllowReads: []string{"~/.ntoes"}, AddUnasked: true}
 	_, err := s.Open().Workspace.Adopt(t.Context(), []string{"s"}, options)
 	Says(t, err, "no such file")
 	if config := s.Read(testspace.Config); strings.Contains(config, "ntoes") {

@@ -18,7 +18,7 @@ import (
 
 // warning is for a rule that loads, but probably does not do what its author meant.
 func warning(source, message, next string) contract.Problem {
-	return contract.Problem{Severity: contract.Warning, Source: source, Message: message, Hint: next}
+	return contract.Problem{Severity: contract.SeverityWarning, Source: source, Message: message, Hint: next}
 }
 
 // maxSuggestions bounds the searches for a near name, each of which reads every tool.

@@ -1,4 +1,4 @@
-package foundry
+package engine
 
 import (
 	"context"
@@ -11,7 +11,6 @@ import (
 	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/judge"
-	"github.com/toolgrade/toolgrade/internal/pin"
 	"github.com/toolgrade/toolgrade/internal/run"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
@@ -19,8 +18,8 @@ import (
 
 // Outdated returns a warning for each script and server that is enabled by earlier rules of
 // pinning, where adopting it again would enforce more. It runs no tool.
-func (f *Foundry) Outdated(ctx context.Context) (warnings []contract.Problem) {
-	view, err := f.Ledger().View()
+func (e *Engine) Outdated(ctx context.Context) (warnings []contract.Problem) {
+	view, err := e.host.Ledger.View()
 	if err != nil {
 		return nil
 	}
@@ -33,17 +32,17 @@ func (f *Foundry) Outdated(ctx context.Context) (warnings []contract.Problem) {
 		if b.Code == nil || b.Code.Unpinned != nil {
 			return
 		}
-		reason := f.host().Store.Stricter(b.Code)
+		reason := e.host.Store.Stricter(b.Code)
 		if reason == "" {
 			return
 		}
 		err := hint.Command(fmt.Errorf("%s was enabled by earlier rules: %s", name, reason),
 			"adopting it again would enforce more", "`toolgrade adopt %s` would enforce more", text.Word(name))
-		warning := f.host().Problem(source, err)
-		warning.Severity = contract.Warning
+		warning := e.host.Problem(source, err)
+		warning.Severity = contract.SeverityWarning
 		warnings = append(warnings, warning)
 	}
-	src := f.engine().Sources()
+	src := e.Sources()
 	for _, s := range src.Scripts {
 		if bases := s.Bases(view); byEarlierRules(bases) {
 			check(s.Contract.Name(), s.Source, s.Subject(bases).Build)
@@ -59,8 +58,8 @@ func (f *Foundry) Outdated(ctx context.Context) (warnings []contract.Problem) {
 
 // ReadingAll returns a warning for each script and server that reads everything but what is hidden,
 // only because an earlier release enabled it with no reads.
-func (f *Foundry) ReadingAll() (warnings []contract.Problem) {
-	view, err := f.Ledger().View()
+func (e *Engine) ReadingAll() (warnings []contract.Problem) {
+	view, err := e.host.Ledger.View()
 	if err != nil {
 		return nil
 	}
@@ -72,11 +71,11 @@ func (f *Foundry) ReadingAll() (warnings []contract.Problem) {
 		err := fmt.Errorf("%s was enabled with no reads by an earlier release, so it reads all but what is hidden", name)
 		err = hint.Command(err, "adopt it again, and enable it, to hold it to the workspace",
 			"to hold it to the workspace, run `toolgrade adopt %s`, then `toolgrade enable %[1]s`", text.Word(name))
-		warning := f.host().Problem(source, err)
-		warning.Severity = contract.Warning
+		warning := e.host.Problem(source, err)
+		warning.Severity = contract.SeverityWarning
 		warnings = append(warnings, warning)
 	}
-	src := f.engine().Sources()
+	src := e.Sources()
 	for _, s := range src.Scripts {
 		check(s.Contract.Name(), s.Source, s.Bases(view))
 	}
@@ -88,16 +87,16 @@ func (f *Foundry) ReadingAll() (warnings []contract.Problem) {
 
 // Unwitnessed returns a warning for each script and server that an earlier release enabled, and that now runs in
 // a way which no witness has seen: with a placeholder that no egress entry names, or with untried writers.
-func (f *Foundry) Unwitnessed() (warnings []contract.Problem) {
-	view, err := f.Ledger().View()
+func (e *Engine) Unwitnessed() (warnings []contract.Problem) {
+	view, err := e.host.Ledger.View()
 	if err != nil {
 		return nil
 	}
 	warn := func(name, source string, err error, before string) {
 		err = hint.Command(err, before+"adopt it again, and enable it",
 			"%srun `toolgrade adopt %s`, then `toolgrade enable %[2]s`", before, text.Word(name))
-		warning := f.host().Problem(source, err)
-		warning.Severity = contract.Warning
+		warning := e.host.Problem(source, err)
+		warning.Severity = contract.SeverityWarning
 		warnings = append(warnings, warning)
 	}
 	isEarlier := func(b judge.Basis) bool { return b.Rank == judge.Counting && b.Former && b.Confined }
@@ -115,13 +114,13 @@ func (f *Foundry) Unwitnessed() (warnings []contract.Problem) {
 		err := fmt.Errorf(form, name, strings.Join(keys, ", "))
 		warn(name, source, err, "if it needs the value itself, set holds = "+tomlfile.List(keys)+"; either way, ")
 	}
-	src := f.engine().Sources()
+	src := e.Sources()
 	for _, s := range src.Scripts {
-		check(s.Contract.Name(), s.Source, s.Bases(view), run.PowerFor(s.Contract, true), f.host().Vars())
+		check(s.Contract.Name(), s.Source, s.Bases(view), run.PowerFor(s.Contract, true), e.host.Vars())
 	}
 	for _, s := range src.Servers {
 		bases := s.Bases(view)
-		check(s.Entry.Name, s.Entry.Source, bases, run.Confined, s.Entry.Vars(f.host().Root))
+		check(s.Entry.Name, s.Entry.Source, bases, run.Confined, s.Entry.Vars(e.host.Root))
 		if slices.ContainsFunc(bases, func(b judge.Basis) bool { return isEarlier(b) && !b.IsStateless() }) {
 			const form = "%s was enabled by an earlier release, so its reads are Declared after a call of any of its writers"
 			warn(s.Entry.Name, s.Entry.Source, fmt.Errorf(form, s.Entry.Name), "")
@@ -129,11 +128,3 @@ func (f *Foundry) Unwitnessed() (warnings []contract.Problem) {
 	}
 	return warnings
 }
-
-// Pruned is what [Foundry.Prune] did. Removed counts the folders and Bytes what they held. Left
-// names those that may hold a tool's data. Busy says that nothing was done, since an adoption is under way.
-type Pruned = pin.Pruned
-
-// Prune removes, from the state folder, each copy of code, installed package and witness's
-// report that no project's enablement or last adoption refers to, and the shell's caches.
-func (f *Foundry) Prune() (Pruned, error) { return f.engine().Prune(true) }

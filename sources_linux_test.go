@@ -22,8 +22,8 @@ func TestOnlyAReplacedServersProcessEnds(t *testing.T) {
 	replaced.Process.Env = map[string]string{"ALIVE": alive}
 	kept.Name = "kept"
 	kept.Process.Command = []string{"sh", "-c", "TOKEN=$$ exec ./shop.sh"}
-	db := &database{Definitions: toolgrade.Definitions{Servers: []toolgrade.Server{replaced, kept}}}
-	r := newReplica(t, testspace.Key(t), shopCode, toolgrade.Service{Definitions: db.read})
+	db := &database{Sources: toolgrade.Sources{Servers: []toolgrade.Server{replaced, kept}}}
+	r := newReplica(t, testspace.Key(t), shopCode, toolgrade.Service{Sources: db.read})
 	put := func(server string) string {
 		text, err := testspace.Call(r.Dispatcher, server+"__put", "")
 		testenv.OK(t, err)

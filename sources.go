@@ -13,9 +13,9 @@ import (
 	"github.com/toolgrade/toolgrade/manifest"
 )
 
-// Definitions are scripts and servers as values. Each is checked as its form in a file is, and has the
+// Sources are scripts and servers as values. Each is checked as its form in a file is, and has the
 // same digest. Its tools are Declared until they are adopted and enabled. The workspace keeps a copy.
-type Definitions struct {
+type Sources struct {
 	// Scripts are held to [WithBound], as every manifest is. Their code is on disk, under the folder that is opened.
 	Scripts []manifest.Manifest
 
@@ -48,8 +48,8 @@ type Server struct {
 	Witness      map[string][]manifest.Case `json:"witness,omitzero"` // by the server's own name for each tool
 }
 
-func (s Service) addDefinitions(tools *workspace.Tools) error {
-	given, err := s.Definitions()
+func (s Service) addSources(tools *workspace.Tools) error {
+	given, err := s.Sources()
 	if err != nil {
 		return err
 	}

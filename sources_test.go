@@ -63,11 +63,11 @@ func readingScript(t *testing.T, name string) manifest.Manifest {
 
 // A database is where a host keeps its definitions.
 type database struct {
-	toolgrade.Definitions
+	toolgrade.Sources
 	err error
 }
 
-func (db *database) read() (toolgrade.Definitions, error) { return db.Definitions, db.err }
+func (db *database) read() (toolgrade.Sources, error) { return db.Sources, db.err }
 
 // A replica is a service with folders of its own.
 type replica struct {
@@ -137,7 +137,7 @@ var shopCode = testspace.Files{"shop.sh": shopServer, "scan.sh": "#!/bin/sh\nech
 func TestValuesAreDeclaredUntilEnabledAndHaveTheDigestsOfFiles(t *testing.T) {
 	slow(t)
 	key, db := testspace.Key(t), new(database)
-	r := newReplica(t, key, shopCode, toolgrade.Service{Definitions: db.read})
+	r := newReplica(t, key, shopCode, toolgrade.Service{Sources: db.read})
 	scan, server := readingScript(t, "scan"), shop()
 	spec := scan.Contract.Spec()
 	spec.Input = json.RawMessage(`{"type": "object", "properties": {"z": {"type": "string"}, "a": {"maximum": 9}}}`)
@@ -205,7 +205,7 @@ func TestEveryFieldOfAServerArrives(t *testing.T) {
 	db := new(database)
 	testenv.OK(t, json.Unmarshal(stored, &db.Servers))
 
-	r := newReplica(t, testspace.Key(t), nil, toolgrade.Service{Definitions: db.read})
+	r := newReplica(t, testspace.Key(t), nil, toolgrade.Service{Sources: db.read})
 	var got []config.Server
 	for _, s := range (*engine.Engine)(r.Foundry()).Sources().Servers {
 		got = append(got, s.Entry)
@@ -227,7 +227,7 @@ func TestEveryFieldOfAServerArrives(t *testing.T) {
 func TestAValueIsRefusedAsAFileIsAndTheOthersAreServed(t *testing.T) {
 	db := new(database)
 	files := fstest.MapFS{"config.toml": file("[servers.filed]\ncommand = ['./shop.sh']")}
-	r := newReplica(t, testspace.Key(t), shopCode, toolgrade.Service{Definitions: db.read, Files: files})
+	r := newReplica(t, testspace.Key(t), shopCode, toolgrade.Service{Sources: db.read, Files: files})
 	command := []string{"./shop.sh"}
 	check := func(name, says string) {
 		t.Helper()
@@ -240,7 +240,7 @@ func TestAValueIsRefusedAsAFileIsAndTheOthersAreServed(t *testing.T) {
 		}
 		_, err = r.Foundry().Lookup(t.Context(), "scan", false)
 		testenv.OK(t, err)
-		db.Definitions = toolgrade.Definitions{}
+		db.Sources = toolgrade.Sources{}
 	}
 	for says, p := range map[string]manifest.Process{
 		"command is missing":        {},
@@ -273,8 +273,8 @@ func TestAValueIsRefusedAsAFileIsAndTheOthersAreServed(t *testing.T) {
 
 func TestALocalValueNeedsAFolder(t *testing.T) {
 	homeless(t)
-	db := &database{Definitions: toolgrade.Definitions{Scripts: []manifest.Manifest{readingScript(t, "scan")}, Servers: []toolgrade.Server{shop()}}}
-	w := openService(t, toolgrade.Service{Gate: gate.Basic{}, Definitions: db.read})
+	db := &database{Sources: toolgrade.Sources{Scripts: []manifest.Manifest{readingScript(t, "scan")}, Servers: []toolgrade.Server{shop()}}}
+	w := openService(t, toolgrade.Service{Gate: gate.Basic{}, Sources: db.read})
 	for _, name := range []string{"scan", "shop"} {
 		_, err := w.Foundry().Adopt(t.Context(), name, foundry.AdoptOptions{})
 		testenv.Says(t, err, name, "needs a writable folder")
@@ -283,7 +283,7 @@ func TestALocalValueNeedsAFolder(t *testing.T) {
 
 func TestTheBoundHoldsAScriptThatIsAValue(t *testing.T) {
 	db := new(database)
-	r := newReplica(t, testspace.Key(t), shopCode, toolgrade.Service{Definitions: db.read}, toolgrade.WithBound(toolgrade.Bound{Reads: []string{"."}}))
+	r := newReplica(t, testspace.Key(t), shopCode, toolgrade.Service{Sources: db.read}, toolgrade.WithBound(toolgrade.Bound{Reads: []string{"."}}))
 	for says, widen := range map[string]func(*manifest.Process){
 		"network = true":     func(p *manifest.Process) { p.Network = true },
 		"it takes HOME":      func(p *manifest.Process) { p.Env = map[string]string{"H": "${HOME}"} },
@@ -307,8 +307,8 @@ func TestAServersVarsAreNotExpandedSignedOrRecorded(t *testing.T) {
 	server := shop()
 	server.Process.Env = map[string]string{"TOKEN": "${SHOP_TOKEN}"}
 	server.Vars = map[string]string{"SHOP_TOKEN": first}
-	db := &database{Definitions: toolgrade.Definitions{Servers: []toolgrade.Server{server}}}
-	r := newReplica(t, testspace.Key(t), shopCode, toolgrade.Service{Definitions: db.read})
+	db := &database{Sources: toolgrade.Sources{Servers: []toolgrade.Server{server}}}
+	r := newReplica(t, testspace.Key(t), shopCode, toolgrade.Service{Sources: db.read})
 	review := r.adopt("shop")
 	testenv.OK(t, r.enable(review))
 
@@ -342,16 +342,16 @@ func TestAWaitingCallOfAValueThatChangesOrGoesIsRefused(t *testing.T) {
 			db.Scripts[0].Process.Env = map[string]string{"A": "b"}
 			db.Servers[0].Process.Env = map[string]string{"A": "b"}
 		},
-		"goes": func(db *database) { db.Definitions = toolgrade.Definitions{} },
+		"goes": func(db *database) { db.Sources = toolgrade.Sources{} },
 	} {
 		db := new(database)
-		r := newReplica(t, testspace.Key(t), shopCode, toolgrade.Service{Definitions: db.read, Gate: gate.Basic{Default: gate.Ask}})
+		r := newReplica(t, testspace.Key(t), shopCode, toolgrade.Service{Sources: db.read, Gate: gate.Basic{Default: gate.Ask}})
 		meanwhile := dispatch.AnswerFunc(func(context.Context, dispatch.Question) (dispatch.Answer, error) {
 			change(db)
 			return dispatch.Once, r.ReloadTools()
 		})
 		for _, name := range []string{"scan", "shop__put"} {
-			db.Definitions = toolgrade.Definitions{Scripts: []manifest.Manifest{readingScript(t, "scan")}, Servers: []toolgrade.Server{shop()}}
+			db.Sources = toolgrade.Sources{Scripts: []manifest.Manifest{readingScript(t, "scan")}, Servers: []toolgrade.Server{shop()}}
 			r.reload()
 			if text, err := testspace.Call(r.WithApprover(meanwhile), name, ""); !errors.Is(err, contract.ErrWithheld) {
 				t.Errorf("%s %s: %q, %v", name, what, text, err)
@@ -362,18 +362,18 @@ func TestAWaitingCallOfAValueThatChangesOrGoesIsRefused(t *testing.T) {
 
 func TestARevocationBindsAValueThatComesBack(t *testing.T) {
 	slow(t)
-	both := toolgrade.Definitions{Scripts: []manifest.Manifest{readingScript(t, "scan")}, Servers: []toolgrade.Server{shop()}}
-	db := &database{Definitions: both}
-	r := newReplica(t, testspace.Key(t), shopCode, toolgrade.Service{Definitions: db.read})
+	both := toolgrade.Sources{Scripts: []manifest.Manifest{readingScript(t, "scan")}, Servers: []toolgrade.Server{shop()}}
+	db := &database{Sources: both}
+	r := newReplica(t, testspace.Key(t), shopCode, toolgrade.Service{Sources: db.read})
 	testenv.OK(t, r.enable(r.adopt("scan")))
 	testenv.OK(t, r.enable(r.adopt("shop")))
-	db.Definitions = toolgrade.Definitions{}
+	db.Sources = toolgrade.Sources{}
 	r.reload()
 	for _, name := range []string{"scan", "shop"} {
 		_, err := r.Foundry().Revoke(t.Context(), name)
 		testenv.OK(t, err)
 	}
-	db.Definitions = both
+	db.Sources = both
 	r.reload()
 	for _, name := range []string{"scan", "shop__look"} {
 		_, err := testspace.Call(r.Dispatcher, name, "")
@@ -389,8 +389,8 @@ func TestARemovedServersRunningCallEnds(t *testing.T) {
 			r.Hold()
 		}
 	}}
-	db := &database{Definitions: toolgrade.Definitions{Servers: []toolgrade.Server{{Name: "far", URL: remote.Start(t), Timeout: 10 * time.Minute}}}}
-	r := newReplica(t, testspace.Key(t), nil, toolgrade.Service{Definitions: db.read})
+	db := &database{Sources: toolgrade.Sources{Servers: []toolgrade.Server{{Name: "far", URL: remote.Start(t), Timeout: 10 * time.Minute}}}}
+	r := newReplica(t, testspace.Key(t), nil, toolgrade.Service{Sources: db.read})
 	ended := make(chan error)
 	go func() {
 		_, err := testspace.Call(r.Dispatcher, "far__work", "")
@@ -409,8 +409,8 @@ func TestACallOutlastsTheRenewalOfItsServersToken(t *testing.T) {
 	server := shop()
 	server.Process.Env = map[string]string{"TOKEN": "${T}"}
 	server.Vars = map[string]string{"T": "first"}
-	db := &database{Definitions: toolgrade.Definitions{Servers: []toolgrade.Server{server}}}
-	r := newReplica(t, testspace.Key(t), shopCode, toolgrade.Service{Definitions: db.read, Gate: gate.Basic{Default: gate.Ask}})
+	db := &database{Sources: toolgrade.Sources{Servers: []toolgrade.Server{server}}}
+	r := newReplica(t, testspace.Key(t), shopCode, toolgrade.Service{Sources: db.read, Gate: gate.Basic{Default: gate.Ask}})
 	testenv.OK(t, r.enable(r.adopt("shop")))
 	renew := func(token string) error {
 		db.Servers[0].Vars = map[string]string{"T": token}
