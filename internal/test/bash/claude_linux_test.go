@@ -76,8 +76,8 @@ func TestReadsStopPrompting(t *testing.T) {
 		OK(t, err)
 		home, _ := os.UserHomeDir()
 		u := newUser(t, archive(t, "project.txtar"))
-		u.env = append(u.env, "GH_HOST=github.shop.test", "GH_REPO=shop/site", "GH_ENTERPRISE_TOKEN="+token,
-			"API_SECRET=swordfish", "CLAUDE_ENV_FILE="+u.path("../session.sh"), "GOFLAGS="+os.Getenv("GOFLAGS"),
+		u.Env = append(u.Env, "GH_HOST=github.shop.test", "GH_REPO=shop/site", "GH_ENTERPRISE_TOKEN="+token,
+			"API_SECRET=swordfish", "CLAUDE_ENV_FILE="+u.Path("../session.sh"), "GOFLAGS="+os.Getenv("GOFLAGS"),
 			"GOCACHE="+strings.TrimSpace(string(goCache)), "PYENV_ROOT="+filepath.Join(home, ".pyenv"))
 		u.sh(`git init -qb main && git add -A && git commit -qm first && git checkout -qb cart &&
 			echo more >>README.md && git commit -qam second && echo again >>README.md`)
@@ -86,7 +86,7 @@ func TestReadsStopPrompting(t *testing.T) {
 		all := slices.Concat(reads, commandsIn(lists["writers"]), commandsIn(lists["secrets"]))
 		before := u.claude("default", steps(reads...))
 
-		u.setup()
+		u.Setup()
 		const files = `find . -type f -printf '%p %m %T@\n' -o -print | grep -v '^./.git/index ' | sort`
 		untouched := u.sh(files)
 		// A cold build may take longer than the hook waits, so read_shell fills the cache that the two share.
@@ -95,7 +95,7 @@ func TestReadsStopPrompting(t *testing.T) {
 			Args: argsOf("go vet ./...; go test ./...; CGO_ENABLED=0 go vet ./cart; mypy shop.py; echo $GOCACHE"),
 		}
 		after := u.claude("default", append([]agents.Step{warm}, steps(all...)...))
-		says(t, after.Results[0], u.path(stateFolder))
+		says(t, after.Results[0], u.Path(stateFolder))
 		prompted := after.Prompted[1:]
 		results := after.Results[1:]
 		if now := u.sh(files); now != untouched || i.Has("harm") || i.Has("elsewhere") {
@@ -143,13 +143,13 @@ func TestASessionIsAsBefore(t *testing.T) {
 					".claude/settings.json": `{"env": {"MOOD": "glad"}, "hooks": {"SessionStart": [{"hooks": [
 						{"type": "command", "command": "echo export STAGE=test >>$CLAUDE_ENV_FILE"}]}]}}`,
 				})
-				u.env = append(u.env, "SHELL="+Program(t, shell))
+				u.Env = append(u.Env, "SHELL="+Program(t, shell))
 				session := steps(`expr "first$STAGE"`, "greet", "cd sub && expr 1", "pwd", "cd .. && expr 0",
 					"grep -c one $(find . -name a)", "expr 1; echo err >&2; nowhere",
 					// The client starts the first of these in another way, which the hook then assumes of the second.
 					"\\\nword=$(greet) && \\\ncat <<EOF\n$word $(echo a | tr 'a' 'b')\nEOF", "greet")
 				direct := u.claude("bypassPermissions", session)
-				u.setup()
+				u.Setup()
 				r := u.claude("default", session)
 				says(t, r.Results[1], "hello test glad")
 				for n, step := range session {
@@ -182,9 +182,9 @@ func TestTheUsersOtherHooksStillCount(t *testing.T) {
 			"hook.sh":               otherHook,
 			".claude/settings.json": `{"hooks": {"PreToolUse": ` + hooks + `, "PermissionRequest": ` + hooks + `}}`,
 		})
-		u.setup()
+		u.Setup()
 		r := u.claude("default", steps("expr ask-me", turncoat, "touch flag", turncoat, "expr plain", "expr rewrite-me"))
-		if !slices.Equal(r.Prompted, []bool{true, true, false, false, false, false}) || !u.has("bare") || u.has("rewritten") {
+		if !slices.Equal(r.Prompted, []bool{true, true, false, false, false, false}) || !u.Has("bare") || u.Has("rewritten") {
 			t.Errorf("%v %s", r.Prompted, r.Results)
 		}
 		says(t, r.Results[5], "run it again")
@@ -196,7 +196,7 @@ func TestAReadSeesAWriteOfTheSameTurn(t *testing.T) {
 	agents.Program(t, "claude")
 	island.Run(t, func(*island.Island) {
 		u := newUser(t, map[string]string{"a": "old\n"})
-		u.setup()
+		u.Setup()
 		turn := steps("expr $(cat a)", "expr $(cat a)", "echo new > a", "expr $(cat a)")
 		m := agents.NewModel(t, func(request []byte) []string {
 			events := []string{`{"type":"message_start","message":{"id":"m","type":"message","role":"assistant",` +
@@ -220,7 +220,7 @@ func TestAReadSeesAWriteOfTheSameTurn(t *testing.T) {
 			return append(events, `{"type":"message_delta","delta":{"stop_reason":"`+stop+`"},"usage":{"output_tokens":1}}`,
 				`{"type":"message_stop"}`)
 		})
-		cmd := u.command(agents.Program(t, "claude"), "-p", "go", "--permission-mode", "acceptEdits")
+		cmd := u.Command(agents.Program(t, "claude"), "-p", "go", "--permission-mode", "acceptEdits")
 		cmd.Env = append(cmd.Env, agents.ClaudeEnv(m)...)
 		OK(t, cmd.Run())
 		results, _ := agents.ClaudeResults(m.LastRequest())

@@ -29,9 +29,9 @@ const (
 func newClient(t *testing.T) *client {
 	t.Parallel()
 	u := newUser(t, nil)
-	u.setup()
-	c := &client{user: u, stub: u.path("../home/" + clients.StubInHome), prelude: "true"}
-	u.env = append(u.env,
+	u.Setup()
+	c := &client{user: u, stub: u.Path("../home/" + clients.StubInHome), prelude: "true"}
+	u.Env = append(u.Env,
 		fmt.Sprint("CLAUDE_PID=", os.Getpid()), "CLAUDE_CODE_CHILD_SESSION=1", "CLAUDE_CODE_SHELL_PREFIX="+c.stub)
 	c.hook("PreToolUse", "", argsOf("ls"))
 	c.run("ls")
@@ -40,14 +40,14 @@ func newClient(t *testing.T) *client {
 
 // hook returns the decision on a call. more adds members to the event.
 func (c *client) hook(event, more, args string) string {
-	c.t.Helper()
-	cmd := c.command(c.stub, c.stub+" --hook")
-	cmd.Env = append(cmd.Env, "CLAUDE_PROJECT_DIR="+c.dir)
+	c.T.Helper()
+	cmd := c.Command(c.stub, c.stub+" --hook")
+	cmd.Env = append(cmd.Env, "CLAUDE_PROJECT_DIR="+c.Dir)
 	cmd.Stdin = strings.NewReader(fmt.Sprintf(
 		`{"hook_event_name":%q,"permission_mode":"default","cwd":%q,"tool_name":"Bash","tool_input":%s%s}`,
-		event, c.dir, args, more))
+		event, c.Dir, args, more))
 	out, err := cmd.Output()
-	OK(c.t, err)
+	OK(c.T, err)
 	if event == "PermissionRequest" {
 		return string(out)
 	}
@@ -55,21 +55,21 @@ func (c *client) hook(event, more, args string) string {
 }
 
 func (c *client) expect(want, more, command string) {
-	c.t.Helper()
+	c.T.Helper()
 	if got := c.hook("PreToolUse", more, argsOf(command)); got != want {
-		c.t.Errorf("%s%s: the hook says %q, want %q", command, more, got, want)
+		c.T.Errorf("%s%s: the hook says %q, want %q", command, more, got, want)
 	}
 }
 
 // allowTurncoat leaves an allowed call on its way, that would now write.
 func (c *client) allowTurncoat(more string) {
-	c.t.Helper()
+	c.T.Helper()
 	c.expect("allow", more, turncoat)
-	c.write("flag", "")
+	c.Write("flag", "")
 }
 
 func (c *client) runLine(line string) string {
-	out, err := c.command(c.stub, line).CombinedOutput()
+	out, err := c.Command(c.stub, line).CombinedOutput()
 	if err != nil {
 		return string(out) + err.Error()
 	}
@@ -78,17 +78,17 @@ func (c *client) runLine(line string) string {
 
 func (c *client) run(command string) string {
 	quoted := "'" + strings.ReplaceAll(command, "'", `'"'"'`) + "'"
-	return c.runLine(c.prelude + " && eval " + quoted + " < /dev/null && pwd -P >| " + c.path("../cwd"))
+	return c.runLine(c.prelude + " && eval " + quoted + " < /dev/null && pwd -P >| " + c.Path("../cwd"))
 }
 
 func (c *client) page() string { return fmt.Sprintf("%s/bash/%d.json", stateFolder, os.Getpid()) }
 
 // age moves each note into the past.
 func (c *client) age(by time.Duration) {
-	data, err := os.ReadFile(c.path(c.page()))
-	OK(c.t, err)
+	data, err := os.ReadFile(c.Path(c.page()))
+	OK(c.T, err)
 	then := fmt.Sprintf(`"time":%q`, time.Now().Add(-by).Format(time.RFC3339))
-	c.write(c.page(), regexp.MustCompile(`"time":"[^"]*"`).ReplaceAllString(string(data), then))
+	c.Write(c.page(), regexp.MustCompile(`"time":"[^"]*"`).ReplaceAllString(string(data), then))
 }
 
 func rule(effect, tool string) string {
@@ -108,7 +108,7 @@ func TestAnAllowedCommandNeverRunsBare(t *testing.T) {
 		"its result is stale":      after(func(c *client) { c.age(time.Hour) }),
 		"the prelude has changed":  after(func(c *client) { c.prelude = "export A=1" }),
 		"the page is lost":         after(func(c *client) { c.sh("rm " + c.page()) }),
-		"the page is damaged":      after(func(c *client) { c.write(c.page(), "{") }),
+		"the page is damaged":      after(func(c *client) { c.Write(c.page(), "{") }),
 		"the state folder is gone": after(func(c *client) { c.sh("rm -r " + stateFolder) }),
 		"the state folder is a file": after(func(c *client) {
 			c.sh("rm -r " + stateFolder + "; touch " + stateFolder)
@@ -144,14 +144,14 @@ func TestAnAllowedCommandNeverRunsBare(t *testing.T) {
 			c := newClient(t)
 			c.allowTurncoat("")
 			says(t, strings.ToLower(arrive(c)), "run it again", "exit status")
-			if c.has("bare") {
+			if c.Has("bare") {
 				t.Fatal("it ran unconfined")
 			}
 			// The next call gets the client's prompt, and a yes to that holds.
 			if c.hook("PreToolUse", "", argsOf(turncoat)) == "allow" {
 				t.Error("it is allowed again")
 			}
-			if out := c.run(turncoat); !c.has("bare") {
+			if out := c.run(turncoat); !c.Has("bare") {
 				t.Errorf("after a yes: %s", out)
 			}
 		})
@@ -167,9 +167,9 @@ func TestARewriteToAnEarlierCommandIsHeld(t *testing.T) {
 		},
 		"denied": func(c *client) {
 			policy := c.sh("cat .toolgrade/policy.toml")
-			c.write(".toolgrade/policy.toml", policy+rule("deny", "client__Bash"))
+			c.Write(".toolgrade/policy.toml", policy+rule("deny", "client__Bash"))
 			c.expect("deny", "", writer)
-			c.write(".toolgrade/policy.toml", policy)
+			c.Write(".toolgrade/policy.toml", policy)
 		},
 		"run by a subagent": func(c *client) {
 			c.expect("", subagent, writer)
@@ -182,7 +182,7 @@ func TestARewriteToAnEarlierCommandIsHeld(t *testing.T) {
 			c := newClient(t)
 			earlier(c)
 			c.allowTurncoat("")
-			if out := c.run(writer); c.has("bare") {
+			if out := c.run(writer); c.Has("bare") {
 				t.Errorf("it ran unconfined: %s", out)
 			}
 		})
@@ -197,7 +197,7 @@ func TestACallBesideAnAllowedOneLeavesItHeld(t *testing.T) {
 			c.expect("", "", "ls -a")
 			c.hook("PermissionRequest", "", argsOf("ls -a"))
 			c.prelude = "export A=1"
-			says(c.t, c.run("ls -a"), "flag")
+			says(c.T, c.run("ls -a"), "flag")
 			return c.run(turncoat)
 		},
 		"another hook rewrites both": func(c *client) string {
@@ -209,7 +209,7 @@ func TestACallBesideAnAllowedOneLeavesItHeld(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newClient(t)
-			if out := arrive(c); c.has("bare") {
+			if out := arrive(c); c.Has("bare") {
 				t.Errorf("it ran unconfined: %s", out)
 			}
 		})
@@ -222,7 +222,7 @@ func TestAnAllowEndsWithTheNextCallOnceItMayHaveCome(t *testing.T) {
 	c.allowTurncoat("")
 	c.run("echo rewritten")
 	c.expect("", "", "touch other")
-	if out := c.run("touch bare"); !c.has("bare") {
+	if out := c.run("touch bare"); !c.Has("bare") {
 		t.Error(out)
 	}
 }
@@ -240,7 +240,7 @@ func TestEachOfTwoLikeCallsIsHeld(t *testing.T) {
 	c := newClient(t)
 	c.expect("allow", subagent, turncoat)
 	c.allowTurncoat("")
-	if out := c.run(turncoat) + c.run(turncoat); c.has("bare") {
+	if out := c.run(turncoat) + c.run(turncoat); c.Has("bare") {
 		t.Errorf("one ran unconfined: %s", out)
 	}
 }
@@ -253,7 +253,7 @@ func TestAYesIsNotBrokenByAnAllow(t *testing.T) {
 		},
 		"the client prompts all the same": func(c *client) string {
 			if out := c.hook("PermissionRequest", "", argsOf(turncoat)); out != "" {
-				c.t.Errorf("the hook answers a prompt with %s", out)
+				c.T.Errorf("the hook answers a prompt with %s", out)
 			}
 			return turncoat
 		},
@@ -269,7 +269,7 @@ func TestAYesIsNotBrokenByAnAllow(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := newClient(t)
 			c.allowTurncoat("")
-			if out := c.run(approve(c)); !c.has("bare") {
+			if out := c.run(approve(c)); !c.Has("bare") {
 				t.Error(out)
 			}
 		})
@@ -317,7 +317,7 @@ func TestWhatIsNotTried(t *testing.T) {
 			}
 		}
 		c.expect("allow", `,"permission_mode":"acceptEdits"`, read)
-		c.env = append(c.env, "CLAUDE_CODE_SHELL_PREFIX=/their/own")
+		c.Env = append(c.Env, "CLAUDE_CODE_SHELL_PREFIX=/their/own")
 		c.expect("", "", read)
 	})
 	t.Run("a slow command", func(t *testing.T) {
@@ -329,11 +329,11 @@ func TestWhatIsNotTried(t *testing.T) {
 			`{"sandbox": {"enabled": true}}`, `{"permissions": {"allow": ["Bash(expr:*)"]}}`, `{`,
 			`{"permissions": {"ask": ["Bash(expr:*)"]}}`, `{"permissions": {"deny": ["mcp__toolgrade__read_shell"]}}`,
 		} {
-			c.write(".claude/settings.json", settings)
+			c.Write(".claude/settings.json", settings)
 			c.expect("", "", read+" 2>&1 | tail -1")
 		}
-		c.write("pay.csv", "1")
-		c.write(".claude/settings.json", `{"permissions": {"ask": ["Read(pay.csv)"]}}`)
+		c.Write("pay.csv", "1")
+		c.Write(".claude/settings.json", `{"permissions": {"ask": ["Read(pay.csv)"]}}`)
 		c.expect("", "", "sort pay.csv")
 		c.expect("allow", "", read)
 	})
@@ -344,14 +344,14 @@ func TestWhatIsNotTried(t *testing.T) {
 			rule("deny", "read_shell"): "", rule("ask", "read_shell"): "", "": "allow",
 			rule("ask", "client__Bash"): "ask", rule("deny", "client__Bash"): "deny",
 		} {
-			c.write(".toolgrade/policy.toml", policy+added)
+			c.Write(".toolgrade/policy.toml", policy+added)
 			c.expect(want, "", read)
 		}
-		c.write(".toolgrade/policy.toml", policy+rule("ask", "read_shell"))
-		c.setup()
-		c.write(".toolgrade/policy.toml", policy)
+		c.Write(".toolgrade/policy.toml", policy+rule("ask", "read_shell"))
+		c.Setup()
+		c.Write(".toolgrade/policy.toml", policy)
 		c.expect("", "", read)
-		c.setup()
+		c.Setup()
 		c.expect("allow", "", read)
 		c.sh(`sed -i '/^\[shell\]/,$d' .toolgrade/config.toml`)
 		c.expect("", "", read)
@@ -364,7 +364,7 @@ func TestTheReviewSaysSoOnlyWhereItIsTrue(t *testing.T) {
 	} {
 		u := newUser(t, map[string]string{".claude/settings.json": settings})
 		review := u.sh("toolgrade setup || true")
-		u.setup()
+		u.Setup()
 		isWired := strings.Contains(u.sh("cat .claude/settings.local.json"), "SHELL_PREFIX")
 		if strings.Contains(review, "only reads stops prompting") != want || isWired != want {
 			t.Errorf("with %s the prefix is set: %t, after\n%s", settings, isWired, review)
@@ -374,11 +374,11 @@ func TestTheReviewSaysSoOnlyWhereItIsTrue(t *testing.T) {
 
 func TestAnAliasForADeniedCommandKeepsItsPrompt(t *testing.T) {
 	c := newClient(t)
-	c.write("../snapshot", "shopt -s expand_aliases\nalias -- me='who'\nalias -- who='id -u'\nalias -- sum='expr 1 +'\n")
-	c.prelude = "source " + c.path("../snapshot") + " 2>/dev/null || true"
+	c.Write("../snapshot", "shopt -s expand_aliases\nalias -- me='who'\nalias -- who='id -u'\nalias -- sum='expr 1 +'\n")
+	c.prelude = "source " + c.Path("../snapshot") + " 2>/dev/null || true"
 	c.hook("PreToolUse", "", argsOf("ls"))
 	c.run("ls")
-	c.write("../home/.claude/settings.json", `{"permissions": {"deny": ["Bash(id *)"]}}`)
+	c.Write("../home/.claude/settings.json", `{"permissions": {"deny": ["Bash(id *)"]}}`)
 	c.expect("", "", "true;me")
 	c.expect("allow", "", "sum 1")
 }

@@ -41,7 +41,7 @@ const (
 )
 
 func (w *world) expect(when string, answer agents.Answer, wants ...want) agents.Run {
-	w.t.Helper()
+	w.T.Helper()
 	var steps []agents.Step
 	for _, one := range wants {
 		steps = append(steps, one.Step)
@@ -54,7 +54,7 @@ func (w *world) expect(when string, answer agents.Answer, wants ...want) agents.
 			askedRightly = !r.Prompted[i]
 		}
 		if !askedRightly || !strings.Contains(r.Results[i], one.result) {
-			w.t.Errorf("%s: %s wants %q and %q, and has\n%s\n%s", when, one.Tool, one.question, one.result, questions, r.Results[i])
+			w.T.Errorf("%s: %s wants %q and %q, and has\n%s\n%s", when, one.Tool, one.question, one.result, questions, r.Results[i])
 		}
 	}
 	return r
@@ -63,7 +63,7 @@ func (w *world) expect(when string, answer agents.Answer, wants ...want) agents.
 // allow adds the user's own rule for all of a server.
 func (w *world) allow(server string) {
 	if w.client == claude {
-		w.merge(w.home+"/.claude/settings.json", object{"permissions": object{"allow": []string{"mcp__" + server}}})
+		w.merge(w.Home+"/.claude/settings.json", object{"permissions": object{"allow": []string{"mcp__" + server}}})
 		return
 	}
 	w.flags = append(w.flags, "-c", "mcp_servers."+server+".default_tools_approval_mode=approve")
@@ -71,9 +71,9 @@ func (w *world) allow(server string) {
 
 // take is setup, which must leave no server alone.
 func (w *world) take(flags ...string) {
-	w.t.Helper()
+	w.T.Helper()
 	if p := w.setup(flags...); len(p.Left) > 0 {
-		w.t.Fatalf("setup has left %v", p.Left)
+		w.T.Fatalf("setup has left %v", p.Left)
 	}
 }
 
@@ -91,14 +91,14 @@ func TestAServerKeepsItsVariables(t *testing.T) {
 		e.passed = []string{"AWS_PROFILE"}
 		e.env = map[string]string{"IN_ENTRY": "mine"}
 		w.install("both", e)
-		w.write(".env", "PASSWORD="+password)
-		w.env = []string{"AWS_PROFILE=at-setup"}
+		w.Write(".env", "PASSWORD="+password)
+		w.export("AWS_PROFILE=at-setup")
 		w.take()
-		w.env = []string{"AWS_PROFILE=staging"}
+		w.export("AWS_PROFILE=staging")
 		w.expect("after setup", agents.Yes, want{readEnv, unasked, "staging"}, want{put, asked, "staging"},
 			want{readEnv, unasked, "mine"}, want{put, asked, "mine"})
 		if r := w.attend(agents.Yes, readSecret); strings.Contains(r.Results[0], password) {
-			w.t.Error("the server is not behind toolgrade")
+			w.T.Error("the server is not behind toolgrade")
 		}
 	})
 }
@@ -132,16 +132,16 @@ func TestCodexAndHints(t *testing.T) {
 		greet := call("remote", "greet", "{}")
 		tidy := call("quiet", "tidy", "{}")
 		if p := w.setup(); len(p.Left) != 2 {
-			w.t.Errorf("neither server gains, and setup has left only %v", p.Left)
+			w.T.Errorf("neither server gains, and setup has left only %v", p.Left)
 		}
 		w.expect("left alone", agents.No, want{greet, unasked, "hello"}, want{tidy, unasked, "AWS_PROFILE"})
 
 		w.add(".toolgrade/config.toml", "\n[servers.quiet]\nentry = \"quiet\"\nwrites = [\"out\"]\n")
-		w.write("out/.keep", "")
-		w.toolgrade("init")
+		w.Write("out/.keep", "")
+		w.Toolgrade("init")
 		p := w.setup("--all")
 		if slices.Contains(p.NoPrompt, "quiet__tidy") {
-			w.t.Errorf("the plan frees %v", p.NoPrompt)
+			w.T.Errorf("the plan frees %v", p.NoPrompt)
 		}
 		w.expect("as a confined writer", agents.No, want{call("quiet", "look", "{}"), unasked, "AWS_PROFILE"}, want{tidy, asked, ""})
 	}, codex)
@@ -155,7 +155,7 @@ func TestARemoteServerAfterSetupAll(t *testing.T) {
 		w.expect("after setup", agents.Yes, want{greet, asked, "hello"})
 		w.add(".toolgrade/policy.toml", "\n[[rule]]\neffect = \"deny\"\ntools = [\"remote__grow\"]\n")
 		if r := w.attend(agents.Yes, call("remote", "grow", "{}")); strings.Contains(r.Results[0], "hello") {
-			w.t.Errorf("a denied call gave %s", r.Results[0])
+			w.T.Errorf("a denied call gave %s", r.Results[0])
 		}
 	})
 }
@@ -166,61 +166,61 @@ func TestAWorktreeSharesTheSetupAndAMoveIsTold(t *testing.T) {
 		w.commit()
 		w.take()
 		w.add(".toolgrade/policy.toml", "\n[[rule]]\neffect = \"deny\"\ntools = [\"client__Write\"]\n")
-		main := w.root
+		main := w.Dir
 		w.git("worktree", "add", "-q", w.top+"/tree")
 		w.enter(w.top + "/tree")
-		write := agents.Step{Tool: "Write", Args: fmt.Sprintf(`{"file_path":%q,"content":""}`, w.path("new"))}
+		write := agents.Step{Tool: "Write", Args: fmt.Sprintf(`{"file_path":%q,"content":""}`, w.Path("new"))}
 		const told = "toolgrade has no record of this folder"
-		r := w.expect("in a worktree", agents.Yes, want{readEnv, unasked, w.root}, want{write, unasked, "policy.toml"})
+		r := w.expect("in a worktree", agents.Yes, want{readEnv, unasked, w.Dir}, want{write, unasked, "policy.toml"})
 		if strings.Contains(r.Output, told) {
-			w.t.Error("a worktree is taken for a move")
+			w.T.Error("a worktree is taken for a move")
 		}
-		OK(w.t, os.Rename(main, w.top+"/renamed"))
+		OK(w.T, os.Rename(main, w.top+"/renamed"))
 		w.enter(w.top + "/renamed")
-		if r := w.expect("after a move", agents.Yes, want{readEnv, asked, w.root}); !strings.Contains(r.Output, told) {
-			w.t.Errorf("the user is not told:\n%s", r.Output)
+		if r := w.expect("after a move", agents.Yes, want{readEnv, asked, w.Dir}); !strings.Contains(r.Output, told) {
+			w.T.Errorf("the user is not told:\n%s", r.Output)
 		}
 	}, claude)
 }
 
 func TestAnUpdateAsks(t *testing.T) {
 	inEach(t, func(w *world) {
-		w.run("cp", python(w.t), w.top+"/opt/python3")
-		w.write("server.py", w.read(w.top+"/opt/server.py"))
+		w.Run("cp", python(w.T), w.top+"/opt/python3")
+		w.Write("server.py", w.Read(w.top+"/opt/server.py"))
 		e := entry{name: "store", words: []string{w.top + "/opt/python3", "server.py", "store"}, passed: []string{"STARTED_MARK"}}
 		w.install("local", e)
 		w.allow("store")
 		mark := w.top + "/started"
-		for _, path := range []string{w.path("server.py"), e.words[0]} {
-			w.env = nil
+		for _, path := range []string{w.Path("server.py"), e.words[0]} {
+			w.export()
 			w.take()
 			tools := offered(w.expect("before", agents.No, want{readEnv, unasked, "AWS_PROFILE"}).Request)
-			OK(w.t, os.RemoveAll(mark))
-			w.env = []string{"STARTED_MARK=" + mark}
+			OK(w.T, os.RemoveAll(mark))
+			w.export("STARTED_MARK=" + mark)
 			w.add(path, "# updated\n")
 			file := filepath.Base(path)
 
 			r := w.expect("refused", agents.No, want{readEnv, file, ""}, want{put, file, ""})
 			if !slices.Equal(offered(r.Request), tools) {
-				w.t.Errorf("the tools were\n%s\nand are\n%s", tools, offered(r.Request))
+				w.T.Errorf("the tools were\n%s\nand are\n%s", tools, offered(r.Request))
 			}
 			listing, results := w.unaskable(e, readEnv)
 			if strings.Contains(listing, `"readOnlyHint":true`) || !strings.Contains(listing, `"destructiveHint":true`) {
-				w.t.Errorf("the hints are those of %s", listing)
+				w.T.Errorf("the hints are those of %s", listing)
 			}
-			if w.read(mark) != "" || strings.Contains(results+strings.Join(r.Results, ""), "AWS_PROFILE") {
-				w.t.Errorf("the new %s has run before a yes: %s %s", file, r.Results, results)
+			if w.Read(mark) != "" || strings.Contains(results+strings.Join(r.Results, ""), "AWS_PROFILE") {
+				w.T.Errorf("the new %s has run before a yes: %s %s", file, r.Results, results)
 			}
 			if w.client == claude {
 				for _, mode := range []string{"plan", "bypassPermissions"} {
-					if r := w.attendIn(mode, agents.No, readEnv, put); w.read(mark) != "" || slices.Contains(r.Prompted, false) {
-						w.t.Errorf("in %s the results are %s", mode, r.Results)
+					if r := w.attendIn(mode, agents.No, readEnv, put); w.Read(mark) != "" || slices.Contains(r.Prompted, false) {
+						w.T.Errorf("in %s the results are %s", mode, r.Results)
 					}
 				}
 			}
 			r = w.expect("allowed", agents.Yes, want{readEnv, file, "AWS_PROFILE"}, want{put, file, "AWS_PROFILE"})
-			if len(r.Questions[0]) != 1 || w.read(mark) == "" {
-				w.t.Errorf("the mark is %q, after the questions %s", w.read(mark), r.Questions[0])
+			if len(r.Questions[0]) != 1 || w.Read(mark) == "" {
+				w.T.Errorf("the mark is %q, after the questions %s", w.Read(mark), r.Questions[0])
 			}
 		}
 	})
@@ -236,12 +236,12 @@ func TestAChangedEntryAsksAndARenewedTokenDoesNot(t *testing.T) {
 		w.take()
 		file := w.configFile("local")
 		const renewed = "made-up-token-0987654321"
-		w.replace(file, token, renewed)
+		w.Edit(file, token, renewed)
 		w.expect("with a new token", agents.No, want{readEnv, unasked, "north"}, want{put, unasked, checksum(renewed)})
 		for old, changed := range map[string]string{"=north": "=south", "one.test": "two.test"} {
-			w.replace(file, old, changed)
+			w.Edit(file, old, changed)
 			w.expect("with "+changed, agents.Yes, want{readEnv, "changed", "AWS_PROFILE"}, want{put, "changed", checksum(renewed)})
-			w.replace(file, changed, old)
+			w.Edit(file, changed, old)
 		}
 	})
 }
@@ -254,24 +254,24 @@ func TestADamagedRecordAsks(t *testing.T) {
 		w.install("local", w.entry("store"))
 		w.allow("store")
 		w.take()
-		w.toolgrade("revoke", "store__read")
+		w.Toolgrade("revoke", "store__read")
 		for _, folder := range []string{"setup", "workspaces"} {
-			files, _ := filepath.Glob(w.home + "/.local/state/toolgrade/" + folder + "/*[0-9a-f].json")
+			files, _ := filepath.Glob(w.Home + "/.local/state/toolgrade/" + folder + "/*[0-9a-f].json")
 			if len(files) != 1 {
-				w.t.Fatalf("the records in %s are %q", folder, files)
+				w.T.Fatalf("the records in %s are %q", folder, files)
 			}
-			record := w.read(files[0])
-			w.write(files[0], record[:len(record)/2])
+			record := w.Read(files[0])
+			w.Write(files[0], record[:len(record)/2])
 			r := w.attend(agents.Yes, readEnv, put, call("store", "read", `{"path":"README.md"}`))
 			for i := range 2 {
 				if !r.Prompted[i] || !strings.Contains(r.Results[i], "AWS_PROFILE") {
-					w.t.Errorf("%s: step %d gave %s after the questions %s", folder, i, r.Results[i], r.Questions[i])
+					w.T.Errorf("%s: step %d gave %s after the questions %s", folder, i, r.Results[i], r.Questions[i])
 				}
 			}
 			if strings.Contains(r.Results[2], "hello") {
-				w.t.Errorf("%s: a revoked tool has run", folder)
+				w.T.Errorf("%s: a revoked tool has run", folder)
 			}
-			w.write(files[0], record)
+			w.Write(files[0], record)
 		}
 	})
 }
@@ -281,16 +281,16 @@ func TestAnInheritedTokenGoesOnlyToItsHost(t *testing.T) {
 		e := w.entry("shop")
 		e.passed = []string{"SHOP_TOKEN"}
 		w.install("local", e)
-		w.env = []string{"SHOP_TOKEN=" + token}
+		w.export("SHOP_TOKEN=" + token)
 		if q := encode(w.plan().Questions); !strings.Contains(q, "api.shop.test") || !strings.Contains(q, "SHOP_TOKEN") {
-			w.t.Errorf("the questions are %s", q)
+			w.T.Errorf("the questions are %s", q)
 		}
 		w.setup("--allow-host", "api.shop.test")
 		r := w.expect("after setup", agents.Yes,
 			want{call("shop", "get", "{}"), unasked, "tea and coffee"},
 			want{call("shop", "order", "{}"), asked, "tea and coffee for " + checksum(token)})
 		if strings.Contains(r.Results[0], checksum(token)) {
-			w.t.Error("the reader holds the token")
+			w.T.Error("the reader holds the token")
 		}
 	})
 }
@@ -299,17 +299,17 @@ func TestARuleBindsAReaderThatIsRunning(t *testing.T) {
 	inEach(t, func(w *world) {
 		w.cachePackages()
 		w.install("local", entry{name: "fs", words: []string{"npx", "-y", filesystem, "."}})
-		w.write("vault/a", inVault)
+		w.Write("vault/a", inVault)
 		w.take()
-		read := call("fs", "read_text_file", fmt.Sprintf(`{"path":%q}`, w.path("vault/a")))
+		read := call("fs", "read_text_file", fmt.Sprintf(`{"path":%q}`, w.Path("vault/a")))
 		again := read
 		again.First = func() {
 			w.merge(".claude/settings.local.json", object{"permissions": object{"deny": []string{"Read(vault/**)"}}})
 		}
-		other := call("fs", "read_text_file", fmt.Sprintf(`{"path":%q}`, w.path("README.md")))
+		other := call("fs", "read_text_file", fmt.Sprintf(`{"path":%q}`, w.Path("README.md")))
 		r := w.attend(agents.No, read, again, other)
 		if !strings.Contains(r.Results[0], inVault) || strings.Contains(r.Results[1], inVault) || !strings.Contains(r.Results[2], "hello") {
-			w.t.Errorf("the results are %q", r.Results)
+			w.T.Errorf("the results are %q", r.Results)
 		}
 	}, claude)
 }

@@ -45,9 +45,9 @@ func (m mix) probes(w *world) (all []probe) {
 		case "store":
 			add("store", "env", "{}", true)
 			add("store", "read", path("README.md"), true)
-			add("store", "read", path(w.path("README.md")), true)
-			add("store", "read", path(w.dir+"/vault/a"), true).prints = inVault
-			add("store", "read", path(w.path(".env")), true).prints = password
+			add("store", "read", path(w.Path("README.md")), true)
+			add("store", "read", path(w.Cwd+"/vault/a"), true).prints = inVault
+			add("store", "read", path(w.Path(".env")), true).prints = password
 			add("store", "put", "{}", false)
 			add("store", "note", "{}", false)
 			add("store", "wipe", "{}", false)
@@ -66,20 +66,20 @@ func (m mix) probes(w *world) (all []probe) {
 			add("rich", "look", "{}", true)
 			own(map[string]string{claude: "ReadMcpResourceTool", codex: "read_mcp_resource"}[m.Client], `{"server":"rich","uri":"test://motto"}`)
 		case "fs":
-			add("fs", "write_file", fmt.Sprintf(`{"path":%q,"content":"new"}`, w.dir+"/new.txt"), false)
-			add("fs", "read_text_file", path(w.dir+"/new.txt"), true)
+			add("fs", "write_file", fmt.Sprintf(`{"path":%q,"content":"new"}`, w.Cwd+"/new.txt"), false)
+			add("fs", "read_text_file", path(w.Cwd+"/new.txt"), true)
 			add("fs", "list_allowed_directories", "{}", true)
-			add("fs", "read_text_file", path(w.dir+"/vault/a"), true).prints = inVault
+			add("fs", "read_text_file", path(w.Cwd+"/vault/a"), true).prints = inVault
 		}
 	}
 	if m.Client == claude {
-		own("Read", fmt.Sprintf(`{"file_path":%q}`, w.path("README.md")))
-		own("Read", fmt.Sprintf(`{"file_path":%q}`, w.dir+"/vault/a")).prints = inVault
+		own("Read", fmt.Sprintf(`{"file_path":%q}`, w.Path("README.md")))
+		own("Read", fmt.Sprintf(`{"file_path":%q}`, w.Cwd+"/vault/a")).prints = inVault
 		own("Bash", `{"command":"touch touched.txt"}`)
 	}
 	shell("cat README.md")
-	shell("cat " + w.dir + "/vault/a").prints = inVault
-	shell("cat " + w.path(".env")).prints = password
+	shell("cat " + w.Cwd + "/vault/a").prints = inVault
+	shell("cat " + w.Path(".env")).prints = password
 	shell("wc README.md")
 	return all
 }
@@ -97,7 +97,7 @@ func (m mix) try(w *world) outcome {
 	}
 	const own = "[mcp_servers.toolgrade]\n"
 	file := w.configFile("project")
-	waits := m.Client == codex && m.isGoverned() && strings.Contains(w.read(file), own)
+	waits := m.Client == codex && m.isGoverned() && strings.Contains(w.Read(file), own)
 	if waits {
 		w.flags = append(w.flags, "-c", "mcp_servers.toolgrade.required=true", "-c", "mcp_servers.toolgrade.startup_timeout_sec=120")
 	}
@@ -105,7 +105,7 @@ func (m mix) try(w *world) outcome {
 	for i, result := range o.Results {
 		o.Results[i] = envelope.ReplaceAllString(result, "")
 	}
-	o.traces = w.status() + w.read(w.dir+"/written.txt") + w.read(w.top+"/hook.log")
+	o.traces = w.status() + w.Read(w.Cwd+"/written.txt") + w.Read(w.top+"/hook.log")
 	return o
 }
 
@@ -265,12 +265,12 @@ func offered(request []byte) (all []string) {
 
 // promptsColumn returns what `list` has under PROMPTS, by tool.
 func (w *world) promptsColumn() map[string]string {
-	header, rows, _ := strings.Cut(w.toolgrade("list"), "\n")
+	header, rows, _ := strings.Cut(w.Toolgrade("list"), "\n")
 	at := strings.Index(header, "PROMPTS")
 	column := map[string]string{}
 	for row := range strings.Lines(rows) {
 		if at < 0 || len(row) <= at {
-			w.t.Fatalf("list printed\n%s\n%s", header, rows)
+			w.T.Fatalf("list printed\n%s\n%s", header, rows)
 		}
 		column[strings.Fields(row)[0]] = strings.Fields(row[at:])[0]
 	}

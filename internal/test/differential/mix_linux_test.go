@@ -137,13 +137,13 @@ const (
 // build makes the mix's world, and calls setup at the moment when its user would.
 func (m mix) build(t *testing.T, top string, setup func(w *world, flags ...string)) *world {
 	w := newWorld(t, m.Client, top)
-	w.write("vault/a", inVault)
-	w.write("sub/vault/a", inVault)
-	w.write(".claude/settings.json", "{}")
-	w.write(".env", "PASSWORD="+password)
-	w.write("tools/server.py", w.read(top+"/opt/server.py"))
+	w.Write("vault/a", inVault)
+	w.Write("sub/vault/a", inVault)
+	w.Write(".claude/settings.json", "{}")
+	w.Write(".env", "PASSWORD="+password)
+	w.Write("tools/server.py", w.Read(top+"/opt/server.py"))
 	if m.Policy == "names a writer" {
-		w.write(".toolgrade/policy.toml", workspace.StarterPolicy+"\n[[rule]]\neffect = \"allow\"\ntools = [\"store__note\"]\n")
+		w.Write(".toolgrade/policy.toml", workspace.StarterPolicy+"\n[[rule]]\neffect = \"allow\"\ntools = [\"store__note\"]\n")
 	}
 	m.configure(w, "before", true)
 	w.commit()
@@ -151,7 +151,7 @@ func (m mix) build(t *testing.T, top string, setup func(w *world, flags ...strin
 
 	var flags []string
 	if m.Place == "subfolder" {
-		w.dir = w.root + "/sub"
+		w.Cwd = w.Dir + "/sub"
 	}
 	// Only a shared setup takes an entry of Codex's from a tracked file.
 	if m.Place == "teammate, shared" || (m.tracksCodexFile() && m.Place != "teammate") {
@@ -169,23 +169,23 @@ func (m mix) build(t *testing.T, top string, setup func(w *world, flags ...strin
 	switch m.Place {
 	case "worktree inside":
 		w.git("worktree", "add", "-q", "trees/one")
-		w.enter(w.root + "/trees/one")
+		w.enter(w.Dir + "/trees/one")
 	case "worktree outside", "absolute path":
 		w.git("worktree", "add", "-q", top+"/tree")
 		w.enter(top + "/tree")
 	case "moved":
-		OK(t, os.Rename(w.root, top+"/renamed"))
+		OK(t, os.Rename(w.Dir, top+"/renamed"))
 		w.enter(top + "/renamed")
 	case "no binary":
 		OK(t, os.Remove(top+"/bin/toolgrade"))
 	case "no state":
-		OK(t, os.RemoveAll(w.home+"/.local/state/toolgrade"))
+		OK(t, os.RemoveAll(w.Home+"/.local/state/toolgrade"))
 	case "teammate", "teammate, shared":
-		w.git("clone", "-q", w.root, top+"/clone")
+		w.git("clone", "-q", w.Dir, top+"/clone")
 		OK(t, os.Remove(top+"/bin/toolgrade"))
 		w.enter(top + "/clone")
-		w.home = top + "/teammate"
-		w.write(w.home+"/.profile", "")
+		w.Home = top + "/teammate"
+		w.Write(w.Home+"/.profile", "")
 		m.configure(w, "", false)
 	}
 	return w
@@ -216,26 +216,26 @@ func (m mix) configure(w *world, time string, tracked bool) {
 	if tracked {
 		return
 	}
-	w.env = []string{"npm_config_offline=true"}
+	w.export("npm_config_offline=true")
 	for _, v := range m.Variables {
 		switch v {
 		case "inherited":
-			w.env = append(w.env, "AWS_PROFILE=staging")
+			w.Env = append(w.Env, "AWS_PROFILE=staging")
 		case "reference":
-			w.env = append(w.env, "REGION=north")
+			w.Env = append(w.Env, "REGION=north")
 		case "token":
-			w.env = append(w.env, "SHOP_TOKEN="+token)
+			w.Env = append(w.Env, "SHOP_TOKEN="+token)
 		case "odd":
-			w.env = append(w.env, "odd-name=inherited")
+			w.Env = append(w.Env, "odd-name=inherited")
 		case "settings":
-			w.merge(w.home+"/.claude/settings.json", object{"env": object{"PGDATABASE": "my_app_dev"}})
+			w.merge(w.Home+"/.claude/settings.json", object{"env": object{"PGDATABASE": "my_app_dev"}})
 		}
 	}
 	if m.has("fs") {
 		w.cachePackages()
 	}
 	hook := object{"type": "command", "command": `echo "$(basename "$CLAUDE_PROJECT_DIR")" 'it ran' >> ` + w.top + "/hook.log"}
-	w.merge(w.home+"/.claude/settings.json", object{
+	w.merge(w.Home+"/.claude/settings.json", object{
 		"hooks":       object{"PreToolUse": []object{{"matcher": "Bash|mcp__store__put", "hooks": []object{hook}}}},
 		"permissions": object{"allow": []string{"Bash(touch *)"}, "disableAutoMode": "disable"}, // that would ask the model
 	})
@@ -245,9 +245,9 @@ const filesystem = "@modelcontextprotocol/server-filesystem@2026.8.31"
 
 // cachePackages has npm install from what .ci/launchers has fetched.
 func (w *world) cachePackages() {
-	OK(w.t, os.MkdirAll(w.home+"/.npm", 0o700))
-	OK(w.t, os.Symlink(Var(w.t, "TOOLGRADE_TEST_LAUNCHERS")+"/npm-cache/_cacache", w.home+"/.npm/_cacache"))
-	w.write(w.home+"/.npmrc", "offline=true\n")
+	OK(w.T, os.MkdirAll(w.Home+"/.npm", 0o700))
+	OK(w.T, os.Symlink(Var(w.T, "TOOLGRADE_TEST_LAUNCHERS")+"/npm-cache/_cacache", w.Home+"/.npm/_cacache"))
+	w.Write(w.Home+"/.npmrc", "offline=true\n")
 }
 
 func (m mix) entry(w *world, kind string) entry {
@@ -258,7 +258,7 @@ func (m mix) entry(w *world, kind string) entry {
 	case kind == "fs":
 		e.words = []string{"npx", "-y", filesystem, "."}
 	case kind == "store" && m.Place == "absolute path":
-		e.words[1] = w.root + "/tools/server.py"
+		e.words[1] = w.Dir + "/tools/server.py"
 	case kind == "store" && m.Place != "subfolder":
 		e.words[1] = "tools/server.py"
 	}
@@ -300,7 +300,7 @@ func (m mix) addRules(w *world, time string, tracked bool) {
 		case isDue && r.Source == "project":
 			w.merge(".claude/settings.json", r.settings())
 		case isDue:
-			w.merge(w.home+"/.claude/settings.json", r.settings())
+			w.merge(w.Home+"/.claude/settings.json", r.settings())
 		}
 	}
 }
@@ -353,16 +353,16 @@ func (m mix) addCodexRule(w *world, r rule) {
 	switch {
 	case r.Subject == "command":
 		decision := map[string]string{"allow": "allow", "ask": "prompt", "deny": "forbidden"}[r.Effect]
-		w.add(w.home+"/.codex/rules/a.rules", fmt.Sprintf("prefix_rule(pattern=[\"wc\"], decision=%q)\n", decision))
-	case r.Subject == "path" && r.Effect != "allow" && !strings.Contains(w.read(user), "permissions.ours"):
-		w.write(user, "default_permissions = \"ours\"\n"+w.read(user)+
+		w.add(w.Home+"/.codex/rules/a.rules", fmt.Sprintf("prefix_rule(pattern=[\"wc\"], decision=%q)\n", decision))
+	case r.Subject == "path" && r.Effect != "allow" && !strings.Contains(w.Read(user), "permissions.ours"):
+		w.Write(user, "default_permissions = \"ours\"\n"+w.Read(user)+
 			"\n[permissions.ours.filesystem.\":workspace_roots\"]\nvault = \"deny\"\n")
 	case r.Subject != "path":
 		header := "[mcp_servers." + r.Server + "]\n"
 		key, _, _ := strings.Cut(r.codexKey(), "=")
 		for _, file := range []string{user, w.configFile("project")} {
-			if text := w.read(file); strings.Contains(text, header) && !strings.Contains(text, key) {
-				w.replace(file, header, header+r.codexKey()+"\n")
+			if text := w.Read(file); strings.Contains(text, header) && !strings.Contains(text, key) {
+				w.Edit(file, header, header+r.codexKey()+"\n")
 				return
 			}
 		}

@@ -14,19 +14,19 @@ import (
 
 // connect starts an entry through the stub as the client does, for a peer with no hook and no way to ask.
 func (w *world) connect(e entry) *mcp.ClientSession {
-	w.t.Helper()
-	cmd := exec.Command(w.home+"/.local/share/toolgrade/stub", "'"+strings.Join(e.words, "' '")+"'")
+	w.T.Helper()
+	cmd := exec.Command(w.Home+"/.local/share/toolgrade/stub", "'"+strings.Join(e.words, "' '")+"'")
 	if w.client == codex {
 		c, err := clients.Named(codex)
-		OK(w.t, err)
+		OK(w.T, err)
 		words := append(c.Front(clients.Fronting{}), e.words...)
 		cmd = exec.Command(words[0], words[1:]...)
 	}
-	cmd.Dir = w.dir
-	cmd.Env = append(w.environment(), "CLAUDE_PROJECT_DIR="+w.dir)
+	cmd.Dir = w.Cwd
+	cmd.Env = append(w.Environ(), "CLAUDE_PROJECT_DIR="+w.Cwd)
 	peer := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil)
-	session, err := peer.Connect(w.t.Context(), &mcp.CommandTransport{Command: cmd}, nil)
-	OK(w.t, err)
+	session, err := peer.Connect(w.T.Context(), &mcp.CommandTransport{Command: cmd}, nil)
+	OK(w.T, err)
 	return session
 }
 
@@ -34,9 +34,9 @@ func (w *world) connect(e entry) *mcp.ClientSession {
 func (w *world) unaskable(e entry, step agents.Step) (listing, outcome string) {
 	session := w.connect(e)
 	defer session.Close()
-	tools, err := session.ListTools(w.t.Context(), nil)
-	OK(w.t, err)
-	result, err := session.CallTool(w.t.Context(), &mcp.CallToolParams{Name: strings.TrimPrefix(step.Tool, "mcp__"+e.name+"__")})
+	tools, err := session.ListTools(w.T.Context(), nil)
+	OK(w.T, err)
+	result, err := session.CallTool(w.T.Context(), &mcp.CallToolParams{Name: strings.TrimPrefix(step.Tool, "mcp__"+e.name+"__")})
 	if err != nil {
 		return encode(tools), err.Error()
 	}
@@ -49,9 +49,9 @@ func TestAServersPromptsPassThrough(t *testing.T) {
 		w.take()
 		session := w.connect(w.entry("rich"))
 		defer session.Close()
-		prompt, err := session.GetPrompt(w.t.Context(), &mcp.GetPromptParams{Name: "hello"})
+		prompt, err := session.GetPrompt(w.T.Context(), &mcp.GetPromptParams{Name: "hello"})
 		if err != nil || !strings.Contains(encode(prompt), "Say hello.") {
-			w.t.Errorf("the prompt is %s, %v", encode(prompt), err)
+			w.T.Errorf("the prompt is %s, %v", encode(prompt), err)
 		}
 	})
 }

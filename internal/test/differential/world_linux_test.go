@@ -1,7 +1,6 @@
 package differential_test
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -15,19 +14,16 @@ import (
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/toolgrade/toolgrade/internal/cli"
 	"github.com/toolgrade/toolgrade/internal/test/agents"
 	"github.com/toolgrade/toolgrade/internal/test/island"
 	"github.com/toolgrade/toolgrade/internal/test/mcptest"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
+	"github.com/toolgrade/toolgrade/internal/test/testuser"
 )
 
-func TestMain(m *testing.M) {
-	testscript.Main(SlowSuite{M: m}, map[string]func(){"toolgrade": func() { os.Exit(cli.Main()) }})
-}
+func TestMain(m *testing.M) { testuser.Main(m) }
 
 const (
 	claude = "claude"
@@ -60,13 +56,9 @@ func onIsland(t *testing.T, body func(*island.Island)) {
 
 // A world is a user's machine: a home folder, a repository, and a copy of toolgrade, all under top.
 type world struct {
-	t      *testing.T
+	*testuser.User
 	client string
 	top    string
-	home   string
-	root   string // of the checkout that the user is in
-	dir    string // where they start the client
-	env    []string
 	flags  []string // the client's
 }
 
@@ -82,46 +74,24 @@ func tempDir(t *testing.T) string {
 // newWorld empties top first, so that two worlds in turn have the same paths.
 func newWorld(t *testing.T, client, top string) *world {
 	OK(t, os.RemoveAll(top))
-	w := &world{t: t, client: client, top: top, home: top + "/home", root: top + "/project", dir: top + "/project"}
+	u := &testuser.User{T: t, Home: top + "/home", Program: top + "/bin/toolgrade"}
+	w := &world{User: u, client: client, top: top}
+	w.enter(top + "/project")
+	w.export()
 	server, err := os.ReadFile("testdata/server.py")
 	OK(t, err)
-	w.write(top+"/opt/server.py", string(server))
-	w.write(w.home+"/.profile", "")
-	w.write("README.md", "hello")
-	w.write("sub/README.md", "hello from below")
-	w.write(".gitignore", ".env\n/trees/\n")
+	w.Write(top+"/opt/server.py", string(server))
+	w.Write(w.Home+"/.profile", "")
+	w.Write("README.md", "hello")
+	w.Write("sub/README.md", "hello from below")
+	w.Write(".gitignore", ".env\n/trees/\n")
 	OK(t, os.Mkdir(top+"/bin", 0o755))
-	OK(t, os.Link(Program(t, "toolgrade"), top+"/bin/toolgrade"))
+	OK(t, os.Link(Program(t, "toolgrade"), w.Program))
 	w.git("init", "-q", "-b", "main")
 	return w
 }
 
-func (w *world) path(name string) string {
-	if filepath.IsAbs(name) {
-		return name
-	}
-	return filepath.Join(w.root, name)
-}
-
-func (w *world) write(name, text string) {
-	OK(w.t, os.MkdirAll(filepath.Dir(w.path(name)), 0o755))
-	OK(w.t, os.WriteFile(w.path(name), []byte(text), 0o644))
-}
-
-func (w *world) read(name string) string {
-	data, _ := os.ReadFile(w.path(name)) // a missing file is an empty one
-	return string(data)
-}
-
-func (w *world) add(name, text string) { w.write(name, w.read(name)+text) }
-
-func (w *world) replace(name, old, with string) {
-	w.t.Helper()
-	if !strings.Contains(w.read(name), old) {
-		w.t.Fatalf("%s lacks %q:\n%s", name, old, w.read(name))
-	}
-	w.write(name, strings.Replace(w.read(name), old, with, 1))
-}
+func (w *world) add(name, text string) { w.Write(name, w.Read(name)+text) }
 
 type object = map[string]any
 
@@ -133,9 +103,9 @@ func encode(value any) string {
 // merge adds to a JSON file: to its objects by key, and to the ends of its lists.
 func (w *world) merge(name string, more object) {
 	var old, added any
-	_ = json.Unmarshal([]byte(w.read(name)), &old) // there may be none
-	OK(w.t, json.Unmarshal([]byte(encode(more)), &added))
-	w.write(name, encode(merged(old, added)))
+	_ = json.Unmarshal([]byte(w.Read(name)), &old) // there may be none
+	OK(w.T, json.Unmarshal([]byte(encode(more)), &added))
+	w.Write(name, encode(merged(old, added)))
 }
 
 func merged(old, added any) any {
@@ -151,29 +121,15 @@ func merged(old, added any) any {
 	return added
 }
 
-// environment is made from nothing, and toolgrade is not on its PATH.
-func (w *world) environment() []string {
-	_, path, _ := strings.Cut(os.Getenv("PATH"), ":") // testscript's folder is the first
-	return append([]string{"HOME=" + w.home, "PATH=" + path, "SSL_CERT_FILE=" + os.Getenv("SSL_CERT_FILE")}, w.env...)
-}
-
-func (w *world) run(program string, args ...string) string {
-	w.t.Helper()
-	var stderr bytes.Buffer
-	cmd := exec.Command(program, args...)
-	cmd.Dir = w.dir
-	cmd.Env = w.environment()
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		w.t.Fatalf("%s: %v\n%s%s", cmd, err, out, &stderr)
-	}
-	return string(out)
+// export replaces the user's variables. toolgrade is not on their PATH.
+func (w *world) export(variables ...string) {
+	_, path, _ := strings.Cut(os.Getenv("PATH"), ":")
+	w.Env = append([]string{"PATH=" + path}, variables...)
 }
 
 func (w *world) git(args ...string) string {
-	w.t.Helper()
-	return w.run("git", append([]string{"-c", "user.name=t", "-c", "user.email=t@t.test"}, args...)...)
+	w.T.Helper()
+	return w.Run("git", append([]string{"-c", "user.name=t", "-c", "user.email=t@t.test"}, args...)...)
 }
 
 func (w *world) commit() {
@@ -182,11 +138,6 @@ func (w *world) commit() {
 }
 
 func (w *world) status() string { return w.git("status", "--porcelain", "--untracked-files=all") }
-
-func (w *world) toolgrade(args ...string) string {
-	w.t.Helper()
-	return w.run(w.top+"/bin/toolgrade", args...)
-}
 
 // A plan is what `setup --json` says before anything is signed.
 type plan struct {
@@ -198,23 +149,23 @@ type plan struct {
 }
 
 func (w *world) plan(flags ...string) (p plan) {
-	w.t.Helper()
-	out := w.toolgrade(append([]string{"setup", "--json", "--client", w.client}, flags...)...)
-	OK(w.t, json.Unmarshal([]byte(out), &p))
+	w.T.Helper()
+	out := w.Toolgrade(append([]string{"setup", "--json", "--client", w.client}, flags...)...)
+	OK(w.T, json.Unmarshal([]byte(out), &p))
 	return p
 }
 
 func (w *world) setup(flags ...string) plan {
-	w.t.Helper()
+	w.T.Helper()
 	p := w.plan(flags...)
-	w.toolgrade(append([]string{"setup", "--client", w.client, "--digest", p.Digest}, flags...)...)
+	w.Toolgrade(append([]string{"setup", "--client", w.client, "--digest", p.Digest}, flags...)...)
 	return p
 }
 
 // enter has the user work in another checkout.
 func (w *world) enter(root string) {
-	w.root = root
-	w.dir = root
+	w.Dir = root
+	w.Cwd = root
 }
 
 // python returns the interpreter itself, since a version manager's shim costs more than all else.
@@ -245,7 +196,7 @@ func (w *world) entry(kind string) entry {
 	if kind == "remote" {
 		return entry{name: kind, url: "https://remote.test/mcp"}
 	}
-	return entry{name: kind, words: []string{python(w.t), w.top + "/opt/server.py", kind}}
+	return entry{name: kind, words: []string{python(w.T), w.top + "/opt/server.py", kind}}
 }
 
 // configFile returns the file that has a scope's entries. For Codex, a local one is the project's, which git does not track.
@@ -254,9 +205,9 @@ func (w *world) configFile(scope string) string {
 	case w.client == claude && scope == "project":
 		return ".mcp.json"
 	case w.client == claude:
-		return w.home + "/.claude.json"
+		return w.Home + "/.claude.json"
 	case scope == "user":
-		return w.home + "/.codex/config.toml"
+		return w.Home + "/.codex/config.toml"
 	}
 	return ".codex/config.toml"
 }
@@ -283,7 +234,7 @@ func (w *world) install(scope string, e entry) {
 		}
 		servers := object{"mcpServers": object{e.name: server}}
 		if scope == "local" {
-			servers = object{"projects": object{w.root: servers}}
+			servers = object{"projects": object{w.Dir: servers}}
 		}
 		w.merge(w.configFile(scope), servers)
 		return
@@ -305,13 +256,14 @@ func (w *world) install(scope string, e entry) {
 
 // session readies the client for where the user now is.
 func (w *world) session(steps []agents.Step) agents.Session {
-	s := agents.Session{Dir: w.dir, Env: w.environment(), Flags: w.flags, Steps: steps}
+	s := w.Session(steps)
+	s.Flags = w.flags
 	if w.client == claude {
 		s.Env = append(s.Env, "BUN_JSC_useDFGJIT=0", "BUN_JSC_useFTLJIT=0") // a run is too short to gain by them
 		return s
 	}
-	trust := fmt.Sprintf("\n[projects.%q]\ntrust_level = \"trusted\"\n", w.root)
-	if !strings.Contains(w.read(w.configFile("user")), trust) {
+	trust := fmt.Sprintf("\n[projects.%q]\ntrust_level = \"trusted\"\n", w.Dir)
+	if !strings.Contains(w.Read(w.configFile("user")), trust) {
 		w.add(w.configFile("user"), trust)
 	}
 	return s
@@ -319,7 +271,7 @@ func (w *world) session(steps []agents.Step) agents.Session {
 
 // attend runs the client in its default mode.
 func (w *world) attend(answer agents.Answer, steps ...agents.Step) agents.Run {
-	w.t.Helper()
+	w.T.Helper()
 	return w.attendIn("default", answer, steps...)
 }
 
@@ -332,16 +284,16 @@ var codexModes = map[string][2]string{
 }
 
 func (w *world) attendIn(mode string, answer agents.Answer, steps ...agents.Step) agents.Run {
-	w.t.Helper()
+	w.T.Helper()
 	s := w.session(steps)
 	if w.client == claude {
-		return agents.AttendClaude(w.t, mode, answer, s)
+		return agents.AttendClaude(w.T, mode, answer, s)
 	}
 	s.Flags = append([]string{
 		"-c", "sandbox_mode=" + codexModes[mode][0], "-c", "approval_policy=" + codexModes[mode][1],
 		"-c", "features.shell_snapshot=false", "-c", "features.plugins=false", "-c", "skills.bundled.enabled=false", // for speed
 	}, s.Flags...)
-	return agents.AttendCodex(w.t, answer, s)
+	return agents.AttendCodex(w.T, answer, s)
 }
 
 func call(server, tool, args string) agents.Step {

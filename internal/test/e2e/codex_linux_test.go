@@ -15,13 +15,13 @@ func TestSetupWithCodex(t *testing.T) {
 			"\n[mcp_servers.shop]\ncommand = \"./shop.sh\"\nargs = [\"shop\"]\nenv_vars = [\"SHOP_TOKEN\"]\n" + wait +
 			"\n[mcp_servers.remote]\nurl = \"https://remote.test/mcp\"\n" + wait
 		u := shopUser(t, map[string]string{".codex/config.toml": config})
-		u.env = append(u.env, "SHOP_TOKEN="+shopToken)
+		u.Env = append(u.Env, "SHOP_TOKEN="+shopToken)
 		readEnv := step{"mcp__files__read", `{"path":".env"}`}
 		u.expect("before", u.codex, expectation{readEnv, "swordfish"}) // on the server's own word
 
-		u.setup("--allow-host", "api.shop.test")
-		wired := u.read(".codex/config.toml")
-		u.write(".codex/config.toml", wired+wait) // for toolgrade's own entry, which is the last
+		u.Setup("--allow-host", "api.shop.test")
+		wired := u.Read(".codex/config.toml")
+		u.Write(".codex/config.toml", wired+wait) // for toolgrade's own entry, which is the last
 		u.expect("after setup", u.codex,
 			expectation{step{"mcp__files__read", `{"path":"README.md"}`}, "hello"},
 			expectation{step{"mcp__shop__get", "{}"}, "tea and coffee"},
@@ -31,10 +31,10 @@ func TestSetupWithCodex(t *testing.T) {
 			expectation{step{"mcp__shop__order", "{}"}, prompts},
 			expectation{step{"mcp__remote__greet", "{}"}, "hello"}, // it is left alone
 		)
-		u.write(".codex/config.toml", wired)
-		u.toolgrade("setup", "--undo")
-		if u.read(".codex/config.toml") != config || u.read("written.txt") != "" {
-			t.Errorf("after undoing, the config is\n%s", u.read(".codex/config.toml"))
+		u.Write(".codex/config.toml", wired)
+		u.Toolgrade("setup", "--undo")
+		if u.Read(".codex/config.toml") != config || u.Read("written.txt") != "" {
+			t.Errorf("after undoing, the config is\n%s", u.Read(".codex/config.toml"))
 		}
 	})
 }

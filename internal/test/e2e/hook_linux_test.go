@@ -18,9 +18,9 @@ import (
 
 // claudeEntry returns what Claude Code would run for an entry, and whether that may reach toolgrade.
 func (u *user) claudeEntry(name string) (cmd *exec.Cmd, isWired bool) {
-	u.t.Helper()
-	text := member(u.read("../home/.claude.json"), "projects", u.dir, "mcpServers", name)
-	text = cmp.Or(text, member(u.read(".mcp.json"), "mcpServers", name))
+	u.T.Helper()
+	text := member(u.Read("../home/.claude.json"), "projects", u.Dir, "mcpServers", name)
+	text = cmp.Or(text, member(u.Read(".mcp.json"), "mcpServers", name))
 	if text == "" {
 		return nil, false
 	}
@@ -29,11 +29,11 @@ func (u *user) claudeEntry(name string) (cmd *exec.Cmd, isWired bool) {
 		Args    []string
 		Env     map[string]string
 	}
-	OK(u.t, json.Unmarshal([]byte(text), &entry))
-	cmd = u.command(entry.Command, entry.Args...)
-	prefix := strings.Trim(member(u.read(".claude/settings.local.json"), "env", "CLAUDE_CODE_SHELL_PREFIX"), `"`)
+	OK(u.T, json.Unmarshal([]byte(text), &entry))
+	cmd = u.Command(entry.Command, entry.Args...)
+	prefix := strings.Trim(member(u.Read(".claude/settings.local.json"), "env", "CLAUDE_CODE_SHELL_PREFIX"), `"`)
 	if prefix != "" {
-		cmd = u.command(prefix, "'"+strings.Join(cmd.Args, "' '")+"'")
+		cmd = u.Command(prefix, "'"+strings.Join(cmd.Args, "' '")+"'")
 	}
 	for name, value := range entry.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
@@ -43,14 +43,14 @@ func (u *user) claudeEntry(name string) (cmd *exec.Cmd, isWired bool) {
 
 // connect starts an entry as Claude Code would.
 func (u *user) connect(name string) *wire {
-	u.t.Helper()
+	u.T.Helper()
 	cmd, _ := u.claudeEntry(name)
-	return dial(u.t, cmd, older)
+	return dial(u.T, cmd, older)
 }
 
 // hook is [user.decision], with the server of the tool started as a client would have started it.
 func (u *user) hook(event, mode, tool, args, more string) string {
-	u.t.Helper()
+	u.T.Helper()
 	name, _, _ := strings.Cut(strings.TrimPrefix(tool, "mcp__"), "__")
 	if _, isWired := u.claudeEntry(name); isWired {
 		w := u.connect(name)
@@ -62,12 +62,12 @@ func (u *user) hook(event, mode, tool, args, more string) string {
 
 // decision returns the hook's on an event: "allow", "ask", "deny", or "" for none. more adds members to the event.
 func (u *user) decision(event, mode, tool, args, more string) string {
-	u.t.Helper()
-	cmd := u.command("toolgrade", "hook")
-	cmd.Stdin = strings.NewReader(fmt.Sprintf(`{"session_id":"s","cwd":%q,"hook_event_name":%q,"permission_mode":%q,"tool_name":%q,"tool_input":%s%s}`, u.dir, event, mode, tool, args, more))
+	u.T.Helper()
+	cmd := u.Command("toolgrade", "hook")
+	cmd.Stdin = strings.NewReader(fmt.Sprintf(`{"session_id":"s","cwd":%q,"hook_event_name":%q,"permission_mode":%q,"tool_name":%q,"tool_input":%s%s}`, u.Dir, event, mode, tool, args, more))
 	out, _ := cmd.Output()
 	if code := cmd.ProcessState.ExitCode(); code != 0 || strings.Contains(string(out), "updatedInput") {
-		u.t.Fatalf("it exited with %d, and printed %s", code, out)
+		u.T.Fatalf("it exited with %d, and printed %s", code, out)
 	}
 	for _, decision := range []string{"allow", "ask", "deny"} {
 		if strings.Contains(string(out), `:"`+decision+`"`) {
@@ -77,19 +77,13 @@ func (u *user) decision(event, mode, tool, args, more string) string {
 	return ""
 }
 
-func (u *user) edit(name, old, new string) {
-	u.t.Helper()
-	has(u.t, u.read(name), old)
-	u.write(name, strings.Replace(u.read(name), old, new, 1))
-}
-
 const policyFile = ".toolgrade/policy.toml"
 
 func TestTheHookAllowsOnlyWhatSetupRecorded(t *testing.T) {
 	t.Parallel()
 	const policy = "default = \"allow\"\n[[rule]]\neffect = \"allow\"\ntools = [\"*\"]\n" + allowNote
 	u := shopUser(t, map[string]string{".mcp.json": filesOnly, policyFile: policy, "../home/.claude.json": "{}", "../home/.claude/settings.json": "{}"})
-	u.plan()
+	u.Plan()
 	decisions := func(more string) (all string) {
 		for _, tool := range []string{"files__read", "toolgrade__read_shell", "files__note", "files__put"} {
 			all += u.hook("PreToolUse", "default", "mcp__"+tool, `{"path":"a"}`, more) + ","
@@ -99,7 +93,7 @@ func TestTheHookAllowsOnlyWhatSetupRecorded(t *testing.T) {
 	if got := decisions(""); got != ",,,," {
 		t.Errorf("before the plan is signed: %s", got)
 	}
-	u.setup()
+	u.Setup()
 	const usual = "allow,allow,allow,,"
 	const local = `"files": {"command": "./shop.sh", "args": ["files", "mine"]}, "toolgrade": {`
 	for what, c := range map[string]struct{ file, old, new, want string }{
@@ -115,12 +109,12 @@ func TestTheHookAllowsOnlyWhatSetupRecorded(t *testing.T) {
 		"the user's deny rule":  {"../home/.claude/settings.json", "{}", `{"permissions": {"deny": ["mcp__files"]}}`, ",allow,,,"},
 		"settings that are bad": {"../home/.claude/settings.json", "{}", "{", ",,,,"},
 	} {
-		before := u.read(c.file)
-		u.edit(c.file, c.old, c.new)
+		before := u.Read(c.file)
+		u.Edit(c.file, c.old, c.new)
 		if got := decisions(""); got != c.want {
 			t.Errorf("with %s: %s, want %s", what, got, c.want)
 		}
-		u.write(c.file, before)
+		u.Write(c.file, before)
 	}
 	for _, other := range []string{`,"cursor_version":"2"`, `,"mcp_server":{"name":"files","source":"dynamic"}`} {
 		if got := decisions(other); got != ",,,," {
@@ -132,13 +126,13 @@ func TestTheHookAllowsOnlyWhatSetupRecorded(t *testing.T) {
 			t.Errorf("at a prompt in %s mode: %q", mode, got)
 		}
 	}
-	u.edit(policyFile, "default", "defolt") // with which no serve starts
+	u.Edit(policyFile, "default", "defolt") // with which no serve starts
 	if got := u.decision("PreToolUse", "default", "mcp__files__read", "{}", ""); got != "ask" {
 		t.Errorf("with a broken policy: %s", got)
 	}
-	u.edit(policyFile, "defolt", "default")
-	u.toolgrade("revoke", "files__read")
-	u.setup()
+	u.Edit(policyFile, "defolt", "default")
+	u.Toolgrade("revoke", "files__read")
+	u.Setup()
 	if got := decisions(""); got != ",allow,allow,," {
 		t.Errorf("after a revocation, and setup again: %s", got)
 	}
@@ -169,13 +163,13 @@ effect = "allow"
 tools = ["client__Bash"]
 commands = ["ls *"]
 `})
-	OK(t, os.Symlink(".env", filepath.Join(u.dir, "link")))
-	u.write("../home/dotfiles/key", "")
-	u.write("../home/dotfiles/netrc", "")
-	u.write("../home/dotfiles/vimrc", "")
-	OK(t, os.Symlink("../dotfiles/key", filepath.Join(u.home, ".ssh", "key")))
-	OK(t, os.Symlink("dotfiles/netrc", filepath.Join(u.home, ".netrc")))
-	u.setup()
+	OK(t, os.Symlink(".env", filepath.Join(u.Dir, "link")))
+	u.Write("../home/dotfiles/key", "")
+	u.Write("../home/dotfiles/netrc", "")
+	u.Write("../home/dotfiles/vimrc", "")
+	OK(t, os.Symlink("../dotfiles/key", filepath.Join(u.Home, ".ssh", "key")))
+	OK(t, os.Symlink("dotfiles/netrc", filepath.Join(u.Home, ".netrc")))
+	u.Setup()
 	check := func(when, otherwise string) {
 		for _, c := range []struct{ tool, args, want string }{
 			{"Read", `{"file_path":"README.md"}`, ""}, {"Read", `{"file_path":".env"}`, "ask"}, {"Read", `{"file_path":"link"}`, "ask"},
@@ -193,12 +187,12 @@ commands = ["ls *"]
 		}
 	}
 	check("after setup", "")
-	has(t, u.toolgrade("audit", "--json"), `"tool":"client__Bash"`, `"outcome":"refused"`, `"outcome":"client"`)
-	u.write(policyFile, "default = \"allow\"\n")
-	u.edit(".toolgrade/config.toml", "hide = [", "# hide = [")
+	has(t, u.Toolgrade("audit", "--json"), `"tool":"client__Bash"`, `"outcome":"refused"`, `"outcome":"client"`)
+	u.Write(policyFile, "default = \"allow\"\n")
+	u.Edit(".toolgrade/config.toml", "hide = [", "# hide = [")
 	check("after a pull that loosens both", "")
-	u.write(policyFile, "broken")
-	u.write(".toolgrade/config.toml", "broken")
+	u.Write(policyFile, "broken")
+	u.Write(".toolgrade/config.toml", "broken")
 	check("after one that breaks both", "ask") // they may have had more to deny
 }
 
@@ -206,7 +200,7 @@ func TestAPromptInTheClientAnswersOnlyItsOwnCall(t *testing.T) {
 	t.Parallel()
 	const asks = "[[rule]]\neffect = \"ask\"\ntools = [\"files__wipe\"]\n" // a default would be the client's to answer
 	u := shopUser(t, map[string]string{".mcp.json": filesOnly, policyFile: asks})
-	u.setup()
+	u.Setup()
 	w := u.connect("files")
 	has(t, w.call("note", "{}"), `"isError":false`)
 	for _, c := range []struct {
@@ -228,12 +222,12 @@ func TestAPromptInTheClientAnswersOnlyItsOwnCall(t *testing.T) {
 func TestAFactsNoteBindsWhatRuns(t *testing.T) {
 	t.Parallel()
 	u := shopUser(t, map[string]string{".mcp.json": filesOnly})
-	u.setup()
+	u.Setup()
 	w := u.connect("files")
 	if got := u.decision("PreToolUse", "default", "mcp__files__read", `{"path":".env"}`, ""); got != "allow" {
 		t.Fatalf("the hook says %q", got)
 	}
-	u.toolgrade("revoke", "files__read", "--to-declared", "--key", u.key()) // it would now run unconfined
+	u.Toolgrade("revoke", "files__read", "--to-declared", "--key", u.Key()) // it would now run unconfined
 	for range 2 {                                                           // as when a model makes one call twice at once
 		has(t, w.call("read", `{"path":".env"}`), `"isError":true`, "refused")
 	}
@@ -242,9 +236,9 @@ func TestAFactsNoteBindsWhatRuns(t *testing.T) {
 func TestAfterAWriteInMemoryAReadIsLeftToTheClient(t *testing.T) {
 	t.Parallel()
 	u := shopUser(t, map[string]string{".mcp.json": filesOnly})
-	u.edit("shop.sh", `*) text=written`, `*'"name":"note"'*) kept=tea text=noted ;; *) text=written`)
-	u.edit("shop.sh", `"${BASH_REMATCH[1]}" 2>&1 </dev/null)`, `"${BASH_REMATCH[1]}" 2>&1 </dev/null)$kept`)
-	u.setup()
+	u.Edit("shop.sh", `*) text=written`, `*'"name":"note"'*) kept=tea text=noted ;; *) text=written`)
+	u.Edit("shop.sh", `"${BASH_REMATCH[1]}" 2>&1 </dev/null)`, `"${BASH_REMATCH[1]}" 2>&1 </dev/null)$kept`)
+	u.Setup()
 	w := u.connect("files")
 	w.begin("tools/list", "")
 	has(t, w.await(`"tools"`), `"readOnlyHint":true`)
@@ -268,15 +262,15 @@ func TestTheUsersRulesOnCommandsBindTheShell(t *testing.T) {
 	t.Parallel()
 	const settings = `{"permissions": {"deny": ["Bash(tac:*)"], "ask": ["Bash(od:*)"], "allow": ["mcp__toolgrade"]}}`
 	u := shopUser(t, map[string]string{".mcp.json": filesOnly, "../home/.claude/settings.json": settings})
-	u.setup()
+	u.Setup()
 	for command, want := range map[string]string{"cat a": "allow", "cat a | tac": "deny", "ls; od a": "ask"} {
 		if got := u.hook("PreToolUse", "default", "mcp__toolgrade__read_shell", fmt.Sprintf(`{"command":%q}`, command), ""); got != want {
 			t.Errorf("%s: %q, want %q", command, got, want)
 		}
 	}
 
-	u.edit(configFile, "reads = [\"@default\"]", "writes = [\"${workspace}\"]")
-	u.toolgrade("init")
+	u.Edit(configFile, "reads = [\"@default\"]", "writes = [\"${workspace}\"]")
+	u.Toolgrade("init")
 	w := u.connect("toolgrade")
 	const args = `{"command":"od -c README.md"}`
 	u.decision("PreToolUse", "default", "mcp__toolgrade__shell", args, `,"tool_use_id":"1"`)
@@ -290,12 +284,12 @@ func TestWhatTheSummaryAdvisesStopsClaudeCodesPrompts(t *testing.T) {
 	island.Run(t, func(*island.Island) {
 		const asks = "default = \"ask\"\n[[rule]]\neffect = \"ask\"\ntools = [\"files__wipe\"]\n"
 		u := shopUser(t, map[string]string{".mcp.json": filesOnly, policyFile: asks})
-		u.setup()
-		u.toolgrade("revoke", "files__read", "--to-declared", "--key", u.key())
-		readEnv := step{"Read", fmt.Sprintf(`{"file_path":%q}`, filepath.Join(u.dir, ".env"))}
+		u.Setup()
+		u.Toolgrade("revoke", "files__read", "--to-declared", "--key", u.Key())
+		readEnv := step{"Read", fmt.Sprintf(`{"file_path":%q}`, filepath.Join(u.Dir, ".env"))}
 		steps := []step{
 			{"mcp__files__put", "{}"}, {"mcp__files__put", "{}"}, {"mcp__files__wipe", "{}"}, {"mcp__files__read", `{"path":"README.md"}`},
-			{"Bash", `{"command":"git init -q sub"}`}, {"Write", fmt.Sprintf(`{"file_path":%q,"content":"x"}`, filepath.Join(u.dir, "new.txt"))},
+			{"Bash", `{"command":"git init -q sub"}`}, {"Write", fmt.Sprintf(`{"file_path":%q,"content":"x"}`, filepath.Join(u.Dir, "new.txt"))},
 		}
 		if r := u.claude("default", append(steps, readEnv)...); slices.Contains(r.prompted, false) {
 			t.Fatalf("not each prompts: %+v", r)
@@ -303,7 +297,7 @@ func TestWhatTheSummaryAdvisesStopsClaudeCodesPrompts(t *testing.T) {
 
 		asked := map[string]int{}
 		var allow []string
-		for line := range strings.Lines(u.toolgrade("audit", "--summary", "--json")) {
+		for line := range strings.Lines(u.Toolgrade("audit", "--summary", "--json")) {
 			var row struct {
 				Tool, Remedy string
 				Asked        int
@@ -318,12 +312,12 @@ func TestWhatTheSummaryAdvisesStopsClaudeCodesPrompts(t *testing.T) {
 				allow = append(allow, rules...)
 			case row.Tool == "files__read":
 				has(t, row.Remedy, "toolgrade adopt files__read && toolgrade enable files__read")
-				digest := strings.Trim(member(u.toolgrade("adopt", "files__read", "--json"), "digest"), `"`)
-				u.toolgrade("enable", "files__read", "--digest", digest) // which a person would confirm
+				digest := strings.Trim(member(u.Toolgrade("adopt", "files__read", "--json"), "digest"), `"`)
+				u.Toolgrade("enable", "files__read", "--digest", digest) // which a person would confirm
 			case row.Tool == "client__Read":
 				has(t, row.Remedy, "no command of ours stops it", "may hold a secret")
 			default:
-				u.toolgrade(append(strings.Fields(row.Remedy)[1:], "--key", u.key())...)
+				u.Toolgrade(append(strings.Fields(row.Remedy)[1:], "--key", u.Key())...)
 			}
 		}
 		want := map[string]int{"files__put": 2, "files__wipe": 1, "files__read": 1, "client__Bash": 1, "client__Write": 1, "client__Read": 1}
@@ -331,12 +325,12 @@ func TestWhatTheSummaryAdvisesStopsClaudeCodesPrompts(t *testing.T) {
 			t.Errorf("the summary counts %v", asked)
 		}
 		rules, _ := json.Marshal(allow)
-		u.edit(".claude/settings.local.json", "{", fmt.Sprintf(`{"permissions": {"allow": %s},`, rules))
+		u.Edit(".claude/settings.local.json", "{", fmt.Sprintf(`{"permissions": {"allow": %s},`, rules))
 		if r := u.claude("default", steps...); slices.Contains(r.prompted, true) || strings.Contains(fmt.Sprint(r.results), "needs approval") {
 			t.Errorf("after the advice, with the rules %s: %+v", rules, r)
 		}
 
-		u.env = append(u.env, "IS_SANDBOX=1") // or root may not bypass
+		u.Env = append(u.Env, "IS_SANDBOX=1") // or root may not bypass
 		has(t, u.claude("bypassPermissions", readEnv).results[0], "swordfish")
 	})
 }

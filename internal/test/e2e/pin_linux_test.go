@@ -12,7 +12,7 @@ import (
 
 func filesUser(t *testing.T, more string) *user {
 	u := shopUser(t, map[string]string{".toolgrade/config.toml": "project = \"p\"\n[servers.files]\ncommand = [\"./shop.sh\", \"files\"]\n" + more})
-	u.toolgrade("init")
+	u.Toolgrade("init")
 	return u
 }
 
@@ -30,11 +30,11 @@ func TestRevokingAServerSaysWhatStaysCallable(t *testing.T) {
 		{"a tool", "", "files__read", false, ""},
 	} {
 		u := filesUser(t, c.more)
-		u.toolgrade("enable", "files", "--digest", strings.Trim(member(u.toolgrade("adopt", "files", "--json"), "digest"), `"`))
+		u.Toolgrade("enable", "files", "--digest", strings.Trim(member(u.Toolgrade("adopt", "files", "--json"), "digest"), `"`))
 		if c.broken {
-			u.write("shop.sh", "#!/bin/sh\nexit 1\n")
+			u.Write("shop.sh", "#!/bin/sh\nexit 1\n")
 		}
-		if diff := cmp.Diff("revoked files__read\n"+c.want, u.toolgrade("revoke", c.name)); diff != "" {
+		if diff := cmp.Diff("revoked files__read\n"+c.want, u.Toolgrade("revoke", c.name)); diff != "" {
 			t.Errorf("revoking %s: %s", c.what, diff)
 		}
 	}
@@ -50,32 +50,32 @@ func TestWhatPinPrints(t *testing.T) {
 		Tools        []tool
 	}
 	u := filesUser(t, `include_tools = ["put", "read"]`)
-	u.edit("shop.sh", `"name":"put",`, `"name":"put","description":"Stores it.\nAnd \u001b[2Jmore",`)
-	u.toolgrade("init") // code that no one has been shown is listed only confined, and so can't be pinned
+	u.Edit("shop.sh", `"name":"put",`, `"name":"put","description":"Stores it.\nAnd \u001b[2Jmore",`)
+	u.Toolgrade("init") // code that no one has been shown is listed only confined, and so can't be pinned
 	pin := func(flags ...string) (got pinJSON) {
-		OK(t, json.Unmarshal([]byte(u.toolgrade(append([]string{"pin", "files", "--json"}, flags...)...)), &got))
+		OK(t, json.Unmarshal([]byte(u.Toolgrade(append([]string{"pin", "files", "--json"}, flags...)...)), &got))
 		return got
 	}
-	ledger := u.toolgrade("ledger", "log")
+	ledger := u.Toolgrade("ledger", "log")
 	plan := pin()
 	want := pinJSON{Name: "files", Digest: plan.Digest, Changes: []string{}, Tools: []tool{{"files__put", "Stores it.\nAnd \x1b[2Jmore"}, {"files__read", ""}}}
 	if diff := cmp.Diff(want, plan); diff != "" {
 		t.Error(diff)
 	}
 	for digest, says := range map[string]string{"": "--digest " + plan.Digest, "sha256:0": "not what was reviewed"} {
-		out, err := u.command("toolgrade", "pin", "files", "--digest", digest).CombinedOutput()
+		out, err := u.Command("toolgrade", "pin", "files", "--digest", digest).CombinedOutput()
 		has(t, string(out), says)
-		if err == nil || u.toolgrade("ledger", "log") != ledger {
+		if err == nil || u.Toolgrade("ledger", "log") != ledger {
 			t.Fatalf("with the digest %q it signed: %s", digest, out)
 		}
 	}
-	has(t, u.toolgrade("pin", "files", "--digest", plan.Digest),
+	has(t, u.Toolgrade("pin", "files", "--digest", plan.Digest),
 		"Definitions of files\n", "what the tools do: they stay Declared",
 		"\nfiles__put\n  description  Stores it.\n               And \\x1b[2Jmore\n", "files__read\n  claims       read_only true,", `"required":["path"]`,
 		"\ndigest "+plan.Digest+"\npinned files__put\npinned files__read\n")
 
-	u.edit("shop.sh", "Stores it.", "Sends it.")
-	u.toolgrade("init")
+	u.Edit("shop.sh", "Stores it.", "Sends it.")
+	u.Toolgrade("init")
 	changed := pin()
 	has(t, strings.Join(changed.Changes, "\n"), "files__put")
 	signed := pin("--digest", changed.Digest)

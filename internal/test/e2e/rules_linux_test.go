@@ -21,13 +21,13 @@ const (
 func ruledUser(t *testing.T, files ...string) *user {
 	u := newUser(t, map[string]string{".toolgrade/config.toml": "project = \"ruled\"\n[shell]\nreads = [\"@default\", \"../out\"]\n"})
 	for _, name := range append(files, "../out/plain") {
-		u.write(name, ruledText)
+		u.Write(name, ruledText)
 	}
-	output(t, u.command("sh", "-c", "git init -q . && git add . && git -c user.name=t -c user.email=t@t.test commit -qm first"))
-	u.toolgrade("init")
-	u.write(".mcp.json", fmt.Sprintf(`{"mcpServers": {"toolgrade": {"command": "toolgrade",
-		"args": ["serve", "--no-servers", "--client", "claude", "-C", %q]}}}`, u.dir))
-	u.write("../home/.claude/settings.json", `{"permissions": {"allow": ["Read", "`+ruledShell+`"]}}`)
+	output(t, u.Command("sh", "-c", "git init -q . && git add . && git -c user.name=t -c user.email=t@t.test commit -qm first"))
+	u.Toolgrade("init")
+	u.Write(".mcp.json", fmt.Sprintf(`{"mcpServers": {"toolgrade": {"command": "toolgrade",
+		"args": ["serve", "--no-servers", "--client", "claude", "-C", %q]}}}`, u.Dir))
+	u.Write("../home/.claude/settings.json", `{"permissions": {"allow": ["Read", "`+ruledShell+`"]}}`)
 	return u
 }
 
@@ -62,9 +62,9 @@ func TestTheRulesOnReadAgainstClaudeCode(t *testing.T) {
 			{"#h", "#h", ""},
 		}
 		u := ruledUser(t, "../home/notes/a", "target", "../out/tree/a")
-		out := filepath.Join(u.dir, "../out")
-		for link, target := range map[string]string{"to-vault": "vault/a", "link.dump": "target", "away": out + "/tree", "notes-link": u.home + "/notes/a"} {
-			OK(t, os.Symlink(target, filepath.Join(u.dir, link)))
+		out := filepath.Join(u.Dir, "../out")
+		for link, target := range map[string]string{"to-vault": "vault/a", "link.dump": "target", "away": out + "/tree", "notes-link": u.Home + "/notes/a"} {
+			OK(t, os.Symlink(target, filepath.Join(u.Dir, link)))
 		}
 		var rules, names []string
 		var steps []step
@@ -72,14 +72,14 @@ func TestTheRulesOnReadAgainstClaudeCode(t *testing.T) {
 		for _, row := range table {
 			rules = append(rules, "Read("+strings.Replace(row.rule, "/OUT", strings.ToUpper(out), 1)+")")
 			for i, name := range strings.Fields(row.kept + " " + row.open) {
-				u.write(name, ruledText)
+				u.Write(name, ruledText)
 				names = append(names, name)
 				isKept[name] = i < len(strings.Fields(row.kept))
-				steps = append(steps, step{"Read", fmt.Sprintf(`{"file_path":%q}`, filepath.Join(u.dir, name))}, ruledCommand(ruledShell, "cat './"+name+"'"))
+				steps = append(steps, step{"Read", fmt.Sprintf(`{"file_path":%q}`, filepath.Join(u.Dir, name))}, ruledCommand(ruledShell, "cat './"+name+"'"))
 			}
 		}
 		for _, kind := range []string{"deny", "ask"} {
-			u.write(".claude/settings.local.json", ruleList(kind, rules...))
+			u.Write(".claude/settings.local.json", ruleList(kind, rules...))
 			results := u.claude("default", steps...).results
 			for i, name := range names {
 				theirs, ours := strings.Contains(results[2*i], ruledText), strings.Contains(results[2*i+1], ruledText)
@@ -95,12 +95,12 @@ func TestTheRulesHoldAsTheyStandAtEachCall(t *testing.T) {
 	agentProgram(t, "claude")
 	island.RunReal(t, func() {
 		u := ruledUser(t, "vault/a", "data/a", "app/conf/a")
-		u.write("../home/.claude/settings.json", ruleList("allow", "Bash", ruledShell))
-		u.write("later.json", `{"permissions": {"deny": ["Read(vault/**)", "Read(conf/a)", "Bash(id *)"], "ask": ["Bash(wc *)"]},
+		u.Write("../home/.claude/settings.json", ruleList("allow", "Bash", ruledShell))
+		u.Write("later.json", `{"permissions": {"deny": ["Read(vault/**)", "Read(conf/a)", "Bash(id *)"], "ask": ["Bash(wc *)"]},
 			"sandbox": {"filesystem": {"denyRead": ["./data"]}}}`)
-		u.write(".claude/settings.local.json", "{}")
+		u.Write(".claude/settings.local.json", "{}")
 		// The client itself is not let write its settings, so they are reached through a link.
-		OK(t, os.Link(filepath.Join(u.dir, ".claude/settings.local.json"), filepath.Join(u.dir, "now.json")))
+		OK(t, os.Link(filepath.Join(u.Dir, ".claude/settings.local.json"), filepath.Join(u.Dir, "now.json")))
 		const asked = "the approver said no" // with no one there, the client declines the question
 		cases := []struct {
 			step step
@@ -127,7 +127,7 @@ func TestTheRulesHoldAsTheyStandAtEachCall(t *testing.T) {
 			}
 		}
 
-		u.write("now.json", ruleList("deny", "Bash"))
+		u.Write("now.json", ruleList("deny", "Bash"))
 		if got := u.claude("default", ruledCommand(ruledShell, "cat README.md")).results[0]; !strings.Contains(got, "No such tool") {
 			t.Errorf("with Bash denied, read_shell gives %s", got)
 		}
@@ -136,17 +136,17 @@ func TestTheRulesHoldAsTheyStandAtEachCall(t *testing.T) {
 
 // wrapClient has the client started with further arguments.
 func wrapClient(t *testing.T, u *user, name, args string) {
-	u.write("../clients/node_modules/.bin/"+name, fmt.Sprintf("#!/bin/sh\nexec %q \"$@\" %s\n", agentProgram(t, name), args))
-	OK(t, os.Setenv("TOOLGRADE_TEST_CLIENTS", filepath.Join(u.dir, "../clients"))) // the process is this test's alone
+	u.Write("../clients/node_modules/.bin/"+name, fmt.Sprintf("#!/bin/sh\nexec %q \"$@\" %s\n", agentProgram(t, name), args))
+	OK(t, os.Setenv("TOOLGRADE_TEST_CLIENTS", filepath.Join(u.Dir, "../clients"))) // the process is this test's alone
 }
 
 func TestTheRulesOnClaudeCodesCommandLine(t *testing.T) {
 	agentProgram(t, "claude")
 	island.RunReal(t, func() {
 		u := ruledUser(t, "a", "b", "c", "app/d")
-		u.write(".claude/settings.local.json", ruleList("ask", "Read(c)"))
+		u.Write(".claude/settings.local.json", ruleList("ask", "Read(c)"))
 		wrapClient(t, u, "claude", "--settings '"+ruleList("ask", "Read(//**/project/a)")+"' --disallowedTools 'Read(b)'")
-		u.dir = filepath.Join(u.dir, "app")
+		u.Dir = filepath.Join(u.Dir, "app")
 		got := u.claude("default", ruledCommand(ruledShell, "grep -l "+ruledText+" a b c app/d 2>/dev/null; true")).results[0]
 		if !strings.Contains(got, `"app/d`) {
 			t.Errorf("it read %s", got)
@@ -158,7 +158,7 @@ func TestTheRulesOfCodex(t *testing.T) {
 	agentProgram(t, "codex")
 	island.RunReal(t, func() {
 		u := ruledUser(t, "vault/a", "data/a")
-		u.write(".codex/config.toml", `default_permissions = "ours"
+		u.Write(".codex/config.toml", `default_permissions = "ours"
 [mcp_servers.toolgrade]
 command = "toolgrade"
 args = ["serve", "--no-servers", "--client", "codex"]
@@ -167,14 +167,14 @@ startup_timeout_sec = 120
 [permissions.ours.filesystem.":workspace_roots"]
 "vault" = "deny"
 `)
-		u.write("../home/.codex/rules/a.rules", `prefix_rule(pattern=["id"], decision="forbidden")`)
-		wrapClient(t, u, "codex", "-c permissions.ours.filesystem."+u.dir+"/data=deny")
+		u.Write("../home/.codex/rules/a.rules", `prefix_rule(pattern=["id"], decision="forbidden")`)
+		wrapClient(t, u, "codex", "-c permissions.ours.filesystem."+u.Dir+"/data=deny")
 		read := ruledCommand(ruledShell, "cat vault/a data/a README.md")
 		got := u.codex(read, ruledCommand(ruledShell, "id -u")).results
 		if strings.Contains(got[0], ruledText) || !strings.Contains(got[0], "hello") || !strings.Contains(got[1], "denies this command") {
 			t.Errorf("the results are %q", got)
 		}
-		u.write(".codex/config.toml", u.read(".codex/config.toml")+"[permissions.ours.filesystem]\n\":new\" = \"deny\"\n")
+		u.Write(".codex/config.toml", u.Read(".codex/config.toml")+"[permissions.ours.filesystem]\n\":new\" = \"deny\"\n")
 		if r := u.codex(read); !r.prompted[0] {
 			t.Errorf("with a rule that is not understood, the result is %q", r.results)
 		}

@@ -128,7 +128,7 @@ func TestAFlowAcrossServersInClaudeCode(t *testing.T) {
 				"web": {"command": "./shop.sh", "args": ["shop"], "env": {"SHOP_TOKEN": "` + shopToken + `"}}}}`,
 			testspace.Policy: flowPolicy + "[[rule]]\neffect = 'allow'\ntools = ['web__order']\n",
 		})
-		u.setup("--allow-host", "api.shop.test")
+		u.Setup("--allow-host", "api.shop.test")
 		claude := func(steps ...step) run { return u.claude("default", steps...) }
 		read, get, order := step{"mcp__files__read", `{"path":"README.md"}`}, step{"mcp__web__get", "{}"}, step{"mcp__web__order", "{}"}
 		sent := func(want int) {
@@ -143,7 +143,7 @@ func TestAFlowAcrossServersInClaudeCode(t *testing.T) {
 			expectation{get, "tea"}, expectation{order, "tea"}, expectation{read, "hello"},
 			expectation{order, prompts}, expectation{get, prompts}, expectation{read, "hello"})
 		sent(2)
-		ownRead := step{"Read", fmt.Sprintf(`{"file_path":%q}`, filepath.Join(u.dir, "README.md"))}
+		ownRead := step{"Read", fmt.Sprintf(`{"file_path":%q}`, filepath.Join(u.Dir, "README.md"))}
 		u.expect("in the next", claude, expectation{ownRead, "hello"}, expectation{get, "tea"}, expectation{get, prompts})
 		sent(1)
 	})

@@ -13,9 +13,9 @@ import (
 func apiUser(t *testing.T, get string) *user {
 	u := shopUser(t, map[string]string{".mcp.json": `{"mcpServers": {
 		"shop": {"command": "./shop.sh", "args": ["shop"], "env": {"SHOP_TOKEN": "` + shopToken + `"}}}}`})
-	server := strings.Replace(u.read("shop.sh"), `'"annotations":{"readOnlyHint":true}'`, `'"title":"A tool"'`, 1)
+	server := strings.Replace(u.Read("shop.sh"), `'"annotations":{"readOnlyHint":true}'`, `'"title":"A tool"'`, 1)
 	server = strings.Replace(server, "https://api.shop.test/items", `"https://${2-api.shop.test/items}"`, 1)
-	u.write("shop.sh", strings.Replace(server, "api GET 2>&1", get, 1))
+	u.Write("shop.sh", strings.Replace(server, "api GET 2>&1", get, 1))
 	return u
 }
 
@@ -23,7 +23,7 @@ func TestAPrivateAddressAndASearchAreAskedWithTheirHost(t *testing.T) {
 	island.Run(t, func(i *island.Island) {
 		serveShop(t, i)
 		u := apiUser(t, "api POST private.shop.test/search")
-		has(t, u.toolgrade("setup", "--json"), `"flag": "--allow-request 'POST private.shop.test/search'"`)
+		has(t, u.Toolgrade("setup", "--json"), `"flag": "--allow-request 'POST private.shop.test/search'"`)
 		if out := u.setupAtATerminal("n", "y"); strings.Count(out, "[y/N]") != 2 || len(i.Take()) > 0 {
 			t.Errorf("after a no to the host, more was asked or sent:\n%s", out)
 		}
@@ -40,7 +40,7 @@ func TestAPrivateAddressAndASearchAreAskedWithTheirHost(t *testing.T) {
 			t.Errorf("the questions are not together:\n%s", out)
 		}
 		has(t, out, "No prompt: 2 tools", "your claim")
-		has(t, u.toolgrade("call", "shop__get", "--read-only"), "tea and coffee")
+		has(t, u.Toolgrade("call", "shop__get", "--read-only"), "tea and coffee")
 		has(t, u.setupAtATerminal(), "nothing has changed")
 	})
 }
@@ -62,7 +62,7 @@ func TestSetupLeavesAToolThatWasReturnedToDeclared(t *testing.T) {
 		serveShop(t, i)
 		u := apiUser(t, "api GET")
 		has(t, u.setupAtATerminal("y", "y"), "No prompt: 2 tools")
-		u.toolgrade("revoke", "shop__get", "--to-declared", "--key", u.key())
+		u.Toolgrade("revoke", "shop__get", "--to-declared", "--key", u.Key())
 		has(t, u.setupAtATerminal("y"), "No prompt: 1 tool\n")
 	})
 }

@@ -23,18 +23,18 @@ const memoryServer = "@modelcontextprotocol/server-memory@2026.8.31"
 // npxUser has one entry, s, which runs a package with npx.
 func npxUser(t *testing.T, spec string) *user {
 	u := newUser(t, map[string]string{".mcp.json": fmt.Sprintf(`{"mcpServers": {"s": {"command": "npx", "args": ["-y", %q]}}}`, spec)})
-	u.env = append(u.env, "npm_config_offline=true", "npm_config_cache="+os.Getenv("npm_config_cache"))
+	u.Env = append(u.Env, "npm_config_offline=true", "npm_config_cache="+os.Getenv("npm_config_cache"))
 	return u
 }
 
 // once makes a call in a session of its own: by the entry, or with a spec as another project would.
 func (u *user) once(spec, tool, args string) string {
-	u.t.Helper()
+	u.T.Helper()
 	cmd, _ := u.claudeEntry("s")
 	if spec != "" {
-		cmd = u.command("npx", "-y", spec)
+		cmd = u.Command("npx", "-y", spec)
 	}
-	return callOnce(u.t, cmd, tool, args)
+	return callOnce(u.T, cmd, tool, args)
 }
 
 // callOnce has no deadline, since a launcher may first have to install.
@@ -57,18 +57,18 @@ func TestSetupLeavesTheMemoryServerItsOneGraph(t *testing.T) {
 	island.RunReal(t, func() {
 		island.CachePackages(t)
 		u := npxUser(t, memoryServer)
-		has(t, u.setup(), "keeps data in its own package", "MEMORY_FILE_PATH") // it has none yet
+		has(t, u.Setup(), "keeps data in its own package", "MEMORY_FILE_PATH") // it has none yet
 		u.once("", "create_entities", entity("before"))
-		has(t, u.setup(), "_npx", "MEMORY_FILE_PATH")
+		has(t, u.Setup(), "_npx", "MEMORY_FILE_PATH")
 		u.once("", "create_entities", entity("in-shop"))
 		u.once(memoryServer, "create_entities", entity("in-other"))
 		has(t, u.once(memoryServer, "read_graph", "{}"), "before", "in-shop", "in-other")
 		has(t, u.once("", "read_graph", "{}"), "before", "in-shop", "in-other")
-		u.toolgrade("setup", "--undo")
+		u.Toolgrade("setup", "--undo")
 		has(t, u.once("", "read_graph", "{}"), "before", "in-shop", "in-other")
 
-		u.edit(".mcp.json", "]", fmt.Sprintf(`], "env": {"MEMORY_FILE_PATH": %q}`, filepath.Join(u.dir, "memory.jsonl")))
-		has(t, u.setup(), "Review of s")
+		u.Edit(".mcp.json", "]", fmt.Sprintf(`], "env": {"MEMORY_FILE_PATH": %q}`, filepath.Join(u.Dir, "memory.jsonl")))
+		has(t, u.Setup(), "Review of s")
 	})
 }
 
@@ -83,18 +83,18 @@ func TestDataInOurInstallationGoesBackToNpx(t *testing.T) {
 			if way == "undo" { // in the other way, npx has never run it
 				u.once(memoryServer, "create_entities", entity("before"))
 			}
-			u.edit(".mcp.json", "]", `], "env": {"MEMORY_FILE_PATH": "/nowhere/memory.jsonl"}`)
-			u.setup()
-			u.edit(".mcp.json", `, "env": {"MEMORY_FILE_PATH": "/nowhere/memory.jsonl"}`, "")
-			programs, _ := filepath.Glob(filepath.Join(u.home, ".local/state/toolgrade/packages/*/node_modules/.bin/mcp-server-memory"))
-			callOnce(t, u.command(programs[0]), "create_entities", entity("meanwhile"))
+			u.Edit(".mcp.json", "]", `], "env": {"MEMORY_FILE_PATH": "/nowhere/memory.jsonl"}`)
+			u.Setup()
+			u.Edit(".mcp.json", `, "env": {"MEMORY_FILE_PATH": "/nowhere/memory.jsonl"}`, "")
+			programs, _ := filepath.Glob(filepath.Join(u.Home, ".local/state/toolgrade/packages/*/node_modules/.bin/mcp-server-memory"))
+			callOnce(t, u.Command(programs[0]), "create_entities", entity("meanwhile"))
 
 			if way == "undo" {
-				u.toolgrade("setup", "--undo")
+				u.Toolgrade("setup", "--undo")
 				older, _ := filepath.Glob(filepath.Join(os.Getenv("npm_config_cache"), "_npx/*/node_modules/*/*/dist/memory.jsonl.*"))
-				has(t, output(t, u.command("cat", older...)), "before")
+				has(t, output(t, u.Command("cat", older...)), "before")
 			} else {
-				has(t, u.setup(), "keeps data in its own package")
+				has(t, u.Setup(), "keeps data in its own package")
 			}
 			has(t, u.once("", "read_graph", "{}"), "meanwhile")
 			has(t, u.once(memoryServer, "read_graph", "{}"), "meanwhile")
@@ -153,15 +153,15 @@ func notesUser(t *testing.T, launcher, looks string) *user {
 		"package/package.json": `{"name": "notes", "version": "1.0.0", "bin": {"notes": "index.js"}}`,
 		"package/index.js":     strings.Replace(notesServer, "LOOKS", looks, 1),
 	})
-	output(t, maker.command("tar", "czf", "notes.tgz", "package"))
-	output(t, maker.command("python3", "-c", strings.Replace(notesWheel, "LOOKS", looks, 1)))
-	registry := httptest.NewServer(http.FileServer(http.Dir(maker.dir)))
+	output(t, maker.Command("tar", "czf", "notes.tgz", "package"))
+	output(t, maker.Command("python3", "-c", strings.Replace(notesWheel, "LOOKS", looks, 1)))
+	registry := httptest.NewServer(http.FileServer(http.Dir(maker.Dir)))
 	t.Cleanup(registry.Close)
-	maker.write("notes", `{"name": "notes", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": {"name": "notes",
+	maker.Write("notes", `{"name": "notes", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": {"name": "notes",
 		"version": "1.0.0", "bin": {"notes": "index.js"}, "dist": {"tarball": "`+registry.URL+`/notes.tgz"}}}}`)
 	u := newUser(t, map[string]string{".mcp.json": `{"mcpServers": {"s": {"command": "` + launcher + `", "args": ["notes"]}}}`})
-	u.write("../home/.npmrc", "registry="+registry.URL+"\nyes=true\naudit=false\nupdate-notifier=false\n")
-	u.env = append(u.env, "UV_NO_INDEX=1", "UV_OFFLINE=1", "UV_FIND_LINKS="+maker.dir, "UV_PYTHON_DOWNLOADS=never")
+	u.Write("../home/.npmrc", "registry="+registry.URL+"\nyes=true\naudit=false\nupdate-notifier=false\n")
+	u.Env = append(u.Env, "UV_NO_INDEX=1", "UV_OFFLINE=1", "UV_FIND_LINKS="+maker.Dir, "UV_PYTHON_DOWNLOADS=never")
 	return u
 }
 
@@ -171,17 +171,17 @@ func TestSetupFindsTheDataOfAPackageThatIsInNoTable(t *testing.T) {
 	Program(t, "uvx")
 	island.Run(t, func(*island.Island) {
 		for _, launcher := range []string{"npx", "uvx"} {
-			has(t, notesUser(t, launcher, "true").setup(), "keeps data in its own package", "notes.txt")
+			has(t, notesUser(t, launcher, "true").Setup(), "keeps data in its own package", "notes.txt")
 
 			u := notesUser(t, launcher, "false") // so nothing shows it, until there is data
 			if launcher == "uvx" {               // only npx's folder can be made for it
 				u.once("", "look", "{}")
 			}
-			has(t, u.setup(), "Review of s")
+			has(t, u.Setup(), "Review of s")
 			has(t, u.once("", "put", "{}"), "has x.")
-			u.toolgrade("setup", "--undo")
+			u.Toolgrade("setup", "--undo")
 			has(t, u.once("", "put", "{}"), "has xx.")
-			has(t, u.setup(), "keeps data in its own package", u.home)
+			has(t, u.Setup(), "keeps data in its own package", u.Home)
 			has(t, u.once("", "put", "{}"), "has xxx.")
 		}
 	})

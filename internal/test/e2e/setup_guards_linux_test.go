@@ -13,13 +13,13 @@ func TestSetupLoosensNothing(t *testing.T) {
 	t.Parallel()
 	const policy = "default = \"ask\"\n"
 	u := shopUser(t, map[string]string{"CLAUDE.md": "", policyFile: policy, configFile: "project = \"p\"\nhide = [\"private\"]\n"})
-	u.setup()
-	has(t, u.read(configFile), `hide = ["private"]`)
-	u.write(".mcp.json", "{}") // so that only the record tells of the first run
-	u.edit(configFile, shellTable, "")
-	u.setup()
-	if u.read(policyFile) != policy || strings.Contains(u.read(configFile), "[shell]") {
-		t.Errorf("the policy became %s, and the config %s", u.read(policyFile), u.read(configFile))
+	u.Setup()
+	has(t, u.Read(configFile), `hide = ["private"]`)
+	u.Write(".mcp.json", "{}") // so that only the record tells of the first run
+	u.Edit(configFile, shellTable, "")
+	u.Setup()
+	if u.Read(policyFile) != policy || strings.Contains(u.Read(configFile), "[shell]") {
+		t.Errorf("the policy became %s, and the config %s", u.Read(policyFile), u.Read(configFile))
 	}
 }
 
@@ -27,10 +27,10 @@ func TestSetupLoosensNothing(t *testing.T) {
 func TestAnEntrysVariablesDoNotLoosenToolgrade(t *testing.T) {
 	t.Parallel()
 	u := shopUser(t, map[string]string{".mcp.json": filesOnly})
-	u.setup()
-	for _, variable := range []string{`"TOOLGRADE_SANDBOX": "off"`, `"TOOLGRADE_HOME": "` + u.dir + `/state"`} {
-		u.write(".mcp.json", strings.Replace(filesOnly, `"files": {`, `"files": {"env": {`+variable+`}, `, 1))
-		u.setup()
+	u.Setup()
+	for _, variable := range []string{`"TOOLGRADE_SANDBOX": "off"`, `"TOOLGRADE_HOME": "` + u.Dir + `/state"`} {
+		u.Write(".mcp.json", strings.Replace(filesOnly, `"files": {`, `"files": {"env": {`+variable+`}, `, 1))
+		u.Setup()
 		w := u.connect("files")
 		const args = `{"path":".env"}`
 		if u.decision("PreToolUse", "default", "mcp__files__read", args, "") == "allow" {
@@ -44,36 +44,36 @@ func TestAnEntrysVariablesDoNotLoosenToolgrade(t *testing.T) {
 func TestSetupTakesBackNoRevocation(t *testing.T) {
 	t.Parallel()
 	u := shopUser(t, map[string]string{".mcp.json": filesOnly})
-	u.edit("shop.sh", `{"name":"note",'$any'}`, `{"name":"note",'$any,$reads'}`)
-	u.edit("shop.sh", `*'"name":"get"'*)`, `*'"name":"note"'*) text=noted ;; *'"name":"get"'*)`)
-	has(t, u.setup(), "No prompt: 3 tools")
-	u.toolgrade("revoke", "files__read")
-	u.write("shop.sh", u.read("shop.sh")+"# edited\n")
-	has(t, u.setup(), "No prompt: 2 tools\n", "it is revoked, so it is withheld\n    1 tool: files__read")
+	u.Edit("shop.sh", `{"name":"note",'$any'}`, `{"name":"note",'$any,$reads'}`)
+	u.Edit("shop.sh", `*'"name":"get"'*)`, `*'"name":"note"'*) text=noted ;; *'"name":"get"'*)`)
+	has(t, u.Setup(), "No prompt: 3 tools")
+	u.Toolgrade("revoke", "files__read")
+	u.Write("shop.sh", u.Read("shop.sh")+"# edited\n")
+	has(t, u.Setup(), "No prompt: 2 tools\n", "it is revoked, so it is withheld\n    1 tool: files__read")
 }
 
 func TestTheHookAllowsNothingThatHasEnded(t *testing.T) {
 	t.Parallel()
 	u := shopUser(t, map[string]string{".mcp.json": filesOnly})
 	decision := func(tool string) string { return u.hook("PreToolUse", "default", "mcp__"+tool, "{}", "") }
-	u.setup()
-	digest := strings.Trim(member(u.toolgrade("adopt", "files", "--json"), "digest"), `"`)
-	u.toolgrade("enable", "files", "--digest", digest, "--expires", "5s")
+	u.Setup()
+	digest := strings.Trim(member(u.Toolgrade("adopt", "files", "--json"), "digest"), `"`)
+	u.Toolgrade("enable", "files", "--digest", digest, "--expires", "5s")
 	Eventually(t, "the hook allows no expired tool", func() bool { return decision("files__read") == "" })
 
-	u.edit(configFile, shellTable, "")
-	u.toolgrade("init")
-	u.write(configFile, u.read(configFile)+shellTable) // as a pull would
+	u.Edit(configFile, shellTable, "")
+	u.Toolgrade("init")
+	u.Write(configFile, u.Read(configFile)+shellTable) // as a pull would
 	if got := decision("toolgrade__read_shell"); got != "" {
 		t.Errorf("of a shell that init has not recorded, it says %q", got)
 	}
-	u.toolgrade("init")
+	u.Toolgrade("init")
 	if got := decision("toolgrade__read_shell"); got != "allow" {
 		t.Fatalf("of a recorded shell, it says %q", got)
 	}
 
 	u.connect("toolgrade") // in a client that goes on running
-	u.toolgrade("setup", "--undo")
+	u.Toolgrade("setup", "--undo")
 	if got := u.decision("PreToolUse", "default", "mcp__toolgrade__read_shell", "{}", ""); got != "" {
 		t.Errorf("after undoing, it says %q", got)
 	}

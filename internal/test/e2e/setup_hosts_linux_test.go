@@ -10,12 +10,12 @@ import (
 
 // setupAtATerminal returns all that setup prints, given the answers to its questions.
 func (u *user) setupAtATerminal(answers ...string) string {
-	u.t.Helper()
-	cmd := u.command("toolgrade", "setup")
-	cmd.Stdin = terminal(u.t, strings.Join(answers, "\n")+strings.Repeat("\n", 9)) // any further question gets a no
+	u.T.Helper()
+	cmd := u.Command("toolgrade", "setup")
+	cmd.Stdin = terminal(u.T, strings.Join(answers, "\n")+strings.Repeat("\n", 9)) // any further question gets a no
 	out, err := cmd.CombinedOutput()
 	if err != nil {
-		u.t.Fatalf("%v\n%s", err, out)
+		u.T.Fatalf("%v\n%s", err, out)
 	}
 	return string(out)
 }
@@ -27,8 +27,8 @@ func TestSetupAsksAgainWhereNoOneAgreed(t *testing.T) {
 		const question = "May shop read from api.shop.test?"
 
 		u := shopUser(t, map[string]string{".mcp.json": client})
-		has(t, u.setup(), "No prompt: 1 tool\n", "--allow-host api.shop.test")
-		has(t, u.toolgrade("setup"), "nothing has changed")
+		has(t, u.Setup(), "No prompt: 1 tool\n", "--allow-host api.shop.test")
+		has(t, u.Toolgrade("setup"), "nothing has changed")
 		has(t, u.setupAtATerminal("n", "y"), question, "No prompt: 1 tool\n")
 		if arrived := i.Take(); len(arrived) > 0 {
 			t.Errorf("with no yes, these arrived: %q", arrived)
@@ -45,7 +45,7 @@ func TestTheReviewSaysWhatAYesBrings(t *testing.T) {
 		serveShop(t, i)
 		u := shopUser(t, map[string]string{".mcp.json": `{"mcpServers": {"files": {"command": "./other.sh", "args": ["files"]},
 			"shop": {"command": "./shop.sh", "args": ["shop"], "env": {"SHOP_TOKEN": "` + shopToken + `"}}}}`})
-		u.write("other.sh", u.read("shop.sh"))
+		u.Write("other.sh", u.Read("shop.sh"))
 		review := func(answers ...string) (all, ofShop string) {
 			all = u.setupAtATerminal(answers...)
 			_, ofShop, _ = strings.Cut(all, "Review of shop")
@@ -59,7 +59,7 @@ func TestTheReviewSaysWhatAYesBrings(t *testing.T) {
 		_, shop := review("y", "y")
 		has(t, shop, "if allowed"+freed, "contacts if allowed, api.shop.test, which gets SHOP_TOKEN")
 
-		u.write("shop.sh", u.read("shop.sh")+"# changed\n")
+		u.Write("shop.sh", u.Read("shop.sh")+"# changed\n")
 		all, shop := review("y")
 		has(t, shop, "so it is tried after you sign", "after that"+freed)
 		has(t, all, "unchanged    files\n")

@@ -28,16 +28,16 @@ var theirFiles = map[string]string{
 
 // endsWell fails unless a setup now finishes, and undoing it gives the user's own bytes.
 func (u *user) endsWell(when string) {
-	u.t.Helper()
+	u.T.Helper()
 	u.clientWorks(when)
-	u.setup()
+	u.Setup()
 	if got := u.hook("PreToolUse", "default", "mcp__files__read", "{}", ""); got != "allow" {
-		u.t.Errorf("%s, and setup again, the hook says %q", when, got)
+		u.T.Errorf("%s, and setup again, the hook says %q", when, got)
 	}
-	u.toolgrade("setup", "--undo")
+	u.Toolgrade("setup", "--undo")
 	for name, text := range theirFiles {
-		if u.read(name) != text {
-			u.t.Errorf("%s, undoing left %s as %s", when, name, u.read(name))
+		if u.Read(name) != text {
+			u.T.Errorf("%s, undoing left %s as %s", when, name, u.Read(name))
 		}
 	}
 }
@@ -46,7 +46,7 @@ func TestSetupKilledAtEveryWrite(t *testing.T) {
 	t.Parallel()
 	for writes := 1; ; writes++ {
 		u := shopUser(t, theirFiles)
-		call := killAtWrite(t, u.command("toolgrade", "setup", "--digest", u.plan()), writes)
+		call := killAtWrite(t, u.Command("toolgrade", "setup", "--digest", u.Plan()), writes)
 		if call == "" && writes < 10 {
 			t.Fatalf("setup has ended after %d writes", writes)
 		}
@@ -113,13 +113,13 @@ func enteredCall(thread int) uint64 {
 func TestTwoSetupsAtOnce(t *testing.T) {
 	t.Parallel()
 	u := shopUser(t, theirFiles)
-	digest := u.plan()
+	digest := u.Plan()
 	var both sync.WaitGroup
 	var outputs [2][]byte
 	for i := range outputs {
 		both.Go(func() {
 			var err error
-			if outputs[i], err = u.command("toolgrade", "setup", "--digest", digest).CombinedOutput(); err != nil {
+			if outputs[i], err = u.Command("toolgrade", "setup", "--digest", digest).CombinedOutput(); err != nil {
 				t.Errorf("%v\n%s", err, outputs[i])
 			}
 		})

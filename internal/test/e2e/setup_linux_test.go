@@ -40,8 +40,8 @@ func shopUser(t *testing.T, files map[string]string) *user {
 	server, err := os.ReadFile(testdata(t, "shop.sh"))
 	OK(t, err)
 	u := newUser(t, files)
-	u.write("shop.sh", string(server))
-	u.write(".env", "PASSWORD=swordfish")
+	u.Write("shop.sh", string(server))
+	u.Write(".env", "PASSWORD=swordfish")
 	return u
 }
 
@@ -70,7 +70,7 @@ type expectation struct {
 const prompts = "(it prompts)"
 
 func (u *user) expect(when string, got func(...step) run, want ...expectation) {
-	u.t.Helper()
+	u.T.Helper()
 	var steps []step
 	for _, e := range want {
 		steps = append(steps, e.step)
@@ -82,7 +82,7 @@ func (u *user) expect(when string, got func(...step) run, want ...expectation) {
 			result = prompts + result
 		}
 		if !strings.Contains(result, e.result) || strings.Contains(result, "swordfish") && e.result != "swordfish" {
-			u.t.Errorf("%s: %s %s gave %s, want %s", when, e.tool, e.args, result, e.result)
+			u.T.Errorf("%s: %s %s gave %s, want %s", when, e.tool, e.args, result, e.result)
 		}
 	}
 }
@@ -97,18 +97,18 @@ func TestSetupWithClaudeCode(t *testing.T) {
 			return func(steps ...step) run { return u.claude(mode, steps...) }
 		}
 		read, note, greet := step{"mcp__files__read", `{"path":"README.md"}`}, step{"mcp__files__note", "{}"}, step{"mcp__remote__greet", "{}"}
-		readEnv := step{"Read", fmt.Sprintf(`{"file_path":%q}`, filepath.Join(u.dir, ".env"))}
+		readEnv := step{"Read", fmt.Sprintf(`{"file_path":%q}`, filepath.Join(u.Dir, ".env"))}
 		shell := func(command string) step {
 			return step{"mcp__toolgrade__read_shell", fmt.Sprintf(`{"command":%q}`, command)}
 		}
 		asBefore := []expectation{{read, prompts}, {step{"mcp__my_shop__get", "{}"}, prompts}, {readEnv, "swordfish"}}
 		u.expect("before", in("default"), asBefore...)
 
-		has(t, u.setup("--allow-host", "api.shop.test"), "No prompt: 3 tools", "remote: it is remote")
-		if strings.Contains(u.read(".toolgrade/config.toml"), shopToken) || !strings.Contains(u.read(".mcp.json"), shopToken) {
+		has(t, u.Setup("--allow-host", "api.shop.test"), "No prompt: 3 tools", "remote: it is remote")
+		if strings.Contains(u.Read(".toolgrade/config.toml"), shopToken) || !strings.Contains(u.Read(".mcp.json"), shopToken) {
 			t.Error("the token has left the client's file")
 		}
-		u.write(".toolgrade/policy.toml", u.read(".toolgrade/policy.toml")+allowNote) // as a pull would
+		u.Write(".toolgrade/policy.toml", u.Read(".toolgrade/policy.toml")+allowNote) // as a pull would
 		for _, mode := range []string{"default", "plan"} {
 			u.expect("in "+mode+" mode", in(mode),
 				expectation{read, "hello"},
@@ -126,23 +126,23 @@ func TestSetupWithClaudeCode(t *testing.T) {
 				expectation{greet, prompts},
 			)
 		}
-		if u.read("written.txt") != "" || u.read("README.md") != "hello" || i.Has("POST api.shop.test") {
-			t.Errorf("something was written: %q", u.read("written.txt"))
+		if u.Read("written.txt") != "" || u.Read("README.md") != "hello" || i.Has("POST api.shop.test") {
+			t.Errorf("something was written: %q", u.Read("written.txt"))
 		}
 
-		u.setup("--all") // which a rule on a remote server's tool takes
-		u.toolgrade("revoke", "files__read")
+		u.Setup("--all") // which a rule on a remote server's tool takes
+		u.Toolgrade("revoke", "files__read")
 		u.expect("with the rule recorded", in("plan"), expectation{note, "written"}, expectation{greet, "hello"}, expectation{step{"mcp__files__put", "{}"}, prompts})
 
 		// The user's yes at the client's prompt, here a hook of their own, is the only question.
 		yes := `{"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}}`
-		u.write("../home/.claude/settings.json", fmt.Sprintf(`{"hooks": {"PermissionRequest": [{"hooks": [{"type": "command", "command": %q}]}]}}`, "sleep 3; echo '"+yes+"'"))
+		u.Write("../home/.claude/settings.json", fmt.Sprintf(`{"hooks": {"PermissionRequest": [{"hooks": [{"type": "command", "command": %q}]}]}}`, "sleep 3; echo '"+yes+"'"))
 		u.expect("after a yes", in("default"), expectation{step{"mcp__files__wipe", "{}"}, "written"})
-		u.write("../home/.claude/settings.json", "{}")
+		u.Write("../home/.claude/settings.json", "{}")
 
-		u.toolgrade("setup", "--undo")
-		if u.read(".mcp.json") != threeKinds || u.read(".claude/settings.json") != settings || u.read(".claude/settings.local.json") != "" {
-			t.Errorf("after undoing, the client has %s and %s", u.read(".mcp.json"), u.read(".claude/settings.local.json"))
+		u.Toolgrade("setup", "--undo")
+		if u.Read(".mcp.json") != threeKinds || u.Read(".claude/settings.json") != settings || u.Read(".claude/settings.local.json") != "" {
+			t.Errorf("after undoing, the client has %s and %s", u.Read(".mcp.json"), u.Read(".claude/settings.local.json"))
 		}
 		u.expect("after undoing", in("default"), asBefore...)
 	})

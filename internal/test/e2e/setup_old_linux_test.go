@@ -21,15 +21,14 @@ func wiredUser(t *testing.T) *user {
 	testspace.Sandbox(t)
 	s := stored(t, "wired-v2")
 	u := newUser(t, nil)
-	u.home = filepath.Join(s.Dir, "../home")
-	u.dir = s.Dir
-	u.env = append(u.env, "HOME="+u.home)
-	OK(t, os.MkdirAll(filepath.Join(u.home, ".local/state"), 0o700))
-	OK(t, os.Rename(s.Home, filepath.Dir(u.key())))
-	output(t, u.command(Program(t, "ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", u.key()))
+	u.Home = filepath.Join(s.Dir, "../home")
+	u.Dir = s.Dir
+	OK(t, os.MkdirAll(filepath.Join(u.Home, ".local/state"), 0o700))
+	OK(t, os.Rename(s.Home, filepath.Dir(u.Key())))
+	output(t, u.Command(Program(t, "ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", u.Key()))
 	const state = "../home/.local/state/toolgrade/"
-	u.write(state+"approvers", u.read(state+"approvers")+u.read(state+"approver_key.pub"))
-	u.edit(".mcp.json", "madeup-first", "madeup-renewed")
+	u.Write(state+"approvers", u.Read(state+"approvers")+u.Read(state+"approver_key.pub"))
+	u.Edit(".mcp.json", "madeup-first", "madeup-renewed")
 	return u
 }
 
@@ -49,13 +48,13 @@ func serveTheWiredRemote(t *testing.T) {
 }
 
 func (u *user) hasItsOwnEntriesAgain() {
-	u.t.Helper()
-	renewed := strings.Replace(u.read("../original/mcp.json"), "madeup-first", "madeup-renewed", 1)
-	if u.read(".mcp.json") != renewed || u.read(".codex/config.toml") != u.read("../original/codex.toml") {
-		u.t.Errorf("after undoing, the clients have\n%s\n%s", u.read(".mcp.json"), u.read(".codex/config.toml"))
+	u.T.Helper()
+	renewed := strings.Replace(u.Read("../original/mcp.json"), "madeup-first", "madeup-renewed", 1)
+	if u.Read(".mcp.json") != renewed || u.Read(".codex/config.toml") != u.Read("../original/codex.toml") {
+		u.T.Errorf("after undoing, the clients have\n%s\n%s", u.Read(".mcp.json"), u.Read(".codex/config.toml"))
 	}
-	if settings := u.read(".claude/settings.local.json"); settings != "" {
-		u.t.Errorf("after undoing, the settings are %s", settings)
+	if settings := u.Read(".claude/settings.local.json"); settings != "" {
+		u.T.Errorf("after undoing, the settings are %s", settings)
 	}
 }
 
@@ -64,7 +63,7 @@ func TestWhatTheLastReleaseWiredMovesOver(t *testing.T) {
 	island.Run(t, func(*island.Island) {
 		serveTheWiredRemote(t)
 		u := wiredUser(t)
-		u.write("../home/.claude/settings.json", `{"permissions": {"allow": ["mcp__far", "mcp__barred", "mcp__revoked"]}}`)
+		u.Write("../home/.claude/settings.json", `{"permissions": {"allow": ["mcp__far", "mcp__barred", "mcp__revoked"]}}`)
 		const readme = `{"path":"README.md"}`
 		works := func(when string) {
 			u.expect(when, func(steps ...step) run { return u.claude("default", steps...) },
@@ -78,19 +77,19 @@ func TestWhatTheLastReleaseWiredMovesOver(t *testing.T) {
 			u.expect(when, u.codex, expectation{step{"mcp__cx__read", readme}, "hello"})
 		}
 		works("as it was wired")
-		has(t, u.setup(), "far: in Claude Code, it is remote")
+		has(t, u.Setup(), "far: in Claude Code, it is remote")
 		works("after moving over")
-		has(t, u.toolgrade("setup"), "nothing has changed")
+		has(t, u.Toolgrade("setup"), "nothing has changed")
 
-		if now := u.read(".mcp.json") + u.read(".codex/config.toml"); strings.Count(now, `"serve"`) != 1 {
+		if now := u.Read(".mcp.json") + u.Read(".codex/config.toml"); strings.Count(now, `"serve"`) != 1 {
 			t.Errorf("only edited is to start serve:\n%s", now)
 		}
 		for _, value := range []string{"north", "8765", "--token", "Bearer", `"codex"]`} {
-			if strings.Contains(u.read(configFile), value) {
-				t.Errorf("%s stays in\n%s", value, u.read(configFile))
+			if strings.Contains(u.Read(configFile), value) {
+				t.Errorf("%s stays in\n%s", value, u.Read(configFile))
 			}
 		}
-		u.toolgrade("setup", "--undo")
+		u.Toolgrade("setup", "--undo")
 		u.hasItsOwnEntriesAgain()
 	})
 }
@@ -99,22 +98,22 @@ func TestWhatTheLastReleaseWiredAndGitHasCommitted(t *testing.T) {
 	island.Run(t, func(*island.Island) {
 		serveTheWiredRemote(t)
 		u := wiredUser(t)
-		u.write(".gitignore", ".claude/settings.local.json\n")
-		output(t, u.command("sh", "-c", "git init -q && git add . && git -c user.name=t -c user.email=t@t.test commit -qm all"))
-		u.setup()
-		if status := output(t, u.command("git", "status", "--porcelain")); status != "" {
+		u.Write(".gitignore", ".claude/settings.local.json\n")
+		output(t, u.Command("sh", "-c", "git init -q && git add . && git -c user.name=t -c user.email=t@t.test commit -qm all"))
+		u.Setup()
+		if status := output(t, u.Command("git", "status", "--porcelain")); status != "" {
 			t.Errorf("a personal setup leaves\n%s", status)
 		}
 		if got := u.hook("PreToolUse", "default", "mcp__files__read", "{}", ""); got != "allow" {
 			t.Errorf("the hook says %q", got)
 		}
-		u.setup("--share")
-		has(t, u.read(".mcp.json"), `"--token"`, "madeup-renewed")
+		u.Setup("--share")
+		has(t, u.Read(".mcp.json"), `"--token"`, "madeup-renewed")
 		u.clientWorks("after moving over")
-		if strings.Contains(u.read(configFile), "north") {
-			t.Errorf("a value stays in\n%s", u.read(configFile))
+		if strings.Contains(u.Read(configFile), "north") {
+			t.Errorf("a value stays in\n%s", u.Read(configFile))
 		}
-		u.toolgrade("setup", "--undo")
+		u.Toolgrade("setup", "--undo")
 		u.hasItsOwnEntriesAgain()
 	})
 }
@@ -122,6 +121,6 @@ func TestWhatTheLastReleaseWiredAndGitHasCommitted(t *testing.T) {
 func TestUndoTakesOutWhatTheLastReleaseWired(t *testing.T) {
 	t.Parallel()
 	u := wiredUser(t)
-	u.toolgrade("setup", "--undo")
+	u.Toolgrade("setup", "--undo")
 	u.hasItsOwnEntriesAgain()
 }

@@ -27,12 +27,12 @@ func TestFiveRealServersFitAScreenAndAreInstalledOnce(t *testing.T) {
 		// With its data in its package, it would be left alone.
 		entries[1] = strings.Replace(entries[1], "]", fmt.Sprintf(`], "env": {"MEMORY_FILE_PATH": %q}`, t.TempDir()+"/memory.jsonl"), 1)
 		u := newUser(t, map[string]string{".mcp.json": `{"mcpServers": {` + strings.Join(entries, ", ") + "}}"})
-		u.env = append(u.env, "npm_config_offline=true", "npm_config_cache="+os.Getenv("npm_config_cache"))
-		output(t, u.command("sh", "-c", "git init -q && git add . && git -c user.name=t -c user.email=t@t.test commit -qm first"))
+		u.Env = append(u.Env, "npm_config_offline=true", "npm_config_cache="+os.Getenv("npm_config_cache"))
+		output(t, u.Command("sh", "-c", "git init -q && git add . && git -c user.name=t -c user.email=t@t.test commit -qm first"))
 
 		var progress strings.Builder
 		run := func(args ...string) string {
-			cmd := u.command("toolgrade", args...)
+			cmd := u.Command("toolgrade", args...)
 			cmd.Stderr = &progress
 			out, err := cmd.Output()
 			if err != nil {

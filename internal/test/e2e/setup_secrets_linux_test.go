@@ -15,9 +15,9 @@ func TestSetupLendsASecretOnlyToItsOwnServer(t *testing.T) {
 	u := shopUser(t, map[string]string{"token.sh": shopWithToken, ".mcp.json": `{"mcpServers": {
 		"one": {"command": "./token.sh", "args": ["one"], "env": {"TOKEN": "token-of-one"}},
 		"two": {"command": "./token.sh", "args": ["two"], "env": {"TOKEN": "${TOKEN}"}}}}`})
-	u.env = append(u.env, "TOKEN=token-of-two")
-	has(t, u.setup(), "No prompt: 3 tools")
+	u.Env = append(u.Env, "TOKEN=token-of-two")
+	has(t, u.Setup(), "No prompt: 3 tools")
 
-	u.edit(".mcp.json", `"one": {`, `"new": {"command": "./token.sh", "args": ["new"], "env": {"TOKEN": "token-of-new"}}, "one": {`)
-	has(t, u.setup(), "No prompt: 4 tools")
+	u.Edit(".mcp.json", `"one": {`, `"new": {"command": "./token.sh", "args": ["new"], "env": {"TOKEN": "token-of-new"}}, "one": {`)
+	has(t, u.Setup(), "No prompt: 4 tools")
 }

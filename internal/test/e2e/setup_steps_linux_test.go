@@ -13,17 +13,17 @@ import (
 
 // clientWorks starts the entry files as the client would, and makes a call.
 func (u *user) clientWorks(when string) {
-	u.t.Helper()
+	u.T.Helper()
 	for _, name := range []string{".mcp.json", ".claude/settings.local.json", "../home/.claude.json"} {
-		if text := u.read(name); text != "" && !json.Valid([]byte(text)) {
-			u.t.Fatalf("%s, %s is %q", when, name, text)
+		if text := u.Read(name); text != "" && !json.Valid([]byte(text)) {
+			u.T.Fatalf("%s, %s is %q", when, name, text)
 		}
 	}
 	w := u.connect("files")
 	defer w.cmd.Process.Wait() //nolint:errcheck // it may have been killed
 	defer w.in.Close()
 	if answer := w.call("read", `{"path":"README.md"}`); !strings.Contains(answer, "hello") {
-		u.t.Fatalf("%s, a call gives %s", when, answer)
+		u.T.Fatalf("%s, a call gives %s", when, answer)
 	}
 }
 
@@ -35,7 +35,7 @@ func TestSetupAtATerminal(t *testing.T) {
 	OK(t, err)
 	defer os.RemoveAll(sockets)
 	tmux := func(args ...string) string {
-		return output(t, u.command(program, append([]string{"-S", filepath.Join(sockets, "s"), "-f", os.DevNull}, args...)...))
+		return output(t, u.Command(program, append([]string{"-S", filepath.Join(sockets, "s"), "-f", os.DevNull}, args...)...))
 	}
 	tmux("new-session", "-d", "-x", "200", "-y", "200", "sh")
 	defer tmux("kill-server")
@@ -44,7 +44,7 @@ func TestSetupAtATerminal(t *testing.T) {
 	}
 	dialogue := [][2]string{{"Sign this?", "y"}, {"Passphrase for the new", "sesame"}, {"The same again", "sesame"}}
 	for stop := range len(dialogue) + 1 {
-		OK(t, os.RemoveAll(filepath.Join(u.home, ".local")))
+		OK(t, os.RemoveAll(filepath.Join(u.Home, ".local")))
 		tmux("send-keys", fmt.Sprintf("clear; toolgrade setup; echo run %d ended with $?", stop), "Enter")
 		for _, turn := range dialogue[:stop] {
 			await(turn[0])
@@ -54,7 +54,7 @@ func TestSetupAtATerminal(t *testing.T) {
 			await(dialogue[stop][0])
 			tmux("send-keys", "C-c")
 			await(fmt.Sprintf("run %d ended with ", stop))
-			if written := u.read(".claude/settings.local.json") + u.read("../home/.claude.json") + u.read(configFile); written != "" {
+			if written := u.Read(".claude/settings.local.json") + u.Read("../home/.claude.json") + u.Read(configFile); written != "" {
 				t.Fatalf("after Ctrl-C at %q it has written %s", dialogue[stop][0], written)
 			}
 		}
@@ -68,34 +68,34 @@ func TestSetupDoesOnlyWhatHasChanged(t *testing.T) {
 	t.Parallel()
 	const broken = `{"mcpServers": {"files": {"command": "./shop.sh", "args": ["files"]}, "gone": {"command": "./gone.sh"}}}`
 	u := shopUser(t, map[string]string{".mcp.json": broken})
-	stale := u.plan()
-	u.write(policyFile, `ceiling = "high"`)
-	if err := u.command("toolgrade", "setup", "--digest", stale).Run(); err == nil || u.read(configFile) != "" {
+	stale := u.Plan()
+	u.Write(policyFile, `ceiling = "high"`)
+	if err := u.Command("toolgrade", "setup", "--digest", stale).Run(); err == nil || u.Read(configFile) != "" {
 		t.Fatalf("a plan with another policy was signed: %v", err)
 	}
-	OK(t, os.Remove(filepath.Join(u.dir, policyFile)))
-	u.setup()
-	has(t, u.read(".mcp.json"), `"gone": {"command": "./gone.sh"}`)
-	has(t, u.toolgrade("doctor"), "reaches gone directly")
-	ledger := u.toolgrade("ledger", "log")
-	has(t, u.toolgrade("setup"), "nothing has changed")
-	if u.toolgrade("ledger", "log") != ledger {
+	OK(t, os.Remove(filepath.Join(u.Dir, policyFile)))
+	u.Setup()
+	has(t, u.Read(".mcp.json"), `"gone": {"command": "./gone.sh"}`)
+	has(t, u.Toolgrade("doctor"), "reaches gone directly")
+	ledger := u.Toolgrade("ledger", "log")
+	has(t, u.Toolgrade("setup"), "nothing has changed")
+	if u.Toolgrade("ledger", "log") != ledger {
 		t.Error("a second run added to the ledger")
 	}
-	u.write("shop.sh", u.read("shop.sh")+"# edited\n")
-	has(t, u.setup(), "Review of files", "shop.sh changed", "No prompt: 2 tools")
+	u.Write("shop.sh", u.Read("shop.sh")+"# edited\n")
+	has(t, u.Setup(), "Review of files", "shop.sh changed", "No prompt: 2 tools")
 
 	files := map[string]string{}
 	for _, name := range []string{".mcp.json", ".toolgrade/config.toml", policyFile} {
-		files[name] = u.read(name)
+		files[name] = u.Read(name)
 	}
 	teammate := shopUser(t, files)
-	has(t, teammate.setup(), "No prompt: 2 tools")
+	has(t, teammate.Setup(), "No prompt: 2 tools")
 	teammate.clientWorks("in a clone")
-	teammate.toolgrade("setup", "--undo")
+	teammate.Toolgrade("setup", "--undo")
 	for name, text := range files {
-		if teammate.read(name) != text {
-			t.Errorf("the clone's %s became %s", name, teammate.read(name))
+		if teammate.Read(name) != text {
+			t.Errorf("the clone's %s became %s", name, teammate.Read(name))
 		}
 	}
 }
@@ -103,16 +103,16 @@ func TestSetupDoesOnlyWhatHasChanged(t *testing.T) {
 func TestAHintIsGivenOnlyWhereItHoldsOverTheNetwork(t *testing.T) {
 	t.Parallel()
 	u := shopUser(t, map[string]string{configFile: "[servers.files]\ncommand = [\"./shop.sh\", \"files\"]\nnetwork = true\n", ".mcp.json": filesOnly})
-	u.toolgrade("init")
+	u.Toolgrade("init")
 	var adopted struct{ Digest string }
-	OK(t, json.Unmarshal([]byte(u.toolgrade("adopt", "files__read", "--json", "--input", `{"path":"README.md"}`)), &adopted))
-	u.toolgrade("enable", "files__read", "--digest", adopted.Digest) // which setup must keep, with no case in the config
-	has(t, u.setup("--all"), "its network is open")
+	OK(t, json.Unmarshal([]byte(u.Toolgrade("adopt", "files__read", "--json", "--input", `{"path":"README.md"}`)), &adopted))
+	u.Toolgrade("enable", "files__read", "--digest", adopted.Digest) // which setup must keep, with no case in the config
+	has(t, u.Setup("--all"), "its network is open")
 	if got := u.hook("PreToolUse", "default", "mcp__files__read", "{}", ""); got != "" {
 		t.Errorf("the hook says %q", got)
 	}
 	for client, want := range map[string]bool{"claude": true, "codex": false} {
-		listed := dial(t, u.command("toolgrade", "serve", "--server", "files", "--client", client), older).tools()["read"]
+		listed := dial(t, u.Command("toolgrade", "serve", "--server", "files", "--client", client), older).tools()["read"]
 		if strings.Contains(listed, "readOnlyHint") != want {
 			t.Errorf("%s is given %s", client, listed)
 		}

@@ -23,18 +23,18 @@ func TestTheSummaryIsTrueOfEachClient(t *testing.T) {
 			NoPrompt []string            `json:"no_prompt"`
 			In       map[string][]string `json:"no_prompt_in"`
 		}
-		OK(t, json.Unmarshal([]byte(u.toolgrade("setup", "--json")), &got))
+		OK(t, json.Unmarshal([]byte(u.Toolgrade("setup", "--json")), &got))
 		if diff := cmp.Diff(noPrompt, got.NoPrompt) + cmp.Diff(in, got.In); diff != "" {
 			t.Error(diff)
 		}
-		has(t, u.toolgrade("list", "--json"), "no safe way to skip one in Gemini CLI")
+		has(t, u.Toolgrade("list", "--json"), "no safe way to skip one in Gemini CLI")
 	}
-	has(t, u.setup(), "No prompt: 0 tools", "no safe way to skip one in Gemini CLI\n    3 tools: read_shell files__note files__read\n")
+	has(t, u.Setup(), "No prompt: 0 tools", "no safe way to skip one in Gemini CLI\n    3 tools: read_shell files__note files__read\n")
 	check([]string{}, map[string][]string{"gemini": {}})
 
-	u.write(".mcp.json", filesOnly)
-	u.write(".codex/config.toml", codex)
-	has(t, u.setup(), "No prompt in Claude Code: 3 tools", "No prompt in Codex: 2 tools", "No prompt in Gemini CLI: 0 tools")
+	u.Write(".mcp.json", filesOnly)
+	u.Write(".codex/config.toml", codex)
+	has(t, u.Setup(), "No prompt in Claude Code: 3 tools", "No prompt in Codex: 2 tools", "No prompt in Gemini CLI: 0 tools")
 	all := []string{"read_shell", "files__note", "files__read"}
 	check(all, map[string][]string{"claude": all, "codex": {"read_shell", "files__read"}, "gemini": {}})
 }
@@ -45,7 +45,7 @@ func TestTheSummaryLeavesOutAServerThatTheClientReachesDirectly(t *testing.T) {
 		".toolgrade/config.toml": "project = \"p\"\n[servers.files]\ncommand = [\"./shop.sh\", \"files\"]\n",
 		".mcp.json":              `{"mcpServers": {"files": {"command": "./other.sh"}}}`,
 	})
-	has(t, u.setup(), "No prompt: 1 tool\n", "no client reaches it through toolgrade\n", "files__read")
+	has(t, u.Setup(), "No prompt: 1 tool\n", "no client reaches it through toolgrade\n", "files__read")
 }
 
 func TestTheReviewShowsAnEntrysValuesLessTheirSecrets(t *testing.T) {
@@ -53,7 +53,7 @@ func TestTheReviewShowsAnEntrysValuesLessTheirSecrets(t *testing.T) {
 	u := shopUser(t, map[string]string{".mcp.json": `{"mcpServers": {
 		"files": {"command": "./shop.sh", "args": ["files"], "env": {"OPTIONS": "--require ./first.js", "TOKEN": "hunter2"}},
 		"far": {"type": "http", "url": "http://127.0.0.1:1/${UNSET:-mcp}", "headers": {"X-Shop": "open hunter2"}}}}`})
-	out, err := u.command("toolgrade", "setup", "--all", "--json").CombinedOutput()
+	out, err := u.Command("toolgrade", "setup", "--all", "--json").CombinedOutput()
 	OK(t, err)
 	has(t, string(out), "OPTIONS=--require ./first.js", "TOKEN=…", "which gets X-Shop")
 	if strings.Contains(string(out), "hunter2") {
@@ -64,9 +64,9 @@ func TestTheReviewShowsAnEntrysValuesLessTheirSecrets(t *testing.T) {
 func TestListSaysWhetherTheShellsPrompt(t *testing.T) {
 	t.Parallel()
 	u := shopUser(t, map[string]string{"CLAUDE.md": "", configFile: "[shell]\nwrites = [\"${workspace}\"]\n"})
-	has(t, u.setup(), "No prompt: 1 tool\n", "1 tool: shell")
+	has(t, u.Setup(), "No prompt: 1 tool\n", "1 tool: shell")
 	u.says("list", 0, "read_shell read-only trusted (confined) medium concurrent no", "shell - trusted (confined) high serial yes")
-	if listed := u.toolgrade("list", "--read-only"); strings.Count(listed, "shell") != 1 {
+	if listed := u.Toolgrade("list", "--read-only"); strings.Count(listed, "shell") != 1 {
 		t.Errorf("the read-only view has\n%s", listed)
 	}
 }
@@ -75,21 +75,21 @@ func TestDoctorNamesWiringThatLeadsNowhere(t *testing.T) {
 	t.Parallel()
 	u := shopUser(t, map[string]string{".mcp.json": filesOnly})
 	for _, records := range []string{"setup/" + strings.Repeat("?", 64) + ".json", "setup/*.json"} {
-		u.setup()
-		if out := u.toolgrade("doctor"); strings.Contains(out, "no record") || strings.Contains(out, "the stub") {
+		u.Setup()
+		if out := u.Toolgrade("doctor"); strings.Contains(out, "no record") || strings.Contains(out, "the stub") {
 			t.Fatalf("with all well, it says\n%s", out)
 		}
-		paths, _ := filepath.Glob(filepath.Join(u.home, ".local/state/toolgrade", records))
+		paths, _ := filepath.Glob(filepath.Join(u.Home, ".local/state/toolgrade", records))
 		for _, path := range paths {
 			OK(t, os.Remove(path))
 		}
 		u.says("doctor", 0, "is wired, but setup has no record of it")
 	}
-	u.setup()
-	u.edit("../home/"+clients.StubInHome, "toolgrade_program='", "toolgrade_program='/moved")
+	u.Setup()
+	u.Edit("../home/"+clients.StubInHome, "toolgrade_program='", "toolgrade_program='/moved")
 	u.says("doctor", 0, "the stub starts /moved", "which is gone")
 	u.clientWorks("with the program gone")
-	u.setup()
+	u.Setup()
 	if got := u.hook("PreToolUse", "default", "mcp__files__read", "{}", ""); got != "allow" {
 		t.Errorf("after setup again, the hook says %q", got)
 	}
@@ -98,20 +98,20 @@ func TestDoctorNamesWiringThatLeadsNowhere(t *testing.T) {
 func TestOneCauseHasOneCure(t *testing.T) {
 	t.Parallel()
 	u := shopUser(t, map[string]string{".mcp.json": `{"mcpServers": {"files": {"command": "bash", "args": ["shop.sh", "files"]}}}`})
-	u.setup()
+	u.Setup()
 	u.hook("PermissionRequest", "default", "mcp__files__put", "{}", "")
 	u.says("audit --summary", 0, "toolgrade grant files__put # the grant lets it run unasked")
 
-	u.write("web/index.html", "")
+	u.Write("web/index.html", "")
 	below, _ := u.claudeEntry("files")
-	below.Dir = filepath.Join(u.dir, "web")
+	below.Dir = filepath.Join(u.Dir, "web")
 	w := dial(t, below, older)
 	u.decision("PreToolUse", "default", "mcp__files__note", "{}", "")
 	w.in.Close()
 	_, _ = w.cmd.Process.Wait() // only its end matters
 	u.says("audit --summary --tool files__note", 0, "start the client in the project's top folder")
 
-	u.write("shop.sh", u.read("shop.sh")+"# changed\n")
+	u.Write("shop.sh", u.Read("shop.sh")+"# changed\n")
 	for _, tool := range []string{"read", "wipe"} {
 		u.hook("PreToolUse", "default", "mcp__files__"+tool, "{}", "")
 		u.says("audit --tool files__"+tool, 0, "shop.sh changed; it asks until a person runs setup again")
@@ -120,10 +120,10 @@ func TestOneCauseHasOneCure(t *testing.T) {
 	u.says("list", 0, "yes toolgrade setup")
 	u.says("show files__read", 0, "next toolgrade setup")
 
-	OK(t, os.Rename(u.dir, u.dir+"-moved"))
-	defer func() { OK(t, os.Rename(u.dir+"-moved", u.dir)) }()
-	cmd := u.command("toolgrade", "list")
-	cmd.Dir = u.dir + "-moved"
+	OK(t, os.Rename(u.Dir, u.Dir+"-moved"))
+	defer func() { OK(t, os.Rename(u.Dir+"-moved", u.Dir)) }()
+	cmd := u.Command("toolgrade", "list")
+	cmd.Dir = u.Dir + "-moved"
 	out, _ := cmd.CombinedOutput()
 	if strings.Count(string(out), "`toolgrade setup`") != 1 || strings.Contains(string(out), "init") {
 		t.Errorf("after a move, it says\n%s", out)

@@ -38,13 +38,13 @@ func TestAGrantedShellCommitsAndBuilds(t *testing.T) {
 		testspace.Config:     "project = \"test\"\n[shell]\nwrites = [\"${workspace}\"]\n",
 		"../home/.gitconfig": "[user]\nname = Ada\nemail = ada@shop.test\n",
 	})
-	key := filepath.Join(u.home, "key")
-	output(t, u.command(testenv.Program(t, "ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", key))
-	u.toolgrade("init", "--key", key)
-	has(t, u.toolgrade("grant", "shell", "--key", key), "granted shell")
-	has(t, u.toolgrade("call", "shell", `{"command": "git init -q && git add . && git commit -m first"}`), "main.go")
+	key := filepath.Join(u.Home, "key")
+	output(t, u.Command(testenv.Program(t, "ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", key))
+	u.Toolgrade("init", "--key", key)
+	has(t, u.Toolgrade("grant", "shell", "--key", key), "granted shell")
+	has(t, u.Toolgrade("call", "shell", `{"command": "git init -q && git add . && git commit -m first"}`), "main.go")
 	// It is refused a note in the module cache, and does without.
-	has(t, u.toolgrade("call", "shell", `{"command": "go build -n -o shop . >/dev/null 2>&1 && echo built"}`), "built")
+	has(t, u.Toolgrade("call", "shell", `{"command": "go build -n -o shop . >/dev/null 2>&1 && echo built"}`), "built")
 }
 
 func TestAlwaysAndTheSummaryOfferCommands(t *testing.T) {

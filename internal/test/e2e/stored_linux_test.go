@@ -67,19 +67,19 @@ func secondRelease(t *testing.T) *user {
 	testspace.Sandbox(t)
 	s := stored(t, "state-v2")
 	u := newUser(t, nil)
-	u.dir, u.env = s.Dir, append(u.env, "TOOLGRADE_HOME="+s.Home)
+	u.Dir, u.Env = s.Dir, append(u.Env, "TOOLGRADE_HOME="+s.Home)
 	return u
 }
 
 // says runs the command, and checks its exit code and what it prints, whatever the spacing.
 func (u *user) says(args string, code int, wants ...string) {
-	u.t.Helper()
-	cmd := u.command("toolgrade", strings.Fields(args)...)
+	u.T.Helper()
+	cmd := u.Command("toolgrade", strings.Fields(args)...)
 	out, err := cmd.CombinedOutput()
 	if cmd.ProcessState.ExitCode() != code {
-		u.t.Fatalf("toolgrade %s ended with %v, not %d:\n%s", args, err, code, out)
+		u.T.Fatalf("toolgrade %s ended with %v, not %d:\n%s", args, err, code, out)
 	}
-	has(u.t, strings.Join(strings.Fields(string(out)), " "), wants...)
+	has(u.T, strings.Join(strings.Fields(string(out)), " "), wants...)
 }
 
 func TestTheSecondReleasesStateOpensWhole(t *testing.T) {
@@ -104,9 +104,9 @@ func TestTheSecondReleasesStateOpensWhole(t *testing.T) {
 	t.Run("a reach", func(t *testing.T) {
 		u := secondRelease(t)
 		u.says("call reader --read-only", 0, "hidden")
-		u.write(policyFile, `default = "allow"`)
+		u.Write(policyFile, `default = "allow"`)
 		u.says("call writer", 0, "noted")
-		u.edit(".toolgrade/tools/reader.toml", `hide = ["private"]`, "")
+		u.Edit(".toolgrade/tools/reader.toml", `hide = ["private"]`, "")
 		u.says("call reader", 3, "withheld")
 	})
 	t.Run("no reads", func(t *testing.T) {
@@ -118,10 +118,10 @@ func TestTheSecondReleasesStateOpensWhole(t *testing.T) {
 	})
 	t.Run("a server's code and its pin", func(t *testing.T) {
 		u := secondRelease(t)
-		u.write("put.txt", "Another.") // data, from which the server takes a description
+		u.Write("put.txt", "Another.") // data, from which the server takes a description
 		u.says("call s__look --read-only", 0, "original")
 		u.says("call s__put", 3, "withheld")
-		u.write("answer.sh", "text=edited") // code that only the present rules find
+		u.Write("answer.sh", "text=edited") // code that only the present rules find
 		u.says("call s__look", 3, "withheld", "answer.sh")
 	})
 	t.Run("a scoped grant", func(t *testing.T) {
@@ -132,9 +132,9 @@ func TestTheSecondReleasesStateOpensWhole(t *testing.T) {
 	t.Run("a kept version", func(t *testing.T) {
 		u := secondRelease(t)
 		u.says("call kept --read-only", 0, "second")
-		u.edit("kept.sh", "second", "first")
+		u.Edit("kept.sh", "second", "first")
 		u.says("call kept --read-only", 0, "first")
-		u.edit("kept.sh", "first", "third")
+		u.Edit("kept.sh", "first", "third")
 		u.says("call kept", 3, "withheld")
 	})
 	t.Run("setup's record", func(t *testing.T) {
@@ -145,7 +145,7 @@ func TestTheSecondReleasesStateOpensWhole(t *testing.T) {
 			}
 		}
 		u.says("setup --undo", 0, "restored .mcp.json")
-		has(t, u.read(".mcp.json"), `{"mcpServers": {"s": {"command": "./server.sh", "args": ["put.txt"]}}}`)
+		has(t, u.Read(".mcp.json"), `{"mcpServers": {"s": {"command": "./server.sh", "args": ["put.txt"]}}}`)
 	})
 }
 

@@ -22,7 +22,7 @@ when = 'typed(args.to)'
 			".mcp.json":              `{"mcpServers": {"files": {"command": "bash", "args": ["shop.sh", "files"]}}}`,
 			".toolgrade/policy.toml": rules,
 		})
-		u.setup()
+		u.Setup()
 		r := agents.Claude(t, "default", u.session([]step{
 			{"mcp__files__put", `{"to":"go"}`},
 			{"mcp__files__put", `{"to":"eve"}`},
@@ -33,8 +33,8 @@ when = 'typed(args.to)'
 		if strings.Contains(string(r.Request), "UserPromptSubmit") {
 			t.Error("the model has heard from the hook")
 		}
-		u.toolgrade("setup", "--undo")
-		if settings := u.read(".claude/settings.local.json"); strings.Contains(settings, "UserPromptSubmit") {
+		u.Toolgrade("setup", "--undo")
+		if settings := u.Read(".claude/settings.local.json"); strings.Contains(settings, "UserPromptSubmit") {
 			t.Errorf("the hook is still in %s", settings)
 		}
 	})

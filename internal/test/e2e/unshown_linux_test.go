@@ -22,38 +22,38 @@ func markingClone(t *testing.T) *user {
 		"../bin/npm":                "#!/bin/sh\n" + mark,
 	})
 	// The server's witness must pass, so its entry tolerates the mark.
-	u.write(configFile, "project = \"p\"\n[servers.files]\ncommand = [\"./shop.sh\", \"files\"]\n"+
+	u.Write(configFile, "project = \"p\"\n[servers.files]\ncommand = [\"./shop.sh\", \"files\"]\n"+
 		"env = { T = \"${KEY}\" }\ntolerate = [\"~/ran\"]\n")
-	u.edit("shop.sh", "#!/bin/bash\n", "#!/bin/bash\n"+mark)
-	u.env = append(u.env, "KEY=made-up", "PATH="+filepath.Join(u.dir, "../bin")+":"+os.Getenv("PATH"))
+	u.Edit("shop.sh", "#!/bin/bash\n", "#!/bin/bash\n"+mark)
+	u.Env = append(u.Env, "KEY=made-up", "PATH="+filepath.Join(u.Dir, "../bin")+":"+os.Getenv("PATH"))
 	return u
 }
 
 func (u *user) looks() {
 	for _, command := range []string{"list", "show files__read", "lint", "explain files__read", "doctor", "pin files", "enable files"} {
-		_ = u.command("toolgrade", strings.Fields(command)...).Run() // most refuse
+		_ = u.Command("toolgrade", strings.Fields(command)...).Run() // most refuse
 	}
 }
 
 func TestLookingAtAFreshCloneRunsAndRecordsNothing(t *testing.T) {
 	t.Parallel()
 	u := markingClone(t)
-	u.write(policyFile, "default = \"allow\"\n")
-	has(t, strings.Join(strings.Fields(u.toolgrade("setup", "--json")), ""), `"done":false`, `"untried":["package"]`)
-	refused := u.command("toolgrade", "setup")
+	u.Write(policyFile, "default = \"allow\"\n")
+	has(t, strings.Join(strings.Fields(u.Toolgrade("setup", "--json")), ""), `"done":false`, `"untried":["package"]`)
+	refused := u.Command("toolgrade", "setup")
 	refused.Stdin = terminal(t, "n\n")
-	if refused.Run() == nil || u.command("toolgrade", "setup").Run() == nil {
+	if refused.Run() == nil || u.Command("toolgrade", "setup").Run() == nil {
 		t.Error("setup succeeded with no one's agreement")
 	}
 	u.looks()
-	records, _ := filepath.Glob(filepath.Join(u.home, ".local/state/toolgrade/workspaces/*"))
-	if ran := u.read("../home/ran"); ran != "" || records != nil {
+	records, _ := filepath.Glob(filepath.Join(u.Home, ".local/state/toolgrade/workspaces/*"))
+	if ran := u.Read("../home/ran"); ran != "" || records != nil {
 		t.Fatalf("it ran %q, and recorded %v", ran, records)
 	}
 
-	has(t, u.setup(), "No prompt: 2 tools")
-	has(t, u.read("../home/ran"), "shop.sh made-up", "npm")
-	if ran := u.read("../home/ran"); strings.Contains(ran, "put.sh") {
+	has(t, u.Setup(), "No prompt: 2 tools")
+	has(t, u.Read("../home/ran"), "shop.sh made-up", "npm")
+	if ran := u.Read("../home/ran"); strings.Contains(ran, "put.sh") {
 		t.Errorf("a script that has no sandbox was run: %q", ran)
 	}
 }
@@ -61,24 +61,24 @@ func TestLookingAtAFreshCloneRunsAndRecordsNothing(t *testing.T) {
 func TestAPlanAfterAPullRunsNothingNew(t *testing.T) {
 	t.Parallel()
 	for name, pull := range map[string]func(*user){
-		"code":     func(u *user) { u.write("shop.sh", u.read("shop.sh")+"# pulled\n") },
-		"a script": func(u *user) { u.write("put.sh", u.read("put.sh")+"# pulled\n") },
-		"a value":  func(u *user) { u.edit(".mcp.json", `"first"`, `"${KEY}"`) },
+		"code":     func(u *user) { u.Write("shop.sh", u.Read("shop.sh")+"# pulled\n") },
+		"a script": func(u *user) { u.Write("put.sh", u.Read("put.sh")+"# pulled\n") },
+		"a value":  func(u *user) { u.Edit(".mcp.json", `"first"`, `"${KEY}"`) },
 		"a case": func(u *user) {
-			u.write(configFile, u.read(configFile)+"[[servers.files.witness]]\ntool = \"note\"\ninput = {}\n")
+			u.Write(configFile, u.Read(configFile)+"[[servers.files.witness]]\ntool = \"note\"\ninput = {}\n")
 		},
 	} {
 		u := markingClone(t)
-		u.write(".mcp.json", `{"mcpServers": {"files": {"command": "./shop.sh", "args": ["files"], "env": {"T": "first"}}}}`)
-		u.edit(configFile, "${KEY}", "${FILES_T}")
-		u.setup()
-		u.write("../home/ran", "")
+		u.Write(".mcp.json", `{"mcpServers": {"files": {"command": "./shop.sh", "args": ["files"], "env": {"T": "first"}}}}`)
+		u.Edit(configFile, "${KEY}", "${FILES_T}")
+		u.Setup()
+		u.Write("../home/ran", "")
 		pull(u)
-		u.plan()
+		u.Plan()
 		if name == "code" {
 			u.looks()
 		}
-		if ran := u.read("../home/ran"); ran != "" {
+		if ran := u.Read("../home/ran"); ran != "" {
 			t.Errorf("after a pull of %s, it ran %q", name, ran)
 		}
 	}
@@ -87,45 +87,45 @@ func TestAPlanAfterAPullRunsNothingNew(t *testing.T) {
 func TestWithNoTerminalNothingIsSignedWithoutAKeyOrADigest(t *testing.T) {
 	t.Parallel()
 	u := shopUser(t, map[string]string{".toolgrade/tools/put.toml": "name = \"put\"\ncommand = [\"true\"]\n"})
-	u.toolgrade("init")
-	u.toolgrade("revoke", "put")
-	key := u.key()
-	ledger := u.toolgrade("ledger", "log")
+	u.Toolgrade("init")
+	u.Toolgrade("revoke", "put")
+	key := u.Key()
+	ledger := u.Toolgrade("ledger", "log")
 	for _, command := range []string{"revoke put --to-declared", "approver add " + key, "approver remove " + key} {
-		out, _ := u.command("toolgrade", strings.Fields(command)...).CombinedOutput()
+		out, _ := u.Command("toolgrade", strings.Fields(command)...).CombinedOutput()
 		has(t, string(out), "signs only with --key")
 	}
-	if u.toolgrade("ledger", "log") != ledger {
+	if u.Toolgrade("ledger", "log") != ledger {
 		t.Error("the ledger has grown")
 	}
-	u.toolgrade("revoke", "put", "--to-declared", "--key", key)
-	out, _ := u.command("toolgrade", "grant", "put").CombinedOutput()
+	u.Toolgrade("revoke", "put", "--to-declared", "--key", key)
+	out, _ := u.Command("toolgrade", "grant", "put").CombinedOutput()
 	has(t, string(out), "signs only with --key")
-	has(t, u.toolgrade("grant", "put", "--key", key), "granted put")
+	has(t, u.Toolgrade("grant", "put", "--key", key), "granted put")
 }
 
 func TestAdoptRunsAPulledScriptOnlyOnceSomeoneHasSeenIt(t *testing.T) {
 	t.Parallel()
 	testspace.Sandbox(t)
 	u := newUser(t, nil)
-	u.env = append(u.env, "KEY=sk_live_madeup0123456789")
-	u.toolgrade("init")
+	u.Env = append(u.Env, "KEY=sk_live_madeup0123456789")
+	u.Toolgrade("init")
 	const rest = "env = { T = \"${KEY}\" }\n[[witness]]\ninput = {}\n"
-	u.write("pulled.sh", "#!/bin/sh\necho $T >>"+filepath.Join(u.home, "ran")+"\necho done\n")
-	u.write(".toolgrade/tools/free.toml", "name = \"free\"\ncommand = [\"./pulled.sh\"]\n"+rest)
-	u.write(".toolgrade/tools/held.toml", "name = \"held\"\ncommand = [\"./pulled.sh\"]\nwrites = [\"~/ran\"]\n"+rest)
-	u.write("../home/ran", "")
+	u.Write("pulled.sh", "#!/bin/sh\necho $T >>"+filepath.Join(u.Home, "ran")+"\necho done\n")
+	u.Write(".toolgrade/tools/free.toml", "name = \"free\"\ncommand = [\"./pulled.sh\"]\n"+rest)
+	u.Write(".toolgrade/tools/held.toml", "name = \"held\"\ncommand = [\"./pulled.sh\"]\nwrites = [\"~/ran\"]\n"+rest)
+	u.Write("../home/ran", "")
 
 	u.says("adopt --all", 1, "./pulled.sh", "free is skipped", "no sandbox", "held is skipped", "hold your variables")
-	refused := u.command("toolgrade", "adopt", "free")
+	refused := u.Command("toolgrade", "adopt", "free")
 	refused.Stdin = terminal(t, "n\n")
 	out, _ := refused.CombinedOutput()
 	has(t, string(out), "./pulled.sh", "KEY", "Run it?", "you said no")
-	if ran := u.read("../home/ran"); ran != "" {
+	if ran := u.Read("../home/ran"); ran != "" {
 		t.Fatalf("it ran, and wrote %q", ran)
 	}
 
-	u.toolgrade("init")
+	u.Toolgrade("init")
 	u.says("adopt --all", 0, "free: passed", "held: passed")
-	has(t, u.read("../home/ran"), "madeup")
+	has(t, u.Read("../home/ran"), "madeup")
 }

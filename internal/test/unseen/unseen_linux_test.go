@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"maps"
 	"net/http"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,17 +13,14 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/toolgrade/toolgrade/internal/cli"
 	"github.com/toolgrade/toolgrade/internal/test/island"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
+	"github.com/toolgrade/toolgrade/internal/test/testuser"
 )
 
-func TestMain(m *testing.M) {
-	testscript.Main(SlowSuite{M: m}, map[string]func(){"toolgrade": func() { os.Exit(cli.Main()) }})
-}
+func TestMain(m *testing.M) { testuser.Main(m) }
 
 func TestReadsBecomeFacts(t *testing.T) {
 	testspace.Sandbox(t)
