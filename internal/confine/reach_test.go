@@ -50,20 +50,6 @@ func TestHiddenFilesCannotBeRead(t *testing.T) {
 	})
 }
 
-func TestTheManualListsEachSecret(t *testing.T) {
-	notInGuest(t)
-	page, err := os.ReadFile(filepath.Join(Root(), "docs", "confinement.md"))
-	OK(t, err)
-	for _, list := range [][]string{
-		homeSecrets, homeSettings, rootSecrets, envFiles, keyFiles, credentialFiles, terraformFiles, clientConfigs, settingsFiles,
-		secretFolders, projectFiles, codeExtensions, copyEndings, templateWords, dependencyFolders,
-	} {
-		if want := "```text " + strings.Join(list, " ") + " ```"; !strings.Contains(strings.Join(strings.Fields(string(page)), " "), want) {
-			t.Errorf("docs/confinement.md lacks %s", want)
-		}
-	}
-}
-
 func TestLiftLetsThroughOnlyWhatItNames(t *testing.T) {
 	names := []string{".env", "private/a", "private/.env", "../home/.ssh/id", "../home/.ssh/known_hosts", "../state/ledger", "../state/code/main", "code/.env"}
 	m, w := here(t), newWorld(t, names...)

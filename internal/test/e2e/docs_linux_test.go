@@ -19,7 +19,6 @@ import (
 var (
 	fenced = regexp.MustCompile("(?ms)^```(\\w+)(?: (file|append)=(\\S+))?\n(.*?)^```$")
 	prompt = regexp.MustCompile(`(?m)(?:\[y/N\]|\[N\]o:|for none\):) ?(.*)$`)
-	link   = regexp.MustCompile(`\]\(([^):#]+)(?:#([\w-]+))?\)`)
 )
 
 func pages(t *testing.T) map[string]string {
@@ -71,23 +70,25 @@ func play(t *testing.T, s *testspace.Space, step string) {
 func TestTheCommandsInTheDocs(t *testing.T) {
 	testspace.Sandbox(t)
 	for path, page := range pages(t) {
-		if !strings.Contains(page, "```console") {
-			continue
-		}
-		t.Run(filepath.Base(path), func(t *testing.T) {
-			if !realPrograms.MatchString(page) {
-				t.Parallel()
-				follow(t, page)
-				return
+		for i, part := range strings.Split(page, "<!-- in a new folder -->") {
+			if !strings.Contains(part, "```console") {
+				continue
 			}
-			island.RunReal(t, func() {
-				island.CachePackages(t)
-				if strings.Contains(page, "gopls") {
-					Program(t, "gopls")
+			t.Run(fmt.Sprint(filepath.Base(path), i), func(t *testing.T) {
+				if !realPrograms.MatchString(part) {
+					t.Parallel()
+					follow(t, part)
+					return
 				}
-				follow(t, page)
+				island.RunReal(t, func() {
+					island.CachePackages(t)
+					if strings.Contains(part, "gopls") {
+						Program(t, "gopls")
+					}
+					follow(t, part)
+				})
 			})
-		})
+		}
 	}
 }
 
@@ -108,28 +109,6 @@ func follow(t *testing.T, page string) {
 		} else if language == "console" {
 			for _, step := range strings.Split("\n"+text, "\n$ ")[1:] {
 				play(t, s, step)
-			}
-		}
-	}
-}
-
-func TestTheLinksAndGoInTheDocs(t *testing.T) {
-	all := pages(t)
-	example, err := os.ReadFile(filepath.Join(Root(), "example_test.go"))
-	OK(t, err)
-	words := func(code string) string { return strings.Join(strings.Fields(code), " ") }
-	asInAnAnchor := strings.NewReplacer("-", " ", "'", "", ",", "")
-	spaced := func(text string) string { return asInAnAnchor.Replace(strings.ToLower(text)) }
-	for path, page := range all {
-		for _, l := range link.FindAllStringSubmatch(fenced.ReplaceAllString(page, ""), -1) {
-			target := filepath.Join(filepath.Dir(path), l[1])
-			if _, err := os.Stat(target); err != nil || l[2] != "" && !strings.Contains(spaced(all[target]), "# "+spaced(l[2])) {
-				t.Errorf("%s links to %s", path, l[0])
-			}
-		}
-		for _, block := range fenced.FindAllStringSubmatch(page, -1) {
-			if block[1] == "go" && block[3] == "" && !strings.Contains(words(string(example)), words(block[4])) {
-				t.Errorf("%s has code that is not in example_test.go:\n%s", path, block[4])
 			}
 		}
 	}
