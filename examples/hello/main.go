@@ -1,4 +1,5 @@
 // Hello is the README's program: an agent with a governed shell, and a verifier that can only read.
+// Run it in a module in which `toolgrade init` has been run.
 package main
 
 import (
@@ -8,7 +9,6 @@ import (
 
 	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/dispatch"
-	"github.com/toolgrade/toolgrade/gate"
 )
 
 func main() {
@@ -17,8 +17,7 @@ func main() {
 		fmt.Println("a command wanted", q.Wanted)
 		return dispatch.No, nil // or dispatch.Once, to let it change this folder
 	})
-	agent, err := toolgrade.Open(ctx, ".", toolgrade.WithShell(), toolgrade.WithApprover(person),
-		toolgrade.AsService(toolgrade.Service{Gate: gate.Basic{Default: gate.Ask}})) // so it needs no config
+	agent, err := toolgrade.Open(ctx, ".", toolgrade.WithShell(), toolgrade.WithApprover(person))
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -88,7 +88,7 @@ func TestAService(t *testing.T) {
 		Files:     files,      // an fs.FS with policy.toml, and perhaps config.toml and tools/
 		Project:   "tenant-7", // its part of the ledger and of the sessions
 		Approvers: []ssh.PublicKey{approver.PublicKey()},
-		Folder:    folder, // one that it may write, for scripts and local servers
+		Folder:    folder, // one that it may write, for the shell, scripts and local servers
 	}), toolgrade.WithLedger(store), toolgrade.WithSessions(store.Sessions()))
 	OK(t, err)
 	defer w.Close()
