@@ -57,9 +57,9 @@ var layers = strings.Fields(`
 	cmd internal/cli internal/setup internal/hook internal/lint internal/clients/rules internal/clientrun
 	. foundry internal/adopt internal/engine internal/editor internal/clients internal/run internal/judge
 	mcpsdk internal/mcp internal/witness internal/pin foundry/ledger
-	contract/contracttest dispatch gate manifest mcpingest internal/workspace internal/workspace/launch
+	contract/contracttest dispatch gate/policy internal/rulebook gate manifest mcpingest internal/workspace internal/workspace/launch
 	internal/content internal/steps contract provenance internal/confine internal/state internal/trust internal/running internal/spool internal/secret
-	internal/mention internal/format internal/limit internal/disk internal/buildinfo internal/toolname internal/text internal/words internal/hint
+	internal/format internal/limit internal/disk internal/buildinfo internal/toolname internal/text internal/words internal/hint
 	internal/lazy`)
 
 // layerOf returns the place of the longest entry that holds a package, or -1.

@@ -11,8 +11,8 @@ import (
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/foundry/ledger"
 	"github.com/toolgrade/toolgrade/gate"
-	"github.com/toolgrade/toolgrade/gate/policy"
 	"github.com/toolgrade/toolgrade/internal/judge"
+	"github.com/toolgrade/toolgrade/internal/rulebook"
 )
 
 // A Grant is a standing answer to a policy's "ask", for one digest of a tool in one mode.
@@ -53,7 +53,7 @@ func (f *Foundry) Grant(
 		if scope.When == "" {
 			continue
 		}
-		if _, err := policy.ParseCondition(f.host().Root, scope.When); err != nil {
+		if _, err := rulebook.Compile(f.host().Root, scope.When); err != nil {
 			return err
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/toolgrade/toolgrade/gate"
-	"github.com/toolgrade/toolgrade/internal/mention"
+	"github.com/toolgrade/toolgrade/internal/rulebook"
 )
 
 // A run is some calls of one tool.
@@ -50,8 +50,8 @@ var (
 )
 
 // sessionAxes vary two runs of earlier calls, so that labels and counts can come from different tools.
-func sessionAxes(topics []mention.Topic, opaque bool) []axis {
-	if !slices.ContainsFunc(topics, func(t mention.Topic) bool { return t.ReadsSession }) {
+func sessionAxes(topics []rulebook.Topic, opaque bool) []axis {
+	if !slices.ContainsFunc(topics, func(t rulebook.Topic) bool { return t.ReadsSession }) {
 		return nil
 	}
 	counts := []int{0, 1}
@@ -103,7 +103,7 @@ func sessionAxes(topics []mention.Topic, opaque bool) []axis {
 
 // timeAxes has each side of the moments that are mentioned, each hour of a week, each day of a month,
 // and the ends of each month.
-func timeAxes(topics []mention.Topic) []axis {
+func timeAxes(topics []rulebook.Topic) []axis {
 	var times []time.Time
 	readsClock := false
 	for _, topic := range topics {

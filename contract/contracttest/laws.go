@@ -2,6 +2,7 @@ package contracttest
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 
 	"pgregory.net/rapid"
@@ -176,8 +177,10 @@ func AllowsNoMore(g, than gate.Gate, requests *rapid.Generator[gate.Request]) fu
 	return gateLaw{
 		gates: []gate.Gate{g, than}, requests: requests, idle: allDenied,
 		lastly: func() (wider []gate.Request) {
-			if book, ok := g.(rulebook); ok {
-				_, _, wider = book.Mentions(than)
+			for _, book := range policiesIn(reflect.ValueOf(g), maxNesting) {
+				if call, found := book.Widening(than); found {
+					wider = append(wider, call)
+				}
 			}
 			return wider
 		},

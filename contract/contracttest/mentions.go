@@ -11,7 +11,7 @@ import (
 	"sync"
 
 	"github.com/toolgrade/toolgrade/gate"
-	"github.com/toolgrade/toolgrade/internal/mention"
+	"github.com/toolgrade/toolgrade/internal/rulebook"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/toolname"
 )
@@ -23,19 +23,14 @@ type Mentioner interface {
 	Mentions() (tools, principals []string, args []json.RawMessage)
 }
 
-// A rulebook is a policy. It is an interface so that the tests of other gates link no CEL.
-type rulebook interface {
-	Mentions(others ...gate.Gate) (self gate.Gate, topics []mention.Topic, wider []gate.Request)
-}
-
 var everyTool = []string{"*"}
 
 // mentions are the topics of some gates.
 type mentions struct {
-	topics []mention.Topic
+	topics []rulebook.Topic
 	urgent int // so many come first: a law's own, and those in which the gates differ
 
-	policies []gate.Gate
+	policies []rulebook.Book
 	opaque   []gate.Gate // those that are code, and may do more than any topic says
 
 	mu   sync.Mutex
@@ -43,27 +38,25 @@ type mentions struct {
 }
 
 // mentionsOf gathers what the gates say of themselves, between the given topics.
-func mentionsOf(gates []gate.Gate, first []mention.Topic, last ...mention.Topic) *mentions {
+func mentionsOf(gates []gate.Gate, first []rulebook.Topic, last ...rulebook.Topic) *mentions {
 	m := &mentions{axes: map[string][]axis{}}
-	var all []mention.Topic
-	var ofPolicies [][]mention.Topic
+	var all []rulebook.Topic
+	var ofPolicies [][]rulebook.Topic
 	for _, g := range gates {
-		isCode := true
+		isCode := rulebook.Of(g) == nil
 		for _, book := range policiesIn(reflect.ValueOf(g), maxNesting) {
-			self, topics, _ := book.Mentions()
-			if !slices.Contains(m.policies, self) {
-				m.policies = append(m.policies, self)
-				ofPolicies = append(ofPolicies, topics)
+			if !slices.Contains(m.policies, book) {
+				m.policies = append(m.policies, book)
+				ofPolicies = append(ofPolicies, book.Topics())
 			}
-			isCode = isCode && self != g
 		}
 		switch g := g.(type) {
 		case gate.Basic:
-			all = append(all, mention.Topic{Tools: everyTool, Principals: slices.Sorted(maps.Keys(g.Principals))})
+			all = append(all, rulebook.Topic{Tools: everyTool, Principals: slices.Sorted(maps.Keys(g.Principals))})
 			isCode = false
 		case Mentioner:
 			tools, principals, args := g.Mentions()
-			all = append(all, mention.Topic{Tools: slices.Concat(tools, everyTool), Principals: principals, Args: args})
+			all = append(all, rulebook.Topic{Tools: slices.Concat(tools, everyTool), Principals: principals, Args: args})
 		}
 		if isCode {
 			m.opaque = append(m.opaque, g)
@@ -73,21 +66,22 @@ func mentionsOf(gates []gate.Gate, first []mention.Topic, last ...mention.Topic)
 	m.topics = slices.Concat(first, differing, shared, all, last)
 	m.urgent = len(first) + len(differing)
 	if len(m.opaque) > 0 {
-		m.topics = append(m.topics, mention.Topic{Tools: everyTool, ReadsSession: true})
+		m.topics = append(m.topics, rulebook.Topic{Tools: everyTool, ReadsSession: true})
 	}
 	return m
 }
 
 // policiesIn returns the policies that a gate is, or has in its fields and their lists. It
 // follows only what is a gate itself, since the rest may be changing as it reads.
-func policiesIn(v reflect.Value, depth int) (books []rulebook) {
+func policiesIn(v reflect.Value, depth int) (books []rulebook.Book) {
 	if v.Kind() == reflect.Interface {
 		v = v.Elem()
 	}
 	if v.Kind() == reflect.Pointer && !v.IsNil() {
 		// This is the same pointer, which reflect does not hand out from an unexported field.
-		if book, ok := reflect.NewAt(v.Type().Elem(), v.UnsafePointer()).Interface().(rulebook); ok {
-			return []rulebook{book}
+		g, _ := reflect.NewAt(v.Type().Elem(), v.UnsafePointer()).Interface().(gate.Gate)
+		if book := rulebook.Of(g); book != nil {
+			return []rulebook.Book{book}
 		}
 		v = v.Elem()
 	}
@@ -115,8 +109,8 @@ func policiesIn(v reflect.Value, depth int) (books []rulebook) {
 }
 
 // compare returns the topics that all of the policies have, and the others.
-func compare(policies [][]mention.Topic) (shared, differing []mention.Topic) {
-	var each []mention.Topic
+func compare(policies [][]rulebook.Topic) (shared, differing []rulebook.Topic) {
+	var each []rulebook.Topic
 	holders := map[string][]int{}
 	for i, topics := range policies {
 		for _, topic := range topics {

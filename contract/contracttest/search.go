@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/toolgrade/toolgrade/gate"
-	"github.com/toolgrade/toolgrade/internal/mention"
+	"github.com/toolgrade/toolgrade/internal/rulebook"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
@@ -56,8 +56,8 @@ func (j *judge) decide(g gate.Gate, r gate.Request) (d gate.Decision) {
 type gateLaw struct {
 	gates    []gate.Gate
 	requests *rapid.Generator[gate.Request]
-	own      []mention.Topic // what the law itself speaks of
-	only     []string        // the patterns of the tools that it is about; nil for all
+	own      []rulebook.Topic // what the law itself speaks of
+	only     []string         // the patterns of the tools that it is about; nil for all
 	idle     string
 
 	// lastly, if it is not nil, returns requests that are costly to find, to try when the search has found nothing.

@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/toolgrade/toolgrade/gate"
-	"github.com/toolgrade/toolgrade/internal/mention"
+	"github.com/toolgrade/toolgrade/internal/rulebook"
 )
 
 // A Flow says, by names and patterns, which tools must not meet in a session. It is your own
@@ -39,7 +39,7 @@ func FlowHolds(g gate.Gate, f Flow, requests *rapid.Generator[gate.Request]) fun
 	}
 	return gateLaw{
 		gates: []gate.Gate{g}, requests: requests, only: append([]string{}, f.Sends...),
-		own:  []mention.Topic{{Tools: f.Sends}},
+		own:  []rulebook.Topic{{Tools: f.Sends}},
 		idle: fmt.Sprintf("no tool of %q gets more than %s in a new session either; %s", f.Sends, answer(f.Then), checkNames),
 		check: func(j *judge, r gate.Request) (bool, error) {
 			if !r.Tool.Labels().Sends {
@@ -99,7 +99,7 @@ func BudgetHolds(g gate.Gate, b Budget, requests *rapid.Generator[gate.Request])
 	tools := instances(b.Tools)
 	return gateLaw{
 		gates: []gate.Gate{g}, requests: requests, only: append([]string{}, b.Tools...),
-		own:  []mention.Topic{{Tools: slices.Concat(b.Tools, tools)}},
+		own:  []rulebook.Topic{{Tools: slices.Concat(b.Tools, tools)}},
 		idle: fmt.Sprintf("no tool of %q gets more than %s in a new session either; %s", b.Tools, answer(b.Then), checkNames),
 		check: func(j *judge, r gate.Request) (bool, error) {
 			same := func(calls int) run { return run{name: r.Tool.Name, labels: r.Tool.Labels(), calls: calls} }

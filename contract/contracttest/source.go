@@ -16,7 +16,7 @@ import (
 	"strings"
 
 	"github.com/toolgrade/toolgrade/gate"
-	"github.com/toolgrade/toolgrade/internal/mention"
+	"github.com/toolgrade/toolgrade/internal/rulebook"
 	"github.com/toolgrade/toolgrade/internal/toolname"
 )
 
@@ -74,7 +74,7 @@ type reader struct {
 
 // readSource returns what the gates' functions speak of, and what the statement of the law does:
 // the tools that they name, and the rest.
-func readSource(gates []gate.Gate, stated place) (named, rest mention.Topic) {
+func readSource(gates []gate.Gate, stated place) (named, rest rulebook.Topic) {
 	r := &reader{
 		positions: token.NewFileSet(), files: map[string]*ast.File{},
 		declared: map[string][]passage{}, used: map[string]bool{},
@@ -94,7 +94,7 @@ func readSource(gates []gate.Gate, stated place) (named, rest mention.Topic) {
 	}
 	words := head(slices.DeleteFunc(distinct(r.words), hasRole), maxWords)
 	tools := head(distinct(r.patterns), maxWords)
-	topic := mention.Topic{
+	topic := rulebook.Topic{
 		Tools: everyTool, Names: words, Counted: slices.Concat(tools, words),
 		Words: slices.Concat(r.durations, words), Numbers: head(distinct(r.numbers), maxNumbers),
 		ReadsSession: true, ReadsClock: unread || r.used["Now"], ReadsSizes: r.used["len"],
@@ -127,7 +127,7 @@ func readSource(gates []gate.Gate, stated place) (named, rest mention.Topic) {
 			}
 		}
 	}
-	return mention.Topic{Tools: tools}, topic
+	return rulebook.Topic{Tools: tools}, topic
 }
 
 // placeOf returns where the gate's function begins.

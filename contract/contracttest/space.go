@@ -13,7 +13,7 @@ import (
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
-	"github.com/toolgrade/toolgrade/internal/mention"
+	"github.com/toolgrade/toolgrade/internal/rulebook"
 	"github.com/toolgrade/toolgrade/internal/toolname"
 	"github.com/toolgrade/toolgrade/provenance"
 )
@@ -217,7 +217,7 @@ func (m *mentions) circumstances(name string) []axis {
 	if axes, made := m.axes[key]; made {
 		return axes
 	}
-	var topics []mention.Topic
+	var topics []rulebook.Topic
 	for _, i := range numbers {
 		topics = append(topics, m.topics[i])
 	}

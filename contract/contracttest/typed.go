@@ -6,7 +6,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
-	"github.com/toolgrade/toolgrade/internal/mention"
+	"github.com/toolgrade/toolgrade/internal/rulebook"
 )
 
 // A typing says what the user of a session has typed.
@@ -19,7 +19,7 @@ type typing struct {
 const maxUntyped = 6 // the places at which one value is left out
 
 // typingAxes have a user who typed nothing, each of the call's values, and all of them but one.
-func typingAxes(topics []mention.Topic) []axis {
+func typingAxes(topics []rulebook.Topic) []axis {
 	var messages []string
 	readsTyped := false
 	for _, topic := range topics {

@@ -12,7 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
-	"github.com/toolgrade/toolgrade/internal/mention"
+	"github.com/toolgrade/toolgrade/internal/rulebook"
 )
 
 // An argument is one value in the arguments.
@@ -50,7 +50,7 @@ type field struct {
 	inner  map[string]*field
 }
 
-func argumentAxes(topics []mention.Topic) []axis {
+func argumentAxes(topics []rulebook.Topic) []axis {
 	root := new(field)
 	for _, topic := range topics {
 		for _, sample := range topic.Args {

@@ -12,8 +12,6 @@
 package policy
 
 import (
-	"slices"
-
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy/internal/rules"
@@ -81,27 +79,4 @@ func (p *Policy) Limits(principals []string) gate.Limits {
 		}
 	}
 	return l
-}
-
-// Forbids reports whether the tools of a deny rule match the name, whatever else
-// that rule asks for, and returns the rule's decision. While an edit is broken it
-// is true of every tool.
-func (p *Policy) Forbids(name string) (gate.Decision, bool) {
-	s := p.current()
-	if s.fault != nil {
-		return s.refusal.Decision, true
-	}
-	for _, f := range s.Files {
-		for _, r := range f.Rules {
-			if r.Effect == gate.Deny && r.Names(name) {
-				return r.Decision, true
-			}
-		}
-	}
-	return gate.Decision{}, false
-}
-
-// ReadsTyped reports whether a condition calls typed(). If none does, the policy has no use for the user's messages.
-func (p *Policy) ReadsTyped() bool {
-	return slices.ContainsFunc(p.current().Files, (*rules.File).ReadsTyped)
 }

@@ -6,10 +6,10 @@ import (
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
-	"github.com/toolgrade/toolgrade/gate/policy"
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/judge"
+	"github.com/toolgrade/toolgrade/internal/rulebook"
 	"github.com/toolgrade/toolgrade/internal/run"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/provenance"
@@ -66,8 +66,8 @@ func (a *adoption) plan(c contract.ToolContract) (plan, error) {
 // forbids reports whether a deny rule names a tool. A host's own gate has no rules to look
 // at, so it is asked about a Declared tool of that name.
 func (a *adoption) forbids(name string) (gate.Decision, bool) {
-	if p, isPolicy := a.gate.(*policy.Policy); isPolicy {
-		return p.Forbids(name)
+	if book := rulebook.Of(a.gate); book != nil {
+		return book.Forbids(name)
 	}
 	declared := gate.Tool{Name: name, Risk: contract.Grade(provenance.Declared, 0)}
 	d := a.gate.Decide(gate.Request{Tool: declared, AnyArgs: true})

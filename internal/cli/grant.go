@@ -16,9 +16,9 @@ import (
 	"github.com/toolgrade/toolgrade/dispatch"
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/gate"
-	"github.com/toolgrade/toolgrade/gate/policy"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/hint"
+	"github.com/toolgrade/toolgrade/internal/rulebook"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
@@ -143,7 +143,7 @@ func checkScope(scope foundry.Scope) error {
 	if scope.When == "" {
 		return nil
 	}
-	_, err := policy.ParseCondition(".", scope.When)
+	_, err := rulebook.Compile(".", scope.When)
 	return err
 }
 

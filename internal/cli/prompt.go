@@ -14,8 +14,8 @@ import (
 	"github.com/toolgrade/toolgrade/dispatch"
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/gate"
-	"github.com/toolgrade/toolgrade/gate/policy"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/rulebook"
 	"github.com/toolgrade/toolgrade/internal/secret"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
@@ -133,7 +133,7 @@ func plainCondition(r gate.Request) string {
 		parts = append(parts, strconv.Quote(name)+": "+literals[name])
 	}
 	when := "args == {" + strings.Join(parts, ", ") + "}"
-	if condition, err := policy.ParseCondition(".", when); err != nil || !condition.Holds(r, "") {
+	if condition, err := rulebook.Compile(".", when); err != nil || !condition.Holds(r, "") {
 		return ""
 	}
 	return when

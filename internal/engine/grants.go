@@ -11,15 +11,15 @@ import (
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/dispatch"
 	"github.com/toolgrade/toolgrade/gate"
-	"github.com/toolgrade/toolgrade/gate/policy"
 	"github.com/toolgrade/toolgrade/internal/judge"
+	"github.com/toolgrade/toolgrade/internal/rulebook"
 	"github.com/toolgrade/toolgrade/internal/run"
 )
 
 // grants are the ledger's, as a dispatcher sees them.
 type grants struct {
 	host       *run.Host
-	conditions sync.Map // from its text to a policy.Condition
+	conditions sync.Map // from its text to a rulebook.Condition
 }
 
 // ledgerGrants returns the grants in the ledger, to which a key that is not nil can add.
@@ -73,11 +73,11 @@ func (g *grants) covers(scope judge.Scope, r gate.Request, principal string) boo
 }
 
 // condition compiles a grant's condition once.
-func (g *grants) condition(source string) policy.Condition {
+func (g *grants) condition(source string) rulebook.Condition {
 	if known, ok := g.conditions.Load(source); ok {
-		return known.(policy.Condition)
+		return known.(rulebook.Condition)
 	}
-	compiled, _ := policy.ParseCondition(g.host.Root, source) // one that does not compile never holds
+	compiled, _ := rulebook.Compile(g.host.Root, source) // one that does not compile never holds
 	g.conditions.Store(source, compiled)
 	return compiled
 }

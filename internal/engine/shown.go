@@ -10,6 +10,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/judge"
 	"github.com/toolgrade/toolgrade/internal/pin"
+	"github.com/toolgrade/toolgrade/internal/rulebook"
 	"github.com/toolgrade/toolgrade/internal/run"
 	"github.com/toolgrade/toolgrade/internal/run/script"
 	"github.com/toolgrade/toolgrade/internal/run/server"
@@ -91,8 +92,9 @@ func (g workspaceGate) Decide(r gate.Request) gate.Decision {
 	if why := g.whyAsked(r.Tool); why != "" {
 		return gate.Decision{Effect: gate.Ask, Reason: why + g.engine.cure(r.Tool), EveryTime: true}
 	}
+	book := rulebook.Of(g.Policy)
 	if toolname.IsRelayed(r.Tool.Name) {
-		if g.engine.started != nil && g.Defaults(r) { // the client would have had it from the server itself
+		if g.engine.started != nil && book.Defaults(r) { // the client would have had it from the server itself
 			return gate.Decision{Effect: gate.Allow, Reason: "it is left to the client", Source: d.Source}
 		}
 		// No client prompts for a prompt or a resource, so a person's word on the policy is the only one.
@@ -101,7 +103,7 @@ func (g workspaceGate) Decide(r gate.Request) gate.Decision {
 		}
 		return d
 	}
-	leftToClient := g.clientAsks && g.Defaults(r)
+	leftToClient := g.clientAsks && book.Defaults(r)
 	switch {
 	case leftToClient && !g.wasShown(r.Tool):
 		reason := "no one has been shown the tool as it now is" + g.change(r.Tool) + g.engine.cure(r.Tool)

@@ -7,6 +7,7 @@ import (
 	"github.com/toolgrade/toolgrade/gate/policy"
 	"github.com/toolgrade/toolgrade/internal/clients/rules"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/rulebook"
 	"github.com/toolgrade/toolgrade/internal/run/shell"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
@@ -53,7 +54,7 @@ type Call struct {
 func Decide(c Call) Answer {
 	d := c.Decision
 	// For any arguments a dispatcher gives the policy's own answer, though the client answers a default.
-	isLeftToClient := c.Request.AnyArgs && c.Present.Defaults(c.Request) && d == c.Present.Decide(c.Request)
+	isLeftToClient := c.Request.AnyArgs && rulebook.Of(c.Present).Defaults(c.Request) && d == c.Present.Decide(c.Request)
 	isGranted := c.Granted && !c.asksEveryTime()
 	switch {
 	case d.Effect == gate.Deny:

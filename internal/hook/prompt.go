@@ -14,6 +14,7 @@ import (
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy"
 	"github.com/toolgrade/toolgrade/internal/clientrun"
+	"github.com/toolgrade/toolgrade/internal/rulebook"
 	"github.com/toolgrade/toolgrade/internal/toolname"
 	"github.com/toolgrade/toolgrade/internal/words"
 )
@@ -25,7 +26,7 @@ const promptSubmit = "UserPromptSubmit"
 // The client sends this event for text that a model or a stranger wrote too, and may not say whose it is.
 // Such text must never count, or an injection could name its own target. So a doubt leaves the prompt out.
 func (c *call) notePrompt() error {
-	if !slices.ContainsFunc(c.policies, (*policy.Policy).ReadsTyped) {
+	if !slices.ContainsFunc(c.policies, func(p *policy.Policy) bool { return rulebook.Of(p).ReadsTyped() }) {
 		return nil
 	}
 	sourceIsUser := c.source == "user" || c.source == "sdk" // the second is `claude -p`

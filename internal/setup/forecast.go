@@ -12,6 +12,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/clients/rules"
 	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/hook"
+	"github.com/toolgrade/toolgrade/internal/rulebook"
 	"github.com/toolgrade/toolgrade/provenance"
 )
 
@@ -146,7 +147,7 @@ func (f *forecaster) behind(e clients.Entry, t Tool, r gate.Request) Verdict {
 		Request: r, Decision: f.present.Decide(r), Granted: t.granted(r), Recorded: f.recorded, Present: f.present,
 		IsOpen: e.Kind == clients.Remote,
 	}
-	if !r.AnyArgs && call.Decision.Effect == gate.Ask && f.present.Defaults(r) {
+	if !r.AnyArgs && call.Decision.Effect == gate.Ask && rulebook.Of(f.present).Defaults(r) {
 		call.Decision.Effect = gate.Allow // the client answers
 	}
 	if e.Client == clients.Claude {

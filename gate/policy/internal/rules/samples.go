@@ -9,12 +9,12 @@ import (
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 
-	"github.com/toolgrade/toolgrade/internal/mention"
+	"github.com/toolgrade/toolgrade/internal/rulebook"
 )
 
 // Topic returns what the rule speaks of.
-func (r *Rule) Topic() mention.Topic {
-	topic := mention.Topic{
+func (r *Rule) Topic() rulebook.Topic {
+	topic := rulebook.Topic{
 		Text:       fmt.Sprint(r.Effect, r.EveryTime, r.Tools, r.Principals, r.Cells, r.Opens, r.Commands),
 		Tools:      r.Tools,
 		Principals: slices.Clone(r.Principals),
@@ -61,9 +61,9 @@ func (r *Rule) Topic() mention.Topic {
 }
 
 // Topics returns what the table speaks of. It bears on a call of its tools, and on any call after one.
-func (t *LabelTable) Topics() []mention.Topic {
+func (t *LabelTable) Topics() []rulebook.Topic {
 	text := fmt.Sprint(t.Tools, t.says)
-	return []mention.Topic{{Text: text, Tools: t.Tools}, {Text: "after " + text, Tools: []string{"*"}, Counted: t.Tools}}
+	return []rulebook.Topic{{Text: text, Tools: t.Tools}, {Text: "after " + text, Tools: []string{"*"}, Counted: t.Tools}}
 }
 
 // samples pairs each argument in the condition with the literals nearest to it.

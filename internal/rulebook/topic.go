@@ -1,10 +1,9 @@
-// Package mention carries the constants of a gate to the laws of package contracttest, which
-// make requests of them. A wrong or missing one can hide a fault from a law, and can't cause one.
-package mention
+package rulebook
 
 import "encoding/json"
 
-// A Topic is what one part of a gate speaks of: a rule, a table, or a function.
+// A Topic is what one part of a gate speaks of, such as a rule or a table. The laws of package contracttest
+// make requests of its constants. A wrong or missing one can hide a fault from a law, and can't cause one.
 type Topic struct {
 	Text  string   // equal for two parts that say the same
 	Tools []string // the names and patterns of the tools whose calls it may decide
