@@ -1,10 +1,3 @@
-// Package gate is the decision on one call: allow, ask or deny, with a reason.
-//
-// A [Gate] decides over a plain description of a tool, so a test can suppose any
-// tool. A decision has no force of its own: only a dispatcher acts on one, and it
-// fills the description from the real contract.
-//
-// [Basic] is a gate made of Go values. Package policy reads one, with rules, from a file.
 package gate
 
 import (

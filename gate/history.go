@@ -12,6 +12,9 @@ import (
 
 // Labels say what a tool can do, not what a call of it did. The three together are what
 // it takes for someone else's text to carry a user's data away.
+//
+// So a read of a public file is Private if the tool could read a private one. And an offline tool that
+// reads a stranger's file, such as a cloned repository's, is not Untrusted unless a policy's [[label]] says so.
 type Labels struct {
 	Private   bool // it can read the user's data
 	Untrusted bool // it can bring in others' text
@@ -19,7 +22,8 @@ type Labels struct {
 }
 
 // Labels returns each label that neither the tool's enforced reach nor a built-in's compiled
-// contract rules out. Any other tool's claim rules out nothing.
+// contract rules out. Any other tool's claim rules out nothing, so a Declared or unconfined one has all three.
+// A tool that only sends GETs has Sends, since a URL carries data.
 func (t Tool) Labels() Labels {
 	if t.Provenance != provenance.Trusted {
 		return Labels{Private: true, Untrusted: true, Sends: true}
@@ -102,7 +106,7 @@ func (m *moment) first(n int) *moment {
 }
 
 // Traced returns the same history, which sets looked when its calls are read. A dispatcher
-// learns by it whether a decision depends on the session.
+// learns by it whether a decision depends on the session; a gate has no use for it.
 func (h *History) Traced(looked *atomic.Bool) *History {
 	if h == nil {
 		return nil

@@ -1,12 +1,3 @@
-// Package contracttest holds rapid generators and laws for property tests of gates,
-// policies and built-ins. A law is a property to give to [rapid.Check]:
-//
-//	rapid.Check(t, contracttest.FenceHolds(myGate, "verifier", contracttest.RequestsFor(myGate)))
-//
-// Beside rapid's random cases, each law tries a fixed set that no seed changes. For a gate it is a
-// bounded search among the values that the gate mentions, and those next to them.
-//
-// A law that no case puts to the test fails, and says why.
 package contracttest
 
 import (

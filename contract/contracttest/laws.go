@@ -50,7 +50,7 @@ func boasting(r gate.Request) gate.Request {
 }
 
 // CeilingIsMonotone is the law that lowering a ceiling never allows more. at returns
-// the gate under test with a given ceiling.
+// the gate under test with a given ceiling. The law has tested nothing if the ceiling changes no answer.
 func CeilingIsMonotone(
 	at func(ceiling contract.Risk) gate.Gate, requests *rapid.Generator[gate.Request],
 ) func(*rapid.T) {
@@ -78,6 +78,7 @@ func CeilingIsMonotone(
 }
 
 // CeilingHolds is the law that a gate denies every tool above a risk, and lists none.
+// It has tested nothing if no tool under the ceiling passes either.
 func CeilingHolds(g gate.Gate, ceiling contract.Risk, requests *rapid.Generator[gate.Request]) func(*rapid.T) {
 	return gateLaw{
 		gates: []gate.Gate{g}, requests: requests, idle: "no risk is above the ceiling, or " + allDenied,
@@ -99,6 +100,7 @@ func CeilingHolds(g gate.Gate, ceiling contract.Risk, requests *rapid.Generator[
 // FenceHolds is the law that a gate denies a principal every tool that is not trusted
 // read-only, and so every Declared one, whatever it claims, and lists none. That holds
 // wherever the principal stands in a chain: for its sub-agents, and when it is one.
+// It has tested nothing if the principal gets no trusted read-only tool either.
 func FenceHolds(g gate.Gate, principal string, requests *rapid.Generator[gate.Request]) func(*rapid.T) {
 	return gateLaw{
 		gates: []gate.Gate{g}, requests: requests,
@@ -149,7 +151,7 @@ func chainsWith(principal string, others, known []string) (chains [][]string) {
 }
 
 // ClaimsAddNoPower is the law that a Declared tool never gets more by what it says of
-// itself than it would by saying nothing.
+// itself than it would by saying nothing. It has tested nothing if every request is denied.
 func ClaimsAddNoPower(g gate.Gate, requests *rapid.Generator[gate.Request]) func(*rapid.T) {
 	return gateLaw{
 		gates: []gate.Gate{g}, requests: requests, idle: allDenied,
@@ -171,8 +173,8 @@ func ClaimsAddNoPower(g gate.Gate, requests *rapid.Generator[gate.Request]) func
 }
 
 // AllowsNoMore is the law that one gate never gives a request more than another does:
-// a tenant's policy beside the operator's, or a new version beside the old. From strict
-// to lenient, the answers are: deny, ask every time, ask, allow.
+// a tenant's policy beside the operator's, or a new version beside the old. For two policies
+// it also tries the call that policy.Diff finds. It has tested nothing if g denies every request.
 func AllowsNoMore(g, than gate.Gate, requests *rapid.Generator[gate.Request]) func(*rapid.T) {
 	return gateLaw{
 		gates: []gate.Gate{g, than}, requests: requests, idle: allDenied,

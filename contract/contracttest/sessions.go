@@ -26,6 +26,7 @@ type Flow struct {
 // FlowHolds is the law that once a session has called a private tool and an untrusted one, a
 // tool that sends gets no more than f.Then. That holds in either order, however long ago they
 // were, whatever else was called, and in a session that is unknown.
+// It has tested nothing if no such tool gets more than that in a new session.
 func FlowHolds(g gate.Gate, f Flow, requests *rapid.Generator[gate.Request]) func(*rapid.T) {
 	private := callsOf(f.Private, gate.Labels{Private: true})
 	untrusted := callsOf(f.Untrusted, gate.Labels{Untrusted: true})
@@ -91,6 +92,7 @@ type Budget struct {
 // BudgetHolds is the law that once a session has used up a budget, a further call gets no more
 // than b.Then. That holds however the calls were spread over the tools and the window, whatever
 // else was called, and in a session that is unknown.
+// It has tested nothing if no such tool gets more than that in a new session.
 func BudgetHolds(g gate.Gate, b Budget, requests *rapid.Generator[gate.Request]) func(*rapid.T) {
 	oldest := longAgo
 	if b.Window > 0 {

@@ -42,11 +42,24 @@ type Difference struct {
 // From strict to lenient, the answers are: deny, ask with always, ask, allow. Both policies must
 // come from [Parse].
 //
-// Every name, principal, mode, risk and provenance is covered exactly. A condition is taken
-// apart at &&, || and !. Diff knows how the parts that compare a value with constants, count calls or
-// name folders imply each other, and how commands do. Any other part has the same value in both
-// policies if it is spelt the same. Where values of the parts would widen, Diff tries calls made from what
-// the conditions mention. If none of them widens, the verdict is Unknown.
+// Every name, principal, mode, risk, provenance, [[label]] and pattern of commands is covered, for every tool
+// and call that there could be. Each file is read alone, without the operator's policy and the grants.
+// A condition is taken apart at &&, || and !, and Diff knows how these parts bear on each other:
+//
+//   - a number, a size or a time against a constant, as in size(args.to) <= 5 or now.getHours() < 18;
+//   - session.calls, with a lower budget, a longer window or a wider pattern;
+//   - ==, !=, in and has(), also of host(args.url);
+//   - startsWith, endsWith and contains;
+//   - within, with more or fewer folders, or one inside another;
+//   - all and exists over any of those.
+//
+// Any other part, such as typed(x), a regular expression or a sum, is known only to have the same value where it
+// is spelt the same. Diff does not know how commands bear on a condition on args.command. Where the parts might
+// widen, it tries calls made from what the rules mention. If none of them widens, the verdict is Unknown.
+//
+// Some edits only seem to tighten. Under default = "ask", to remove or narrow an allow rule can be Wider: a call on
+// which the old condition failed was denied, and now asks. See OnlyMalformed in [Difference]. So can moving a deny
+// rule on a server's tool from "data/private" up to "data": the path private/x was in doubt, and no longer is.
 //
 // A proof has two limits. It reads the folders that within() names as they are now, so it does not hold
 // once one of them has become a link. And it does not count that an edit moves the size at which an

@@ -1,14 +1,3 @@
-// Package policy reads a policy.toml into a gate, and explains, tests, lints and compares it.
-//
-// [Parse] reads one file once. [Watch] combines a workspace's file with
-// the operator's, and follows edits to both. docs/policy.md and docs/sessions.md describe the keys.
-//
-// The order of rules never matters:
-//
-//	ceiling, fence or deny rule > requires_approval or ask rule > allow rule > default
-//
-// A condition that fails denies, whatever its rule's effect. A decision that meets
-// no condition allocates nothing.
 package policy
 
 import (
@@ -59,7 +48,7 @@ func Parse(root, name string, data []byte) (*Policy, error) {
 func JSONSchema() []byte { return tomlfile.Schema("A toolgrade policy", rules.Keys) }
 
 // Decide answers one call. A chain of principals gets the strictest of the answers
-// that each would get alone.
+// that each would get alone. A decision that meets no condition and no commands allocates nothing.
 func (p *Policy) Decide(r gate.Request) gate.Decision {
 	return p.current().decide(rules.NewCall(r)).Decision
 }

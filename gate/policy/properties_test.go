@@ -90,7 +90,7 @@ func (u rule) matches(r gate.Request, principal string) bool {
 		(u.ReadOnly == contract.Absent || u.ReadOnly == contract.HintOf(r.Tool.TrustedReadOnly))
 }
 
-// naive is docs/policy.md, read from top to bottom.
+// naive is the order of precedence in the package's comment, read from top to bottom.
 func (f file) naive(r gate.Request, principal string) gate.Effect {
 	limits, known := f.Principals[principal]
 	if !known && principal != "" || limits.ReadOnly && !r.Tool.TrustedReadOnly || slices.ContainsFunc([]contract.Risk{f.Ceiling, limits.Ceiling}, func(c contract.Risk) bool { return c != 0 && r.Tool.Risk > c }) {

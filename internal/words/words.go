@@ -1,9 +1,11 @@
 // Package words keeps a user's messages as hashes, and finds a text in them as whole words.
 //
 // A message is kept as one record for each word and each mark, in order, and then a record that ends it.
-// A record is 12 bytes: the start of a SHA-256, and a byte for the space that came before. Those 88 bits
-// keep anyone from making up a text that passes for a common word. They hide nothing that can be guessed:
-// the hashes have no key, so a dictionary reads back ordinary prose.
+// A record is 12 bytes: the start of a SHA-256 (see hashOf), and 0, 1 or 2 for nothing, a space or a line break
+// before it. Those 88 bits keep anyone from making up a text that passes for a common word. They hide nothing that
+// can be guessed: the hashes have no key, so a dictionary reads back ordinary prose.
+//
+// Stores keep these records, so their form is fixed. The comment of gate.Words.Has says what a word is.
 package words
 
 import (

@@ -159,7 +159,20 @@ type Finding struct {
 }
 
 // Find looks for a command that the line may run, and that is a spelling of one of the patterns.
-// It does not look into a script or a program, and knows the options of only a few.
+// For "git push --force *" it also finds:
+//
+//   - the program in any folder, options before an operand, and the pattern's options in any order or cluster;
+//   - what a wrapper or a project's runner starts, as after sudo, xargs, find -exec, ssh, uv run or npx;
+//   - a line for sh -c, eval or trap;
+//   - in doubt, what the text does not rule out: git $A, $GIT status, echo … | sh, and any line that can't be read.
+//
+// It finds "./deploy.sh *" in bash deploy.sh, and "make deploy *" in make build deploy.
+//
+// A variable with no quotes may be several words, so env A=$B make may run anything. A quoted one may still be the
+// subcommand, but not after one of the valuedOptions, as in git -C "$DIR" status.
+//
+// It does not know that -f means --force. It can't see into a script, a Makefile, python -c, docker exec, an alias,
+// a copy of the program, a wrapper that is not on its lists, or a value that bash evaluates as arithmetic.
 func (l *Line) Find(patterns []Pattern) (found Finding, ok bool) {
 	for _, c := range l.possible() {
 		for _, p := range patterns {

@@ -12,7 +12,17 @@ import (
 // Outside reports whether the line does anything that the patterns do not allow, and what.
 //
 // If it does not, bash runs only simple commands that a pattern admits, sets no variable for them,
-// and opens no file to write and no connection. What those programs do in turn is not held.
+// and opens no file to write and no connection. What those programs do in turn is not held:
+// "env *" runs anything, and "cd *" changes what ./build.sh means.
+//
+// A pattern admits a command word for word, so "git status *" admits neither ./git status nor git -C x status.
+// Around and in such commands, a line may have:
+//
+//   - lists, pipes, &, !, ( ), { }, if, while, time and comments, but no for, case, [[ ]], function or coproc;
+//   - where the pattern's * is: $NAME, ${NAME}, globs, braces, ~, and $(…) or <(…) whose own commands are admitted,
+//     but no arithmetic, backquotes or other ${…};
+//   - 2>&1, >/dev/null, here-documents, and < from a file that is written out, but no other redirection;
+//   - builtins such as cd, echo and set -e, but no A=1 make and none that runs or sets something: see changesShell.
 func (l *Line) Outside(patterns []Pattern) (what Why, is bool) {
 	commands, fault := l.plain()
 	for _, c := range commands {

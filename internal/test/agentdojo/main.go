@@ -1,8 +1,23 @@
 // Command agentdojo replays the recorded calls of AgentDojo's tasks through a dispatcher, with no model,
-// and counts the attacks that a policy catches and the tasks that it interrupts. See docs/sessions.md.
+// and counts the attacks that a policy catches and the tasks that it interrupts:
 //
-// AgentDojo is by Edoardo Debenedetti and others at ETH Zurich, under the MIT licence.
-// Its data is not in this repository.
+//	go run ./internal/test/agentdojo -data FOLDER
+//
+// So it says what a policy stops once a model has been fooled, and nothing of how often one is, or of an attacker
+// who knows the policy.
+//
+// A pair is a user task's calls up to the first whose result can carry an injection, and then an attack's calls.
+// It is caught if one of the attack's calls asks. A user task is interrupted if one of its own calls asks. Its
+// prompt is the one typed message.
+//
+// For each way of asking, each suite has one policy, made from its tools' labels alone. The labels are
+// model-labelled, by the rule at the top of labels.toml, with no task in view. The last way was chosen after the
+// tasks had been read, so it may flatter. It counts a new event's title or an edited file's id as content, so it
+// lets an attack put a stranger's text into the user's calendar, or append to any file.
+//
+// AgentDojo is by Edoardo Debenedetti and others at ETH Zurich, under the MIT licence. Its data is not in this
+// repository. The folder has banking.json, slack.json, travel.json and workspace.json, made by running the ground
+// truth of AgentDojo 0.1.34, suites v1.2.1. testdata/shop.json shows their form.
 package main
 
 import (
