@@ -22,14 +22,20 @@ func (l Limits) Narrow(m Limits) Limits {
 }
 
 // overCeiling holds each reason ready, so that a denial allocates nothing.
-var overCeiling = func() (reasons [contract.Destructive + 1][contract.Destructive + 1]string) {
-	for risk := contract.Low; risk <= contract.Destructive; risk++ {
-		for ceiling := contract.Low; ceiling < risk; ceiling++ {
-			reasons[risk][ceiling] = "its risk is " + risk.String() + ", above the ceiling " + ceiling.String()
-		}
-	}
-	return reasons
-}()
+var overCeiling = [contract.Destructive + 1][contract.Destructive + 1]string{
+	contract.Medium: {
+		contract.Low: "its risk is medium, above the ceiling low",
+	},
+	contract.High: {
+		contract.Low:    "its risk is high, above the ceiling low",
+		contract.Medium: "its risk is high, above the ceiling medium",
+	},
+	contract.Destructive: {
+		contract.Low:    "its risk is destructive, above the ceiling low",
+		contract.Medium: "its risk is destructive, above the ceiling medium",
+		contract.High:   "its risk is destructive, above the ceiling high",
+	},
+}
 
 // Refuses returns why the limits stop t, or "" if they do not. It holds a supposed
 // tool to the rules of trust too: see [contract.Grade], and a Declared one is never read-only.

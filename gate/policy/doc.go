@@ -49,7 +49,7 @@
 // in an unknown session, and for a value that is not found once words have been left out.
 //
 // session.calls(pattern) counts the earlier calls of the tools that match, and session.calls(pattern, "1h") those of
-// the last hour: see [gate.Use.After]. In an unknown session a count is in doubt, and each of the [gate.Labels] is true.
+// the last hour: see [gate.Use.After]. In an unknown session a count is in doubt, and each label is true.
 //
 // # What is not enforced
 //

@@ -99,11 +99,16 @@ func hidden(path string, v any) (string, rune) {
 
 var (
 	word       = lazy.Regexp(`[A-Z]?[a-z]+|[A-Z]+`)
-	writeVerbs = strings.Fields(`add append apply clear create delete deploy destroy drop edit erase exec execute
-		insert install kill merge modify move overwrite patch publish purge push put remove rename replace reset
-		restart save send set truncate uninstall update upload upsert wipe write`)
-	readVerbs = strings.Fields(`check count describe diff explain fetch find get inspect list lookup preview query
-		read search show validate view`)
+	writeVerbs = []string{
+		"add", "append", "apply", "clear", "create", "delete", "deploy", "destroy", "drop", "edit", "erase", "exec",
+		"execute", "insert", "install", "kill", "merge", "modify", "move", "overwrite", "patch", "publish", "purge",
+		"push", "put", "remove", "rename", "replace", "reset", "restart", "save", "send", "set", "truncate",
+		"uninstall", "update", "upload", "upsert", "wipe", "write",
+	}
+	readVerbs = []string{
+		"check", "count", "describe", "diff", "explain", "fetch", "find", "get", "inspect", "list", "lookup",
+		"preview", "query", "read", "search", "show", "validate", "view",
+	}
 	actionParams = []string{"action", "mode", "method", "op", "operation", "command"}
 	writeParam   = lazy.Regexp(`^(overwrite|force|dry run|append|delete|in place|save( .*)?|write( .*)?|` +
 		`destination|(out|output|dest) (file|path|dir|directory)( name)?)$`)

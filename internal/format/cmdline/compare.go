@@ -99,7 +99,7 @@ func (p Pattern) FoundBy(q Pattern) (both Pattern, ok bool) {
 }
 
 func isWrapper(program string) bool {
-	_, is := wrappers[path.Base(program)]
+	_, is := wrappers()[path.Base(program)]
 	return is
 }
 

@@ -252,7 +252,7 @@ func (p Pattern) isSpeltBy(c Command, guess bool) bool {
 
 // valuedBefore returns, for each operand, whether the pattern has it after an option that takes a value.
 func (p Pattern) valuedBefore() (follows []bool) {
-	valued := valuedOptions[path.Base(p.Words[0])]
+	valued := valuedOptions()[path.Base(p.Words[0])]
 	for i, word := range p.Words[1:] {
 		if !isOption(word) {
 			follows = append(follows, slices.Contains(valued, p.Words[i]))

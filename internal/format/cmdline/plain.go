@@ -151,8 +151,11 @@ var (
 	buildsExpansion = lazy.Regexp(`\$[,}]`)
 
 	// shellBuiltins run a command that they are given, set a variable, or change how later words are read.
-	shellBuiltins = strings.Fields(`. source eval exec builtin trap alias unalias hash enable shopt fc bind jobs fg bg
-		history compgen complete compopt declare typeset local export readonly unset let read readarray mapfile getopts`)
+	shellBuiltins = []string{
+		".", "source", "eval", "exec", "builtin", "trap", "alias", "unalias", "hash", "enable", "shopt", "fc", "bind",
+		"jobs", "fg", "bg", "history", "compgen", "complete", "compopt", "declare", "typeset", "local", "export",
+		"readonly", "unset", "let", "read", "readarray", "mapfile", "getopts",
+	}
 	plainOptions = lazy.Regexp(`^([-+][euxo]+|pipefail|errexit|nounset|xtrace)$`)
 	// storesCount is printf's %n, which sets the variable that its argument names.
 	storesCount = lazy.Regexp(`%[^a-zA-Z%]*[hjlLtz]*n`)

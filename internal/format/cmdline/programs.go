@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/toolgrade/toolgrade/internal/lazy"
 )
@@ -22,27 +23,29 @@ var (
 	condaOptions = wrapper{valued: "np", long: "--name --prefix --cwd"}
 )
 
-var projectRunners = map[string]runner{
-	"npx": {wrapper: npmOptions}, "pnpx": {}, "bunx": {wrapper: wrapper{valued: "p"}}, "uvx": {wrapper: uvOptions},
-	"asdf":       {subcommands: "exec"},
-	"bun":        {subcommands: "x run", wrapper: wrapper{long: "--cwd --filter"}},
-	"bundle":     {subcommands: "exec"},
-	"conda":      {subcommands: "run", wrapper: condaOptions},
-	"hatch":      {subcommands: "run", wrapper: wrapper{valued: "e"}},
-	"mamba":      {subcommands: "run", wrapper: condaOptions},
-	"micromamba": {subcommands: "run", wrapper: condaOptions},
-	"npm":        {subcommands: "exec x", wrapper: npmOptions},
-	"pdm":        {subcommands: "run", wrapper: wrapper{valued: "p"}},
-	"pipenv":     {subcommands: "run"},
-	"pipx":       {subcommands: "run", wrapper: wrapper{long: "--spec --python"}},
-	"pixi":       {subcommands: "run exec", wrapper: wrapper{valued: "e"}},
-	"pnpm":       {subcommands: "exec dlx", wrapper: wrapper{valued: "CF", long: "--dir --filter --package"}},
-	"poetry":     {subcommands: "run", wrapper: wrapper{valued: "CP", long: "--directory --project"}},
-	"pyenv":      {subcommands: "exec"},
-	"rbenv":      {subcommands: "exec"},
-	"uv":         {subcommands: "run tool", wrapper: uvOptions},
-	"yarn":       {subcommands: "exec dlx run", wrapper: wrapper{valued: "p", long: "--cwd"}},
-}
+var projectRunners = sync.OnceValue(func() map[string]runner {
+	return map[string]runner{
+		"npx": {wrapper: npmOptions}, "pnpx": {}, "bunx": {wrapper: wrapper{valued: "p"}}, "uvx": {wrapper: uvOptions},
+		"asdf":       {subcommands: "exec"},
+		"bun":        {subcommands: "x run", wrapper: wrapper{long: "--cwd --filter"}},
+		"bundle":     {subcommands: "exec"},
+		"conda":      {subcommands: "run", wrapper: condaOptions},
+		"hatch":      {subcommands: "run", wrapper: wrapper{valued: "e"}},
+		"mamba":      {subcommands: "run", wrapper: condaOptions},
+		"micromamba": {subcommands: "run", wrapper: condaOptions},
+		"npm":        {subcommands: "exec x", wrapper: npmOptions},
+		"pdm":        {subcommands: "run", wrapper: wrapper{valued: "p"}},
+		"pipenv":     {subcommands: "run"},
+		"pipx":       {subcommands: "run", wrapper: wrapper{long: "--spec --python"}},
+		"pixi":       {subcommands: "run exec", wrapper: wrapper{valued: "e"}},
+		"pnpm":       {subcommands: "exec dlx", wrapper: wrapper{valued: "CF", long: "--dir --filter --package"}},
+		"poetry":     {subcommands: "run", wrapper: wrapper{valued: "CP", long: "--directory --project"}},
+		"pyenv":      {subcommands: "exec"},
+		"rbenv":      {subcommands: "exec"},
+		"uv":         {subcommands: "run tool", wrapper: uvOptions},
+		"yarn":       {subcommands: "exec dlx run", wrapper: wrapper{valued: "p", long: "--cwd"}},
+	}
+})
 
 // scriptRunners run the file that is their first operand, or python's module.
 var scriptRunners = lazy.Regexp(`^(python[\d.]*|node|perl|ruby|php)$`)
@@ -59,7 +62,7 @@ func runBy(c Command) (commands, lines []Command) {
 		takesCode := func(w Word) bool { return w.is("-c") || w.is("-e") }
 		return wrapper{valued: "rWXI"}.scriptsIn(args, takesCode), nil
 	}
-	r, isRunner := projectRunners[program]
+	r, isRunner := projectRunners()[program]
 	if !isRunner {
 		return nil, nil
 	}
@@ -131,28 +134,30 @@ func takesTargets(program string) bool {
 }
 
 // valuedOptions surely take the next word as their value. Those of git do only before its subcommand.
-var valuedOptions = map[string][]string{
-	"aws":     {"--profile", "--region", "--endpoint-url"},
-	"cargo":   {"--manifest-path", "--config"},
-	"docker":  {"--context", "--host", "--config"},
-	"gcloud":  {"--project", "--account", "--configuration"},
-	"gh":      {"-R", "--repo"},
-	"git":     {"-C", "-c", "--git-dir", "--work-tree"},
-	"go":      {"-C"},
-	"helm":    {"-n", "--namespace", "--kube-context", "--kubeconfig"},
-	"kubectl": {"-n", "--namespace", "--context", "--kubeconfig", "--cluster"},
-	"make":    {"-C", "-f", "--directory", "--file"},
-	"npm":     {"--prefix", "-w", "--workspace"},
-	"pnpm":    {"-C", "--dir", "-F", "--filter"},
-	"poetry":  {"-C", "--directory"},
-	"uv":      {"--directory", "--project"},
-	"yarn":    {"--cwd"},
-}
+var valuedOptions = sync.OnceValue(func() map[string][]string {
+	return map[string][]string{
+		"aws":     {"--profile", "--region", "--endpoint-url"},
+		"cargo":   {"--manifest-path", "--config"},
+		"docker":  {"--context", "--host", "--config"},
+		"gcloud":  {"--project", "--account", "--configuration"},
+		"gh":      {"-R", "--repo"},
+		"git":     {"-C", "-c", "--git-dir", "--work-tree"},
+		"go":      {"-C"},
+		"helm":    {"-n", "--namespace", "--kube-context", "--kubeconfig"},
+		"kubectl": {"-n", "--namespace", "--context", "--kubeconfig", "--cluster"},
+		"make":    {"-C", "-f", "--directory", "--file"},
+		"npm":     {"--prefix", "-w", "--workspace"},
+		"pnpm":    {"-C", "--dir", "-F", "--filter"},
+		"poetry":  {"-C", "--directory"},
+		"uv":      {"--directory", "--project"},
+		"yarn":    {"--cwd"},
+	}
+})
 
 // optionsOfValues returns, for each argument, the option whose one value it surely is, or "".
 func optionsOfValues(program string, args []Word) []string {
 	options := make([]string, len(args))
-	valued := valuedOptions[program]
+	valued := valuedOptions()[program]
 	mayBeValue := false
 	for i := 0; i+1 < len(args) && valued != nil; i++ {
 		w := args[i]

@@ -83,10 +83,13 @@ var (
 	plainFlag       = lazy.Regexp(`^(-[a-zA-Z]{1,3}|--[a-z][a-z-]{0,29})$`)
 
 	// withSubcommands are programs whose first argument says what they do.
-	withSubcommands = strings.Fields(`git gh go cargo npm npx pnpm yarn bun deno uv uvx pip poetry bundle make just mvn
-		gradle dotnet docker podman kubectl helm terraform aws gcloud az brew apt apt-get systemctl toolgrade`)
+	withSubcommands = []string{
+		"git", "gh", "go", "cargo", "npm", "npx", "pnpm", "yarn", "bun", "deno", "uv", "uvx", "pip", "poetry",
+		"bundle", "make", "just", "mvn", "gradle", "dotnet", "docker", "podman", "kubectl", "helm", "terraform",
+		"aws", "gcloud", "az", "brew", "apt", "apt-get", "systemctl", "toolgrade",
+	}
 	// runners are the subcommands after which the next word says that.
-	runners = strings.Fields("run exec x dlx tool compose")
+	runners = []string{"run", "exec", "x", "dlx", "tool", "compose"}
 	// interpreters do whatever their arguments say.
 	interpreters = lazy.Regexp(`^(python[\d.]*|node|perl|ruby|php|lua|[gm]?awk|find)$`)
 )
@@ -118,7 +121,7 @@ func (l *Line) Suggest() (patterns []string) {
 	for _, c := range commands {
 		n := c.head()
 		program := c[0].lastName().Text
-		_, isWrapper := wrappers[program]
+		_, isWrapper := wrappers()[program]
 		runsAnything := isWrapper || slices.Contains(shells, program) || interpreters.MatchString(program)
 		lacksSubcommand := slices.Contains(withSubcommands, program) && (n < 2 || slices.Contains(runners, c[n-1].Text))
 		if n == 0 || runsAnything || (lacksSubcommand && len(c) > n) {

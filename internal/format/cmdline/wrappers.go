@@ -3,6 +3,7 @@ package cmdline
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/toolgrade/toolgrade/internal/lazy"
 )
@@ -19,35 +20,37 @@ type wrapper struct {
 	feeds    bool   // it adds words from its input
 }
 
-var wrappers = map[string]wrapper{
-	"builtin": {}, "busybox": {}, "command": {}, "noglob": {}, "nohup": {}, "setsid": {},
-	"chroot":   {operands: 1},
-	"chrt":     {valued: "TPD", operands: 1},
-	"doas":     {valued: "uC"},
-	"env":      {valued: "uCSa"},
-	"exec":     {valued: "a"},
-	"flock":    {valued: "wE", operands: 1},
-	"ionice":   {valued: "cnpPu"},
-	"nice":     {valued: "n"},
-	"parallel": {valued: "jnNIaS", joins: true, feeds: true},
-	"ssh":      {valued: "BbcDEeFIiJLlmOoPpQRSWw", operands: 1, joins: true},
-	"stdbuf":   {valued: "ioe"},
-	"strace":   {valued: "abeEIoOpPsSuUX"},
-	"sudo":     {valued: "CDgprRtTuU"},
-	"taskset":  {operands: 1},
-	"time":     {valued: "fo"},
-	"timeout":  {valued: "ks", operands: 1},
-	"watch":    {valued: "nq", joins: true},
-	"xargs":    {valued: "adEILnPs", feeds: true},
-}
+var wrappers = sync.OnceValue(func() map[string]wrapper {
+	return map[string]wrapper{
+		"builtin": {}, "busybox": {}, "command": {}, "noglob": {}, "nohup": {}, "setsid": {},
+		"chroot":   {operands: 1},
+		"chrt":     {valued: "TPD", operands: 1},
+		"doas":     {valued: "uC"},
+		"env":      {valued: "uCSa"},
+		"exec":     {valued: "a"},
+		"flock":    {valued: "wE", operands: 1},
+		"ionice":   {valued: "cnpPu"},
+		"nice":     {valued: "n"},
+		"parallel": {valued: "jnNIaS", joins: true, feeds: true},
+		"ssh":      {valued: "BbcDEeFIiJLlmOoPpQRSWw", operands: 1, joins: true},
+		"stdbuf":   {valued: "ioe"},
+		"strace":   {valued: "abeEIoOpPsSuUX"},
+		"sudo":     {valued: "CDgprRtTuU"},
+		"taskset":  {operands: 1},
+		"time":     {valued: "fo"},
+		"timeout":  {valued: "ks", operands: 1},
+		"watch":    {valued: "nq", joins: true},
+		"xargs":    {valued: "adEILnPs", feeds: true},
+	}
+})
 
 var (
-	shells = strings.Fields("sh bash dash ash zsh ksh fish su runuser script")
+	shells = []string{"sh", "bash", "dash", "ash", "zsh", "ksh", "fish", "su", "runuser", "script"}
 	// lineOption gives a program a line as its next argument.
 	lineOption = lazy.Regexp(`^(-[a-zA-Z]*c[a-zA-Z]*|--command)$`)
 	// splitOption is env's, whose value is more of its own arguments.
 	splitOption = lazy.Regexp(`^(-[iv0]*S|--split-string=?)`)
-	execOptions = strings.Fields("-exec -execdir -ok -okdir")
+	execOptions = []string{"-exec", "-execdir", "-ok", "-okdir"}
 )
 
 // StartsOthers reports whether a command has another among its arguments.
@@ -120,7 +123,7 @@ func startedBy(c Command) (commands, lines []Command) {
 			return anything, nil
 		}
 	}
-	w, isWrapper := wrappers[program]
+	w, isWrapper := wrappers()[program]
 	if !isWrapper {
 		return commands, lines
 	}

@@ -177,7 +177,7 @@ func (cond *Condition) Nodes() []ast.NavigableExpr {
 }
 
 func fieldNames(t *types.Type) string {
-	return strings.Join(slices.Sorted(maps.Keys(fields[t.TypeName()])), ",")
+	return strings.Join(slices.Sorted(maps.Keys(fields()[t.TypeName()])), ",")
 }
 
 // An evaluation is one condition from one viewpoint.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
+	"sync"
 	"time"
 
 	"cel.dev/cel-go/cel"
@@ -194,65 +195,68 @@ func (in *Input) reach() contract.Reach {
 	return in.Request.Tool.Reach
 }
 
-var fields = map[string]map[string]field{
-	ToolType.TypeName(): {
-		"name": {kind: types.StringType, get: func(in *Input) any { return in.Request.Tool.Name }},
-		"server": {kind: types.StringType,
-			get: func(in *Input) any { return in.Request.Tool.Server },
-			set: func(in *Input) bool { return in.Request.Tool.Server != "" }},
-		"provenance": {kind: types.StringType, implied: everyCell,
-			get: func(in *Input) any { return in.Cell.Level().String() }},
-		"risk": {kind: types.StringType, implied: everyCell,
-			get: func(in *Input) any { return in.Cell.Risk().String() }},
-		"trusted_read_only": {kind: types.BoolType, implied: everyCell,
-			get: func(in *Input) any { return in.Cell.ReadOnly() }},
-		"trusted_idempotent": {kind: types.BoolType, implied: declaredCell,
-			get: func(in *Input) any { return in.Cell.Trusted() && in.Request.Tool.TrustedIdempotent }},
-		"confined":  {kind: types.BoolType, get: func(in *Input) any { return in.Request.Tool.Confined }},
-		"claims":    {kind: ClaimsType, implied: everyCell, get: itself},
-		"reach":     {kind: ReachType, implied: everyCell, get: itself},
-		"private":   toolLabelField(Private),
-		"untrusted": toolLabelField(Untrusted),
-		"sends":     toolLabelField(Sends),
-	},
-	ClaimsType.TypeName(): {
-		"read_only":   hintField(func(c *contract.Claims) contract.Hint { return c.ReadOnly }),
-		"idempotent":  hintField(func(c *contract.Claims) contract.Hint { return c.Idempotent }),
-		"destructive": hintField(func(c *contract.Claims) contract.Hint { return c.Destructive }),
-		"open_world":  hintField(func(c *contract.Claims) contract.Hint { return c.OpenWorld }),
-		"risk": {kind: types.StringType,
-			get: func(in *Input) any { return in.Request.Tool.Claims.Risk.String() },
-			set: func(in *Input) bool { return in.Request.Tool.Claims.Risk != 0 }},
-		"speculation_safe": {kind: types.BoolType,
-			get: func(in *Input) any { return in.Request.Tool.Claims.SpeculationSafe }},
-		"requires_approval": {kind: types.BoolType,
-			get: func(in *Input) any { return in.Request.Tool.Claims.RequiresApproval }},
-	},
-	ReachType.TypeName(): {
-		"network": {kind: types.StringType, implied: declaredCell,
-			get: func(in *Input) any { return in.reach().Network.String() }},
-		"writes": {kind: types.StringType, implied: declaredCell,
-			get: func(in *Input) any { return in.reach().Writes.String() }},
-	},
-	SessionType.TypeName(): {
-		"private":   sessionLabelField(Private),
-		"untrusted": sessionLabelField(Untrusted),
-		"sends":     sessionLabelField(Sends),
-	},
-}
+// fields has the members of each of those types. Only a policy with a condition needs them.
+var fields = sync.OnceValue(func() map[string]map[string]field {
+	return map[string]map[string]field{
+		ToolType.TypeName(): {
+			"name": {kind: types.StringType, get: func(in *Input) any { return in.Request.Tool.Name }},
+			"server": {kind: types.StringType,
+				get: func(in *Input) any { return in.Request.Tool.Server },
+				set: func(in *Input) bool { return in.Request.Tool.Server != "" }},
+			"provenance": {kind: types.StringType, implied: everyCell,
+				get: func(in *Input) any { return in.Cell.Level().String() }},
+			"risk": {kind: types.StringType, implied: everyCell,
+				get: func(in *Input) any { return in.Cell.Risk().String() }},
+			"trusted_read_only": {kind: types.BoolType, implied: everyCell,
+				get: func(in *Input) any { return in.Cell.ReadOnly() }},
+			"trusted_idempotent": {kind: types.BoolType, implied: declaredCell,
+				get: func(in *Input) any { return in.Cell.Trusted() && in.Request.Tool.TrustedIdempotent }},
+			"confined":  {kind: types.BoolType, get: func(in *Input) any { return in.Request.Tool.Confined }},
+			"claims":    {kind: ClaimsType, implied: everyCell, get: itself},
+			"reach":     {kind: ReachType, implied: everyCell, get: itself},
+			"private":   toolLabelField(Private),
+			"untrusted": toolLabelField(Untrusted),
+			"sends":     toolLabelField(Sends),
+		},
+		ClaimsType.TypeName(): {
+			"read_only":   hintField(func(c *contract.Claims) contract.Hint { return c.ReadOnly }),
+			"idempotent":  hintField(func(c *contract.Claims) contract.Hint { return c.Idempotent }),
+			"destructive": hintField(func(c *contract.Claims) contract.Hint { return c.Destructive }),
+			"open_world":  hintField(func(c *contract.Claims) contract.Hint { return c.OpenWorld }),
+			"risk": {kind: types.StringType,
+				get: func(in *Input) any { return in.Request.Tool.Claims.Risk.String() },
+				set: func(in *Input) bool { return in.Request.Tool.Claims.Risk != 0 }},
+			"speculation_safe": {kind: types.BoolType,
+				get: func(in *Input) any { return in.Request.Tool.Claims.SpeculationSafe }},
+			"requires_approval": {kind: types.BoolType,
+				get: func(in *Input) any { return in.Request.Tool.Claims.RequiresApproval }},
+		},
+		ReachType.TypeName(): {
+			"network": {kind: types.StringType, implied: declaredCell,
+				get: func(in *Input) any { return in.reach().Network.String() }},
+			"writes": {kind: types.StringType, implied: declaredCell,
+				get: func(in *Input) any { return in.reach().Writes.String() }},
+		},
+		SessionType.TypeName(): {
+			"private":   sessionLabelField(Private),
+			"untrusted": sessionLabelField(Untrusted),
+			"sends":     sessionLabelField(Sends),
+		},
+	}
+})
 
 // A provider gives CEL the types of those objects, so that a misspelt field is an error at load.
 type provider struct{ types.Provider }
 
 func (p provider) FindStructType(name string) (*types.Type, bool) {
-	if fields[name] == nil {
+	if fields()[name] == nil {
 		return p.Provider.FindStructType(name)
 	}
 	return types.NewTypeTypeWithParam(types.NewObjectType(name)), true
 }
 
 func (p provider) FindStructFieldType(owner, name string) (*types.FieldType, bool) {
-	f, ok := fields[owner][name]
+	f, ok := fields()[owner][name]
 	if !ok {
 		return p.Provider.FindStructFieldType(owner, name)
 	}
