@@ -149,3 +149,20 @@ func TestWhereAdoptingAgainEnforcesMore(t *testing.T) {
 		}
 	}
 }
+
+func TestTheSecondRulesFindNoMoreImportsThanTheyDid(t *testing.T) {
+	content := files{"a.py": "import größe", "größe.py": "", "a.js": `import /* b */ "./b.js"`, "b.js": ""}
+	for command, byRules := range map[string]map[int]string{
+		"python3 a.py": {2: "a.py", 3: "a.py größe.py"},
+		"node a.js":    {2: "a.js", 3: "a.js b.js"},
+	} {
+		store, r := request(t, command, content)
+		for rules, want := range byRules {
+			code, err := store.Scan(r, &pin.Summary{Rules: rules})
+			OK(t, err)
+			if got := pinned(code); got != want {
+				t.Errorf("by rules %d, %s pins %q", rules, command, got)
+			}
+		}
+	}
+}

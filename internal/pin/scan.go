@@ -103,6 +103,7 @@ func (s *Store) scan(r Request, like *Summary, from supplier) (*Code, error) {
 	}
 	if like != nil {
 		sc.Rules = like.Rules
+		sc.found.SecondRules = like.Rules == secondRules
 	}
 	if err := sc.run(like); err != nil {
 		return nil, err

@@ -23,6 +23,9 @@ type Set struct {
 	// of it would not give the same answers.
 	Rooted bool
 
+	// SecondRules has imports found as the second rules of pinning found them, which miss a few spellings.
+	SecondRules bool
+
 	// Seen has each path that was looked at, there or not. While none of them moves,
 	// a new search would find the same.
 	Seen map[string]disk.Stamp

@@ -3,6 +3,7 @@
 package node
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"path/filepath"
@@ -130,7 +131,13 @@ func Follow(set *gather.Set, script string) {
 }
 
 var (
-	imports = lazy.Regexp(`(?:\brequire\s*\(|\bimport\s*\(|\bimport|\bfrom)\s*["']([^"'\n]+)["']`)
+	// A name in backticks (\x60), or after a line's comment, counts only in a call: elsewhere it is prose.
+	imports = lazy.Regexp(strings.Join([]string{
+		`\b(?:require|import)\s*\((?:\s|/\*[^*]*\*/|//.*\n)*["'\x60]([^"'\x60\n]+)["'\x60]`,
+		`\b(?:import|from)(?:\s|/\*[^*]*\*/)*["']([^"'\n]+)["']`,
+	}, "|"))
+	// secondImports is that of the second rules of pinning. It is frozen, since what it finds is in stored digests.
+	secondImports = lazy.Regexp(`(?:\brequire\s*\(|\bimport\s*\(|\bimport|\bfrom)\s*["']([^"'\n]+)["']`)
 	// rooted matches the signs that a script finds files from where it lies.
 	rooted = lazy.Regexp(strings.Join([]string{
 		`__dirname|import\.meta\.|dirname\(|require\.(resolve|main)|module\.paths?\b`,
@@ -142,8 +149,12 @@ var (
 // FollowText adds what a script's text imports, as seen from the folder dir.
 func FollowText(set *gather.Set, dir, text string) {
 	set.Rooted = set.Rooted || rooted.MatchString(text)
-	for _, m := range imports.FindAllStringSubmatch(text, -1) {
-		Import(set, dir, m[1])
+	pattern := imports
+	if set.SecondRules {
+		pattern = secondImports
+	}
+	for _, m := range pattern.FindAllStringSubmatch(text, -1) {
+		Import(set, dir, cmp.Or(m[1:]...))
 	}
 }
 
@@ -164,7 +175,7 @@ func Import(set *gather.Set, dir, name string) {
 		Follow(set, file)
 		return
 	}
-	name = PackageName(name)
+	name = packageName(name)
 	if strings.HasPrefix(name, "node:") || slices.Contains(builtIn, name) {
 		return
 	}
@@ -172,8 +183,8 @@ func Import(set *gather.Set, dir, name string) {
 	addDependency(set, dir, name)
 }
 
-// PackageName returns the package in a module's name, such as @scope/name in @scope/name/lib/x.js.
-func PackageName(module string) string {
+// packageName returns the package in a module's name, such as @scope/name in @scope/name/lib/x.js.
+func packageName(module string) string {
 	parts := strings.SplitN(module, "/", 3)
 	if strings.HasPrefix(module, "@") && len(parts) > 1 {
 		return parts[0] + "/" + parts[1]
@@ -189,7 +200,7 @@ func PackageOf(file string) string {
 	if i < 0 || path[i+len(modules)] == '.' {
 		return ""
 	}
-	return filepath.FromSlash(path[:i+len(modules)] + PackageName(path[i+len(modules):]))
+	return filepath.FromSlash(path[:i+len(modules)] + packageName(path[i+len(modules):]))
 }
 
 func addDependency(set *gather.Set, from, name string) {

@@ -78,11 +78,38 @@ func (s Search) Follow(script string) {
 	}
 }
 
+// A grammar is how imports are found in a text. One in a comment or a string counts too, since to pin more is safe.
+type grammar struct {
+	lines            *strings.Replacer
+	plain, from      *lazy.Pattern
+	notInAList, name *lazy.Pattern
+}
+
+const (
+	letters    = `\w\x{80}-\x{10FFFF}`
+	gap        = `(?:[ \t\f]|\\\n)`
+	start      = `(?m)(?:^|[;:])` + gap + `*`
+	restOfLine = `(?:\\\n|[^\n;#])+`
+	inBrackets = `\((?:[` + letters + `\s,\\]|#.*\n)*\)`
+)
+
 var (
-	plainImport = lazy.Regexp(`(?m)(?:^|[;:])[ \t]*import[ \t]+([^\n;#]+)`)
-	fromImport  = lazy.Regexp(`(?m)(?:^|[;:])[ \t]*from[ \t]+(\.*)([\w.]*)[ \t]+import[ \t]*(\([^)]*\)|[^\n;#]+)`)
-	comment     = lazy.Regexp(`#.*`)
-	moduleName  = lazy.Regexp(`^\w[\w.]*`)
+	present = grammar{
+		lines: strings.NewReplacer("\r\n", "\n", "\r", "\n"),
+		plain: lazy.Regexp(start + `import` + gap + `+(` + restOfLine + `)`),
+		from: lazy.Regexp(start + `from\b` + gap + `*(\.*)` + gap + `*([` + letters + `.]*)` + gap + `*\bimport\b` +
+			gap + `*(` + inBrackets + `|` + restOfLine + `)`),
+		notInAList: lazy.Regexp(`#.*|\\`),
+		name:       lazy.Regexp(`^[` + letters + `][` + letters + `.]*`),
+	}
+	// second is that of the second rules of pinning. It is frozen, since what it finds is in stored digests.
+	second = grammar{
+		lines:      strings.NewReplacer("\\\r\n", " ", "\\\n", " "),
+		plain:      lazy.Regexp(`(?m)(?:^|[;:])[ \t]*import[ \t]+([^\n;#]+)`),
+		from:       lazy.Regexp(`(?m)(?:^|[;:])[ \t]*from[ \t]+(\.*)([\w.]*)[ \t]+import[ \t]*(\([^)]*\)|[^\n;#]+)`),
+		notInAList: lazy.Regexp(`#.*`),
+		name:       lazy.Regexp(`^\w[\w.]*`),
+	}
 
 	// rooted matches the signs that a script finds files from where it lies.
 	rooted = lazy.Regexp(strings.Join([]string{
@@ -94,28 +121,32 @@ var (
 // FollowText adds what a script's text imports, as seen from the folder dir.
 func (s Search) FollowText(dir, text string) {
 	s.Rooted = s.Rooted || rooted.MatchString(text)
-	text = strings.NewReplacer("\\\r\n", " ", "\\\n", " ").Replace(text)
-	for _, m := range plainImport.FindAllStringSubmatch(text, -1) {
-		for _, name := range names(m[1]) {
+	g := present
+	if s.SecondRules {
+		g = second
+	}
+	text = g.lines.Replace(text)
+	for _, m := range g.plain.FindAllStringSubmatch(text, -1) {
+		for _, name := range g.names(m[1]) {
 			s.Import(name)
 		}
 	}
-	for _, m := range fromImport.FindAllStringSubmatch(text, -1) {
+	for _, m := range g.from.FindAllStringSubmatch(text, -1) {
 		path := s.Path
 		if dots := len(m[1]); dots > 0 {
 			path = []string{filepath.Join(dir, strings.Repeat("../", dots-1))}
 		}
 		s.importFrom(path, m[2])
-		for _, name := range names(m[3]) { // each may be a module
+		for _, name := range g.names(m[3]) { // each may be a module
 			s.importFrom(path, m[2]+"."+name)
 		}
 	}
 }
 
 // names returns the first word of each item of a list such as "a.b as c, d".
-func names(list string) (names []string) {
-	for item := range strings.SplitSeq(strings.Trim(comment.ReplaceAllString(list, ""), "()"), ",") {
-		if name := moduleName.FindString(strings.TrimSpace(item)); name != "" {
+func (g grammar) names(list string) (names []string) {
+	for item := range strings.SplitSeq(strings.Trim(g.notInAList.ReplaceAllString(list, ""), "()"), ",") {
+		if name := g.name.FindString(strings.TrimSpace(item)); name != "" {
 			names = append(names, name)
 		}
 	}
