@@ -18,7 +18,7 @@ func decodeJSON(text []byte) ([]byte, error) {
 		return text, nil
 	}
 	standard := text
-	if nestsTooDeep(text) || rawjson.CheckSyntax(text) != nil {
+	if rawjson.NestsTooDeep(text) || rawjson.CheckSyntax(text) != nil {
 		tree, err := parseTree(bytes.Clone(text))
 		if err != nil {
 			return nil, err
@@ -37,7 +37,7 @@ func parseTree(text []byte) (hujson.Value, error) {
 	if len(bytes.TrimSpace(text)) == 0 {
 		text = []byte("{}\n")
 	}
-	if nestsTooDeep(text) { // before a parser that recurses
+	if rawjson.NestsTooDeep(text) { // before a parser that recurses
 		return hujson.Value{}, fmt.Errorf("nested deeper than the limit of %d levels", limit.Nesting)
 	}
 	tree, err := hujson.Parse(text)
@@ -47,26 +47,4 @@ func parseTree(text []byte) (hujson.Value, error) {
 		return tree, errors.New(cause)
 	}
 	return tree, nil
-}
-
-// nestsTooDeep counts the brackets outside strings and comments. It takes any text.
-func nestsTooDeep(text []byte) bool {
-	depth := 0
-	for len(text) > 0 && depth <= limit.Nesting {
-		rest := text[1:]
-		switch {
-		case text[0] == '"':
-			rest = text[rawjson.StringEnd(text, 0):]
-		case bytes.HasPrefix(text, []byte("//")):
-			_, rest, _ = bytes.Cut(text, []byte("\n"))
-		case bytes.HasPrefix(text, []byte("/*")):
-			_, rest, _ = bytes.Cut(text[len("/*"):], []byte("*/"))
-		case text[0] == '[' || text[0] == '{':
-			depth++
-		case text[0] == ']' || text[0] == '}':
-			depth--
-		}
-		text = rest
-	}
-	return depth > limit.Nesting
 }

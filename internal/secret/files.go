@@ -8,6 +8,7 @@ import (
 	"github.com/BurntSushi/toml"
 	"github.com/tailscale/hujson"
 
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
 )
 
@@ -15,6 +16,9 @@ import (
 // a credential. A reference such as ${TOKEN} is none. A file that can't be parsed may hold one.
 func InConfig(data []byte) bool {
 	text := strings.TrimPrefix(string(data), "\uFEFF")
+	if rawjson.NestsTooDeep(data) {
+		return true
+	}
 	var tree any
 	if standard, err := hujson.Standardize([]byte(text + "\n")); err == nil {
 		if json.Unmarshal(standard, &tree) != nil {

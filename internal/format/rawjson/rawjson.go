@@ -74,6 +74,29 @@ func withinLimits(data []byte) error {
 	return nil
 }
 
+// NestsTooDeep counts the brackets outside strings and comments. It takes any text, and
+// comes before a parser of JSON with comments, which recurses.
+func NestsTooDeep(text []byte) bool {
+	depth := 0
+	for len(text) > 0 && depth <= limit.Nesting {
+		rest := text[1:]
+		switch {
+		case text[0] == '"':
+			rest = text[StringEnd(text, 0):]
+		case bytes.HasPrefix(text, []byte("//")):
+			_, rest, _ = bytes.Cut(text, []byte("\n"))
+		case bytes.HasPrefix(text, []byte("/*")):
+			_, rest, _ = bytes.Cut(text[len("/*"):], []byte("*/"))
+		case text[0] == '[' || text[0] == '{':
+			depth++
+		case text[0] == ']' || text[0] == '}':
+			depth--
+		}
+		text = rest
+	}
+	return depth > limit.Nesting
+}
+
 func isTooLong(number []byte) bool {
 	if len(number) > maxDigits {
 		return true

@@ -52,7 +52,7 @@ func namesFile(setting string) bool {
 }
 
 func npmrc(set *gather.Set, dir string) string {
-	return strings.ReplaceAll(set.Read(filepath.Join(Project(set, dir), ".npmrc")), "\r", "")
+	return strings.ReplaceAll(set.Read(filepath.Join(Project(set, dir), ".npmrc")), "\r", "\n") // as npm reads it
 }
 
 // Install puts the command's packages into the empty folder into, from where the command

@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
@@ -145,7 +146,7 @@ func (o *ownSettings) addLines(source, text string) {
 }
 
 func (o *ownSettings) addINI(source, text string) error {
-	o.addLines(source, text)
+	o.addLines(source, strings.ReplaceAll(text, "\r", "\n"))
 	return nil
 }
 
@@ -182,6 +183,9 @@ func (o *ownSettings) addBun(source, text string) error {
 			Registry bunRegistry
 			Scopes   map[string]bunRegistry
 		}
+	}
+	if err := tomlfile.CheckLimits(text); err != nil {
+		return err
 	}
 	err := toml.Unmarshal([]byte(text), &settings)
 	o.add(source, "", string(settings.Install.Registry))

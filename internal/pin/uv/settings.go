@@ -12,6 +12,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
 )
@@ -64,7 +65,11 @@ func (p Plan) Origin(getenv func(names ...string) string) (string, error) {
 	}
 	for _, file := range files {
 		var settings map[string]any
-		_ = toml.Unmarshal([]byte(set.Read(file)), &settings) // uv says what is wrong with it
+		text := set.Read(file)
+		if err := tomlfile.CheckLimits(text); err != nil {
+			return "", hint.Wrap(fmt.Errorf("%s: %w", file, err), "flatten it")
+		}
+		_ = toml.Unmarshal([]byte(text), &settings) // uv says what is wrong with it
 		if filepath.Base(file) == "pyproject.toml" {
 			settings = table(table(settings, "tool"), "uv")
 		}
