@@ -77,5 +77,11 @@ func Inline(data []byte) string {
 		}
 		return "[" + strings.Join(parts, ", ") + "]"
 	}
+	if rawjson.Kind(data) == '"' {
+		return quoted(rawjson.Unquote(data))
+	}
 	return string(data)
 }
+
+// quoted returns a TOML string. That is JSON's shortest form, but for DEL, which only TOML escapes.
+func quoted(s string) string { return strings.ReplaceAll(string(rawjson.Quote(s)), "\x7f", `\u007f`) }

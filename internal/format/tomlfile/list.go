@@ -4,18 +4,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/BurntSushi/toml"
 )
 
 // List returns an array of strings, on one line.
 func List(items []string) string { return "[" + joined(items) + "]" }
 
 func joined(items []string) string {
-	var quoted []string
+	var list []string
 	for _, item := range items {
-		quoted = append(quoted, string(rawjson.Quote(item)))
+		list = append(list, quoted(item))
 	}
-	return strings.Join(quoted, ", ")
+	return strings.Join(list, ", ")
 }
 
 // AddToList adds strings to the end of an array in valid TOML, and keeps the rest byte for byte.
@@ -24,11 +24,16 @@ func joined(items []string) string {
 func AddToList(text string, table []string, key string, items []string) string {
 	statements := Statements(text)
 	at := -1 // the array, or else what it will follow
+	var header, dotted []string
 	for i, st := range statements {
+		if st.Header {
+			header = st.Key
+		}
 		if st.Header || len(st.Key) != len(table)+1 || !slices.Equal(st.Key[:len(table)], table) {
 			continue
 		}
 		at = i
+		dotted = table[len(header):]
 		if st.Key[len(table)] == key {
 			break
 		}
@@ -40,7 +45,8 @@ func AddToList(text string, table []string, key string, items []string) string {
 	if st.Key[len(table)] == key {
 		st.Text = extended(st.Text, joined(items))
 	} else {
-		st.Text = followed(st.Text, key+" = "+List(items), strings.Contains(text, "\r\n"))
+		written := toml.Key(slices.Concat(dotted, []string{key})).String()
+		st.Text = followed(st.Text, written+" = "+List(items), strings.Contains(text, "\r\n"))
 	}
 	var edited strings.Builder
 	for _, st := range statements {
