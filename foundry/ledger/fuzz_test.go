@@ -1,7 +1,9 @@
 package ledger
 
 import (
+	"bytes"
 	"crypto/ed25519"
+	"encoding/base64"
 	"fmt"
 	"strings"
 	"testing"
@@ -28,6 +30,32 @@ func FuzzRead(f *testing.F) {
 		for e, fault := range view.Entries() {
 			if fault == nil && !e.Kind.unsigned() || len(view.Approvers()) != 1 {
 				t.Errorf("%+v counts", e)
+			}
+		}
+	})
+}
+
+// A signature holds for its own body alone, and a line of the approvers gives a key that can be written again.
+func FuzzSignature(f *testing.F) {
+	signer, err := ssh.NewSignerFromKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))
+	if err != nil {
+		f.Fatal(err)
+	}
+	const signed = "body"
+	signature, err := sign(signer, []byte(signed))
+	if err != nil {
+		f.Fatal(err)
+	}
+	genuine, _ := base64.StdEncoding.DecodeString(signature)
+	f.Add(signed, genuine, keyText(signer.PublicKey())+" a comment")
+	f.Fuzz(func(t *testing.T, body string, blob []byte, line string) {
+		holds := verify(signer.PublicKey(), []byte(body), base64.StdEncoding.EncodeToString(blob))
+		if holds != (body == signed && bytes.Equal(blob, genuine)) {
+			t.Errorf("that %x holds for %q is %t", blob, body, holds)
+		}
+		if key, err := parseKey(line); err == nil && usable(key) == nil {
+			if again, err := parseKey(keyText(key)); err != nil || !sameKey(again, key) {
+				t.Errorf("%q is not read again: %v", line, err)
 			}
 		}
 	})
