@@ -24,17 +24,16 @@ type AdoptOptions struct {
 	// AllowRequests count as reads, on the caller's word, which nothing checks. Each is written as
 	// "POST HOST/PATH", and is added to a tool's read_requests only once its witness was refused it.
 	AllowRequests []string
-	// AllowReads are files and folders that are allowed in the same way, each as the key reads would
-	// have it. One is added to a tool's reads once its witness was refused it, or something in
-	// it. A hidden file is added only if it is named exactly. One that does not exist, and that no name
-	// turns out to need, is an error that wraps [io/fs.ErrNotExist].
+	// AllowReads are files and folders, each as the key reads would have it. One is added to a tool's reads once
+	// its witness was refused it, or something in it. A hidden file is added only if it is named exactly. One that
+	// does not exist, and that no name turns out to need, is an error that wraps [io/fs.ErrNotExist].
 	AllowReads []string
 	// AddUnasked adds AllowHosts and AllowReads even if the tool does not ask, for one that a person has
 	// named with them. A host still gets only the secrets that a witness saw sent to it.
 	AddUnasked bool
 
-	// Consent is for names that no person has chosen one by one, since a pull may have added any
-	// of them. With none, each witness runs, and nothing is added but what is allowed above.
+	// Consent is for names that no person has chosen one by one, since a pull may have added any of them.
+	// With none, each witness runs, even an unconfined one, and nothing is added but what is allowed above.
 	Consent Consent
 
 	// Done, if not nil, is told of each outcome as it comes.
@@ -91,8 +90,8 @@ type Adoption struct {
 	WantedHosts []string // that it asked for, and was not allowed
 	WantedReads []string // that it was refused, less the hidden ones
 
-	// Revision is nil unless there is something to add to a definition of a service's. The rest
-	// of the outcome is of the definition as it is.
+	// Revision is nil unless there is something to add to a script or a server of a service's. The rest
+	// of the outcome is of that as it is.
 	Revision *Revision
 
 	wanted witness.Wanted   // the entries for WantedHosts

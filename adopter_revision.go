@@ -11,9 +11,12 @@ import (
 	"github.com/toolgrade/toolgrade/manifest"
 )
 
-// A Revision is what an adoption would have written into a definition that only the host can change: one in
-// [Service.Sources] or [Service.Files]. It adds no host or path but those that [AdoptOptions] allow. To take
-// it, put its fields in place of the definition's, call [Workspace.ReloadTools], and adopt again.
+// A Revision is what an adoption would have written into a script or a server that only the host can change: one
+// in [Service.Sources] or [Service.Files]. It adds no host or path but those that [AdoptOptions] allow. One that
+// would take a script beyond its [Bound] is an error instead.
+//
+// To take it, store its fields in place of the old ones, call [Workspace.ReloadTools], and adopt again, until there
+// is no Revision: a tool may ask for a second host only once it has the first.
 type Revision struct {
 	Process  manifest.Process // with more Egress or Reads
 	ReadOnly []string         // a server's, with the tools that passed as reads by their names

@@ -13,10 +13,11 @@ import (
 	"github.com/toolgrade/toolgrade/manifest"
 )
 
-// Sources are scripts and servers as values. Each is checked as its form in a file is, and has the
+// Sources are a service's scripts and servers, as values. Each is checked as its form in a file is, and has the
 // same digest. Its tools are Declared until they are adopted and enabled. The workspace keeps a copy.
 type Sources struct {
 	// Scripts are held to [WithBound], as every manifest is. Their code is on disk, under the folder that is opened.
+	// One can be stored as the bytes of [manifest.Encode].
 	Scripts []manifest.Manifest
 
 	// Servers are the host's word, as [Service.Files] is, and no bound holds them. A mere listing starts
@@ -25,7 +26,7 @@ type Sources struct {
 	Servers []Server
 }
 
-// A Server is a [servers.NAME] table of the config, whose keys docs/files.md describes. It has
+// A Server is a [servers.NAME] table of the config, whose keys docs/reference.md describes. It has
 // either a Process or a URL. It can be stored as JSON, which then has the values of Vars.
 type Server struct {
 	Name    string            `json:"name"`
@@ -34,13 +35,16 @@ type Server struct {
 	Headers map[string]string `json:"headers,omitzero"`
 
 	// Vars has values for this server's ${VAR}s, which are looked up here before the host's environment.
-	// A value is not expanded again, and is in no digest and no ledger, so a secret can be renewed.
+	// A value is not expanded again, and is in no digest and no ledger, so a secret can be renewed with no
+	// new signature. For the same reason, never let one choose a program or an address.
 	Vars map[string]string `json:"vars,omitzero"`
 
-	// Stateless is the host's word that the server keeps nothing in memory between calls. Without it, one call of a
-	// writer that may do so makes the server's reads Declared, for every session, until its process ends.
+	// Stateless is the host's word that the server keeps nothing in memory between calls. A workspace has one
+	// ordinary process of a server for all sessions. So without it, one call of a writer that may keep its state in
+	// memory makes the server's reads Declared, for every session, until that process ends. It is signed.
 	Stateless bool `json:"stateless,omitzero"`
 
+	// ReadOnly has the server's own names of further tools that claim read-only. They too need a witness.
 	ReadOnly     []string                   `json:"read_only,omitzero"`
 	Timeout      time.Duration              `json:"timeout,omitzero"`       // in whole milliseconds
 	IncludeTools []string                   `json:"include_tools,omitzero"` // nil for every tool

@@ -1,11 +1,3 @@
-// Package toolgrade governs an AI agent's tools. A tool's word about itself is a
-// claim; only a witnessed, signed and unchanged tool, or one compiled into the host,
-// is trusted to run beside others or to pass a read-only fence.
-//
-// Call [Open] on a workspace in which `toolgrade init`, or [Init], has been run. Then
-// offer the model [dispatch.Dispatcher.Tools], and hand each turn's calls to
-// [dispatch.Dispatcher.Batch]. A host with only built-ins needs no workspace: see [dispatch.New].
-// A service with no home and no init opens one [AsService].
 package toolgrade
 
 import (
@@ -43,28 +35,32 @@ func WithTools(tools ...contract.Tool) Option {
 // WithReadShell adds the built-in read_shell, as a [shell] table in the config does. It runs
 // any command, and is trusted read-only because the kernel refuses that command's writes and
 // its network. With no table it reads the workspace, less its secrets, and the system's
-// folders. Where there is no sandbox, the tool is absent.
+// folders. Where there is no sandbox, the tool is absent. A service needs a [Service.Folder] for it.
 func WithReadShell() Option { return func(c *engine.Config) { c.ReadShell = true } }
 
 // WithShell gives an agent its whole shell: the built-in shell, beside read_shell. Each command is
 // first held to reading. If that made no difference, no one is asked, and it runs beside other reads.
 // The policy decides on any other, and its [dispatch.Question] says what it wanted. Once allowed, it
-// can change the workspace, or the writes of a [shell] table. Where there is no sandbox, the tool is absent.
+// can change the workspace, or the writes of a [shell] table.
+//
+// Where there is no sandbox, the tool is absent. A service needs a [Service.Folder] for it.
 func WithShell() Option { return func(c *engine.Config) { c.Shell = true } }
 
 // WithApprover sets who answers when the policy asks. With none, such a call is refused.
+// [dispatch.Dispatcher.WithApprover] sets another for one view.
 func WithApprover(a dispatch.Approver) Option { return func(c *engine.Config) { c.Approver = a } }
 
-// WithGrantKey lets the approver answer [dispatch.Always]: key then signs a standing grant
-// in the ledger, for each of the call's principals or, if it has none, for every caller.
+// WithGrantKey lets the approver answer [dispatch.Always] and [dispatch.AlwaysTheseArgs]: key then signs
+// a standing grant in the ledger, for each of the call's principals or, if it has none, for every caller.
+// It must be an approver's key.
 func WithGrantKey(key ssh.Signer) Option { return func(c *engine.Config) { c.GrantKey = key } }
 
-// WithObserver adds an observer beside the audit log.
+// WithObserver adds an observer beside the audit log, such as that of package otelhook.
 func WithObserver(observer dispatch.Observer) Option {
 	return func(c *engine.Config) { c.Observers = append(c.Observers, observer) }
 }
 
-// WithFilter adds a filter, which may redact or trim every result and error.
+// WithFilter adds a [dispatch.Filter], which may redact or trim every result and error. Filters apply in order.
 func WithFilter(f dispatch.Filter) Option {
 	return func(c *engine.Config) { c.Filters = append(c.Filters, f) }
 }
@@ -78,8 +74,8 @@ func WithProgressFilter(f dispatch.Filter) Option {
 // WithHome sets the state folder, in place of $TOOLGRADE_HOME or the default.
 func WithHome(dir string) Option { return func(c *engine.Config) { c.Home = dir } }
 
-// WithLedger keeps the ledger in a store, such as a database, in place of a file in the
-// state folder. Any number of workspaces can share the store, so none closes it: the caller does.
+// WithLedger keeps the ledger in a store, such as that of package postgres, in place of a file in the
+// state folder. Any number of workspaces can share the store, so none closes it: the caller does, after them.
 func WithLedger(store ledger.Store) Option {
 	if store != nil {
 		store = borrowed{store}
@@ -92,8 +88,9 @@ type borrowed struct{ ledger.Store }
 
 func (borrowed) Close() error { return nil }
 
-// WithSessions keeps sessions in a store, such as a database, in place of the workspace's own
-// memory. Workspaces that share a store share their sessions only if they are of one project.
+// WithSessions keeps sessions in a store, such as that of package postgres. The default is a [sessions.Memory]
+// for each workspace, to which every id is new after a restart. Workspaces that share a store share their
+// sessions only if they are of one project.
 func WithSessions(store sessions.Store) Option {
 	return func(c *engine.Config) { c.Sessions = store }
 }
@@ -104,8 +101,8 @@ func WithLogger(l *slog.Logger) Option { return func(c *engine.Config) { c.Logge
 // WithAuditedArgs writes each call's arguments to the audit log, not only their hash.
 func WithAuditedArgs() Option { return func(c *engine.Config) { c.AuditArgs = true } }
 
-// Open reads the workspace in dir. It starts no server until a call or a listing needs
-// it, and follows later edits to the tools, the policy and the ledger.
+// Open reads the workspace in dir: its scripts, servers, policy and ledger. It starts no server until a call
+// or a listing needs it, and follows later edits to the tools, the policy and the ledger.
 func Open(ctx context.Context, dir string, options ...Option) (*Workspace, error) {
 	config := engine.Config{Dir: dir}
 	for _, apply := range options {

@@ -62,7 +62,7 @@ var goTypes = jsonv2.JoinOptions(
 // Func is [Builtin] for a typed function. Unless spec has its own, the input schema
 // comes from In, and the output schema from Out if that is a struct. A field is
 // optional if its json tag says omitempty or omitzero, and a jsonschema tag is its
-// description.
+// description. 1.0 fits an int. Arguments that pass the schema and still do not fit In are invalid.
 //
 // An Out that is a string is the result's Text. A [Result] is returned as it is, and
 // has no output schema unless spec does. Any other is encoded as JSON, and is both Text and

@@ -1,12 +1,3 @@
-// Package contract describes a tool: what it takes, what it claims, and whether
-// those claims are facts.
-//
-// [New] makes a Declared [ToolContract] from data, and [Bind] gives it code. [Func]
-// and [Builtin] make a Trusted [Tool] from code that is compiled into the host. The
-// only other road to Trusted is the foundry's.
-//
-// This protects against data and mistakes, not against hostile Go code linked into
-// the host.
 package contract
 
 import (
@@ -32,10 +23,9 @@ type Spec struct {
 	Claims      Claims
 	Timeout     time.Duration // of one call: 30 s if zero, 10 min at most
 
-	// Delegates marks a sub-agent: a built-in that acts only through other tools, which it
-	// calls with its handler's context. It holds no barrier itself, and its Timeout is
-	// 1 h if zero, 24 h at most. It is not thereby read-only. Only [Builtin] and [Func]
-	// accept it.
+	// Delegates marks a sub-agent: a built-in that acts only through other tools, which it calls through
+	// dispatch.From with its handler's context. It holds no barrier itself, so other calls can come between its own,
+	// and its Timeout is 1 h if zero, 24 h at most. It is not thereby read-only. Only [Builtin] and [Func] accept it.
 	Delegates bool `json:"-"`
 
 	// Extra holds the other members of an MCP definition, such as title, _meta and

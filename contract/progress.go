@@ -14,8 +14,8 @@ type Progress struct {
 	Output  string  `json:"output,omitempty"`  // what it has printed since the last report
 }
 
-// ReportProgress tells the host, if it listens, of the progress of the call whose handler was given ctx.
-// It never waits for the host, and does nothing once the call has ended.
+// ReportProgress tells the host of the progress of the call whose handler was given ctx, if the host listens
+// by dispatch.WithProgress. It never waits for the host, and does nothing once the call has ended.
 func ReportProgress(ctx context.Context, p Progress) {
 	if report, _ := ctx.Value(running.ReportKey{}).(func(Progress)); report != nil {
 		report(p)

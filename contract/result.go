@@ -5,7 +5,9 @@ import (
 	"unicode/utf8"
 )
 
-// A Result is what a call returns. A tool that fails may return one beside its error.
+// A Result is what a call returns. A tool that fails may return one beside its error. Of a server's
+// parts it has the first 1,000, and a blob that is text counts as text.
+//
 // It encodes as JSON, and decodes whole; only the spacing and escapes of Structured and MCP may differ.
 type Result struct {
 	// Text is what to show a model that takes only text. It has all the words of the result:
@@ -13,9 +15,9 @@ type Result struct {
 	// out, and a dispatcher then adds them at the end. If it has no other words, Structured is put in it.
 	Text string `json:"text"`
 
-	Parts      []Part          `json:"parts,omitempty"`      // its images, audio and resources
+	Parts      []Part          `json:"parts,omitempty"`      // its images, audio, resources and links
 	Structured json.RawMessage `json:"structured,omitempty"` // what the output schema describes, if anything
-	Truncated  bool            `json:"truncated"`            // Text was cut at the limit on output
+	Truncated  bool            `json:"truncated"`            // Text was cut at the limit on output, 4 MiB
 
 	// MCP is, for a server's tool, the whole CallToolResult as it arrived.
 	MCP json.RawMessage `json:"mcp,omitempty"`
@@ -45,7 +47,8 @@ type Part struct {
 	Text     string   `json:"text,omitempty"`
 	Data     []byte   `json:"data,omitempty"`
 
-	// Tag sets the part's note apart from the same words elsewhere in the result's text. It is usually empty.
+	// Tag sets the part's note apart from the same words elsewhere in the result's text. A built-in whose
+	// text may quote a note gives one, as is done for a server's parts. It is usually empty.
 	Tag string `json:"tag,omitempty"`
 }
 

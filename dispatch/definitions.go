@@ -12,8 +12,9 @@ import (
 // OpenAITools returns [Dispatcher.Tools] as the "tools" of a Chat Completions request.
 // None is left out. Past an API's limit, such as OpenAI's 128, offer fewer with [Dispatcher.Only].
 //
-// Here and in the other two forms, a schema that the API is known to refuse is adapted,
-// with what it can't carry put in words. Calls are still checked against the real one.
+// Here and in the other two forms, what the APIs are reported to refuse is adapted. An anyOf, oneOf, allOf, not,
+// enum or const at a schema's root becomes the parameters of all branches, with the constraint in words. An array
+// with no items gets "items": {}. Calls are still checked against the real schema.
 func (d *Dispatcher) OpenAITools(ctx context.Context) []json.RawMessage {
 	return define(d.Tools(ctx), func(c contract.ToolContract) rawjson.Object {
 		return rawjson.Object{{Key: "type", Value: []byte(`"function"`)}, {Key: "function", Value: openAIFunction(c).JSON()}}
@@ -38,7 +39,9 @@ func FlatSchema(c contract.ToolContract) json.RawMessage {
 	return schema
 }
 
-// AnthropicTools returns [Dispatcher.Tools] as the "tools" of a Messages request.
+// AnthropicTools returns [Dispatcher.Tools] as the "tools" of a Messages request. Beside what
+// [Dispatcher.OpenAITools] adapts, a parameter with a name such as filter[x] becomes a sentence in the
+// schema's description.
 func (d *Dispatcher) AnthropicTools(ctx context.Context) []json.RawMessage {
 	return define(d.Tools(ctx), func(c contract.ToolContract) rawjson.Object {
 		schema, _ := offer.PlainNames(c.Spec().Input)

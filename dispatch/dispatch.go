@@ -1,12 +1,3 @@
-// Package dispatch runs tool calls: it validates, decides, asks, schedules and records.
-//
-// Make a [Dispatcher] with [New], then hand it a turn's calls with [Dispatcher.Batch],
-// or single calls from any number of goroutines with [Dispatcher.Call]. Trusted
-// read-only calls run side by side. Every other call is a barrier: it overlaps
-// nothing, and it waits in the order of arrival, so that reads can't starve it.
-//
-// [Dispatcher.ReadOnly] and the other views only narrow, and share one barrier unless
-// they are [Dispatcher.Isolated]. [Dispatcher.Session] is the view for one agent's run.
 package dispatch
 
 import (
@@ -46,7 +37,8 @@ type Call struct {
 	Args json.RawMessage // a JSON object; empty for {}
 }
 
-// An Outcome is what [Dispatcher.Call] returns, as one value.
+// An Outcome is what [Dispatcher.Call] returns, as one value. Output that comes with an error is kept.
+// Show a model [Outcome.Text] or [Outcome.Content], and a person [FailureOf].
 type Outcome struct {
 	Result contract.Result
 	Err    error
@@ -64,9 +56,9 @@ type Grants interface {
 type Config struct {
 	Gate      gate.Gate       // nil denies every call
 	Tools     []contract.Tool // a name here hides the Catalog's
-	Catalog   Catalog
-	Grants    Grants
-	Approver  Approver // nil denies whatever asks
+	Catalog   Catalog         // further tools, which may change
+	Grants    Grants          // a [GrantKeeper] also puts [Always] on offer
+	Approver  Approver        // nil denies whatever asks
 	Observers []Observer
 	Filters   []Filter     // applied in order
 	Logger    *slog.Logger // told when a call has long waited for another
@@ -82,7 +74,7 @@ type Config struct {
 	ProgressFilter Filter
 }
 
-// A Dispatcher is safe for concurrent use.
+// A Dispatcher governs calls of tools. It is safe for concurrent use.
 type Dispatcher struct {
 	*core
 	view
@@ -121,11 +113,15 @@ func New(config Config) (*Dispatcher, error) {
 	return &Dispatcher{c, view{approver: config.Approver}}, nil
 }
 
-// Call runs one call. A timeout, a cancellation or a panic is its error, and returns
-// at once; but the barrier holds until the handler has returned.
+// Call runs one call. A timeout, a cancellation or a panic is its error. That returns at once or, for a confined
+// tool, once it has been killed and has said what it printed. But the barrier holds until the handler has returned.
+// A call that gives up waiting names the tool that holds the barrier, and a wait of 5 s is logged with that name.
 //
-// After a timeout or [contract.ErrLost], a trusted idempotent call is tried up to
-// twice more while ctx lasts. Any other fails with [ErrOutcomeUnknown].
+// After a timeout or [contract.ErrLost], a trusted idempotent call is tried up to twice more while ctx lasts.
+// Any other fails with [ErrOutcomeUnknown], and is never run twice.
+//
+// The tool has not run if the error is [ErrRefused], [ErrInvalidArgs], [contract.ErrUnknownTool], [ErrNotStarted]
+// or [ErrPending].
 func (d *Dispatcher) Call(ctx context.Context, call Call) (contract.Result, error) {
 	r := d.begin(ctx, call)
 	r.lookup()
@@ -143,8 +139,8 @@ func (d *Dispatcher) Call(ctx context.Context, call Call) (contract.Result, erro
 const maxParallel = 128
 
 // Batch runs a turn's calls, with the results of running them one by one, in their
-// order. Neighbouring trusted read-only calls run side by side, and so do neighbouring
-// commands of the built-in shell, for as long as they only read.
+// order. Neighbouring trusted read-only calls run side by side, up to 128 at once. So do neighbouring
+// commands of the built-in shell: when one does more than read, the later tries are dropped, and made again after it.
 //
 // The one exception is sub-agents ([contract.Spec.Delegates]): neighbouring ones run side
 // by side too, and only each call that they make takes its place at the barrier.

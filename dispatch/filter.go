@@ -30,19 +30,23 @@ type Output struct {
 // it can't change the arguments, or make a failure a success or a success a failure.
 // If it fails or panics, the caller gets [ErrResultWithheld] and no result.
 //
-// A filter need edit only Result.Text. It may be called several times for one call: words that it
-// has left as they were, and that are not in Text, are given to it as a Text with no other form.
+// A filter need edit only Result.Text. It may be called several times for one call: words that it has left as they
+// were, and that are not in Text, are given to it again as a Text with no other form. What it only adds to such
+// words is ignored, and if it fails on them, they are withheld. Of the forms that it leaves as they were:
 //
-//   - Those are the error of a call that failed, each of Refused, a part's fields that its note
-//     lacks and, after an edit of Text, Structured. What it only adds to them is ignored.
-//   - Structured is dropped if what comes back is no JSON, unless it and Text were only cut short.
-//     It follows a Text that was the same JSON, and such a Text follows it.
+//   - The error of a call that has run, each of Refused, and a part's fields that its note lacks are given to it again.
+//   - Structured follows an edit of a Text that was the same JSON, or is dropped if that is no longer JSON. After
+//     any other edit of Text it is given to the filter again, and is dropped if what comes back is no JSON, unless
+//     both were only cut short.
 //   - A part stays if its [contract.Part.String] still stands in Text. A file that is no picture
 //     or recording, such as a PDF, may repeat the text, and goes if that loses anything.
-//   - MCP is dropped at an edit of any other form.
+//   - MCP is dropped at an edit of any other form. To drop it drops its parts.
+//   - Text follows an edit of a part, of MCP, or of Structured if it is the same JSON or only stood in for that.
+//     It is emptied if the error's quote of it is edited. A tool's prose stays.
 //
-// So a secret stays in a form in which the filter does not know it, such as a picture, or in data when
-// the filter knows it only by the prose around it. What only Structured or MCP holds, it has to look for there.
+// So a secret stays in a form in which the filter does not know it, such as a picture, or in data when the filter
+// knows it only by the prose around it. What only Structured, MCP or a part's Data holds, it has to look for
+// there. A [Record]'s Refused, and so the audit log, is not filtered. For progress, see [Config.ProgressFilter].
 type Filter func(ctx context.Context, r Record, out Output) (Output, error)
 
 // filter passes the call's result and error through each [Filter].

@@ -13,10 +13,11 @@ import (
 )
 
 // A Pending is a batch that has stopped at a question. Store it as JSON, and give it to
-// [Dispatcher.Resume] with the answer. It holds the batch's arguments and results, unencrypted.
+// [Dispatcher.Resume] with the answer. It holds the batch's arguments and filtered results, unencrypted.
 //
 // It has no power of its own. The sessions' store keeps a hash of it, so one that has been edited
 // can't be resumed. A change of spacing, of the order of keys or of a number's spelling is no edit.
+// A session keeps only its latest [sessions.MaxKeys] questions and lasting answers.
 type Pending struct {
 	// stored is kept as it was read. So its hash is the same in a release that has other fields.
 	stored []byte
@@ -41,7 +42,7 @@ func newPending(q Question, batch storedPending) (*Pending, error) {
 	return p, p.UnmarshalJSON(data)
 }
 
-// MarshalJSON returns the object that docs/formats.md specifies. It has no NUL, so it can be stored as jsonb.
+// MarshalJSON returns the object that the package comment specifies. It has no NUL, so it can be stored as jsonb.
 func (p Pending) MarshalJSON() ([]byte, error) {
 	if p.stored == nil {
 		return []byte("null"), nil

@@ -15,7 +15,7 @@ import (
 
 const pendingVersion = 1
 
-// storedPending is the JSON of a [Pending], which docs/formats.md specifies.
+// storedPending is the JSON of a [Pending], which the package comment specifies.
 type storedPending struct {
 	Version  int    `json:"version"`
 	Nonce    string `json:"nonce"`    // so that two askings of one question are two values

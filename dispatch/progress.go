@@ -8,14 +8,17 @@ import (
 	"github.com/toolgrade/toolgrade/internal/limit"
 )
 
-// WithProgress returns a context whose calls, and the calls that those make, report to listen:
-// a server's progress, what a script or the shell prints, and a built-in's [contract.ReportProgress].
+// WithProgress returns a context whose calls, and the calls that those make, report to listen: a server's progress,
+// what a script or the shell prints, and a built-in's [contract.ReportProgress]. A script's stderr is not reported.
 // The record says whose report it is, and of which attempt; it has no outcome yet.
 //
-// listen gets one report at a time, and all of a call's before that call returns. It holds up no tool.
-// A run that may not count, which is a speculation or the shell's try as a read, is heard only once it does.
-// Past the limit on output, a call's reports have only their numbers. So do all reports of a
-// dispatcher that has [Config.Filters] and no [Config.ProgressFilter].
+// listen gets one report at a time, and all of a call's before that call returns. It holds up no tool. A run that
+// may not count is heard only once it does, at its end. That is an offered call, a script that runs in place, and a
+// command of the shell that only reads. read_shell, and a command that may write, are heard as they print.
+//
+// Output has secrets taken out as its result does. Past the limit on output, a call's reports have only their
+// numbers. So do all reports of a dispatcher that has [Config.Filters] and no [Config.ProgressFilter], since a
+// filter of whole results may be blind to a piece of one, such as a private key's middle line.
 func WithProgress(ctx context.Context, listen func(Record, contract.Progress)) context.Context {
 	var mu sync.Mutex
 	return context.WithValue(ctx, listenerKey{}, listener(func(r report) {

@@ -17,8 +17,8 @@ import (
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
-// A Question is a call with the gate's answer to it. It encodes as JSON, and decodes as the same
-// question but for two things: its Contract is Declared, and Request.Session is unknown.
+// A Question is a call with the gate's answer to it. It encodes as JSON, and decodes as the same question but for
+// two things: its Contract, which keeps its name and digest, is Declared, and Request.Session is unknown.
 type Question struct {
 	Contract contract.ToolContract
 	Request  gate.Request
@@ -27,10 +27,14 @@ type Question struct {
 	CallID  string   // the ID of the [Call]
 	Session string   // the id of its session, if it is in one
 	Answers []Answer // those that can take effect for this call, to offer a person
-	CanWait bool     // the approver may answer [Later]
+
+	// CanWait says that the approver may answer [Later]. It may not inside a sub-agent or any other tool, whose
+	// work is half done, or for a call that was allowed before the policy came to ask.
+	CanWait bool
 
 	// These are for the built-in shell. Show both, since a yes is not limited to what was wanted. Show
-	// the command too, from Request.Args, and Decision.Reason, which has what no path or host says.
+	// the command too, from Request.Args, and Decision.Reason, which has what no path or host says:
+	// that it would remove a file, say, or send a DELETE.
 	Wanted *Wanted  `json:"wanted,omitempty"` // nil if the command has not been tried
 	Allows []string `json:"allows,omitempty"` // all that a yes allows, in words; escape them for a terminal
 
@@ -39,9 +43,9 @@ type Question struct {
 	Commands []string `json:"commands,omitempty"`
 }
 
-// An Approver answers a gate's "ask" for one call. The call holds no barrier meanwhile,
-// and no timeout runs. It may be asked several questions at once, but those of one batch
-// come in their order. An error denies.
+// An Approver answers a gate's "ask" for one call. The call holds no barrier meanwhile, and no timeout runs. A tool
+// that made the call still holds its own, unless it is a sub-agent. The approver may be asked several questions at
+// once, but those of one batch come in their order. An error denies.
 type Approver interface {
 	Approve(ctx context.Context, q Question) (Answer, error)
 }
@@ -49,9 +53,13 @@ type Approver interface {
 // An Answer is what a person says to a [Question]. Any other value, "" too, is [No].
 type Answer string
 
-// The answers. The last four cover the tool at its present digest, in the same mode, for the
-// call's principals. Where one is not among [Question.Answers], it is [Once]; but for the built-in
-// shell, whose arguments are all that it does, Always is AlwaysTheseArgs.
+// The answers. The last four cover the tool at its present digest, in the same mode, for the call's principals.
+// Arguments are the same if only their spacing, escapes or order of keys differ, and only their hash is kept.
+//
+// Only No and Once are on offer for a tool that requires approval, a rule with always = true, or an unconfined
+// command. The next two need a session, and the last two a keeper, such as that of toolgrade.WithGrantKey.
+// An answer that is not among [Question.Answers] is Once. For the built-in shell, whose arguments are all that
+// it does, Always is AlwaysTheseArgs: to allow more for good, grant [Question.Commands], or write a rule.
 const (
 	No                  Answer = "no"
 	Once                Answer = "once"
@@ -62,8 +70,9 @@ const (
 )
 
 // Later is an approver's answer for a person who has yet to give one. The batch stops at the call, which
-// fails with [ErrPending], as do the calls after it, until [Dispatcher.Resume]. Where the question
-// can't wait, as [Question.CanWait] says, they are all refused with the cause.
+// fails with [ErrPending], as do the calls after it. Give the model nothing yet: store [PendingOf] as JSON, show
+// a person its Question, and give the answer to [Dispatcher.Resume]. Where the question can't wait, as
+// [Question.CanWait] says, those calls are all refused with the cause.
 const Later Answer = "later"
 
 // AnswerFunc is a function as an [Approver].

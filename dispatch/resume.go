@@ -18,7 +18,8 @@ var (
 	// ErrPending means that the tool has not run yet, because the approver has answered [Later]
 	// about this call or an earlier one of its batch. It is no result for a model: see [PendingOf].
 	ErrPending = errors.New("the call waits for an answer")
-	// ErrNotPending means that [Dispatcher.Resume] ran nothing, because the session waits for no such answer.
+	// ErrNotPending means that [Dispatcher.Resume] ran nothing, because the question has been answered, the
+	// value was edited, or its session has ended or been forgotten.
 	ErrNotPending = errors.New("the question is not pending")
 )
 
@@ -164,7 +165,8 @@ func (c *core) ticketHolder(asked *session, p *Pending) *session {
 
 // Resume answers a pending question, and runs the rest of its batch. It returns an outcome for each
 // of [Pending.Calls]; those that were done do not run again. by names who answered, as in [AnsweredBy].
-// A [No] refuses the call, and the batch goes on. It may stop at another question.
+// The answered call runs by itself, and the others after it. A [No] refuses the call, and the batch goes on.
+// It may stop at another question, so use [PendingOf] again.
 //
 // d must be in the same session and mode, with the same principals, on any dispatcher of the same
 // project that shares the sessions' store. Each call is decided anew, within d's bounds and the limits and profiles of
@@ -177,7 +179,8 @@ func (c *core) ticketHolder(asked *session, p *Pending) *session {
 //
 // If a fault keeps the call from starting, such as the store's or the end of ctx, the question is put
 // back, and the error is [ErrPending]: resume it again. Where the store fails so that the question may or may
-// not be pending, the error says that. If ctx ends later, the calls that are left fail as in any batch.
+// not be pending, the error says that. If ctx ends later, the calls that are left fail as in any batch,
+// and the answer is spent. So in a request's handler, give Resume a [context.WithoutCancel].
 func (d *Dispatcher) Resume(ctx context.Context, p *Pending, answer Answer, by string) ([]Outcome, error) {
 	if p == nil || p.stored == nil {
 		return nil, fmt.Errorf("%w: the value is empty", ErrNotPending)

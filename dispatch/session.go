@@ -19,12 +19,15 @@ type session struct {
 	stored sessions.ID
 }
 
-// Session returns a view for one agent's run. One id is one session: its labels, its counts
-// and its [ForSession] answers are in [Config.Sessions], for every view with that id. An empty
-// id begins a new session, with a random one. The view holds no goroutine or file.
+// Session returns a view for one agent's run. One id is one session: its labels, its counts, its user's words and
+// its [ForSession] answers are in [Config.Sessions], for every view with that id. So make the view anew for each
+// request, and choose the id yourself: whoever can choose a new one gets a new budget. Principals of one project
+// share a session. An empty id begins a new one, with a random id. The view holds no goroutine or file.
 //
-// The gate sees the labels and the number of the session's earlier calls. Calls that are in
-// no session share one such history, in memory, for as long as the dispatcher lasts.
+// The gate sees the labels and the number of the session's earlier calls. A call counts from the moment that it is
+// allowed, even if it then fails, and once however often it is retried. A refused call does not count, nor does a
+// speculation that is dropped. Calls at the same time can't overdraw a budget. If the store fails, the call is
+// denied. Calls that are in no session share one history, in memory, for as long as the dispatcher lasts.
 //
 // A view that is in a session stays in it, and so do the calls that its tools make: a
 // sub-agent can't shed what its parent has done.
@@ -54,7 +57,8 @@ func (d *Dispatcher) UserTyped(ctx context.Context, message string) error {
 
 // EndSession frees what [Config.Sessions] holds of a session: its calls, words, answers and
 // pending questions. The id does not become new again. Its history is unknown from then on,
-// so it has every label, and a rule on its counts is read against the call.
+// so it has every label, and a rule on its counts is read against the call. It can still
+// make the calls that no such rule holds back, ask, and be given new answers.
 func (d *Dispatcher) EndSession(ctx context.Context, id string) error {
 	if err := d.config.Sessions.End(ctx, d.storedID(id)); err != nil {
 		return fmt.Errorf("the session could not be ended: %w", err)

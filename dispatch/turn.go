@@ -39,6 +39,7 @@ func (d *Dispatcher) Turn(ctx context.Context) *Turn { return &Turn{d: d, ctx: c
 // Offer tells of a call that the model has finished writing, and reports whether it
 // has started. It does if the tool is trusted read-only and speculation-safe, the
 // gate allows it without asking, and no call offered before it may write, or be left pending.
+// So no command of the built-in shell starts early, nor anything that is offered after one.
 func (t *Turn) Offer(call Call) bool {
 	if t.stopped || len(t.early) >= maxParallel {
 		return false
@@ -87,7 +88,7 @@ func (t *Turn) foresee(r *request) bool {
 
 // Commit runs the turn's final calls as [Dispatcher.Batch] does. It uses an early
 // result only if the call is the same, no write has run since, and trust and
-// permission still hold. It cancels and drops every other.
+// permission still hold. It cancels and drops every other, whose [Record] says so.
 func (t *Turn) Commit(calls []Call) []Outcome { return t.finish(calls, nil, nil) }
 
 // finish runs the calls that come after those that are done. If there is an answer, it is for the first of

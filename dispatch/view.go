@@ -79,8 +79,8 @@ func (d *Dispatcher) As(principal string) *Dispatcher {
 // InMode returns a view in a mode. A view in plan mode stays in it.
 func (d *Dispatcher) InMode(m gate.Mode) *Dispatcher { return d.with(view{mode: m}) }
 
-// Only returns a profile: a view of the tools whose names match a pattern, in which
-// * stands for any run of characters.
+// Only returns a profile: a view of the tools whose names match a pattern, in which * stands for any run of
+// characters. A call outside it starts no server, and nor does a listing for a server all of whose tools are outside.
 func (d *Dispatcher) Only(patterns ...string) *Dispatcher {
 	return d.with(view{profiles: [][]string{slices.Clone(patterns)}})
 }
@@ -98,7 +98,7 @@ func (d *Dispatcher) WithApprover(a Approver) *Dispatcher {
 // Pass the handler's context to such calls. They then run under the barrier that the
 // handler holds. With another context they wait for it, and fail once it times out.
 // A tool that runs long, or whose calls may ask a person, should hold none: see
-// [contract.Spec.Delegates].
+// [contract.Spec.Delegates]. Tools can call tools to a depth of 16.
 func From(ctx context.Context) *Dispatcher {
 	f := frameOf(ctx)
 	if f == nil {
@@ -116,8 +116,8 @@ func (v *view) inProfile(name string) bool {
 	return true
 }
 
-// Tools returns what the view may call, by name: every tool that is not denied
-// whatever its arguments.
+// Tools returns what the view may call, by name: every tool that is not denied whatever its arguments
+// and its session. So the list stays the same as a session goes on.
 func (d *Dispatcher) Tools(ctx context.Context) []contract.ToolContract {
 	r := d.prepare(ctx, Call{})
 	hosted := d.hosted.Load()

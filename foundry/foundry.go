@@ -1,10 +1,3 @@
-// Package foundry is where a claim becomes a fact. It works on a workspace's scripts and
-// MCP servers, and a tool is Trusted only while it has all three of a passed witness, an
-// approver's signature and a matching digest.
-//
-// Get a [Foundry] from the Workspace that toolgrade.Open returns. [Foundry.Adopt] pins and
-// witnesses, [Foundry.Review] shows what would be signed, [Foundry.Enable] signs, and
-// [Foundry.Revoke] withdraws. Each tool checks its own standing at every call.
 package foundry
 
 import (

@@ -29,6 +29,7 @@ type Scope = judge.Scope
 type Commands = judge.Commands
 
 // CommandsOf returns the limit to patterns such as "go test *". With none, it allows nothing.
+// A question about the shell suggests some, in its field Commands.
 func CommandsOf(patterns ...string) Commands { return judge.CommandsOf(patterns...) }
 
 // Grant signs a standing grant for a contract as it is: one for each scope or, with none, one

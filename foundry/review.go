@@ -20,7 +20,7 @@ import (
 	"github.com/toolgrade/toolgrade/manifest"
 )
 
-// A Review is what an approver must see before signing. Its texts come from tools and
+// A Review is what an approver must see before signing. It encodes as JSON. Its texts come from tools and
 // files: escape them for a terminal.
 type Review struct {
 	Name    string
@@ -80,6 +80,7 @@ func digestOfLines(label string, lines []string) string {
 
 // Review returns what [Foundry.Enable] would sign for a tool or a server: each tool
 // whose last witness passed on this host, for the code as it now is. It runs nothing.
+// For what only another host has adopted, it returns [ErrNotWitnessedHere].
 func (f *Foundry) Review(ctx context.Context, name string) (Review, error) {
 	view, err := f.Ledger().View()
 	if err != nil {

@@ -27,9 +27,13 @@ type Terms struct {
 
 // Enable signs a review. It refuses if the tool or the server is no longer what was reviewed.
 //
-// The review may be another host's, on the same ledger. This host then witnesses the tools again, and
-// signs only if they pass with the same digest. It does so only for confined reads: for a writer, or
-// a tool that is adopted unconfined, it runs nothing and returns [ErrNotWitnessedHere].
+// The review may be another host's, on the same ledger. Its witness's report stays on that host, since a tool's
+// output may be private, and the store's word that there was a witness is not trusted. So this host witnesses the
+// tools again, signs only if they pass with the same digest, and names this second report in the signature.
+//
+// It does so only for confined reads. For a writer, or a tool that is adopted unconfined, it runs nothing, since
+// their cases could write, and returns [ErrNotWitnessedHere]: call [Foundry.Adopt] here, and then Enable with the
+// same digest. A read that passed only with an [AdoptOptions.Input] needs that too, or the input as a written case.
 func (f *Foundry) Enable(ctx context.Context, name string, approver ssh.Signer, terms Terms) error {
 	if terms.Risk > contract.Destructive {
 		return fmt.Errorf("%v is not a risk", terms.Risk)

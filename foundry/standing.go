@@ -26,16 +26,19 @@ const (
 // A Standing is a tool with what the ledger makes of it. It encodes as a tool does in
 // `toolgrade list --json`. Its texts come from tools and files: escape them for a terminal.
 //
-//	Tool              Declared unless the status is Enabled; if withheld, it can't run
+//	Tool              Declared unless it is Enabled, and not Suspended; if withheld, it can't run
 //	Source            its manifest, or its server's entry
 //	Status            a [Status]
 //	Digest            of the bytes now on disk
 //	Confined          how it runs or, once it is adopted, would run when enabled
+//	Reads             in plain words, what its calls can read
 //	Withheld          why it can't be called, or nil
 //	Changes           what differs from what was enabled
 //	Ready             it has passed a witness as it now is, and an approver could enable it
 //	Next              the step that takes it further, if there is one; outside a service, it may be a command
 //	DefinitionSigned  it is Declared, and has the definition that an approver signed
+//	Suspenders        for a server's confined read, the writers that may keep their state in memory
+//	Suspended         why an enabled read is Declared until its server's process ends, or ""
 type Standing = judge.Standing
 
 // standingOf shares nothing that a caller could change with the judgement, which is kept for later calls.

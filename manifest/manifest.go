@@ -1,7 +1,9 @@
 // Package manifest is the TOML form of a contract, with how to run and witness it.
 //
-// [Decode] always returns a Declared contract, whatever the file says and whatever
-// was encoded. docs/files.md describes the keys.
+// Call [Decode] to read a file's bytes, and [Encode] to write them. docs/reference.md describes the keys.
+//
+// The contract is always Declared, whatever the file says and whatever was encoded. This package does no I/O, so it
+// checks neither that a claim is true nor that the command exists: that is the work of package foundry.
 package manifest
 
 import (
@@ -28,9 +30,21 @@ type Manifest struct {
 	Foundry json.RawMessage
 }
 
-// A Process says how to start a tool. It has a field for each such key of a manifest: Command,
-// Cwd, Env, Files, Network, Reads, Writes, Hide, Holds, Tolerate, Limits and Egress. docs/files.md
-// describes them. The values are as written, with ${…} unexpanded.
+// A Process says how to start a tool. It has a field for each such key of a manifest, with the value as it is
+// written, ${…} unexpanded:
+//
+//	Command  []string           the program and its arguments; no shell reads them
+//	Cwd      string             the folder that it runs in; "" for the workspace
+//	Env      map[string]string  added to a short list of the host's variables
+//	Files    []string           code to pin that is not found from Command
+//	Reads    []string           all that a confined call may read; nil for the default
+//	Writes   []string           all that it may change; unless nil, it confines a tool that is not read-only
+//	Hide     []string           what a confined call can never read
+//	Holds    []string           the keys of Env whose secrets a reader is given, in place of placeholders
+//	Network  bool               a confined call may use TCP and UDP
+//	Egress   []Egress           the hosts that it may reach, in place of Network
+//	Tolerate []string           attempts that do not fail the witness; they are still refused
+//	Limits   Limits             what a confined call may use up
 type Process = launch.Process
 
 // Limits has the fields MemoryMB, Processes and ScratchMB, which are ints. Zero is no limit.
@@ -38,7 +52,7 @@ type Limits = launch.Limits
 
 // An Egress is one [[egress]] table. It has the fields Host, a string; Paths, ReadRequests,
 // GraphQL, Secrets and SecretsIn, which are lists of strings; and PrivateNetwork, a bool.
-// docs/reach.md describes them.
+// docs/reference.md describes them.
 type Egress = allow.Entry
 
 // A Case is one call for the witness to make.

@@ -1,8 +1,11 @@
 // Package mcpingest turns the raw JSON of an MCP tools/list into Declared contracts,
 // and contracts into definitions whose hints are true. It does no I/O.
 //
-// Give [Decode] the bytes as they arrived: a trip through an SDK's types turns
-// absent hints into false ones and drops unknown members.
+// Call [Decode] with the bytes as they arrived: a trip through an SDK's types turns absent hints into
+// false ones and drops unknown members. Give a client what [Advertise] returns.
+//
+// Only a definition's form is checked. Its hints stay claims, and its description, which a model
+// will read, is passed on as the server wrote it.
 package mcpingest
 
 import (
@@ -23,8 +26,8 @@ import (
 // server, each tool is named server + "__" + its own name.
 //
 // A bad definition is a problem, with no Source, and leaves the others alone.
-// Definitions that share
-// a name are all left out. The error is for data that is no tools/list.
+// Definitions that share a name are all left out.
+// The error is for data that is no tools/list.
 func Decode(server string, data []byte) ([]contract.ToolContract, []contract.Problem, error) {
 	definitions, err := split(data)
 	if err != nil {

@@ -1,9 +1,14 @@
-// Package mcpsdk puts a dispatcher's tools on a server of the official MCP Go SDK,
-// with the same hints as `toolgrade serve`: readOnlyHint and idempotentHint are true
-// only where they are Trusted.
+// Package mcpsdk joins a dispatcher to the official MCP Go SDK, in both directions.
 //
-// For a profile or a fence, register a view such as [dispatch.Dispatcher.Only] or
-// [dispatch.Dispatcher.ReadOnly].
+// Call [Register] to put a dispatcher's tools on a server, with the same hints as `toolgrade serve`: readOnlyHint
+// and idempotentHint are true only where they are Trusted. For a profile or a fence, register a view such as
+// [dispatch.Dispatcher.Only] or [dispatch.Dispatcher.ReadOnly]. Call [Tools] to govern the tools of a client
+// session that you already hold.
+//
+// # What is not enforced
+//
+// Register checks no client's identity, and all clients call through the one view, so they share its session and
+// its principals. The server behind Tools is neither pinned nor confined, so only the gate holds its tools.
 package mcpsdk
 
 import (
@@ -23,7 +28,7 @@ import (
 
 // Register adds each tool that d may call to server, under its alias. Every call goes
 // through d, so its barrier holds across clients, and its approver answers an "ask". A
-// refusal is a result with isError.
+// refusal is a result with isError. A client that asks for progress gets it.
 //
 // Until ctx ends, a tool that is enabled, changed or revoked is replaced or removed,
 // which the SDK tells its clients. The error names each tool that the SDK will not take;

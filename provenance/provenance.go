@@ -1,7 +1,9 @@
 // Package provenance records who vouches for a tool's claims.
 //
-// A [Provenance] is a record to show and to write policy over. No function
-// accepts one as authority, and no exported function returns a Trusted one from
+// Get a [Provenance] from a contract's method of that name, and start with its [Provenance.Level].
+//
+// It is a record to show and to write policy over, and enforces nothing: a copy still says Trusted after its tool
+// has been revoked. No function accepts one as authority, and no exported function returns a Trusted one from
 // data: only a built-in and the foundry do.
 package provenance
 

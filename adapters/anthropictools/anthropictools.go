@@ -1,17 +1,26 @@
 // Package anthropictools gives a dispatcher's tools to the tool runner of
-// github.com/anthropics/anthropic-sdk-go/v2, or to a loop of your own.
+// github.com/anthropics/anthropic-sdk-go/v2, or to a loop of your own. It is a module of its own.
+//
+// A loop of your own keeps the model's order and the calls' ids, and can wait for a person's answer:
+//
+//	calls := anthropictools.Calls(message)
+//	results, err := anthropictools.Results(calls, d.Batch(ctx, calls))
+//
+// The runner takes one line:
 //
 //	runner := client.Beta.Messages.NewToolRunner(anthropictools.Tools(ctx, d), params)
+//
+// Either way, a refusal reaches the model as the tool's result. Images and PDFs go as what they are, links and
+// resources that are text go as text, and any other part is said to be left out.
+//
+// # What is not enforced
 //
 // The runner can't keep the model's order: it starts all of a turn's calls at once, and does not tell
 // a tool which of them it has. Trusted reads overlap and any other call overlaps nothing, in the order
 // in which they arrive, so a read that follows an edit may not see it. Nor can a tool stop the runner.
 // A question that is answered [dispatch.Later] is withdrawn, and its call refused; the turn's other calls go on.
 //
-// A loop of your own keeps the order and the calls' ids, and can wait for an answer:
-//
-//	calls := anthropictools.Calls(message)
-//	results, err := anthropictools.Results(calls, d.Batch(ctx, calls))
+// Tools that you give the runner beside these pass no gate and no barrier.
 package anthropictools
 
 import (

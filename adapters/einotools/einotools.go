@@ -1,9 +1,15 @@
-// Package einotools gives a dispatcher's tools to an agent of github.com/cloudwego/eino.
+// Package einotools gives a dispatcher's tools to an agent of github.com/cloudwego/eino. It is a module of its own.
 //
 //	config, err := einotools.Config(ctx, d)
 //	agent, err := react.NewAgent(ctx, &react.AgentConfig{ToolCallingModel: model, ToolsConfig: config})
 //
-// A question that is answered [dispatch.Later] interrupts the run: see [Reply].
+// A refusal reaches the model as the tool's result. Images, audio, video and files go as typed parts, and links and
+// resources that are text go as text. A question that is answered [dispatch.Later] interrupts the run: see [Reply].
+//
+// # What is not enforced
+//
+// Tools that you add to the node pass no gate and no barrier, and do not wait for a question. With [Tools] in place
+// of [Config], the model's order is kept only under ExecuteSequentially.
 package einotools
 
 import (

@@ -14,13 +14,18 @@ import (
 	"github.com/toolgrade/toolgrade/dispatch"
 )
 
-// A Reply is the data with which to resume a run that a pending question has interrupted.
+// A Reply is the data with which to resume a run that a pending question has interrupted:
+//
+//	ctx = compose.ResumeWithData(ctx, id, einotools.Reply{Answer: dispatch.Once, By: "ann"})
 //
 // That interrupt's Info is the [dispatch.Question], as JSON in a string, and eino's checkpoint
 // holds the [dispatch.Pending]. Each of the dispatcher's calls after it in the turn has an interrupt
 // with no Info, which needs no reply. Tools of your own in that turn are not held up.
 // A run that is resumed with no Reply is interrupted again. One whose question has been answered
 // before fails with [dispatch.ErrNotPending], and runs none of the dispatcher's calls.
+//
+// An approver can also return eino's own interrupt as its error. The call is then on record as refused,
+// and is asked about anew when the run resumes.
 type Reply struct {
 	Answer dispatch.Answer
 	By     string // who answered, for the audit log

@@ -1,4 +1,4 @@
-// Package fantasytools gives a dispatcher's tools to an agent of charm.land/fantasy.
+// Package fantasytools gives a dispatcher's tools to an agent of charm.land/fantasy. It is a module of its own.
 //
 //	agent := fantasy.NewAgent(model, fantasy.WithTools(fantasytools.ToolsFor(ctx, d, model)...))
 //	result, err := fantasytools.Stream(ctx, d, agent, fantasy.AgentStreamCall{Prompt: prompt})
@@ -6,7 +6,12 @@
 // Calls keep the model's order. Under [Stream], neighbouring trusted reads overlap and may
 // start while the model still writes. Under the agent's own methods they run one by one.
 //
-// A question that is answered [dispatch.Later] ends the run: see [Pending].
+// A refusal reaches the model as the tool's result. A question that is answered [dispatch.Later] ends
+// the run: see [Pending].
+//
+// # What is not enforced
+//
+// Tools that you give the agent beside these pass no gate and no barrier, and do not wait for a question.
 package fantasytools
 
 import (
@@ -31,6 +36,8 @@ func ToolsFor(ctx context.Context, d *dispatch.Dispatcher, model fantasy.Languag
 }
 
 // Tools is [ToolsFor] a provider that takes pictures and recordings, as OpenAI's Chat Completions does.
+// Fantasy's Google, OpenRouter, Vercel and Kronk providers drop a result that has either, and its Anthropic and
+// Bedrock ones take no audio, so use ToolsFor with those.
 func Tools(ctx context.Context, d *dispatch.Dispatcher) []fantasy.AgentTool {
 	return toolsOf(ctx, &caller{dispatcher: d})
 }

@@ -1,11 +1,3 @@
-// Package audit writes one line of JSON for each call that a dispatcher sees.
-//
-// [Open] returns a [Log] to list among a dispatcher's observers; [Read] reads it back.
-// Several processes may share one file. The log is a record for people: it is not
-// signed, and nothing is decided from it.
-//
-// A call that is not trusted read-only is noted in a journal beside the log before it
-// starts. If its host dies, it becomes a line with the outcome "unknown".
 package audit
 
 import (

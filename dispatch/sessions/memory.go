@@ -18,7 +18,9 @@ const defaultMaxBytes = 128 << 20
 // When it is full it forgets the sessions that have been idle longest. A forgotten id is never
 // taken for a new one. The reverse is exact for the first 100,000 that it forgets. From then on
 // they share a further 32 MiB, and a new id is taken for a forgotten one with a chance of less
-// than one in a billion after 5 million, 3 in a million after 10 million, and 3 in 1,000 after 20 million.
+// than one in a billion after 5 million, 3 in a million after 10 million, 3 in 1,000 after 20 million, and
+// 2 in 5 after 50 million, by calculation. Such a session is only held more strictly. A process that will serve
+// more than about 10 million needs another store.
 type Memory struct {
 	// MaxBytes bounds the sessions' estimated size. The default is 128 MiB. The one
 	// in use is kept whatever its size.

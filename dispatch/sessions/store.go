@@ -1,7 +1,3 @@
-// Package sessions keeps what a dispatcher remembers of each session: its calls, its user's words and its keys.
-//
-// A dispatcher has a [Memory] unless it is given another [Store]. Replicas that share a store,
-// such as that of package postgres, share their sessions. Package sessionstest tests a store.
 package sessions
 
 import (

@@ -28,12 +28,12 @@ const (
 
 // These kinds count only when an approver has signed them.
 const (
-	Enable         Kind = "enable"  // an adopted tool may be trusted
-	Declare        Kind = "declare" // a tool returns to Declared
-	Grant          Kind = "grant"   // a standing answer to a policy's "ask"
-	Definitions    Kind = "pin"     // a Declared tool is withheld unless it has this definition
-	AddApprover    Kind = "add-approver"
-	RemoveApprover Kind = "remove-approver"
+	Enable         Kind = "enable"          // an adopted tool may be trusted
+	Declare        Kind = "declare"         // a tool returns to Declared
+	Grant          Kind = "grant"           // a standing answer to a policy's "ask"
+	Definitions    Kind = "pin"             // a Declared tool is withheld unless it has this definition
+	AddApprover    Kind = "add-approver"    // a further key may sign
+	RemoveApprover Kind = "remove-approver" // a key may not; the last can't be removed
 )
 
 func (k Kind) aboutApprover() bool { return k == AddApprover || k == RemoveApprover }

@@ -45,7 +45,8 @@ type fileState struct {
 
 // OpenFile returns a store that keeps one entry on each line of a file, which
 // several processes may share. Its Current costs one stat and does not lag.
-// The file is made at the first append, with a lock file beside it.
+// The file is made at the first append, with a lock file beside it. After a crash or
+// a full disk, an entry is whole or absent.
 func OpenFile(path string) (Store, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {

@@ -1,14 +1,3 @@
-// Package ledger keeps decisions about tools as a chain of hashed entries, of
-// which all that add power are signed with an approver's SSH key.
-//
-// Call [AddRoot] once on each host, then [Open]. [Ledger.Append] records a
-// decision and [Ledger.View] reads them. A [Store] holds the bytes and has no
-// authority: each host starts from its own root keys, verifies signatures
-// itself, and remembers the newest entry it has seen. So it refuses a ledger
-// that was edited, rolled back or forked before that entry; it cannot know of
-// entries that it was never shown.
-//
-// docs/ledger-format.md specifies what is stored.
 package ledger
 
 import (

@@ -64,7 +64,7 @@ func (h host) history(project, name string) string {
 	return strings.Join(kinds, " ")
 }
 
-// rehash edits a one-entry ledger, and gives it the hash that docs/ledger-format.md specifies.
+// rehash edits a one-entry ledger, and gives it the hash that the package comment specifies.
 func rehash(t *testing.T, line []byte, old, new string) []byte {
 	var e struct {
 		Entry     json.RawMessage

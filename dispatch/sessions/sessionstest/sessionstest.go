@@ -1,5 +1,14 @@
-// Package sessionstest checks that an implementation of sessions.Store keeps the promises of
-// that interface. Call [TestStore] from a test.
+// Package sessionstest checks that an implementation of sessions.Store keeps the promises of that interface.
+// Call [TestStore] from a test:
+//
+//	func TestConformance(t *testing.T) {
+//		sessionstest.TestStore(t, func(t *testing.T) sessionstest.Backend {
+//			db := newEmptyDatabase(t)
+//			return sessionstest.Backend{Open: db.OpenStore}
+//		})
+//	}
+//
+// It cuts no power and no connection, so it does not check that a change is durable, or what a lost reply leaves.
 package sessionstest
 
 import (

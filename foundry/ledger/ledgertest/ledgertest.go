@@ -1,5 +1,15 @@
-// Package ledgertest checks that an implementation of ledger.Store keeps the
-// promises of that interface. Call [TestStore] from a test.
+// Package ledgertest checks that an implementation of ledger.Store keeps the promises of that interface.
+// Call [TestStore] from a test:
+//
+//	func TestConformance(t *testing.T) {
+//		ledgertest.TestStore(t, func(t *testing.T) ledgertest.Backend {
+//			db := newEmptyDatabase(t)
+//			return ledgertest.Backend{Open: db.OpenStore, Replace: db.ReplaceLines}
+//		})
+//	}
+//
+// It cuts no power and no connection, so it does not check that an append is durable, or that Current
+// fails once it can't keep its bound.
 package ledgertest
 
 import (

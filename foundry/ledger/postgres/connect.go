@@ -102,7 +102,8 @@ func explain(failed string, err error) error {
 		case noDatabase:
 			next = "create that database; toolgrade makes the tables"
 		case noPrivilege:
-			next = "connect once as a role that may create a schema there, and grant this role what docs/ledger.md lists"
+			next = "connect once as a role that may create a schema there, and grant this role USAGE on the schema " +
+				"toolgrade, SELECT on its tables, INSERT on entries and sessions, and UPDATE on sessions"
 		}
 	} else if dial, ok := errors.AsType[*net.OpError](err); ok {
 		err = dial

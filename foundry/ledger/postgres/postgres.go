@@ -1,13 +1,3 @@
-// Package postgres keeps a ledger and sessions in PostgreSQL, so that many hosts share them.
-//
-// Call [Open] once in a process. Pass the store to toolgrade.WithLedger, and its [Store.Sessions]
-// to toolgrade.WithSessions, for any number of workspaces: they share one pool of connections.
-//
-// Each host holds a copy of the ledger's entries, which LISTEN/NOTIFY and polling keep current,
-// so a governed call makes no query for them. For the ledger the database is storage, not
-// authority: the ledger checks all that it returns. Sessions are not signed, so for them it is trusted.
-//
-// docs/ledger-format.md and docs/formats.md specify the tables.
 package postgres
 
 import (

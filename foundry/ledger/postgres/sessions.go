@@ -16,6 +16,10 @@ import (
 // Sessions returns the store of sessions in the same database, which makes its table at first use.
 // Each of its methods is one round trip, and AddIf is two, however many calls race.
 //
+// A method waits until its context ends, and 10 seconds at most. A call whose answer from the database is lost is
+// denied, and may have counted. A replica that stalls while it decides loses the session's lock after 5 seconds,
+// and its call is denied. A connection that the server has closed is replaced before anything is sent on it.
+//
 // It forgets a session only when it is told to. That session's row then stays, empty, so a
 // forgotten id is never taken for a new one, nor a new one for a forgotten one.
 func (s *Store) Sessions() sessions.Store { return s.sessions }

@@ -103,7 +103,7 @@ func TestARowThatCannotBeReadDenies(t *testing.T) {
 	}
 }
 
-// The row is what docs/formats.md describes, so this is what later releases must go on reading.
+// The row is what the package comment describes, so this is what later releases must go on reading.
 func TestAStoredSessionOfVersion1(t *testing.T) {
 	url := pgtest.Database(t)
 	w := tenant(t, open(t, url), testspace.Key(t), "shop")
