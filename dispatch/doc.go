@@ -18,7 +18,8 @@
 // it waits in the order of arrival, so that reads can't starve it.
 //
 // A view is a Dispatcher with more bounds, such as [Dispatcher.ReadOnly], [Dispatcher.As] or
-// [Dispatcher.Session]. Views only narrow, share one barrier unless they are [Dispatcher.Isolated], and need no closing.
+// [Dispatcher.Session]. Views only narrow, share one barrier unless they are [Dispatcher.Isolated],
+// and need no closing.
 //
 // # Another framework
 //

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"strings"
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/dispatch"
@@ -134,4 +135,46 @@ func ExampleAnsweredBy() {
 	// Output:
 	// add ok, answered by "ann"
 	// add ok, answered by ""
+}
+
+func ExampleWithProgress() {
+	ctx := context.Background()
+	index := contract.Must(contract.Func("index", contract.Spec{}, func(ctx context.Context, _ struct{}) (string, error) {
+		contract.ReportProgress(ctx, contract.Progress{Done: 1, Total: 2, Message: "reading"})
+		return "indexed", nil
+	}))
+	d, err := dispatch.New(dispatch.Config{Gate: gate.Ceiling(contract.High), Tools: []contract.Tool{index}})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	ctx = dispatch.WithProgress(ctx, func(r dispatch.Record, p contract.Progress) {
+		fmt.Printf("%s: %v of %v, %s\n%s", r.Call.ID, p.Done, p.Total, p.Message, p.Output)
+	})
+	result, err := d.Call(ctx, dispatch.Call{ID: "call-1", Name: "index"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(result.Text)
+	// Output:
+	// call-1: 1 of 2, reading
+	// indexed
+}
+
+func ExampleFilter() {
+	whoami := contract.Must(contract.Func("whoami", contract.Spec{}, func(context.Context, struct{}) (string, error) {
+		return "ann, with the token t-1234", nil
+	}))
+	redact := func(_ context.Context, _ dispatch.Record, out dispatch.Output) (dispatch.Output, error) {
+		out.Result.Text = strings.ReplaceAll(out.Result.Text, "t-1234", "[secret]")
+		return out, nil
+	}
+	d, err := dispatch.New(dispatch.Config{
+		Gate: gate.Ceiling(contract.High), Tools: []contract.Tool{whoami}, Filters: []dispatch.Filter{redact},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(d.Batch(context.Background(), []dispatch.Call{{Name: "whoami"}})[0].Text())
+	// Output: ann, with the token [secret]
 }

@@ -36,6 +36,8 @@ type Call struct {
 // It may forget a session, but never that it has done so: from then on that id's history is
 // unknown, whatever is added to it. Its keys are gone, and it can be given new ones.
 //
+// It may drop the times of a tool's older calls, if a window with up to 1,000 of them stays exact.
+//
 // Each method is atomic among all who share the store, and fails once ctx has ended.
 // An error denies the call that it was for.
 type Store interface {

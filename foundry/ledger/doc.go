@@ -8,7 +8,8 @@
 //
 // A store holds the bytes and has no authority: each host starts from its own root keys, verifies signatures itself,
 // and remembers the newest entry that it has seen. A ledger that was edited, rolled back or forked before that
-// entry is [ErrUnavailable], and so is another ledger than the host has used. Every script and server is then withheld.
+// entry is [ErrUnavailable], and so is another ledger than the host has used. Every script and server is
+// then withheld.
 //
 // # What is not enforced
 //
