@@ -177,6 +177,19 @@ func TestWhatAServiceIsRefused(t *testing.T) {
 	}
 }
 
+func TestAShellNeedsAServicesFolder(t *testing.T) {
+	testspace.Sandbox(t)
+	homeless(t)
+	service := toolgrade.Service{Gate: gate.Ceiling(contract.High)}
+	_, err := toolgrade.Open(t.Context(), ".", toolgrade.AsService(service), toolgrade.WithShell())
+	testenv.Says(t, err, "needs a writable folder", "set Service.Folder")
+
+	// A workspace with read_shell alone opens, for the sake of its other tools.
+	w := openService(t, service, toolgrade.WithReadShell())
+	_, err = testspace.Call(w.Dispatcher, "read_shell", `{"command": "true"}`)
+	testenv.Says(t, err, "needs a writable folder", "set Service.Folder")
+}
+
 func TestMistakesNameTheirCause(t *testing.T) {
 	files := testspace.Script("scan", "echo found", "")
 	files[testspace.Manifest("typo")] = "name = 'typo'\ncommand = ['true']\nreed_only = true\n"

@@ -35,7 +35,7 @@ func WithTools(tools ...contract.Tool) Option {
 // WithReadShell adds the built-in read_shell, as a [shell] table in the config does. It runs
 // any command, and is trusted read-only because the kernel refuses that command's writes and
 // its network. With no table it reads the workspace, less its secrets, and the system's
-// folders. Where there is no sandbox, the tool is absent. A service needs a [Service.Folder] for it.
+// folders. Where there is no sandbox, the tool is absent. In a service with no [Service.Folder] it is withheld.
 func WithReadShell() Option { return func(c *engine.Config) { c.ReadShell = true } }
 
 // WithShell gives an agent its whole shell: the built-in shell, beside read_shell. Each command is
@@ -43,7 +43,7 @@ func WithReadShell() Option { return func(c *engine.Config) { c.ReadShell = true
 // The policy decides on any other, and its [dispatch.Question] says what it wanted. Once allowed, it
 // can change the workspace, or the writes of a [shell] table.
 //
-// Where there is no sandbox, the tool is absent. A service needs a [Service.Folder] for it.
+// Where there is no sandbox, the tool is absent. A service with no [Service.Folder] does not open.
 func WithShell() Option { return func(c *engine.Config) { c.Shell = true } }
 
 // WithApprover sets who answers when the policy asks. With none, such a call is refused.

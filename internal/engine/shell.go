@@ -38,6 +38,9 @@ func (e *Engine) shellTools(c Config) ([]contract.Tool, *steps.Shell, error) {
 	if slices.ContainsFunc(tables, func(table workspace.Shell) bool { return table.Writes == nil }) {
 		return []contract.Tool{reader}, nil, nil
 	}
+	if err := e.host.CheckFolder(); err != nil {
+		return nil, nil, err
+	}
 	whole, err := shell.NewSteps(e.host, bounds, reader)
 	if err != nil {
 		return nil, nil, fmt.Errorf("[shell]: %w", err)

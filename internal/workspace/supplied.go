@@ -82,7 +82,16 @@ func (s *Service) layOut(root string) (folder state.Folder, scratch string, err 
 }
 
 // ErrNoFolder refuses a process in a service that has nowhere to write.
-var ErrNoFolder = hint.Wrap(errors.New("a script or a local server needs a writable folder"), "set Service.Folder")
+var ErrNoFolder = hint.Wrap(errors.New("a script, the shell or a local server needs a writable folder"),
+	"set Service.Folder")
+
+// CheckFolder returns [ErrNoFolder] for a service in which no process can start.
+func (p Places) CheckFolder() error {
+	if p.Supplied != nil && p.Supplied.Scratch == "" {
+		return ErrNoFolder
+	}
+	return nil
+}
 
 // Read returns one of the files.
 func (s *Supplied) Read(name string) ([]byte, error) {

@@ -101,7 +101,8 @@ type shell struct {
 }
 
 func (s shell) check() error {
-	if _, err := s.bounds(); err != nil {
+	_, err := s.bounds()
+	if err := cmp.Or(s.host.CheckFolder(), err); err != nil {
 		return judge.Withheld(Name, err)
 	}
 	return nil
