@@ -207,7 +207,7 @@ func (r *request) consult() (answer Answer, err error) {
 	if r.approver == nil {
 		return No, errors.New("there is no one to ask")
 	}
-	resume := running.PauseForApprover(r.ctx) // the clocks of the tools that make this call
+	resume := running.PauseForHost(r.ctx) // the clocks of the tools that make this call
 	defer resume()
 	defer func() {
 		if p := recover(); p != nil {

@@ -191,7 +191,7 @@ func (d *Dispatcher) Resume(ctx context.Context, p *Pending, answer Answer, by s
 	holder := d.ticketHolder(d.session, p)
 	taking, cancel := ticketContext(ctx)
 	defer cancel()
-	taken, err := holder.take(taking, p.ticket)
+	taken, err := holder.store.Take(taking, holder.stored, p.ticket)
 	if err != nil {
 		return nil, inDoubt(fmt.Errorf("taking the question from its session: %w", err))
 	}

@@ -92,11 +92,6 @@ func (s *session) put(ctx context.Context, key sessions.Key) error {
 	return s.store.Put(ctx, s.stored, key)
 }
 
-// take removes a key, and reports whether this caller, of all on any replica, is the one who did.
-func (s *session) take(ctx context.Context, key sessions.Key) (bool, error) {
-	return s.store.Take(ctx, s.stored, key)
-}
-
 // holds reports whether the session had a key when the call last looked at it.
 func (p *place) holds(key sessions.Key) bool { return slices.Contains(p.keys, key) }
 

@@ -26,11 +26,7 @@ const maxBacklog = 4 << 20
 // A Log is a [dispatch.RunObserver].
 type Log struct {
 	options Options
-	*output // behind a pointer, so that a Log stays comparable
-}
 
-// output is where a log's lines go, and those that wait to.
-type output struct {
 	mu           sync.Mutex
 	file         logFile
 	journal      journal
@@ -55,11 +51,11 @@ func Open(path string, options Options) (*Log, error) {
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
-	out := &output{
+	l := &Log{
+		options: options,
 		file:    logFile{path: path, maxBytes: options.MaxBytes},
 		journal: journal{dir: journalDir(path)},
 	}
-	l := &Log{options, out}
 	if err := l.file.open(); err != nil {
 		if options.Tolerant {
 			return l, nil
@@ -80,15 +76,16 @@ func (l *Log) Running(ctx context.Context, r dispatch.Record) {
 	if r.Contract.TrustedReadOnly() {
 		return
 	}
-	e := l.entry(r)
+	e := l.options.entry(r)
 	if err := l.keep(&e, l.noteStart); err != nil {
 		l.options.Logger.ErrorContext(ctx, "a call starts with no record in the audit journal", "tool", e.Tool, "error", err)
 	}
 }
 
 // End appends the call's line.
-func (l *Log) End(ctx context.Context, r dispatch.Record) {
-	e := l.entry(r)
+func (l *Log) End(ctx context.Context, r dispatch.Record) { l.add(ctx, l.options.entry(r)) }
+
+func (l *Log) add(ctx context.Context, e Entry) {
 	if err := l.keep(&e, l.append); err != nil {
 		l.options.Logger.ErrorContext(ctx, "a call is missing from the audit log", "tool", e.Tool, "error", err)
 	}

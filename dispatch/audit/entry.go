@@ -46,9 +46,9 @@ type Entry struct {
 }
 
 // entry describes a call, for the log and for the journal alike.
-func (l *Log) entry(r dispatch.Record) Entry {
+func (o Options) entry(r dispatch.Record) Entry {
 	e := Entry{
-		Version: 1, Time: r.Start.UTC(), Project: l.options.Project, ID: text.Clip(r.Call.ID, 512),
+		Version: 1, Time: r.Start.UTC(), Project: o.Project, ID: text.Clip(r.Call.ID, 512),
 		Principal: strings.Join(r.Principals, "/"), Mode: r.Mode,
 		Tool: r.Contract.Name(), Provenance: r.Contract.Provenance().String(), Digest: r.Contract.Provenance().Digest(),
 		Effect: r.Decision.Effect.String(), Reason: text.Clip(r.Decision.Reason, 1024), Rule: r.Decision.Source,
@@ -63,7 +63,7 @@ func (l *Log) entry(r dispatch.Record) Entry {
 	if e.Tool == "" {
 		e.Tool = text.Clip(r.Call.Name, 512)
 	}
-	if l.options.Args && rawjson.Check(r.Call.Args) == nil {
+	if o.Args && rawjson.Check(r.Call.Args) == nil {
 		e.Args = r.Call.Args
 	}
 	return e

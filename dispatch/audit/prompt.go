@@ -27,10 +27,8 @@ const (
 
 // Prompted appends the line of a client's prompt. Its outcome is "prompted".
 func (l *Log) Prompted(ctx context.Context, r dispatch.Record, p Prompt) {
-	e := l.entry(r)
+	e := l.options.entry(r)
 	e.Outcome = "prompted"
 	e.Prompt = &p
-	if err := l.keep(&e, l.append); err != nil {
-		l.options.Logger.ErrorContext(ctx, "a prompt is missing from the audit log", "tool", e.Tool, "error", err)
-	}
+	l.add(ctx, e)
 }

@@ -12,21 +12,21 @@ import (
 // Write, and one at a time. There is no journal, so a call whose host dies has no line.
 // Of the options it uses Project, Args and Logger.
 func To(w io.Writer, options Options) dispatch.Observer {
-	return &writer{w: w, describer: &Log{options: options}}
+	return &writer{w: w, options: options}
 }
 
 type writer struct {
-	describer *Log // it has no file
-	mu        sync.Mutex
-	w         io.Writer
+	options Options
+	mu      sync.Mutex
+	w       io.Writer
 }
 
 func (*writer) Start(ctx context.Context, _ dispatch.Call) context.Context { return ctx }
 
 func (w *writer) End(ctx context.Context, r dispatch.Record) {
-	e := w.describer.entry(r)
+	e := w.options.entry(r)
 	err := w.write(&e)
-	if logger := w.describer.options.Logger; err != nil && logger != nil {
+	if logger := w.options.Logger; err != nil && logger != nil {
 		logger.ErrorContext(ctx, "a call is missing from the audit log", "tool", e.Tool, "error", err)
 	}
 }

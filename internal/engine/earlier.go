@@ -38,9 +38,7 @@ func (e *Engine) Outdated(ctx context.Context) (warnings []contract.Problem) {
 		}
 		err := hint.Command(fmt.Errorf("%s was enabled by earlier rules: %s", name, reason),
 			"adopting it again would enforce more", "`toolgrade adopt %s` would enforce more", text.Word(name))
-		warning := e.host.Problem(source, err)
-		warning.Severity = contract.SeverityWarning
-		warnings = append(warnings, warning)
+		warnings = append(warnings, e.warning(source, err))
 	}
 	src := e.Sources()
 	for _, s := range src.Scripts {
@@ -71,9 +69,7 @@ func (e *Engine) ReadingAll() (warnings []contract.Problem) {
 		err := fmt.Errorf("%s was enabled with no reads by an earlier release, so it reads all but what is hidden", name)
 		err = hint.Command(err, "adopt it again, and enable it, to hold it to the workspace",
 			"to hold it to the workspace, run `toolgrade adopt %s`, then `toolgrade enable %[1]s`", text.Word(name))
-		warning := e.host.Problem(source, err)
-		warning.Severity = contract.SeverityWarning
-		warnings = append(warnings, warning)
+		warnings = append(warnings, e.warning(source, err))
 	}
 	src := e.Sources()
 	for _, s := range src.Scripts {
@@ -95,9 +91,7 @@ func (e *Engine) Unwitnessed() (warnings []contract.Problem) {
 	warn := func(name, source string, err error, before string) {
 		err = hint.Command(err, before+"adopt it again, and enable it",
 			"%srun `toolgrade adopt %s`, then `toolgrade enable %[2]s`", before, text.Word(name))
-		warning := e.host.Problem(source, err)
-		warning.Severity = contract.SeverityWarning
-		warnings = append(warnings, warning)
+		warnings = append(warnings, e.warning(source, err))
 	}
 	isEarlier := func(b judge.Basis) bool { return b.Rank == judge.Counting && b.Former && b.Confined }
 	check := func(name, source string, bases judge.Bases, power run.Power, vars *launch.Vars) {
@@ -127,4 +121,10 @@ func (e *Engine) Unwitnessed() (warnings []contract.Problem) {
 		}
 	}
 	return warnings
+}
+
+func (e *Engine) warning(source string, err error) contract.Problem {
+	p := e.host.Problem(source, err)
+	p.Severity = contract.SeverityWarning
+	return p
 }

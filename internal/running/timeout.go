@@ -59,15 +59,11 @@ func (t *Timeout) Stop() {
 	t.timer.Stop()
 }
 
-// PauseForApprover stops the clock of every call that ctx is part of, for as long as the
-// host's own question takes. Calling resume again does nothing.
-func PauseForApprover(ctx context.Context) (resume func()) { return pause(ctx, host) }
-
-// PauseForHost is [PauseForApprover] for another wait that is no fault of the tool's, such as
-// one for room on the machine.
+// PauseForHost stops the clock of every call that ctx is part of, during a wait that is no fault of the tool's:
+// one for an approver, say, or for room on the machine. Calling resume again does nothing.
 func PauseForHost(ctx context.Context) (resume func()) { return pause(ctx, host) }
 
-// PauseForServer is [PauseForApprover] for a server's question. A server chooses how often
+// PauseForServer is [PauseForHost] for a server's question. A server chooses how often
 // to ask, so with [Progress] it can add at most [limit.Extension] to a call.
 func PauseForServer(ctx context.Context) (resume func()) { return pause(ctx, server) }
 

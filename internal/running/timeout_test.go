@@ -38,7 +38,7 @@ func TestWhatCountsAgainstATimeout(t *testing.T) {
 		ends time.Duration
 	}{
 		"nothing":                      {func(context.Context) {}, length},
-		"an approver":                  {question(running.PauseForApprover, 48*time.Hour), length + 48*time.Hour},
+		"an approver":                  {question(running.PauseForHost, 48*time.Hour), length + 48*time.Hour},
 		"a server's question":          {question(running.PauseForServer, time.Minute), length + time.Minute},
 		"a question that is left open": {question(running.PauseForServer, 48*time.Hour), length + limit.Extension},
 		"progress":                     {progress(5), length + 50*time.Second},
@@ -46,7 +46,7 @@ func TestWhatCountsAgainstATimeout(t *testing.T) {
 		"an inner call's question": {func(ctx context.Context) {
 			inner := running.WithTimeout(ctx, 2*time.Second)
 			defer inner.Stop()
-			question(running.PauseForApprover, time.Hour)(inner)
+			question(running.PauseForHost, time.Hour)(inner)
 		}, length + time.Hour},
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -72,7 +72,7 @@ func TestAPausedCallCanBeCancelled(t *testing.T) {
 	if _, set := timeout.Deadline(); !set {
 		t.Error("a running clock has no deadline")
 	}
-	defer running.PauseForApprover(timeout)()
+	defer running.PauseForHost(timeout)()
 	cancel()
 	<-timeout.Done()
 	if !errors.Is(timeout.Err(), context.Canceled) {
