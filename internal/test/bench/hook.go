@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/toolgrade/toolgrade/foundry/ledger"
+	"github.com/toolgrade/toolgrade/internal/clients"
 )
 
 // manyTools is a server with 200 tools, all of which claim read-only.
@@ -90,13 +91,40 @@ func (h hooked) serve() (stop func()) {
 
 // hook returns a call of the hook that must give an answer.
 func (h hooked) hook(tool, args, want string) func() {
+	return answering(func() *exec.Cmd { return h.command("hook") }, tool, args, want)
+}
+
+// throughStub is [hooked.hook] as Claude Code starts it: sh runs the prefix, with the hook's command as one word.
+func (h hooked) throughStub(tool, args, want string) func() {
+	stub := filepath.Join(h.userHome, clients.StubInHome)
+	start := func() *exec.Cmd {
+		cmd := exec.Command("/bin/sh", "-c", stub+" '"+stub+" --hook'")
+		cmd.Dir = h.dir
+		cmd.Env = append(h.command().Env,
+			"CLAUDE_PROJECT_DIR="+h.dir, "CLAUDE_CODE_SHELL_PREFIX="+stub, fmt.Sprint("CLAUDE_PID=", os.Getpid()))
+		return cmd
+	}
+	return answering(start, tool, args, want)
+}
+
+func answering(start func() *exec.Cmd, tool, args, want string) func() {
 	const event = `{"hook_event_name":"PreToolUse","permission_mode":"default","tool_name":%q,"tool_input":%s}`
 	return func() {
-		answer := h.run(fmt.Sprintf(event, tool, args), "hook")
+		cmd := start()
+		cmd.Stdin = strings.NewReader(fmt.Sprintf(event, tool, args))
+		answer := must(cmd.Output())
 		if !bytes.Contains(answer, []byte(want)) || (want == "") != (len(answer) == 0) {
 			log.Panicf("the hook says %q", answer)
 		}
 	}
+}
+
+// emptyProgram builds a Go program that does nothing, with the toolchain and the settings that [binary] has.
+func emptyProgram() string {
+	path := filepath.Join(tmp, "empty")
+	check(os.WriteFile(path+".go", []byte("package main\n\nfunc main() {}\n"), 0o644))
+	check(exec.Command("go", "build", "-C", "../../..", "-o", path, path+".go").Run())
+	return path
 }
 
 // age gives the client's run 100,000 calls of 20 tools, and the client a file of 20 MB.
@@ -128,17 +156,29 @@ func hook() {
 	defer fresh.serve()()
 	defer aged.serve()()
 	const command = `{"command":"cat s.sh | wc -l"}`
-	times := measure(
-		func() { fresh.run("", "version") },
+	empty := emptyProgram()
+	t := measure(
+		answering(func() *exec.Cmd { return exec.Command(empty) }, "Bash", command, ""),
 		fresh.hook("mcp__s__look7", "{}", `"allow"`),
 		aged.hook("mcp__s__look7", "{}", `"allow"`),
 		fresh.hook("Bash", command, ""),
 		aged.hook("Bash", command, ""),
 	)
-	report("hook, 200 tools and 10,000 entries / version", times[1], times[0], "at most 2x")
-	report("hook for Bash / version", times[3], times[0], "at most 2x")
-	report("hook, after 100,000 calls and 20 MB / fresh", times[2], times[1], "at most 1.5x")
-	report("hook for Bash, after the same / fresh", times[4], times[3], "at most 1.5x")
+	report("hook, 200 tools and 10,000 entries / an empty program", t[1], t[0], "at most 6x")
+	report("hook for Bash / an empty program", t[3], t[0], "at most 6x")
+	report("hook, after 100,000 calls and 20 MB / fresh", t[2], t[1], "at most 1.5x")
+	report("hook for Bash, after the same / fresh", t[4], t[3], "at most 1.5x")
+
+	// The client starts any hook through sh.
+	t = measure(
+		answering(func() *exec.Cmd { return exec.Command("/bin/sh", "-c", empty) }, "Bash", command, ""),
+		fresh.throughStub("mcp__s__look7", "{}", `"allow"`),
+		fresh.throughStub("Bash", command, ""),
+		fresh.throughStub("Bash", `{"command":"sort s.sh | wc -l"}`, `"allow"`),
+	)
+	report("hook through the stub / an empty program through sh", t[1], t[0], "at most 6x")
+	report("the same for Bash", t[2], t[0], "at most 6x")
+	report("the same for a command that it runs as a read", t[3], t[0], "")
 }
 
 // growLedger adds entries about another project. It makes them in memory, where no sync costs time.

@@ -33,6 +33,7 @@ var groups = []struct {
 	{"sessions", sessions},
 	{"confined", confined},
 	{"shell", readShell},
+	{"sandboxes", besideSandboxes},
 	{"secrets", secrets},
 	{"large", largeWorkspace},
 	{"release", besideRelease},
