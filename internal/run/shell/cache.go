@@ -50,15 +50,6 @@ type cache struct {
 // openCache returns the cache of a command that a profile holds.
 func openCache(ctx context.Context, host *run.Host, p *confine.Profile) (*cache, error) {
 	verifier := running.Verifier(ctx)
-	hostsOwn, err := host.Runner.Folder("caches")
-	if err != nil {
-		return nil, err
-	}
-	// No writer can be given the state folder, as one can the temporary folder.
-	store := cacheStore(host.State.Caches())
-	if !host.State.OnDisk() {
-		store = cacheStore(hostsOwn)
-	}
 	// What is hidden is in the key, since a cache keeps what was made of a file while it could be read.
 	key := fmt.Sprintf("%q %q %d %t %q %q %q",
 		host.Root, verifier, p.Network, p.Egress.AnyMethod, p.Writes, p.Hide, p.Secrets.Folders)
@@ -68,11 +59,16 @@ func openCache(ctx context.Context, host *run.Host, p *confine.Profile) (*cache,
 	prefix := ""
 	// A verifier runs the code that it checks, which could leave a forged result for a later host's check.
 	if verifier != "" {
+		hostsOwn, err := host.Runner.Folder("caches") // a path that no other host has
+		if err != nil {
+			return nil, err
+		}
 		key += hostsOwn
 		prefix = verifierPrefix
 	}
 	sum := sha256.Sum256([]byte(key))
-	return store.open(prefix + hex.EncodeToString(sum[:12]))
+	// No writer can be given the state folder, as one can the temporary folder.
+	return cacheStore(host.State.Caches()).open(prefix + hex.EncodeToString(sum[:12]))
 }
 
 func (s cacheStore) open(name string) (*cache, error) {
@@ -97,6 +93,7 @@ func (s cacheStore) open(name string) (*cache, error) {
 func (c *cache) release() { c.lock.Close() }
 
 // trimIfDue keeps the store within its bounds. Measuring takes a walk of it, so few commands do.
+// Between two trims, a command can write any amount.
 func (s cacheStore) trimIfDue() {
 	mark := filepath.Join(string(s), trimmedFile)
 	if info, err := os.Stat(mark); err == nil && time.Since(info.ModTime()).Abs() < trimEvery {

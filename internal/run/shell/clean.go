@@ -12,6 +12,14 @@ import (
 
 // whyNotClean returns how a run may have differed from a direct one, or "". left is a file that it
 // left in its temporary folder, and err is why it did not come to its own end.
+//
+// A run that it passes can still differ where:
+//   - a program reads a withheld variable, or a file in the user's own TMPDIR, that the command does not name;
+//   - a program says what its cache held, as go test does with "(cached)";
+//   - a later direct run would use what this one did not save, as pytest --lf does;
+//   - the supervisor does not see a refusal, and the output does not tell of it. Such are those of a program that a
+//     Go program starts, of a program's loader, of an ioctl, and of a link in another process's folder in /proc. For
+//     root, so are those of a change to the network or a priority, and of another user's private folder.
 func (j *job) whyNotClean(out Outcome, doubts []string, left string, err error) string {
 	machine, probeErr := confine.Probe()
 	shows := func(text string) bool { return strings.Contains(out.Stdout, text) }

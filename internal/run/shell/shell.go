@@ -1,6 +1,9 @@
 // Package shell is the built-in read_shell, which runs any command. It is read-only as a
 // fact because the kernel decides what the command does. An [Outcome] also says whether
 // holding it to that made any difference.
+//
+// Only the kernel's part is a guarantee. What was refused is a record of the supervisor's, which reads each
+// path from the process's memory: a command can keep a refusal off that record, and is refused all the same.
 package shell
 
 import (

@@ -16,7 +16,6 @@ import (
 
 	"github.com/toolgrade/toolgrade/dispatch"
 	"github.com/toolgrade/toolgrade/internal/run/shell"
-	"github.com/toolgrade/toolgrade/internal/state"
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
 	"github.com/toolgrade/toolgrade/internal/workspace"
@@ -346,10 +345,8 @@ func TestACommandLineIsRefusedByWayOfThreadSelf(t *testing.T) {
 	}
 }
 
-// With no state folder the caches are in the temporary folder, which a writer may have in its writes.
 func TestALinkInPlaceOfACacheGrantsNothing(t *testing.T) {
 	p := newProject(t, testspace.Files{})
-	p.Engine().Host().State = state.Nowhere()
 	cache := filepath.Dir(p.try(shell.Request{Command: "printf %s $GOCACHE"}).Stdout)
 	testenv.OK(t, os.Remove(cache))
 	testenv.OK(t, os.Symlink(p.Path("../home"), cache))
