@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -25,12 +26,17 @@ func (a *app) hookCommand() *cobra.Command {
 	var home string
 	var prefixed bool
 	cmd := &cobra.Command{
-		Use:     "hook",
-		Short:   "Answer a client's hook, from standard input; setup has the client run it",
+		Use:   "hook",
+		Short: "Answer a client's hook, from standard input; setup has the client run it",
+		Long: `Answer one event of Claude Code's hooks, which is read from standard input. setup has the client run
+this, so there is no need to run it yourself. The workspace is that of CLAUDE_PROJECT_DIR.
+
+It exits with 0 even after a fault, and then denies what it still can and asks about the rest.`,
 		Args:    takes(0, 0),
 		Example: "  toolgrade hook < event.json",
 		// A client reads an answer only after exit code 0, and takes 1 for "go on". So a fault is only a warning.
 		Run: func(cmd *cobra.Command, _ []string) {
+			debug.SetGCPercent(400)                                         // so that a usual answer ends before the first collection
 			input, _ := io.ReadAll(io.LimitReader(os.Stdin, hook.MaxInput)) // what is missing from it is in doubt
 			h := hook.Hook{Project: clientsProject(a.dir), Home: cmp.Or(os.Getenv("TOOLGRADE_HOME"), home)}
 			h.Open = a.openEngine

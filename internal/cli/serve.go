@@ -81,7 +81,7 @@ func (a *app) serve(ctx context.Context, flags serveFlags, config engine.Config,
 	config.Logger = logger
 	var users *rules.Gate
 	if known, err := clients.Named(flags.client); err == nil {
-		users = &rules.Gate{Run: rules.Running(known.Name, workspace.Find(a.dir))}
+		users = rules.Running(known.Name, workspace.Find(a.dir)).Gate()
 		config.Unread = users.Unread
 	}
 	e, err := a.openEngine(ctx, config)

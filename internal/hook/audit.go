@@ -77,7 +77,7 @@ func (c *call) prompt(a Answer) (reason string, p audit.Prompt) {
 	case c.mode.IsPlan():
 		return "the client is in plan mode", unstoppable
 	}
-	users := rules.Running(clients.Claude.Name, c.project).Read()
+	users := usersRules(c.project)
 	command := rawjson.Salvage(c.args).TextOf("command")
 	isCommand := ownTool(c.tool).touches == byCommand
 	suggested := c.suggestedRules()

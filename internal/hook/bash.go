@@ -22,6 +22,7 @@ import (
 )
 
 // tryWait is the longest that a try holds back a prompt. It ends well before a client gives up on a hook.
+// A slower read prompts that much later, and then runs whole: it sends again what the try sent to listed hosts.
 const tryWait = 10 * time.Second
 
 // notTried matches a command that waits, and one that names a variable which only the real shell has as it is.
@@ -75,7 +76,7 @@ func (c *call) bash(ctx context.Context, a Answer) Answer {
 // try runs a command as the client's session would. An error says why that is no result.
 func (c *call) try(ctx context.Context, book book, args rawjson.Object) (*ran, error) {
 	command := args.TextOf("command")
-	users := rules.Running(clients.Claude.Name, c.project).Read()
+	users := usersRules(c.project)
 	switch {
 	case rawjson.IsTrue(args.Get("run_in_background")):
 		return nil, errors.New("it runs in the background")
@@ -97,7 +98,7 @@ func (c *call) try(ctx context.Context, book book, args rawjson.Object) (*ran, e
 	}
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
-	r, err := c.hook.read(ctx, c.session, start, command)
+	r, err := c.hook.read(ctx, c.session, users, start, command)
 	if err == nil && !isKnown && r.Status == commandNotFound {
 		return nil, errors.New("it may name an alias or a function that is not known yet")
 	}
@@ -105,8 +106,10 @@ func (c *call) try(ctx context.Context, book book, args rawjson.Object) (*ran, e
 }
 
 // read makes a governed call of read_shell, if that would need no prompt as a tool. It fails unless the run is clean.
-func (h Hook) read(ctx context.Context, session *clientrun.Session, start start, command string) (*ran, error) {
-	users := &rules.Gate{Run: rules.Running(clients.Claude.Name, h.Project)}
+func (h Hook) read(
+	ctx context.Context, session *clientrun.Session, own *rules.Rules, start start, command string,
+) (*ran, error) {
+	users := own.Gate()
 	e, err := h.Open(ctx, engine.Config{
 		Dir: workspace.Find(h.Project), Home: h.Home, Only: engine.Selection{NoServers: true}, Unread: users.Unread,
 	})
@@ -122,7 +125,6 @@ func (h Hook) read(ctx context.Context, session *clientrun.Session, start start,
 	}
 	recorded, _ := recordedPolicy(e.Places()) // with none, nothing is allowed
 	present, _ := e.Gate().(*policy.Policy)
-	own := users.Run.Read()
 	a := Decide(Call{
 		Request: q.Request, Decision: q.Decision, Recorded: recorded, Present: present,
 		User: UsersWord(own, clients.ClaudeName(clients.OwnEntry, shell.Name), q.Request),

@@ -67,7 +67,7 @@ func (h Hook) RunLine(ctx context.Context, pid, program, written string, output 
 	if !isSame || disk.Resolve(r.Start.Dir) != disk.Resolve(dir) || time.Since(call.Time).Abs() > freshFor {
 		session := clientrun.Join(folder)
 		defer session.Close()
-		if r, err = h.read(ctx, session, now, line.command); err != nil {
+		if r, err = h.read(ctx, session, usersRules(h.Project), now, line.command); err != nil {
 			return 0, notRun(err)
 		}
 	}

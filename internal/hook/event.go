@@ -1,9 +1,8 @@
 package hook
 
 import (
-	"slices"
-
 	"encoding/json"
+	"slices"
 
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/clients"

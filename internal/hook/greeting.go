@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/toolgrade/toolgrade/internal/clients"
-	"github.com/toolgrade/toolgrade/internal/clients/rules"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/text"
@@ -22,7 +20,7 @@ func (c *call) greeting(found bool, prefix string) []byte {
 		lines = append(lines, "toolgrade asks before each call that this may bear on: "+text.Line(hint.Terminal.Line(fault)))
 	}
 	if prefix != "" {
-		if theirs := rules.Running(clients.Claude.Name, c.project).Read().ShellPrefix(prefix); theirs != "" {
+		if theirs := usersRules(c.project).ShellPrefix(prefix); theirs != "" {
 			lines = append(lines, "Your own CLAUDE_CODE_SHELL_PREFIX, "+text.Word(theirs)+", does not run here, since "+
 				"toolgrade's takes its place. Run `toolgrade setup` to keep yours, or `toolgrade setup --undo`.")
 		}

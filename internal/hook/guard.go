@@ -27,6 +27,7 @@ type mention struct {
 
 // guard answers for a call that leads to something hidden. What hide names and the state folder are
 // denied, and a secret asks. It goes only by the call's arguments: no kernel holds these tools.
+// So it does not see what `grep -r` or a script comes upon, nor a file that the user mentions with @.
 func (c *call) guard(tool clientTool) Answer {
 	args := rawjson.Salvage(c.args)
 	dir := cmp.Or(c.dir, c.project)
@@ -110,12 +111,15 @@ func pathFrom(dir, written string) string {
 }
 
 // hidden is what setup and init have recorded, and what the config says now. Either may be unreadable.
-func (c *call) hidden() []string {
+func (c *call) hidden() (paths []string) {
+	if c.record != nil {
+		paths = c.record.Hide
+	}
 	if c.config == nil {
-		return c.hide
+		return paths
 	}
 	accepted, _ := c.Accepted(c.config) // nil adds nothing
-	return slices.Concat(c.hide, accepted.Hidden(c.config))
+	return slices.Concat(paths, accepted.Hidden(c.config))
 }
 
 // isClientsWork reports whether a path is in the folder where the client keeps this conversation's

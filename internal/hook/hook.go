@@ -1,12 +1,3 @@
-// Package hook answers Claude Code's hooks.
-//
-// For a tool that is behind toolgrade, the hook asks the [Desk] of the serve that will get the
-// call, and [Decide] is the whole of that decision. Any other tool it only restricts: by the rules
-// that name it, by hide, and with a question before a secret is touched. The one exception is
-// the client's Bash, whose command it allows if that has run as a clean read: see [Hook.RunLine].
-//
-// A client takes a hook that fails for one that has nothing to say. So no fault ends this one: it
-// denies what it still knows to be denied, asks where it may have missed something, and never allows.
 package hook
 
 import (
@@ -46,8 +37,8 @@ type call struct {
 	project string
 	session *clientrun.Session
 
+	record   *clients.Record   // nil if it can't be read
 	policies []*policy.Policy  // those that load, of the recorded and the present one
-	hide     []string          // as setup recorded it
 	config   *workspace.Config // nil if there is none that loads
 
 	// Why a part can't be used. Each is nil for one that is only missing.
@@ -75,26 +66,38 @@ func (h Hook) Run(ctx context.Context, input []byte) (output []byte, warning err
 	if c.foreign || !slices.Contains(hooked, c.name) {
 		return nil, nil
 	}
-	found := c.load(h.Home)
-	if c.name == sessionStart {
+	found := c.locate(h.Home)
+	var served reply
+	var badDesk error
+	if found && c.Root != "" {
+		isCall := c.name == clients.PreToolUse || c.name == clients.PermissionRequest
+		if isCall && clients.IsClaudeMCP(c.tool) {
+			served, badDesk = askDesks(c.State, c.event, input)
+		}
+		// A desk allows only what both policies do, and its serve has the audit line. So nothing else is read.
+		isSound := c.badRecord == nil && c.badArgs() == nil
+		if c.name == clients.PreToolUse && served.Answer.Effect == Allow && isSound {
+			return c.output(served.Answer), nil
+		}
+		c.load()
+	}
+	switch {
+	case c.name == sessionStart:
 		return c.greeting(found, h.Prefix), nil
-	}
-	if c.name == promptSubmit {
+	case c.name == promptSubmit:
 		return nil, c.notePrompt() // any output would go to the model
-	}
-	if !found {
+	case !found:
 		return nil, nil
-	}
-	if c.Root == "" {
+	case c.Root == "":
 		return c.output(doubt(c.badRecord)), c.badRecord
 	}
 	c.session = clientrun.Join(c.State)
-	a, err := c.answer(ctx, input)
+	a, err := c.answer(ctx, served, badDesk)
 	return c.output(a), errors.Join(c.badRecord, c.badPolicy, c.badConfig, err)
 }
 
-// load reads all that it can. found is false only if setup surely has no record of the workspace.
-func (c *call) load(home string) (found bool) {
+// locate finds the workspace and its record. found is false only if setup surely has no record of it.
+func (c *call) locate(home string) (found bool) {
 	var err error
 	c.Places, err = workspace.Locate(workspace.Find(c.project), home)
 	if c.Root == "" { // with a root, the error is only that the state folder can't be written
@@ -102,14 +105,18 @@ func (c *call) load(home string) (found bool) {
 		return !errors.Is(err, fs.ErrNotExist) // the folder has been moved
 	}
 	record, found, err := clients.LoadRecord(c.Places)
-	if err == nil && !found {
-		return false
+	if found {
+		c.record = &record
 	}
 	c.badRecord = err
-	if found {
-		c.hide = record.Hide
+	return found || err != nil
+}
+
+// load reads all that it can of the policies and the config.
+func (c *call) load() {
+	if c.record != nil {
 		var recorded *policy.Policy
-		if recorded, c.badRecord = parseRecorded(c.Places, record); recorded != nil {
+		if recorded, c.badRecord = parseRecorded(c.Places, *c.record); recorded != nil {
 			c.policies = append(c.policies, recorded)
 		}
 	}
@@ -117,23 +124,18 @@ func (c *call) load(home string) (found bool) {
 	if present, c.badPolicy = presentPolicy(c.Places); present != nil {
 		c.policies = append(c.policies, present)
 	}
+	var err error
 	if c.config, err = c.Load(); !errors.Is(err, fs.ErrNotExist) {
 		c.badConfig = err
 	}
-	return true
 }
 
-// answer decides a call, and records it.
-func (c *call) answer(ctx context.Context, input []byte) (Answer, error) {
+// answer decides a call, and records it. served and badDesk are from [askDesks].
+func (c *call) answer(ctx context.Context, served reply, badDesk error) (Answer, error) {
 	if c.tool == "" {
 		err := hint.Wrap(errors.New("the hook's input names no tool"), "a client runs this command")
 		c.audit("", doubt(err))
 		return doubt(err), err
-	}
-	var served reply
-	var badDesk error
-	if clients.IsClaudeMCP(c.tool) {
-		served, badDesk = askDesks(c.State, c.event, input)
 	}
 	if served.Tool == "" {
 		return c.unserved(ctx, badDesk)

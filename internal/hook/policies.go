@@ -12,9 +12,15 @@ import (
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy"
 	"github.com/toolgrade/toolgrade/internal/clients"
+	"github.com/toolgrade/toolgrade/internal/clients/rules"
 	"github.com/toolgrade/toolgrade/internal/toolname"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
+
+// usersRules returns the user's own, in the run of Claude Code that has started this process.
+func usersRules(project string) *rules.Rules {
+	return rules.Running(clients.Claude.Name, project).Read()
+}
 
 // recordedPolicy returns the one that setup showed, or nil if it has no record.
 func recordedPolicy(p workspace.Places) (*policy.Policy, error) {
@@ -82,10 +88,10 @@ func restrict(p *policy.Policy, r gate.Request, other string) (strictest Answer)
 
 // naming returns the rules whose tools match a call's name, and not the name other.
 func naming(p *policy.Policy, r gate.Request, other string) []policy.Match {
-	rules := p.Explain(r).Rules
+	named := p.Explain(r).Rules
 	r.Tool.Name = other
 	general := p.Explain(r).Rules
-	return slices.DeleteFunc(rules, func(m policy.Match) bool {
+	return slices.DeleteFunc(named, func(m policy.Match) bool {
 		return slices.ContainsFunc(general, func(g policy.Match) bool { return g.Source == m.Source })
 	})
 }

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -21,6 +20,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/clientrun"
 	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
@@ -321,7 +321,7 @@ func TestADeskThatFailsAsks(t *testing.T) {
 
 func TestAPanicAsks(t *testing.T) {
 	p := newProject(t)
-	defer func(usual *regexp.Regexp) { wildcards = usual }(wildcards)
+	defer func(usual *lazy.Pattern) { wildcards = usual }(wildcards)
 	wildcards = nil
 	p.expect(Ask, "Glob", `{"pattern":"*.go"}`, "")
 	if !strings.Contains(p.log(), "the hook failed") {

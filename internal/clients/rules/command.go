@@ -132,25 +132,32 @@ func (r *Rules) NamesUnread(line string) bool {
 // allows reports whether a line is only lists and pipes of commands that allow rules match, with
 // nothing that the shell expands, assigns or redirects.
 func (r *Rules) allows(line string) bool {
+	isBare := func(s *syntax.Stmt) bool { return len(s.Redirs) == 0 && !s.Background && !s.Coprocess }
+	return isOnlyCommands(line, isBare, r.allowsWords)
+}
+
+// isOnlyCommands reports whether a line is only lists and pipes of simple commands, at least one, that
+// assign nothing. Each statement, and the words of each command, must also pass their test.
+func isOnlyCommands(line string, statement func(*syntax.Stmt) bool, words func(cmdline.Command) bool) bool {
+	const maxParsed = 128 << 10 // so that no nesting overflows the parser's stack, which nothing recovers from
+	if len(line) > maxParsed {
+		return false
+	}
 	file, err := syntax.NewParser().Parse(strings.NewReader(line), "")
 	if err != nil || len(file.Stmts) == 0 {
 		return false
 	}
-	allowed := true
-	syntax.Walk(file, func(node syntax.Node) bool {
-		switch node := node.(type) {
-		case nil, *syntax.File, *syntax.BinaryCmd:
-		case *syntax.Stmt:
-			allowed = allowed && len(node.Redirs) == 0 && !node.Background && !node.Coprocess
+	var passes func(*syntax.Stmt) bool
+	passes = func(s *syntax.Stmt) bool {
+		switch cmd := s.Cmd.(type) {
+		case *syntax.BinaryCmd:
+			return statement(s) && passes(cmd.X) && passes(cmd.Y)
 		case *syntax.CallExpr:
-			allowed = allowed && len(node.Assigns) == 0 && r.allowsWords(cmdline.Words(line, node.Args))
-			return false
-		default:
-			allowed = false
+			return statement(s) && len(cmd.Assigns) == 0 && words(cmdline.Words(line, cmd.Args))
 		}
-		return allowed
-	})
-	return allowed
+		return false
+	}
+	return !slices.ContainsFunc(file.Stmts, func(s *syntax.Stmt) bool { return !passes(s) })
 }
 
 func (r *Rules) allowsWords(words cmdline.Command) bool {

@@ -13,18 +13,23 @@ import (
 // A Gate holds what is served to a client to its user's rules, as they stand at each call. It only
 // restricts: it allows all that the client's rules on MCP tools decide, since the client applies those.
 type Gate struct {
-	Run Run
-
+	read   func() *Rules
 	hinted atomic.Bool // the client has been given hints on which it skips its prompt
 }
 
+// Gate returns one that reads the run's rules anew whenever it needs them.
+func (run Run) Gate() *Gate { return &Gate{read: run.Read} }
+
+// Gate returns one that keeps to these rules. It is for a single call, made as soon as they were read.
+func (r *Rules) Gate() *Gate { return &Gate{read: func() *Rules { return r }} }
+
 // Unread returns [Rules.Unread] as it is now.
-func (g *Gate) Unread() []unread.Pattern { return g.Run.Read().Unread }
+func (g *Gate) Unread() []unread.Pattern { return g.read().Unread }
 
 // MayHint reports whether a listing may have the hints on which the client skips its prompt. A client
 // keeps a listing, so once it has had those, a doubt that comes later is asked about by [Gate.Decide].
 func (g *Gate) MayHint() bool {
-	isSure := g.Run.Read().Doubt == nil
+	isSure := g.read().Doubt == nil
 	if isSure {
 		g.hinted.Store(true)
 	}
@@ -38,7 +43,7 @@ func (g *Gate) Decide(r gate.Request) gate.Decision {
 	if !isShell && !skipsPrompt {
 		return gate.Decision{Effect: gate.Allow}
 	}
-	rules := g.Run.Read()
+	rules := g.read()
 	verdict := None
 	if isShell && !r.AnyArgs {
 		line := rawjson.Unquote(rawjson.Field(r.Args, "command"))

@@ -3,6 +3,8 @@
 //
 // Make a [Run] once, with [Running] or [Idle], and call [Run.Read] at each call: that costs a small
 // read of each file of settings. Where matching is not exact, it errs toward refusing and asking.
+//
+// It does not see the rules of a subagent or a skill, nor those that were added for one session.
 package rules
 
 import (

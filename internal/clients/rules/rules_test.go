@@ -255,7 +255,7 @@ prefix_rule(pattern=["ls"])`)
 
 func TestTheGate(t *testing.T) {
 	s := newSpace(t)
-	g := &Gate{Run: s.run(claude, "p")}
+	g := s.run(claude, "p").Gate()
 	expect := func(tool, line string, want gate.Effect) {
 		t.Helper()
 		r := gate.Request{Tool: gate.Tool{Name: tool, Confined: true, TrustedReadOnly: true}, AnyArgs: line == ""}
@@ -310,5 +310,28 @@ func BenchmarkReadWithNoRules(b *testing.B) {
 	run := newSpace(b).run(claude, "p")
 	for b.Loop() {
 		run.Read()
+	}
+}
+
+func TestWhichLinesAreOnlyCommands(t *testing.T) {
+	s := newSpace(t)
+	s.write("p/.claude/settings.local.json", `{"permissions": {"allow": ["Bash(make *)"]}}`)
+	r := s.run(claude, "p").Read()
+	for line, want := range map[string]struct{ allowed, unasked bool }{
+		"make a && make b | make c; make d":    {true, true},
+		"make a | wc -l":                       {false, true},
+		"make a 2>&1 | make b >/dev/null":      {false, true},
+		"make a &":                             {false, true},
+		"make a | make b >out":                 {false, false},
+		"make a && A=1 make b":                 {false, false},
+		"make a || (make b)":                   {false, false},
+		"make a; id":                           {false, false},
+		"make $(id)":                           {false, false},
+		"make " + strings.Repeat("a", 129<<10): {false, false},
+	} {
+		allowed, unasked := r.Command(line) == Allow, r.LikelyUnasked(line)
+		if allowed != want.allowed || unasked != want.unasked {
+			t.Errorf("%.40q: allowed is %t, and likely unasked %t", line, allowed, unasked)
+		}
 	}
 }

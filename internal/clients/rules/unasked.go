@@ -20,26 +20,9 @@ func (r *Rules) LikelyUnasked(line string) bool {
 	if slices.Contains(r.unasked, "*") || slices.Contains(r.unasked, strings.TrimSpace(line)) {
 		return true
 	}
-	file, err := syntax.NewParser().Parse(strings.NewReader(line), "")
-	if err != nil {
-		return false
-	}
-	likely := true
-	syntax.Walk(file, func(node syntax.Node) bool {
-		switch node := node.(type) {
-		case nil, *syntax.File, *syntax.BinaryCmd, *syntax.Stmt:
-		case *syntax.Redirect:
-			likely = likely && (node.Op == syntax.DplOut || node.Word.Lit() == "/dev/null")
-			return false
-		case *syntax.CallExpr:
-			likely = likely && len(node.Assigns) == 0 && r.likelyUnasked(cmdline.Words(line, node.Args))
-			return false
-		default:
-			likely = false
-		}
-		return likely
-	})
-	return likely
+	opensAFile := func(to *syntax.Redirect) bool { return to.Op != syntax.DplOut && to.Word.Lit() != "/dev/null" }
+	opensNone := func(s *syntax.Stmt) bool { return !slices.ContainsFunc(s.Redirs, opensAFile) }
+	return isOnlyCommands(line, opensNone, r.likelyUnasked)
 }
 
 func (r *Rules) likelyUnasked(words cmdline.Command) bool {
