@@ -23,8 +23,15 @@ func (a *app) adoptCommand() *cobra.Command {
 	var all, asJSON bool
 	var o toolgrade.AdoptOptions
 	cmd := &cobra.Command{
-		Use:               "adopt NAME|SERVER... | --all",
-		Short:             "Pin tools' code and witness them; this grants nothing",
+		Use:   "adopt NAME|SERVER... | --all",
+		Short: "Pin tools' code and witness them; this grants nothing",
+		Long: `Pin the code of a script or a server, and witness it: run it in the sandbox, to see whether it keeps
+to what it claims. This grants nothing: enable signs what has passed.
+
+At a terminal it asks about each host and path that a tool was refused. The --allow flags give those
+answers beforehand, and each can be repeated.
+
+It goes on past a name that fails, and then exits with 1; with --all, only if nothing has passed.`,
 		Args:              namesOrAll(&all),
 		ValidArgsFunction: a.completeSeveral,
 		Example: `  toolgrade adopt todo_scan fs

@@ -41,13 +41,16 @@ func (a *app) approverCommand() *cobra.Command {
 	add := &cobra.Command{
 		Use:     "add KEY.pub",
 		Short:   "Sign for another approver",
+		Long:    `Let another OpenSSH key sign. A key that is already an approver signs for it.`,
 		Args:    takes(1, 1),
 		Example: "  toolgrade approver add colleague.pub",
 		RunE:    change(ledger.AddApprover, "added %s"),
 	}
 	remove := &cobra.Command{
-		Use:     "remove KEY.pub|FINGERPRINT",
-		Short:   "Remove an approver, and withhold what that key enabled",
+		Use:   "remove KEY.pub|FINGERPRINT",
+		Short: "Remove an approver, and withhold what that key enabled",
+		Long: `Remove an approver. Its grants end, and each tool that it enabled is withheld until it is adopted and
+enabled again. "toolgrade approver list" shows the fingerprints.`,
 		Args:    takes(1, 1),
 		Example: "  toolgrade approver remove SHA256:…",
 		RunE: change(ledger.RemoveApprover, "removed %s: its grants have ended, "+

@@ -23,7 +23,11 @@ func (a *app) auditCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "audit",
 		Short: "Show the calls that were made or refused",
-		Args:  takes(0, 0),
+		Long: `Show this project's calls from the audit log in the state folder, with the decision on each.
+The log is not signed, and by default has only a hash of a call's arguments.
+
+To find the prompts that are left, and what would stop each, use --summary.`,
+		Args: takes(0, 0),
 		Example: "  toolgrade audit --denied\n" +
 			"  toolgrade audit --since 7d --summary\n" +
 			"  toolgrade audit --tool 'fs__*' --json",

@@ -27,9 +27,10 @@ type viewFlags struct {
 }
 
 func (v *viewFlags) register(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&v.readOnly, "read-only", false, "behind the fence, which only trusted read-only tools pass")
+	cmd.Flags().BoolVar(&v.readOnly, "read-only", false, "refuse every tool that is not trusted read-only")
 	cmd.Flags().StringVar(&v.mode, "mode", "default", "in `MODE`: default or plan")
-	cmd.Flags().StringArrayVar(&v.principals, "as", nil, "as `PRINCIPAL`; repeat it for a sub-agent")
+	cmd.Flags().StringArrayVar(&v.principals, "as", nil,
+		"call as `PRINCIPAL`, a name that the policy may limit; repeat it for a sub-agent")
 }
 
 func (v *viewFlags) apply(d *dispatch.Dispatcher) (*dispatch.Dispatcher, error) {
@@ -61,15 +62,15 @@ func (a *app) callCommand() *cobra.Command {
 		Short:             "Make one governed call, and print the result's text",
 		Args:              takes(1, 2),
 		ValidArgsFunction: a.completeNames,
-		Long:              "Make one governed call, and print the result's text. JSON may be - for standard input.",
+		Long: `Make one governed call, and print the result's text. JSON is its arguments, or - for standard input.
+
+If the policy asks about the call, the question is put at the terminal. With no terminal, the call is
+refused unless a grant covers it. It exits with 1 if the tool fails, and with 3 if the call is refused.`,
 		Example: "  toolgrade call todo_scan '{\"path\": \"src\"}'\n" +
 			"  toolgrade call todo_scan --as verifier --mode plan",
-		RunE: a.inWorkspace(func(ctx context.Context, w *toolgrade.Workspace, args []string) error {
-			call, unread := readCall(args)
-			d, err := view.apply(w.Dispatcher)
-			if err = errors.Join(unread, err); err != nil {
-				return err
-			}
+		RunE: a.aboutACall(&view, func(
+			ctx context.Context, w *toolgrade.Workspace, d *dispatch.Dispatcher, call dispatch.Call,
+		) error {
 			if isTerminal(os.Stdin) {
 				d = d.WithApprover(a.prompt(w, key))
 			}

@@ -95,6 +95,10 @@ What a tool says of itself is a claim. It becomes a fact when it has been witnes
 (adopt), signed for (enable), and has not changed since. Only facts run concurrently,
 pass a read-only fence, or are advertised as read-only.
 
+A command works on the nearest folder, from this one upwards, that has .toolgrade/config.toml.
+Keys, the ledger and the audit log are in the state folder, which TOOLGRADE_HOME can name.
+Results go to stdout, and progress, errors and hints to stderr.
+
 Exit codes: 0 success; 1 a tool, a witness or a check failed; 2 bad usage or a bad file; 3 refused.`,
 		Example: `  toolgrade setup
   toolgrade list`,

@@ -42,8 +42,11 @@ type check struct {
 func (a *app) doctorCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:     "doctor",
-		Short:   "Say what this machine can enforce, what it can't, and why",
+		Use:   "doctor",
+		Short: "Say what this machine can enforce, what it can't, and why",
+		Long: `Say what this machine can enforce, what it can't, and why. It also checks the state folder, the ledger,
+the approver's key and the workspace, and reports a client's wiring that leads nowhere, schemas that
+are out of date, and a newer version of a server's pkg@latest.`,
 		Args:    takes(0, 0),
 		Example: "  toolgrade doctor",
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -19,8 +19,12 @@ func (a *app) enableCommand() *cobra.Command {
 	var all bool
 	var terms foundry.Terms
 	cmd := &cobra.Command{
-		Use:               "enable NAME|SERVER... | --all",
-		Short:             "Review adoptions, and sign them",
+		Use:   "enable NAME|SERVER... | --all",
+		Short: "Review adoptions, and sign them",
+		Long: `Show the review of what adopt has witnessed, and sign it. A tool is then trusted until its code or its
+definition changes, it is revoked, or it expires. From then on it is withheld.
+
+With no terminal, give --digest the digest that "toolgrade adopt --json" prints.`,
 		Args:              namesOrAll(&all),
 		ValidArgsFunction: a.completeSeveral,
 		Example: "  toolgrade enable todo_scan\n" +

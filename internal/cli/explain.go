@@ -146,18 +146,20 @@ func (a *app) explainCommand() *cobra.Command {
 	var after, typed []string
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:               "explain NAME [JSON]",
-		Short:             "Show the decision on a call, and every rule behind it",
+		Use:   "explain NAME [JSON]",
+		Short: "Show the decision on a call, and every rule behind it",
+		Long: `Show whether a call would be allowed, asked about or denied, each rule that bears on it, and what would
+change the answer. It also says what each client that setup has wired does with the call.
+
+The call is not made. JSON is its arguments, or - for standard input.`,
 		Args:              takes(1, 2),
 		ValidArgsFunction: a.completeNames,
 		Example:           "  toolgrade explain fs__write_file '{\"path\": \"a.txt\", \"content\": \"\"}' --mode plan",
-		RunE: a.inWorkspace(func(ctx context.Context, w *toolgrade.Workspace, args []string) error {
-			call, unread := readCall(args)
-			d, err := view.apply(w.Dispatcher)
-			if err = errors.Join(unread, err); err != nil {
-				return err
-			}
-			if d, err = supposeSession(ctx, d, after, typed); err != nil {
+		RunE: a.aboutACall(&view, func(
+			ctx context.Context, w *toolgrade.Workspace, d *dispatch.Dispatcher, call dispatch.Call,
+		) error {
+			d, err := supposeSession(ctx, d, after, typed)
+			if err != nil {
 				return err
 			}
 			e, err := a.explain(ctx, w, d, call)

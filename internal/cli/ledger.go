@@ -55,8 +55,10 @@ func (a *app) ledgerCommand() *cobra.Command {
 			return err
 		}),
 	}, &cobra.Command{
-		Use:     "import [FILE]",
-		Short:   "Add the entries of an export that the ledger lacks",
+		Use:   "import [FILE]",
+		Short: "Add the entries of an export that the ledger lacks",
+		Long: `Add the entries of an export that the ledger lacks, from FILE or from standard input. With
+TOOLGRADE_LEDGER set to a postgres:// URL, this moves a ledger into that database.`,
 		Args:    takes(0, 1),
 		Example: "  TOOLGRADE_LEDGER=postgres://… toolgrade ledger import backup.jsonl",
 		RunE: onLedger(func(ctx context.Context, l *ledger.Ledger, args []string) (err error) {

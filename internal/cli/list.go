@@ -173,38 +173,35 @@ func survey(
 func (a *app) listCommand() *cobra.Command {
 	var readOnly, asJSON bool
 	cmd := &cobra.Command{
-		Use:     "list",
-		Short:   "Show each tool's claim beside the fact, whether it prompts, and the next step",
+		Use:   "list",
+		Short: "Show each tool's claim beside the fact, whether it prompts, and the next step",
+		Long: `Show each tool, with read_shell and shell if the workspace has them.
+
+  CLAIMS      what the tool says of itself
+  PROVENANCE  trusted once it is witnessed and signed for, and else declared. A tool that is changed,
+              revoked or expired is withheld
+  RISK        its grade, which is at least high while it is declared
+  DISPATCH    concurrent for a trusted read, serial for any other, or withheld
+  PROMPTS     whether a client that setup has wired asks before a call; with none, whether the policy does
+  NEXT        the command that takes it a step further
+
+A manifest, a tool or a server that can't be read is reported, and the command still exits with 0.
+--json prints "tools" and "problems".`,
 		Args:    takes(0, 0),
 		Example: "  toolgrade list\n  toolgrade list --read-only --json",
 		RunE: a.inWorkspace(func(ctx context.Context, w *toolgrade.Workspace, _ []string) error {
-			standings, problems, err := survey(ctx, w, readOnly)
+			standings, problems, err := a.listedAsServed(ctx, w, readOnly)
 			if err != nil {
 				return err
 			}
-			forecast := setup.NewForecast(w.Foundry(), a.dir)
-			e := (*engine.Engine)(w.Foundry())
-			if servers := forecast.ServedFromMain(); servers != nil && !readOnly {
-				standings, err = a.asInMain(ctx, e.Places().Main, servers, standings)
-				if err != nil {
-					return err
-				}
-			}
-			standings = append(e.Shells(), standings...)
-			if readOnly {
-				set := map[string]bool{}
-				for _, c := range w.ReadOnly().Tools(ctx) {
-					set[c.Name()] = true
-				}
-				standings = slices.DeleteFunc(standings, func(s foundry.Standing) bool { return !set[s.Tool.Contract().Name()] })
-			} else if len(standings)+len(problems) == 0 && !asJSON {
+			if len(standings)+len(problems) == 0 && !asJSON && !readOnly {
 				defer fmt.Fprintln(os.Stderr, "toolgrade: hint: add a manifest to "+workspace.ToolsDir+
 					", or servers with `toolgrade init --import FILE`")
 			}
 			if note := a.unboundByHide(standings); note != "" {
 				defer report("note", note, "")
 			}
-			return printTools(standings, problems, forecast, asJSON)
+			return printTools(standings, problems, setup.NewForecast(w.Foundry(), a.dir), asJSON)
 		}),
 	}
 	cmd.Flags().BoolVar(&readOnly, "read-only", false, "only the tools that a read-only view may call")
@@ -212,24 +209,44 @@ func (a *app) listCommand() *cobra.Command {
 	return cmd
 }
 
-// asInMain returns standings in which those of some servers are the main checkout's.
-func (a *app) asInMain(
-	ctx context.Context, main string, servers []string, standings []foundry.Standing,
-) ([]foundry.Standing, error) {
-	w, err := a.openAt(ctx, main)
+// listed returns a workspace's tools, or those of them that a read-only view may call.
+func listed(
+	ctx context.Context, w *toolgrade.Workspace, readOnly bool,
+) ([]foundry.Standing, []contract.Problem, error) {
+	standings, problems, err := survey(ctx, w, readOnly)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	defer w.Close()
-	there, _, err := survey(ctx, w, false)
-	isOfThose := func(s foundry.Standing) bool { return slices.Contains(servers, gate.Describe(s.Tool).Server) }
-	standings = slices.DeleteFunc(standings, isOfThose)
-	for _, s := range there {
-		if isOfThose(s) {
-			standings = append(standings, s)
-		}
+	standings = append((*engine.Engine)(w.Foundry()).Shells(), standings...)
+	if !readOnly {
+		return standings, problems, nil
 	}
-	return standings, err
+	callable := map[string]bool{}
+	for _, c := range w.ReadOnly().Tools(ctx) {
+		callable[c.Name()] = true
+	}
+	isFenced := func(s foundry.Standing) bool { return !callable[s.Tool.Contract().Name()] }
+	return slices.DeleteFunc(standings, isFenced), problems, nil
+}
+
+// listedAsServed is [listed], with each server's tools from the workspace that [app.openFor] gives it.
+func (a *app) listedAsServed(
+	ctx context.Context, w *toolgrade.Workspace, readOnly bool,
+) ([]foundry.Standing, []contract.Problem, error) {
+	here, problems, err := listed(ctx, w, readOnly)
+	_, servers := a.servedFromMain()
+	if err != nil || servers == nil {
+		return here, problems, err
+	}
+	main, err := a.openFor(ctx, servers)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer main.Close()
+	there, _, err := listed(ctx, main, readOnly)
+	runsThere := func(s foundry.Standing) bool { return slices.Contains(servers, gate.Describe(s.Tool).Server) }
+	runsHere := func(s foundry.Standing) bool { return !runsThere(s) }
+	return append(slices.DeleteFunc(here, runsThere), slices.DeleteFunc(there, runsHere)...), problems, err
 }
 
 // unboundByHide returns a note on the tools that the workspace's hide does not bind, or "".

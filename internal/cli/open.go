@@ -3,17 +3,22 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/toolgrade/toolgrade"
+	"github.com/toolgrade/toolgrade/dispatch"
 	"github.com/toolgrade/toolgrade/foundry/ledger"
 	"github.com/toolgrade/toolgrade/foundry/ledger/postgres"
 	"github.com/toolgrade/toolgrade/internal/engine"
+	"github.com/toolgrade/toolgrade/internal/setup"
 	"github.com/toolgrade/toolgrade/internal/text"
+	"github.com/toolgrade/toolgrade/internal/toolname"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
@@ -56,14 +61,55 @@ func (a *app) openEngine(ctx context.Context, c engine.Config) (e *engine.Engine
 
 type runE = func(*cobra.Command, []string) error
 
-func (a *app) inWorkspace(run func(ctx context.Context, w *toolgrade.Workspace, args []string) error) runE {
-	return func(cmd *cobra.Command, args []string) error {
-		w, err := a.open(cmd.Context())
+// servedFromMain returns the main checkout and, in a linked worktree, the servers that a client gets from there.
+func (a *app) servedFromMain() (main string, servers []string) {
+	places, err := workspace.Locate(workspace.Find(a.dir), "")
+	if err != nil {
+		return "", nil // opening the workspace reports it
+	}
+	return places.Main, setup.ServedFromMain(places, a.dir)
+}
+
+// openFor opens the workspace in which some tools or servers run. That is the main checkout if a client
+// gets them all from there, since they were signed as they are there.
+func (a *app) openFor(ctx context.Context, names []string) (*toolgrade.Workspace, error) {
+	main, servers := a.servedFromMain()
+	runsHere := func(name string) bool {
+		return !slices.ContainsFunc(servers, func(s string) bool { return name == s || toolname.Under(s, name) })
+	}
+	if len(names) == 0 || slices.ContainsFunc(names, runsHere) {
+		return a.open(ctx)
+	}
+	return a.openAt(ctx, main)
+}
+
+type workspaceRun = func(ctx context.Context, w *toolgrade.Workspace, args []string) error
+
+// inWorkspace is for a command whose arguments, if it has any, are the names of tools or servers.
+func (a *app) inWorkspace(run workspaceRun) runE {
+	return func(cmd *cobra.Command, names []string) error {
+		w, err := a.openFor(cmd.Context(), names)
 		if err != nil {
 			return err
 		}
 		defer w.Close()
-		return run(cmd.Context(), w, args)
+		return run(cmd.Context(), w, names)
+	}
+}
+
+// aboutACall is for a command whose arguments are a call, and whose flags say who makes it.
+func (a *app) aboutACall(
+	view *viewFlags, run func(context.Context, *toolgrade.Workspace, *dispatch.Dispatcher, dispatch.Call) error,
+) runE {
+	return func(cmd *cobra.Command, args []string) error {
+		return a.inWorkspace(func(ctx context.Context, w *toolgrade.Workspace, _ []string) error {
+			call, unread := readCall(args)
+			d, err := view.apply(w.Dispatcher)
+			if err = errors.Join(unread, err); err != nil {
+				return err
+			}
+			return run(ctx, w, d, call)
+		})(cmd, args[:1])
 	}
 }
 

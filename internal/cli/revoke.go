@@ -19,8 +19,12 @@ func (a *app) revokeCommand() *cobra.Command {
 	var key string
 	var toDeclared bool
 	cmd := &cobra.Command{
-		Use:               "revoke NAME|SERVER",
-		Short:             "Withhold a tool, from its next call on",
+		Use:   "revoke NAME|SERVER",
+		Short: "Withhold a tool, from its next call on",
+		Long: `Withhold a tool, or a server's signed tools, from the next call on, also in processes that are running.
+This needs no key. It says which of a server's tools stay callable: deny those in the policy.
+
+The tool comes back when it is adopted and enabled again, or as a declared one with --to-declared.`,
 		Args:              takes(1, 1),
 		ValidArgsFunction: a.completeNames,
 		Example:           "  toolgrade revoke todo_scan\n  toolgrade revoke todo_scan --to-declared",

@@ -22,8 +22,12 @@ import (
 func (a *app) showCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:               "show NAME",
-		Short:             "Show one tool in full, with what has changed",
+		Use:   "show NAME",
+		Short: "Show one tool in full, with what has changed",
+		Long: `Show one tool in full: its claims, its status, what it can reach, its labels, who signed for it and its
+schemas. For a tool that is withheld, it says what has changed and what to run next.
+
+A server's tool is named SERVER__TOOL.`,
 		Args:              takes(1, 1),
 		ValidArgsFunction: a.completeNames,
 		Example:           "  toolgrade show todo_scan",

@@ -267,14 +267,3 @@ func (f *Forecast) Next(s foundry.Standing) string {
 	}
 	return s.Next
 }
-
-// ServedFromMain returns the servers that a client in a linked worktree gets from the main checkout: see [Resolve].
-func (f *Forecast) ServedFromMain() (servers []string) {
-	for _, e := range f.entries {
-		server, isBehind := f.record.Behind(e)
-		if start, err := e.Start(); isBehind && err == nil && start.NamesMain(f.engine.Places()) {
-			servers = append(servers, server)
-		}
-	}
-	return servers
-}

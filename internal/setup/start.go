@@ -80,6 +80,25 @@ func Resolve(r Request) (Destination, error) {
 	return d, nil
 }
 
+// ServedFromMain returns the servers that a client which works in dir, in a linked worktree, gets from the
+// main checkout, as [Resolve] decides. What can't be read counts as absent: doctor reports that.
+func ServedFromMain(places workspace.Places, dir string) (servers []string) {
+	if places.Main == places.Root {
+		return nil
+	}
+	record, _, _ := clients.LoadRecord(places)
+	for _, c := range record.Wired() {
+		entries, _ := c.Entries(places, within(places, dir))
+		for _, e := range entries {
+			server, isBehind := record.Behind(e)
+			if start, err := e.Start(); isBehind && err == nil && start.NamesMain(places) {
+				servers = append(servers, server)
+			}
+		}
+	}
+	return servers
+}
+
 // findRecord returns the first workspace that has a record, or a damaged one, with the folder that led to it.
 func (r Request) findRecord() (places workspace.Places, dir string, record clients.Record, err error) {
 	for _, project := range r.Projects {
