@@ -10,7 +10,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/hint"
 )
 
-// The limits that docs/limits.md states.
+// docs/reference.md states most of these limits.
 const (
 	File               = 1 << 20 // a manifest, a config, a policy or one tool definition
 	Nesting            = 64

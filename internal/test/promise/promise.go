@@ -30,7 +30,7 @@ import (
 	"github.com/toolgrade/toolgrade/mcpsdk"
 )
 
-// Open follows docs/services.md and docs/ledger.md.
+// Open follows the released manual on services and the ledger.
 func Open(ctx context.Context, files fs.FS, key ssh.Signer, keeper dispatch.GrantKeeper, log io.Writer) error {
 	var store ledger.Store
 	store, err := postgres.Open(ctx, "", postgres.WithStaleAfter(time.Second))
