@@ -15,6 +15,7 @@ import (
 	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/dispatch"
+	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
 )
@@ -130,8 +131,16 @@ func TestEachUnconfinedCommandAsksAPerson(t *testing.T) {
 	}
 
 	bound := s.Open(toolgrade.WithApprover(user), toolgrade.WithBound(toolgrade.Bound{Reads: []string{"/"}}))
-	if _, err := bound.Try("shell", args); !errors.Is(err, dispatch.ErrRefused) || len(user.asked) != 2 {
-		t.Errorf("under a bound: %v, after %d questions", err, len(user.asked))
+	service, err := toolgrade.Open(t.Context(), s.Dir, toolgrade.WithShell(), toolgrade.WithApprover(user),
+		toolgrade.AsService(toolgrade.Service{Gate: gate.Basic{Default: gate.Allow}, Folder: t.TempDir()}))
+	testenv.OK(t, err)
+	defer service.Close()
+	for name, d := range map[string]*dispatch.Dispatcher{"under a bound": bound.Dispatcher, "in a service": service.Dispatcher} {
+		_, err := testspace.Call(d, "shell", args)
+		testenv.Says(t, err, "lets no command run unconfined")
+		if !errors.Is(err, dispatch.ErrRefused) || len(user.asked) != 2 {
+			t.Errorf("%s: %v, after %d questions", name, err, len(user.asked))
+		}
 	}
 }
 

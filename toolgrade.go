@@ -41,7 +41,8 @@ func WithReadShell() Option { return func(c *engine.Config) { c.ReadShell = true
 // WithShell gives an agent its whole shell: the built-in shell, beside read_shell. Each command is
 // first held to reading. If that made no difference, no one is asked, and it runs beside other reads.
 // The policy decides on any other, and its [dispatch.Question] says what it wanted. Once allowed, it
-// can change the workspace, or the writes of a [shell] table.
+// can change the workspace, or the writes of a [shell] table. A person can also let a command run with no
+// sandbox, but not under [AsService] or [WithBound].
 //
 // Where there is no sandbox, the tool is absent. A service with no [Service.Folder] does not open.
 func WithShell() Option { return func(c *engine.Config) { c.Shell = true } }

@@ -119,8 +119,9 @@ func (w writer) check() error {
 	return nil
 }
 
+// checkUnconfined refuses in a service, since whoever answers there has no right to the host's files and variables.
 func (w writer) checkUnconfined() error {
-	if w.host.Bound == nil {
+	if !w.isOfAService() {
 		return w.check()
 	}
 	err := hint.Mark(errors.New(WriterName+" is refused: this host lets no command run unconfined"), contract.ErrWithheld)
@@ -174,7 +175,8 @@ func (w writer) beyond(a confine.Attempt) error {
 		return nil
 	}
 	wayOut := w.wayOut()
-	if !a.IsRead() && isOfAFile && disk.Within(a.Target, "/tmp") {
+	isTemporary := isOfAFile && disk.Within(a.Target, "/tmp") && !disk.Within(a.Target, w.host.Root)
+	if !a.IsRead() && isTemporary {
 		wayOut = "Keep such a file in the workspace, or use mktemp for one that this call alone needs. " + wayOut
 	}
 	return fmt.Errorf("it wanted to %s, which is outside its reach; nothing was changed. %s", w.inWords(a), wayOut)
@@ -182,7 +184,7 @@ func (w writer) beyond(a confine.Attempt) error {
 
 // wayOut is part of a message, and no hint, since a model must get it from any host.
 func (w writer) wayOut() string {
-	if w.host.Bound != nil {
+	if w.isOfAService() {
 		return "This host lets no command run unconfined"
 	}
 	return "If it must, call it again with unconfined: true, which asks a person"
