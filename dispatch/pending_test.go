@@ -344,11 +344,13 @@ func TestAMistakeLeavesTheQuestionPending(t *testing.T) {
 		_, err := view.Resume(t.Context(), p, dispatch.Once, "")
 		testenv.Says(t, err, says)
 	}
-	_, err := d.Session("s").Resume(t.Context(), p, dispatch.Later, "")
-	testenv.Says(t, err, "later")
+	for _, answer := range []dispatch.Answer{dispatch.Later, "yes", ""} {
+		_, err := d.Session("s").Resume(t.Context(), p, answer, "")
+		testenv.Says(t, err, "is no answer")
+	}
 	gone, cancel := context.WithCancel(t.Context())
 	cancel()
-	_, err = d.Session("s").Resume(gone, p, dispatch.Once, "")
+	_, err := d.Session("s").Resume(gone, p, dispatch.Once, "")
 	testenv.Says(t, err, "canceled")
 	_, err = d.Session("s").Call(t.Context(), call("answerer", ""))
 	testenv.Says(t, err, "a tool can't answer")
@@ -369,9 +371,6 @@ func TestEverythingIsDecidedAgain(t *testing.T) {
 		},
 		"a no, where the policy now allows": {
 			func(f *fleet) view { return f.replica("default = 'allow'") }, dispatch.No, "mail", "deploy refused, mail ok",
-		},
-		"a word that is no answer": {
-			func(f *fleet) view { return f.replica(askMarked) }, "yes", "mail", "deploy refused, mail ok",
 		},
 		"the policy": {
 			func(f *fleet) view { return f.replica(askMarked + sessionRule("deny", "deploy", "true")) },

@@ -50,7 +50,8 @@ type Approver interface {
 	Approve(ctx context.Context, q Question) (Answer, error)
 }
 
-// An Answer is what a person says to a [Question]. Any other value, "" too, is [No].
+// An Answer is what a person says to a [Question]. Any other value, "" too, is [No] from an
+// [Approver], and an error in [Dispatcher.Resume].
 type Answer string
 
 // The answers. The last four cover the tool at its present digest, in the same mode, for the call's principals.

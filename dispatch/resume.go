@@ -19,7 +19,7 @@ var (
 	// about this call or an earlier one of its batch. It is no result for a model: see [PendingOf].
 	ErrPending = errors.New("the call waits for an answer")
 	// ErrNotPending means that [Dispatcher.Resume] ran nothing, because the question has been answered, the
-	// value was edited, or its session has ended or been forgotten.
+	// value was edited, or its session has ended, has been forgotten or is in another store.
 	ErrNotPending = errors.New("the question is not pending")
 )
 
@@ -196,8 +196,8 @@ func (d *Dispatcher) Resume(ctx context.Context, p *Pending, answer Answer, by s
 		return nil, inDoubt(fmt.Errorf("taking the question from its session: %w", err))
 	}
 	if !taken {
-		return nil, fmt.Errorf("%w: it has been answered, its session has ended, or the stored value was edited",
-			ErrNotPending)
+		return nil, fmt.Errorf("%w: it has been answered, its session has ended, the stored value was edited, "+
+			"or it was asked with another store of sessions", ErrNotPending)
 	}
 
 	asked := view{limits: gate.Limits{Ceiling: p.batch.Ceiling, ReadOnly: p.batch.ReadOnly}}
@@ -244,8 +244,8 @@ func inDoubt(cause error) error {
 // mayResume finds the mistakes that leave a question pending.
 func (d *Dispatcher) mayResume(ctx context.Context, b *storedPending, answer Answer) error {
 	switch {
-	case answer == Later:
-		return errors.New("the answer is later")
+	case answer != No && !answer.yes(): // a slip in a host's form must not spend the question
+		return fmt.Errorf("%.40q is no answer: give %q, %q or another of the question's Answers", answer, No, Once)
 	case frameOf(ctx) != nil:
 		return errors.New("a tool can't answer for a person")
 	case d.session.name() != string(b.Session):

@@ -26,7 +26,8 @@ func OpenWithRoots(ctx context.Context, home string, store Store, roots ...ssh.P
 		}
 	}()
 	if _, private := store.(*memoryStore); !private && len(roots) == 0 {
-		return nil, errors.New("a ledger in a store needs an approver's key by which to check it")
+		return nil, errors.New("a ledger in a store needs an approver's key by which to check it: " +
+			"give one, or no store if nothing is to be enabled or granted")
 	}
 	for i, key := range roots {
 		if err := usable(key); err != nil {
