@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy/internal/rules"
 	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
@@ -174,7 +175,12 @@ func (s *stack) remedy(f *rules.File, c *rules.Call, v *rules.Ruling) string {
 		}
 		return change
 	case rules.ByCeiling:
-		return fmt.Sprintf("raise the ceiling at %s to %q; no rule or grant lifts it", v.Source, c.Cell.Risk())
+		raise := fmt.Sprintf("raise the ceiling at %s to %q; no rule or grant lifts it", v.Source, c.Cell.Risk())
+		if c.Tool.Provenance != provenance.Trusted && c.Cell.Risk() == contract.High {
+			return "a declared tool is high at least, so enable it at a lower risk " +
+				`(in a test, add provenance = "trusted"), or ` + raise
+		}
+		return raise
 	case rules.ByFence:
 		return fmt.Sprintf("remove read_only at %s; no rule or grant lifts the fence", v.Source)
 	case rules.ByCondition:

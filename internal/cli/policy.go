@@ -167,6 +167,13 @@ func printSupposed(results []policy.TestResult, known []gate.Tool) {
 				strangers = append(strangers, tool.Name)
 			}
 		}
+		// Enabling a tool takes labels from it, so a flow rule that holds here may not hold for the real one.
+		for earlier := range r.Request.Session.Uses() {
+			if labels := labelsOf(earlier.Labels); labels != "" {
+				facts := labels + " in a session"
+				byFacts[facts] = append(byFacts[facts], earlier.Name)
+			}
+		}
 	}
 	list := func(names []string) string {
 		slices.Sort(names)
@@ -179,6 +186,20 @@ func printSupposed(results []policy.TestResult, known []gate.Tool) {
 		fmt.Printf("not known here: %s. A Go host's own tools may get other answers; its TestPolicy gives those\n",
 			list(strangers))
 	}
+}
+
+func labelsOf(l gate.Labels) string {
+	var names []string
+	if l.Private {
+		names = append(names, "private")
+	}
+	if l.Untrusted {
+		names = append(names, "untrusted")
+	}
+	if l.Sends {
+		names = append(names, "sends")
+	}
+	return strings.Join(names, ", ")
 }
 
 func factsOf(tool gate.Tool) string {
