@@ -36,7 +36,7 @@ func TestRunningCalls(t *testing.T) {
 	ctx, dir, approver := t.Context(), s.Dir, s.Key
 
 	clock := contract.Must(contract.Func("clock",
-		contract.Spec{Description: "Tell the time.", Claims: contract.Claims{ReadOnly: contract.Yes}},
+		contract.Spec{Description: "Tell the time.", Claims: contract.Claims{ReadOnly: contract.Yes, OpenWorld: contract.No}},
 		func(context.Context, struct{}) (string, error) { return "noon", nil }))
 
 	person := dispatch.AnswerFunc(func(_ context.Context, q dispatch.Question) (dispatch.Answer, error) {
@@ -70,6 +70,17 @@ func TestRunningCalls(t *testing.T) {
 	got := fmt.Sprintf("%d; %s; %d; %s", len(tools), testspace.Names(verifier), len(planner.Tools(ctx)), testspace.Names(few))
 	if want := "4; clock hello read_shell; 4; clock"; got != want {
 		t.Errorf("the views have %s, want %s", got, want)
+	}
+
+	verify := contract.Must(contract.Func("verify",
+		contract.Spec{Description: "Check the work.", Delegates: true, Claims: contract.Claims{ReadOnly: contract.Yes}},
+		func(ctx context.Context, _ struct{}) (string, error) {
+			fenced := dispatch.From(ctx) // run the verifier's own model on this view
+			return fenced.Batch(ctx, calls)[0].Text(), nil
+		}))
+	OK(t, w.Add(verify))
+	if got, err := testspace.Call(w.WithApprover(nil), "verify", "{}"); got != "noon" || err != nil {
+		t.Errorf("with no one to ask, the verifier gave %q, %v", got, err)
 	}
 }
 
