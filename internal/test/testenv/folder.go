@@ -3,6 +3,8 @@ package testenv
 import (
 	"os"
 	"path/filepath"
+	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -12,9 +14,26 @@ func Folder(t testing.TB, files map[string]string) string {
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	OK(t, err)
 	for name, text := range files {
-		path := filepath.Join(dir, name)
-		OK(t, os.MkdirAll(filepath.Dir(path), 0o755))
-		OK(t, os.WriteFile(path, []byte(text), 0o755))
+		writeFile(t, filepath.Join(dir, name), text, 0o755)
 	}
 	return dir
+}
+
+// WriteText writes a file, and its folders. A new one that starts with #! is executable.
+func WriteText(t testing.TB, path, text string) {
+	t.Helper()
+	mode := os.FileMode(0o644)
+	if strings.HasPrefix(text, "#!") {
+		mode = 0o755
+	}
+	writeFile(t, path, text, mode)
+}
+
+func writeFile(t testing.TB, path, text string, mode os.FileMode) {
+	t.Helper()
+	OK(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	// A child that another test forked meanwhile would hold the file open, and Linux would refuse to run it.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	OK(t, os.WriteFile(path, []byte(text), mode))
 }

@@ -98,12 +98,7 @@ func (s *Space) Path(rel string) string { return filepath.Join(s.Dir, rel) }
 // Write writes a file in the workspace.
 func (s *Space) Write(rel, content string) {
 	s.t.Helper()
-	mode := os.FileMode(0o644)
-	if strings.HasPrefix(content, "#!") {
-		mode = 0o755
-	}
-	testenv.OK(s.t, os.MkdirAll(filepath.Dir(s.Path(rel)), 0o755))
-	testenv.OK(s.t, os.WriteFile(s.Path(rel), []byte(content), mode))
+	testenv.WriteText(s.t, s.Path(rel), content)
 }
 
 // Read returns a file's contents, or "" if there is no such file.

@@ -66,12 +66,7 @@ func (u *User) Read(name string) string {
 // Write writes a file, and its folders. A new one that starts with #! is executable.
 func (u *User) Write(name, text string) {
 	u.T.Helper()
-	mode := os.FileMode(0o644)
-	if strings.HasPrefix(text, "#!") {
-		mode = 0o755
-	}
-	testenv.OK(u.T, os.MkdirAll(filepath.Dir(u.Path(name)), 0o755))
-	testenv.OK(u.T, os.WriteFile(u.Path(name), []byte(text), mode))
+	testenv.WriteText(u.T, u.Path(name), text)
 }
 
 // Edit replaces the first old in a file, which must have one.
