@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -85,10 +86,16 @@ func TestATimeoutEndsTheWholeGroup(t *testing.T) {
 	if testing.Short() {
 		t.Skip("starts many processes")
 	}
-	h := writer(t, "sleep 40 & echo $! > pid; wait", "timeout_ms = 200")
-	_, err := h.Try("tool", "")
-	Says(t, err, "timed out", "outcome unknown")
-	Eventually(t, "the child is gone", func() bool { return !Alive(h.Read("pid")) })
+	for ms := 200; ms < 60_000; ms *= 4 { // on a busy machine the time may be up before there is a child
+		h := writer(t, "sleep 600 & echo $! > pid; wait", "timeout_ms = "+strconv.Itoa(ms))
+		_, err := h.Try("tool", "")
+		if pid := h.Read("pid"); pid != "" {
+			Says(t, err, "timed out", "outcome unknown")
+			Eventually(t, "the child is gone", func() bool { return !Alive(pid) })
+			return
+		}
+	}
+	t.Fatal("the script never started")
 }
 
 func TestOneBadSourceTakesNoOtherDown(t *testing.T) {

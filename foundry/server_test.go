@@ -190,9 +190,13 @@ func TestATimedOutWriteHoldsTheBarrierUntilItsServerIsDead(t *testing.T) {
 	pid := s.Open().Run("s__pid", "")
 	h := s.Open(toolgrade.WithTools(contract.Must(contract.Func("alive", contract.Spec{}, func(context.Context, struct{}) (string, error) { return fmt.Sprint(Alive(pid)), nil }))))
 	pid = h.Run("s__pid", "")
-	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
-	defer cancel()
-	_, err := h.Call(ctx, dispatch.Call{Name: "s__wait", Args: []byte(`{"ms":20000}`)})
+	var err error
+	// On a busy machine the time may be up before the call is sent.
+	for wait := 100 * time.Millisecond; wait < 10*time.Second && !errors.Is(err, dispatch.ErrOutcomeUnknown); wait *= 4 {
+		ctx, cancel := context.WithTimeout(t.Context(), wait)
+		_, err = h.Call(ctx, dispatch.Call{Name: "s__wait", Args: []byte(`{"ms":20000}`)})
+		cancel()
+	}
 	Says(t, err, "outcome unknown")
 	if h.Run("alive", "") != "false" {
 		t.Error("the next call ran while the server lived")

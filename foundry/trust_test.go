@@ -133,10 +133,13 @@ func TestTrustIsCheckedWhenItIsUsed(t *testing.T) {
 			return turn.Commit([]dispatch.Call{scan})[0].Err
 		},
 	} {
-		h := testspace.New(t, testspace.Script("scan", "[ -e slow ] && sleep 1; echo found", "speculation_safe = true")).Open()
+		h := testspace.New(t, testspace.Script("scan", "while [ -e slow ]; do sleep 0.02; done; echo found", "speculation_safe = true")).Open()
 		h.Trust("scan")
 		h.Write("slow", "")
-		err := use(h, func() { _, _ = h.Foundry().Revoke(t.Context(), "scan") })
+		err := use(h, func() {
+			_, _ = h.Foundry().Revoke(t.Context(), "scan")
+			_ = os.Remove(h.Path("slow")) // only now can a run end
+		})
 		if !errors.Is(err, contract.ErrWithheld) {
 			t.Errorf("%s: %v", name, err)
 		}

@@ -223,7 +223,7 @@ func TestALimitHolds(t *testing.T) {
 
 func TestALimitThatIsTooLowIsNotCalledAWrite(t *testing.T) {
 	testspace.Sandbox(t)
-	const fill = `for n in 1 2 3 4; do head -c 900000 /dev/zero > "$TMPDIR/$n"; done; sleep 20`
+	const fill = `for n in 1 2 3 4; do head -c 900000 /dev/zero > "$TMPDIR/$n"; done; sleep 600`
 	report := testspace.New(t, testspace.Script("tool", fill, "limits = { scratch_mb = 1 }")).Open().Adopt("tool").Tools[0]
 	if report.Verdict != witness.Failed || !strings.Contains(report.Reason, "raise scratch_mb") {
 		t.Errorf("%s: %s", report.Verdict, report.Reason)
