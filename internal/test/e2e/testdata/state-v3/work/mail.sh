@@ -1,0 +1,2 @@
+#!/bin/sh
+echo "sent to $TOOLGRADE_INPUT_TO"

@@ -1,0 +1,2 @@
+#!/bin/sh
+echo "ran $TOOLGRADE_INPUT_VERB"
