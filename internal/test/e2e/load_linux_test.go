@@ -94,7 +94,7 @@ func TestMoreConnectionsThanDescriptorsWaitTheirTurn(t *testing.T) {
 	cmd := exec.Command("sh", "-c", "ulimit -n 160 && exec toolgrade serve --http 127.0.0.1:0")
 	cmd.Dir, cmd.Env = s.Dir, command(s).Env
 	url := listen(t, cmd)
-	client := &http.Client{Timeout: time.Minute, Transport: &http.Transport{MaxIdleConnsPerHost: 1000}}
+	client := &http.Client{Timeout: Patience, Transport: &http.Transport{MaxIdleConnsPerHost: 1000}}
 	defer client.CloseIdleConnections()
 	var calls sync.WaitGroup
 	for range 200 {

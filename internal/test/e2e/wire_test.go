@@ -72,7 +72,7 @@ func (w *wire) await(text string) string {
 			return line
 		}
 	}
-	for timeout := time.After(30 * time.Second); ; {
+	for timeout := time.After(Patience); ; {
 		select {
 		case line, open := <-w.lines:
 			if !open || !json.Valid([]byte(line)) {

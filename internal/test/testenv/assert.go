@@ -38,10 +38,13 @@ func Says(t Failer, err error, words ...string) {
 	}
 }
 
+// Patience is how long a test waits for what must come. Only a test that fails, or a very busy machine, uses it up.
+const Patience = 2 * time.Minute
+
 // Eventually waits for something that another process brings about.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("still waiting until %s", what)
 		}
