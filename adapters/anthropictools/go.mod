@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/anthropics/anthropic-sdk-go/v2 v2.19.0
-	github.com/toolgrade/toolgrade v0.0.0
+	github.com/toolgrade/toolgrade v0.0.0-00010101000000-000000000000
 )
 
 require (

@@ -5,7 +5,7 @@ go 1.26.0
 require (
 	github.com/cloudwego/eino v0.9.22
 	github.com/eino-contrib/jsonschema v1.0.3
-	github.com/toolgrade/toolgrade v0.0.0
+	github.com/toolgrade/toolgrade v0.0.0-00010101000000-000000000000
 )
 
 require (
