@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,8 +11,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolgrade/toolgrade/internal/test/agents"
 	"github.com/toolgrade/toolgrade/internal/test/island"
@@ -38,18 +35,7 @@ func onIsland(t *testing.T, body func(*island.Island)) {
 	Program(t, "python3")
 	Program(t, "git")
 	island.Run(t, func(i *island.Island) {
-		options := &mcp.StreamableHTTPOptions{DisableLocalhostProtection: true}
-		remote := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return mcptest.SDK() }, options)
-		i.ServeHTTP(func(w http.ResponseWriter, r *http.Request) {
-			switch {
-			case r.Host == "remote.test":
-				remote.ServeHTTP(w, r)
-			case r.Header.Get("Authorization") == "Bearer "+token:
-				fmt.Fprint(w, "tea and coffee")
-			default:
-				w.WriteHeader(http.StatusUnauthorized)
-			}
-		})
+		i.ServeHTTP(mcptest.Shop(token))
 		body(i)
 	})
 }

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/toolgrade/toolgrade/internal/test/island"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
@@ -21,30 +19,10 @@ var (
 	prompt = regexp.MustCompile(`(?m)(?:\[y/N\]|\[N\]o:|for none\):) ?(.*)$`)
 )
 
-func pages(t *testing.T) map[string]string {
-	texts := map[string]string{}
-	for _, pattern := range []string{"*.md", "*/*.md"} {
-		paths, _ := filepath.Glob(filepath.Join(Root(), pattern))
-		for _, path := range paths {
-			data, err := os.ReadFile(path)
-			OK(t, err)
-			texts[path] = string(data)
-		}
-	}
-	return texts
-}
-
 // terminal returns a terminal at which the lines have been typed ahead.
 func terminal(t *testing.T, typed string) *os.File {
-	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
-	OK(t, err)
-	OK(t, unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
-	n, err := unix.IoctlGetInt(int(master.Fd()), unix.TIOCGPTN)
-	OK(t, err)
-	tty, err := os.OpenFile(fmt.Sprint("/dev/pts/", n), os.O_RDWR|unix.O_NOCTTY, 0)
-	OK(t, err)
-	t.Cleanup(func() { tty.Close(); master.Close() })
-	_, err = master.WriteString(typed)
+	tty, keyboard := Terminal(t)
+	_, err := keyboard.WriteString(typed)
 	OK(t, err)
 	return tty
 }
@@ -69,7 +47,7 @@ func play(t *testing.T, s *testspace.Space, step string) {
 
 func TestTheCommandsInTheDocs(t *testing.T) {
 	testspace.Sandbox(t)
-	for path, page := range pages(t) {
+	for path, page := range Pages(t) {
 		for i, part := range strings.Split(page, "<!-- in a new folder -->") {
 			if !strings.Contains(part, "```console") {
 				continue

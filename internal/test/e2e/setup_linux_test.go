@@ -2,13 +2,10 @@ package e2e_test
 
 import (
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolgrade/toolgrade/internal/test/island"
 	"github.com/toolgrade/toolgrade/internal/test/mcptest"
@@ -48,17 +45,7 @@ func shopUser(t *testing.T, files map[string]string) *user {
 // serveShop answers as the shop's API, and as a remote MCP server.
 func serveShop(t *testing.T, i *island.Island) {
 	Program(t, "curl")
-	remote := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return mcptest.SDK() }, &mcp.StreamableHTTPOptions{DisableLocalhostProtection: true})
-	i.ServeHTTP(func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case r.Host == "remote.test":
-			remote.ServeHTTP(w, r)
-		case r.Header.Get("Authorization") == "Bearer "+shopToken:
-			fmt.Fprint(w, "tea and coffee")
-		default:
-			w.WriteHeader(http.StatusUnauthorized)
-		}
-	})
+	i.ServeHTTP(mcptest.Shop(shopToken))
 }
 
 // An expectation is a step, and what must come of it: a prompt, or else a result with a text.

@@ -22,18 +22,6 @@ func read(t *testing.T, path string) string {
 	return string(data)
 }
 
-// pages returns the text of each page, by its path.
-func pages(t *testing.T) map[string]string {
-	texts := map[string]string{}
-	for _, pattern := range []string{"*.md", "*/*.md"} {
-		paths, _ := filepath.Glob(filepath.Join(Root(), pattern))
-		for _, path := range paths {
-			texts[path] = read(t, path)
-		}
-	}
-	return texts
-}
-
 func hasAnchor(page, anchor string) bool {
 	asAnchor := strings.NewReplacer(" ", "-", "'", "", ",", "", ".", "", "`", "")
 	for _, h := range heading.FindAllStringSubmatch(page, -1) {
@@ -45,7 +33,7 @@ func hasAnchor(page, anchor string) bool {
 }
 
 func TestEachLinkLeadsSomewhere(t *testing.T) {
-	all := pages(t)
+	all := Pages(t)
 	for path, page := range all {
 		for _, l := range link.FindAllStringSubmatch(fenced.ReplaceAllString(page, ""), -1) {
 			target, anchor := path, l[2]
@@ -64,7 +52,7 @@ func TestEachLinkLeadsSomewhere(t *testing.T) {
 func TestEachBlockOfGoIsRun(t *testing.T) {
 	words := func(code string) string { return strings.Join(strings.Fields(code), " ") }
 	run := words(read(t, "library_test.go") + read(t, filepath.Join(Root(), "examples", "hello", "main.go")))
-	for path, page := range pages(t) {
+	for path, page := range Pages(t) {
 		for _, block := range fenced.FindAllStringSubmatch(page, -1) {
 			language, file, code := block[1], block[2], block[3]
 			if language == "go" && file == "" && !strings.Contains(run, words(code)) {

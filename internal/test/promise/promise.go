@@ -65,7 +65,7 @@ func Open(ctx context.Context, files fs.FS, key ssh.Signer, keeper dispatch.Gran
 	return err
 }
 
-// Call follows docs/library.md and docs/sessions.md.
+// Call follows the released pages on the library and sessions.
 func Call(ctx context.Context, d *dispatch.Dispatcher, server *mcp.Server, session *mcp.ClientSession) string {
 	spec := contract.Spec{Delegates: true, Claims: contract.Claims{
 		ReadOnly: contract.Yes, Idempotent: contract.Yes, Destructive: contract.No, OpenWorld: contract.No,

@@ -46,6 +46,20 @@ func Root() string {
 	return dir
 }
 
+// Pages returns the text of each page of the manual, by its path.
+func Pages(t testing.TB) map[string]string {
+	texts := map[string]string{}
+	for _, pattern := range []string{"*.md", "*/*.md"} {
+		paths, _ := filepath.Glob(filepath.Join(Root(), pattern))
+		for _, path := range paths {
+			data, err := os.ReadFile(path)
+			OK(t, err)
+			texts[path] = string(data)
+		}
+	}
+	return texts
+}
+
 // Shared returns a path in the folder of third-party data beside the checkout.
 func Shared(t testing.TB, rel string) string {
 	t.Helper()

@@ -16,7 +16,6 @@ import (
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-	"golang.org/x/sys/unix"
 
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
@@ -74,7 +73,7 @@ func (u *user) toolgrade(args ...string) *exec.Cmd {
 
 // setUp runs setup at a terminal, and returns the dialogue.
 func (u *user) setUp() string {
-	keyboard, tty := terminal(u.t)
+	tty, keyboard := Terminal(u.t)
 	cmd := u.toolgrade("setup")
 	out, err := cmd.StdoutPipe()
 	OK(u.t, err)
@@ -132,18 +131,6 @@ func (u *user) agrees(question string) bool {
 		return strings.HasPrefix(question, "Sign this?")
 	}
 	return !slices.ContainsFunc(hosts, isForeign)
-}
-
-func terminal(t *testing.T) (keyboard, tty *os.File) {
-	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
-	OK(t, err)
-	OK(t, unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0))
-	n, err := unix.IoctlGetInt(int(keyboard.Fd()), unix.TIOCGPTN)
-	OK(t, err)
-	tty, err = os.OpenFile(fmt.Sprint("/dev/pts/", n), os.O_RDWR|unix.O_NOCTTY, 0)
-	OK(t, err)
-	t.Cleanup(func() { tty.Close(); keyboard.Close() })
-	return keyboard, tty
 }
 
 // startDirectly starts the entry with no toolgrade, in the folder where npx finds its package installed.
