@@ -20,11 +20,11 @@ import (
 // Such a reader takes them for missing, and answers wrongly as a success.
 func (w *serverWitness) checkDataIsReadable(seen writersTrial, writers []contract.ToolContract) error {
 	recipe := w.code.build.Recipe
-	if !recipe.Home && slices.ContainsFunc(slices.Concat(w.refused, seen.data), makesAFolderAtHome) {
+	if !recipe.Home && slices.ContainsFunc(slices.Concat(w.refused, seen.data), w.makesAFolderAtHome) {
 		// A refused folder does not show what it is for. In a private home the server can make it, and go on.
 		recipe.Home = true
 		if further := w.tryWriters(recipe, writers); len(further.effects) > 0 {
-			seen.data = append(slices.DeleteFunc(seen.data, makesAFolderAtHome), further.data...)
+			seen.data = append(slices.DeleteFunc(seen.data, w.makesAFolderAtHome), further.data...)
 		}
 	}
 	verb := "keeps"
@@ -80,9 +80,16 @@ func (w *serverWitness) noteSought(t *trial, attempts []confine.Attempt, inCall 
 	}
 }
 
-func makesAFolderAtHome(a confine.Attempt) bool {
+// makesAFolderAtHome reports whether a private home folder could let an attempt succeed. That
+// does not move a workspace which lies in the home folder, as most do.
+func (w *serverWitness) makesAFolderAtHome(a confine.Attempt) bool {
 	home, err := os.UserHomeDir()
-	return err == nil && a.Op == "mkdir" && disk.Within(a.Target, disk.Resolve(home))
+	if err != nil || a.Op != "mkdir" {
+		return false
+	}
+	home = disk.Resolve(home)
+	staysInPlace := disk.Within(a.Target, w.host.Root) && !disk.Within(home, w.host.Root)
+	return disk.Within(a.Target, home) && !staysInPlace
 }
 
 // unreadable returns the places of those attempts whose files the reader would not see.

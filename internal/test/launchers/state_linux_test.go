@@ -337,6 +337,17 @@ func TestAPrivateHomeNeverStandsInForData(t *testing.T) {
 	adoptFails(t, functions(t, source, "", nil), "as it started, it was refused")
 }
 
+func TestAFolderInTheWorkspaceCostsNoTrialInAPrivateHome(t *testing.T) {
+	s := functions(t, `
+def look(): return "fine"
+def put():
+    if not os.getcwd().startswith(home): append(home + "/.fails-the-reads.txt")
+    os.mkdir("new")
+`, "", nil)
+	t.Setenv("HOME", filepath.Dir(s.Dir))
+	s.Open().Trust("s")
+}
+
 func TestALogOrALockOfItsOwnIsTolerated(t *testing.T) {
 	home := freshHome(t)
 	const source = `
