@@ -60,7 +60,7 @@ func Parse(path string, data []byte, root string) (*Import, error) {
 	}
 	im := &Import{}
 	secrets := newSecrets()
-	names := newNames(f)
+	names := newNames(newSection(f.entries).keys())
 	seen := map[string]bool{}
 	for _, entry := range f.entries {
 		note := func(format string, args ...any) {
@@ -110,10 +110,10 @@ func loads(table string) error {
 type names map[string]bool
 
 // newNames sets aside each name that is good as it is, so that no renamed server takes it.
-func newNames(f *source) names {
+func newNames(all []string) names {
 	taken := names{}
-	for _, entry := range f.entries {
-		taken[entry.Key] = true
+	for _, name := range all {
+		taken[name] = true
 	}
 	return taken
 }
@@ -122,10 +122,7 @@ var notInName = lazy.Regexp(`[^A-Za-z0-9_-]+`)
 
 // ServerName returns what config.toml calls the server of an entry, beside the entries of its client.
 func ServerName(entry string, all []string) string {
-	taken := names{}
-	for _, name := range all {
-		taken[name] = true
-	}
+	taken := newNames(all)
 	for _, name := range all {
 		if chosen := taken.choose(name); name == entry {
 			return chosen

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
@@ -27,7 +26,7 @@ func decode(path string, data []byte) (rawjson.Object, error) {
 	return rawjson.Split(data)
 }
 
-// standardJSON takes out comments and trailing commas.
+// standardJSON is [standardize] for a file in any encoding, which must not be empty.
 func standardJSON(data []byte) ([]byte, error) {
 	data, err := text.Decode(data)
 	if err != nil {
@@ -36,12 +35,7 @@ func standardJSON(data []byte) ([]byte, error) {
 	if len(bytes.TrimSpace(data)) == 0 {
 		return nil, errors.New("it is empty")
 	}
-	tree, err := parseTree(slices.Concat(data, []byte("\n"))) // which ends a comment on the last line
-	if err != nil {
-		return nil, err
-	}
-	tree.Standardize()
-	return tree.Pack(), nil
+	return standardize(data)
 }
 
 func decodeTOML(path string, data []byte) (rawjson.Object, error) {

@@ -18,3 +18,12 @@ func TestAFileIsReadAsItsClientReadsIt(t *testing.T) {
 	_, err = clients.Parse(f.Path, []byte(text), t.TempDir())
 	testenv.OK(t, err)
 }
+
+func TestACommentMayEndAFile(t *testing.T) {
+	const text = `{"servers": {"fs": {"command": "fs"}}} // the end`
+	f, err := clients.ParseFile("/w/.vscode/mcp.json", []byte(text))
+	testenv.OK(t, err)
+	if got := f.Object("servers", "fs").TextOf("command"); got != "fs" {
+		t.Errorf("the command is %q", got)
+	}
+}
