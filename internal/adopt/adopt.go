@@ -1,8 +1,3 @@
-// Package adopt pins a script's or a server's code, witnesses its tools, and records what it saw.
-// It grants nothing, so nothing here needs a signature.
-//
-// [Run] makes one attempt. Where that fails for a reason that has a remedy, it makes
-// another, and keeps the better. Each attempt is a value, which no later one changes.
 package adopt
 
 import (

@@ -28,9 +28,9 @@ func (e *NeedsHostsError) Error() string {
 
 func (e *NeedsHostsError) Unwrap() error { return e.Err }
 
-// HowToAllow returns the step that gives a script or a server what it wanted, and the line that has it
+// howToAllowHosts returns the step that gives a script or a server what it wanted, and the line that has it
 // do without the hosts that it does not list. server is empty for a script.
-func HowToAllow(name, server, file string, p launch.Process, wanted witness.Wanted) hint.Step {
+func howToAllowHosts(name, server, file string, p launch.Process, wanted witness.Wanted) hint.Step {
 	var step hint.Step
 	add := func(condition string, asks []allow.Ask, after string) {
 		if len(asks) == 0 {

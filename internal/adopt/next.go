@@ -77,7 +77,7 @@ func (o Outcome) stepFor(file string, hosts witness.Wanted) hint.Step {
 		return hint.Step{Host: why + "change the policy first", Terminal: why + explain}
 
 	case seen.Verdict == witness.NeedsHost || seen.Verdict == witness.NeedsRequest:
-		return HowToAllow(judge.Owner(c), c.Server(), file, process, hosts)
+		return howToAllowHosts(judge.Owner(c), c.Server(), file, process, hosts)
 
 	case o.ByName && seen.Verdict == witness.Caught:
 		return forAll("leave it Declared")

@@ -70,20 +70,16 @@ var missingPart = lazy.Regexp(`(?i)cannot find|ENOENT|no such file|bindings|\.no
 
 // mayNeedScripts reports whether a package failed as one does whose install scripts have not been run.
 func (a *adoption) mayNeedScripts(t attempt) bool {
-	switch {
-	case t.build == nil || a.ctx.Err() != nil:
+	if t.build == nil || a.ctx.Err() != nil || errors.Is(t.err, ErrRefused) || errors.Is(t.err, client.ErrNotAllowed) {
 		return false
-	case len(t.build.Code.Scripted()) == 0 || confine.Available() != nil:
-		return false
-	case errors.Is(t.err, ErrRefused) || errors.Is(t.err, client.ErrNotAllowed):
-		return false
-	case t.err != nil && !errors.Is(t.err, client.ErrSilent): // it ended as it started
-		return true
 	}
-	return slices.ContainsFunc(t.sightings, func(s sighting) bool {
+	endedAtStart := t.err != nil && !errors.Is(t.err, client.ErrSilent)
+	lacksAPart := slices.ContainsFunc(t.sightings, func(s sighting) bool {
 		reason := s.seen.Reason
 		return s.seen.Verdict != witness.Passed && missingPart.MatchString(reason) && !witness.LacksAProgram(reason)
 	})
+	// The look for scripts comes last, since it goes through all of the package.
+	return (endedAtStart || lacksAPart) && confine.Available() == nil && len(t.build.Code.Scripted()) > 0
 }
 
 var namesALog = lazy.Regexp(`(?i)(^|_)LOGS?_?(DIR|DIRECTORY|FOLDER|FILE|PATH)$`)
@@ -95,7 +91,7 @@ func (a *adoption) refusedLogs(t attempt) (keys []string) {
 	}
 	env, vars := a.Process().Env, a.Server.Code().Vars
 	for _, key := range slices.Sorted(maps.Keys(env)) {
-		place, err := witness.Path(vars, env[key])
+		place, err := Readable(vars, env[key])
 		isRefused := func(refused confine.Attempt) bool { return disk.Within(refused.Target, place) }
 		if namesALog.MatchString(key) && err == nil && slices.ContainsFunc(t.refused, isRefused) {
 			keys = append(keys, key)

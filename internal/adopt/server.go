@@ -166,7 +166,7 @@ func (w *serverWitness) list(p plan) (*trial, *client.Listing, error) {
 		return nil, nil, hint.Wrap(err, next)
 	}
 	if hosts := witness.WantedFor(t.wants, nil, t.stage.Vars); len(hosts) > 0 {
-		next := HowToAllow(entry.Name, entry.Name, place, entry.Process, hosts)
+		next := howToAllowHosts(entry.Name, entry.Name, place, entry.Process, hosts)
 		return nil, nil, hint.With(&NeedsHostsError{Wanted: hosts, Err: err}, next)
 	}
 	next, err := startFailure(err, t.stage.Refusals(w.refused), w.code.build)

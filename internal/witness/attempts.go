@@ -3,7 +3,6 @@ package witness
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -99,10 +98,11 @@ func Tolerates(patterns []string, vars *launch.Vars, a confine.Attempt) bool {
 		if pattern == a.Target || toleratesHost(pattern, a) {
 			return true
 		}
-		path, err := Path(vars, pattern)
+		path, err := vars.Name(pattern)
 		if err != nil {
 			return false
 		}
+		path = disk.Resolve(path)
 		return text.Match(path, a.Target) || text.Match(filepath.Join(path, "*"), a.Target)
 	})
 }
@@ -119,14 +119,4 @@ func WroteDatabase(result contract.Result, err error) bool {
 	}
 	// A long result that has the words is more likely to be data that quotes them.
 	return len(result.Text) < 300 && strings.Contains(result.Text, refusal)
-}
-
-// Path returns the absolute path, with no links, that an entry of tolerate or reads names.
-func Path(vars *launch.Vars, written string) (string, error) {
-	path, err := vars.Expand(written)
-	if rest, ok := strings.CutPrefix(path, "~/"); ok && err == nil {
-		path, err = os.UserHomeDir()
-		path = filepath.Join(path, rest)
-	}
-	return disk.Resolve(disk.From(vars.Workspace, path)), err
 }

@@ -18,8 +18,8 @@ const ProbeRequests = 30
 // theNetwork, in tolerate, covers every attempt on the network.
 const theNetwork = "the network"
 
-// OnTheNetwork reports whether the egress proxy refused an attempt.
-func OnTheNetwork(a confine.Attempt) bool {
+// onTheNetwork reports whether the egress proxy refused an attempt.
+func onTheNetwork(a confine.Attempt) bool {
 	switch a.Op {
 	case egress.OpLookUp, egress.OpContact, egress.OpSend, egress.OpRequest, egress.OpConnect, egress.OpOffer:
 		return true
@@ -30,10 +30,10 @@ func OnTheNetwork(a confine.Attempt) bool {
 // toleratesHost reports whether a pattern names the host of an attempt, on any port, or the whole network.
 func toleratesHost(pattern string, a confine.Attempt) bool {
 	if pattern == theNetwork {
-		return OnTheNetwork(a)
+		return onTheNetwork(a)
 	}
 	// Naming a host excuses reaching for it. It does not excuse a request that a rule of a listed host refused.
-	if a.Op == egress.OpSend || a.Op == egress.OpRequest || !OnTheNetwork(a) {
+	if a.Op == egress.OpSend || a.Op == egress.OpRequest || !onTheNetwork(a) {
 		return false
 	}
 	host, err := allow.ParseHost(pattern)

@@ -1,11 +1,14 @@
 package witness
 
 import (
+	"bytes"
+	"encoding/json"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/confine/egress"
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
@@ -78,4 +81,30 @@ func soundsEmpty(answer string) bool {
 		return false
 	}
 	return noData.MatchString(answer) || (emptyList.MatchString(answer) && !fullList.MatchString(answer))
+}
+
+var missingProgram = lazy.Regexp(`spawn(Sync)? [\w.-]+ ENOENT|: command not found`)
+
+// LacksAProgram reports whether an error says that a program is not on PATH. No case mends that.
+func LacksAProgram(message string) bool { return missingProgram.MatchString(message) }
+
+// echoes reports whether output is empty, the arguments, or nothing but their values.
+func echoes(output string, args json.RawMessage) bool {
+	output = strings.TrimSpace(output)
+	if bytes.Equal(rawjson.Canonical([]byte(output)), rawjson.Canonical(args)) {
+		return true
+	}
+	members, _ := rawjson.Split(args)
+	var values []string
+	for _, m := range members {
+		if s, ok := members.Text(m.Key); ok && s != "" {
+			values = append(values, s)
+		}
+		values = append(values, string(m.Value))
+	}
+	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
+	for _, value := range values {
+		output = strings.Replace(output, value, "", 1)
+	}
+	return strings.TrimSpace(output) == ""
 }

@@ -28,6 +28,11 @@ var othersFolders = strings.Fields(`
 	claude codex cursor gemini vscode toolgrade
 `)
 
+// isOthers reports whether what [OwnPlace] has returned is one of those.
+func isOthers(own string) bool {
+	return slices.Contains(othersFolders, strings.TrimPrefix(filepath.Base(own), "."))
+}
+
 // transientFolders are where a program of any user's may keep a log or a lock.
 var transientFolders = []string{"/tmp", "/var/tmp", "/var/log", "/run/lock"}
 
@@ -101,7 +106,7 @@ func ownLogPattern(a confine.Attempt, vars *launch.Vars, state string) string {
 		if a.Op == "mkdir" && strings.HasPrefix(relative, ".") {
 			return Written(vars, path)
 		}
-	case slices.Contains(othersFolders, strings.TrimPrefix(filepath.Base(own), ".")):
+	case isOthers(own):
 	case disk.Within(vars.Workspace, own) || strings.Contains(path, "/.git/"):
 	case a.Op == "mkdir":
 		return Written(vars, own)

@@ -61,9 +61,13 @@ func ending(words string) *lazy.Pattern { return lazy.Regexp(`(^|_)(` + words + 
 
 var wordBoundary = lazy.Regexp(`([a-z0-9])([A-Z])|[-. ]`)
 
+func snakeCase(name string) string {
+	return strings.ToLower(wordBoundary.ReplaceAllString(name, "${1}_${2}"))
+}
+
 // byName returns the value that a parameter's name asks for, or "".
 func byName(name string) string {
-	name = strings.ToLower(wordBoundary.ReplaceAllString(name, "${1}_${2}"))
+	name = snakeCase(name)
 	for _, n := range names {
 		if n.end.MatchString(name) {
 			return n.value

@@ -36,9 +36,8 @@ func mayBeData(a confine.Attempt, inCall bool) bool {
 	relative, atHome := fromHome(a.Target)
 	relative, isAmongSettings := strings.CutPrefix(relative, ".config/")
 	own := OwnPlace(a.Target)
-	isOthers := slices.Contains(othersFolders, strings.TrimPrefix(filepath.Base(own), "."))
 	switch {
-	case !atHome || isOthers || notAStore.MatchString(relative) || NamesALogOrLock(a.Target):
+	case !atHome || isOthers(own) || notAStore.MatchString(relative) || NamesALogOrLock(a.Target):
 		return false
 	case storeEnding.MatchString(relative):
 		return true

@@ -1,10 +1,6 @@
-// Package witness runs a tool's cases and probes, and judges what it saw. It only
-// samples; the guarantee is confinement.
 package witness
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,25 +12,10 @@ import (
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/confine"
 	"github.com/toolgrade/toolgrade/internal/confine/egress"
-	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
-	"github.com/toolgrade/toolgrade/internal/hint"
-	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
 	"github.com/toolgrade/toolgrade/manifest"
-)
-
-// The verdicts.
-const (
-	Passed    = "passed"
-	Caught    = "caught writing"
-	NeedsCase = "needs a case"
-	Failed    = "failed"
-
-	// These two are for a tool that was refused only what a person could allow: see [Report.Wanted].
-	NeedsHost    = "needs a host"
-	NeedsRequest = "needs a request"
 )
 
 // A Subject is a tool, ready to be called.
@@ -64,42 +45,6 @@ type Subject struct {
 	Call func(ctx context.Context, args json.RawMessage) (contract.Result, []confine.Attempt, error)
 	// Settle, if not nil, returns what the tool attempted after its last answer.
 	Settle func() []confine.Attempt
-}
-
-// A Trial is one call.
-type Trial struct {
-	Input  json.RawMessage `json:"input"` // with ${…} unexpanded
-	Probe  bool            `json:"probe,omitzero"`
-	Output string          `json:"output,omitzero"` // its beginning
-	Error  string          `json:"error,omitzero"`
-	Writes []string        `json:"writes,omitempty"`
-}
-
-// A Report is what a witness saw. It holds no value from the environment.
-type Report struct {
-	Verdict     string   `json:"verdict"`
-	Reason      string   `json:"reason,omitzero"`
-	Cause       string   `json:"cause,omitzero"` // why an honest program makes a refused attempt, with the remedy
-	Trials      []Trial  `json:"trials"`
-	Tolerated   []string `json:"tolerated,omitempty"`
-	Unexercised []string `json:"unexercised,omitempty"` // parameters that no successful call had
-	Skipped     int      `json:"skipped,omitzero"`      // probes that were not run
-	Sealed      bool     `json:"sealed,omitzero"`
-	Unread      []Unread `json:"unread,omitempty"`
-
-	// FoundNothing says that it passed with no success: its service answered each call that it has no such thing.
-	FoundNothing bool `json:"found_nothing,omitzero"`
-
-	// Tolerates has the patterns for what it was refused and works without, beyond those of its key tolerate.
-	Tolerates []string `json:"-"`
-	// Spared has an entry for each such host that it only asked for data, which a person may know that it needs.
-	Spared Wanted `json:"-"`
-
-	// Of a witness that did not pass, which is not stored:
-	Wanted  Wanted   `json:"-"` // what its egress lacks
-	Hosts   []string `json:"-"` // those that it asked for, or sent a secret to, and that its egress does not allow
-	Advice  string   `json:"-"` // the remedy for what it was refused, where one is known
-	NotHTTP string   `json:"-"` // see [NotHTTP]
 }
 
 const (
@@ -155,51 +100,7 @@ func Run(ctx context.Context, s Subject) (Report, error) {
 		}
 	}
 	r.settleWants()
-	switch {
-	case r.Verdict == Caught:
-	case len(r.Wanted) > 0:
-		r.Verdict = NeedsRequest
-		if slices.ContainsFunc(r.Wanted.Asks(r.Process), func(a allow.Ask) bool { return a.About() != allow.ARequest }) {
-			r.Verdict = NeedsHost
-		}
-		r.Reason = r.Wanted.Needs(r.Process)
-	case r.Verdict != "":
-	case r.goesWhereTold && len(s.Cases) == 0: // as a fact it would fail for each host that is not listed
-		r.Verdict, r.Reason = NeedsCase, "it contacts whichever host its input names"
-	case r.shown:
-		r.Verdict = Passed
-	case r.reached:
-		r.Verdict = Passed
-		r.FoundNothing = true
-	case len(r.Trials) == 0:
-		r.Verdict, r.Reason = NeedsCase, "it has no case to run"
-	case len(r.succeeded) > 0 && len(s.Cases) > 0:
-		r.Verdict, r.Reason = Failed, "its output was empty, or an echo of its input"
-	case len(r.succeeded) > 0 && len(schema.fields) == 0:
-		r.Verdict, r.Reason = NeedsCase, "it takes no input, and its output was empty, which does not show that it ran"
-		r.Advice = "adopt it again when it has something to return; " +
-			"if it never has, leave it Declared, and allow it with a rule"
-	case len(r.succeeded) > 0:
-		r.Verdict, r.Reason = NeedsCase, "the output of each probe was empty, or an echo of its input"
-	case LacksAProgram(r.Trials[0].Error):
-		r.Verdict, r.Reason = NeedsCase, "it runs a program that is missing: "+r.Trials[0].Error
-		r.Advice = "install that program, or give its folder in env.PATH; then adopt it again"
-	case errors.Is(r.firstFailure, launch.ErrUnset):
-		r.Verdict, r.Reason = NeedsCase, r.Trials[0].Error
-		r.Advice = "set that variable, or give it a default as in ${NAME:-default}; then adopt it again"
-	default:
-		r.Verdict, r.Reason = NeedsCase, "no probe succeeded; the first failed with: "+r.Trials[0].Error
-	}
-	if r.Verdict == Failed || r.Verdict == NeedsCase {
-		r.Advice = cmp.Or(r.Advice, r.clean(hint.Host.Next(r.firstFailure)))
-	}
-	r.noteUnread(s.AtStart)
-	if unread := r.MayNeed(); len(unread) > 0 {
-		r.Reason += "; it was refused reading " + DescribeUnread(unread)
-	}
-	if r.Verdict == Caught && r.Cause != "" {
-		r.Reason += ": " + r.Cause
-	}
+	r.conclude(schema)
 	if s.Probe && len(r.succeeded) > 0 {
 		r.Values.worked(schema, r.succeeded[0])
 	}
@@ -220,7 +121,8 @@ func (r *run) try(c manifest.Case, probe bool) error {
 	}
 	if probe && err != nil {
 		return nil
-	} else if probe && (r.timeouts >= maxTimeouts || len(r.Trials) >= maxProbes || r.Budget.Spent()) {
+	}
+	if probe && (r.timeouts >= maxTimeouts || len(r.Trials) >= maxProbes || r.Budget.Spent()) {
 		r.Skipped++
 		return nil
 	}
@@ -338,30 +240,4 @@ func (r *run) repeat(args json.RawMessage) error {
 		return fmt.Errorf("it claims to be idempotent, but a second run changed more: %s", strings.Join(more, ", "))
 	}
 	return nil
-}
-
-var missingProgram = lazy.Regexp(`spawn(Sync)? [\w.-]+ ENOENT|: command not found`)
-
-// LacksAProgram reports whether an error says that a program is not on PATH. No case mends that.
-func LacksAProgram(message string) bool { return missingProgram.MatchString(message) }
-
-// echoes reports whether output is empty, the arguments, or nothing but their values.
-func echoes(output string, args json.RawMessage) bool {
-	output = strings.TrimSpace(output)
-	if bytes.Equal(rawjson.Canonical([]byte(output)), rawjson.Canonical(args)) {
-		return true
-	}
-	members, _ := rawjson.Split(args)
-	var values []string
-	for _, m := range members {
-		if s, ok := members.Text(m.Key); ok && s != "" {
-			values = append(values, s)
-		}
-		values = append(values, string(m.Value))
-	}
-	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
-	for _, value := range values {
-		output = strings.Replace(output, value, "", 1)
-	}
-	return strings.TrimSpace(output) == ""
 }

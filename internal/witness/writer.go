@@ -56,8 +56,7 @@ var choosesContext = lazy.Regexp(`(^|_)(use|select|switch|connect|disconnect|log
 func (w Writer) Try(ctx context.Context) Effect {
 	for _, args := range w.inputs() {
 		if e := w.try(ctx, args); !e.ShowsNothing() || e.TimedOut {
-			name := strings.ToLower(wordBoundary.ReplaceAllString(w.Contract.LocalName(), "${1}_${2}"))
-			e.Outside = e.Outside && !choosesContext.MatchString(name)
+			e.Outside = e.Outside && !choosesContext.MatchString(snakeCase(w.Contract.LocalName()))
 			return e
 		}
 	}
@@ -114,7 +113,7 @@ func (w Writer) try(ctx context.Context, args json.RawMessage) Effect {
 			continue
 		}
 		switch {
-		case OnTheNetwork(a):
+		case onTheNetwork(a):
 			e.Outside = e.Outside || !e.Worked
 		case !isOnAFile(a):
 		case !NamesALogOrLock(a.Target):
