@@ -18,6 +18,9 @@ import (
 // A Record is what setup last showed for a repository, and a person agreed to. It lies in the
 // state folder, where no pull reaches. No server goes behind toolgrade, and the hook removes no
 // prompt, that it does not cover.
+//
+// It is stored in setup/HASH.json, where HASH is the SHA-256 of the main checkout's path, as the
+// content of an object whose version is 2. It has no value of an entry.
 type Record struct {
 	Policy string   `json:"policy"` // the text of the workspace's
 	Hide   []string `json:"hide"`   // the config's

@@ -1,5 +1,3 @@
-// Package workspace reads a workspace's config.toml, and keeps the
-// record of what init has accepted.
 package workspace
 
 import (
