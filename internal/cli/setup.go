@@ -129,6 +129,7 @@ func (a *app) setUp(ctx context.Context, flags setupFlags) (setupJSON, error) {
 	}
 	options := flags.Options
 	options.Dir = a.dir
+	options.Digest = flags.digest
 	options.Reads = a.readsFlag(flags.Reads)
 	options.Progress = progress
 	options.Open = a.openAt

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"golang.org/x/crypto/ssh"
@@ -32,7 +33,7 @@ type result struct {
 
 // result gives the workspace the trial's table of each provider that it keeps.
 func (t *trial) result(routes []route) (result, error) {
-	tried, err := t.places.OnTrial().Draft()
+	tried, err := t.tables()
 	if err != nil {
 		return result{}, err
 	}
@@ -47,7 +48,7 @@ func (t *trial) result(routes []route) (result, error) {
 		if slices.Contains(t.retired, pr) {
 			return t.firstTable(pr)
 		}
-		return tableIn(textsOf(tried)[tried.Config.Server(pr.Name).File()], pr.Name)
+		return tried[pr.Name]
 	})
 	if err != nil {
 		return result{}, err
@@ -62,34 +63,34 @@ func (t *trial) result(routes []route) (result, error) {
 }
 
 // conclude completes the plan from its trial.
-func (p *Plan) conclude(t *trial) error {
-	r, err := t.result(t.assess(p.providers))
+func (t *trial) conclude() error {
+	r, err := t.result(t.assess(t.providers))
 	if err != nil {
 		return err
 	}
 	t.foretellWaiting()
-	changes, err := p.wiring.Changes(r.want)
+	changes, err := t.wiring.Changes(r.want)
 	if err != nil {
 		return err
 	}
-	p.Edits = shortPaths(p.places, changes)
-	p.Config = r.draft.Config
-	isSaved := disk.Exists(p.places.Path(workspace.File)) && maps.Equal(textsOf(r.draft), textsOf(p.base))
-	isRecorded := p.places.Recorded(r.draft.Config, r.code) && r.record.Equal(p.recorded)
-	isWired := len(changes) == 0 && len(wiring.Check(p.places)) == 0
-	p.isNeeded = p.NeedsKey(nil) || !isSaved || !isRecorded || !isWired || len(p.dueSchemas(r.draft)) > 0
+	t.Edits = shortPaths(t.places, changes)
+	t.Config = r.draft.Config
+	isSaved := disk.Exists(t.places.Path(workspace.File)) && maps.Equal(textsOf(r.draft), textsOf(t.base))
+	isRecorded := t.places.Recorded(r.draft.Config, r.code) && r.record.Equal(t.recorded)
+	isWired := len(changes) == 0 && len(wiring.Check(t.places)) == 0
+	t.isNeeded = t.NeedsKey(nil) || !isSaved || !isRecorded || !isWired || len(t.dueSchemas(r.draft)) > 0
 
 	// The digest covers all that is shown, and the code behind it.
-	o := p.options
-	parts := []string{p.places.Root, fmt.Sprint(o.Share, o.All), r.draft.Text, r.draft.Local, p.policy}
+	o := t.options
+	parts := []string{t.places.Root, fmt.Sprint(o.Share, o.All), r.draft.Text, r.draft.Local, t.policy}
 	parts = append(parts, encode([][]string{o.Hosts, o.Private, o.Requests, o.Reads}))
 	parts = append(parts, encode(r.code), encode(r.want.Parts), encode(r.record))
-	parts = append(parts, encode(p.sums), encode(p.Edits), encode(p.Summary.NoPromptIn), encode(p.Summary.MorePrompts))
+	parts = append(parts, encode(t.sums), encode(t.Edits), encode(t.Summary.NoPromptIn), encode(t.Summary.MorePrompts))
 	for _, table := range r.draft.Config.Servers {
 		shown := clients.Revealed(table)
 		parts = append(parts, shown.URL, encode(shown.Process))
 	}
-	for _, pr := range p.Providers {
+	for _, pr := range t.Providers {
 		parts = append(parts, pr.Name, pr.Untried, fmt.Sprint(pr.Pins), encode(pr.Reads))
 		for _, report := range pr.Review.Tools {
 			parts = append(parts, report.Digest)
@@ -99,7 +100,7 @@ func (p *Plan) conclude(t *trial) error {
 			parts = append(parts, tool.Name, spec.Description, string(spec.Input))
 		}
 	}
-	p.Digest = rawjson.Digest("toolgrade setup v2", rawjson.QuoteAll(parts))
+	t.Digest = rawjson.Digest("toolgrade setup v2", rawjson.QuoteAll(parts))
 	return nil
 }
 
@@ -150,10 +151,11 @@ func (p *Plan) Apply(ctx context.Context, allowed []Question, approver ssh.Signe
 	if err := t.adopt(ctx, slices.DeleteFunc(slices.Clone(t.retried), isRemote)); err != nil {
 		return err
 	}
+	inventory := sync.OnceValue(func() engine.Inventory { return engine.TakeInventory(p.places, p.Config) })
 	for _, pr := range t.retried {
 		pr.Untried = ""
 		if pr.IsScript { // its manifest now has what was allowed
-			p.inventory.Code.Scripts[pr.Name] = engine.TakeInventory(p.places, p.Config).Code.Scripts[pr.Name]
+			p.inventory.Code.Scripts[pr.Name] = inventory().Code.Scripts[pr.Name]
 		}
 	}
 	if err := t.survey(ctx, agreed, false); err != nil {

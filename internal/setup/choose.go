@@ -29,6 +29,7 @@ func (p *Plan) read(ctx context.Context) (err error) {
 	if p.base, err = p.places.Draft(); err != nil {
 		return err
 	}
+	p.baseTables = tablesOf(p.base)
 	if p.policy, err = p.places.ReadPolicy(); err != nil {
 		return err
 	}

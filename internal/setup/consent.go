@@ -135,7 +135,7 @@ func (p *Plan) Ask(ctx context.Context, agrees func(Question) bool) (allowed []Q
 			continue
 		}
 		allowed = append(allowed, q)
-		pr := p.providers[slices.IndexFunc(p.providers, q.isAbout)]
+		pr := p.providers[slices.IndexFunc(p.providers, func(pr *Provider) bool { return pr.isAskedIn(q) })]
 		isNewHost := about == allow.AHost && !witness.Lists(pr.Table.Process, q.Host.Host)
 		if !isNewHost || private.Cover(q.Host.Host) || !egress.HasPrivateAddress(ctx, q.Host.Host) {
 			continue
@@ -167,8 +167,6 @@ func (p *Plan) Unasked() []Question {
 }
 
 func (pr *Provider) isAskedIn(q Question) bool { return q.Name == pr.Name }
-
-func (q Question) isAbout(pr *Provider) bool { return q.Name == pr.Name }
 
 // give adds to each provider what it was allowed.
 func (t *trial) give(allowed []Question) error {

@@ -188,12 +188,12 @@ func (t *trial) sumUp(f *forecaster, behind []clients.Entry, pr *Provider) {
 		prompts := true
 		for _, e := range behind {
 			v := f.behind(e, tool, tool.anyCall())
-			if v.Prompts || v.Refused {
-				why = v.Why
-			} else {
+			if v.runs() {
 				prompts = false
+			} else {
+				why = v.Why
 			}
-			if e.Client != nil && !v.Prompts && !v.Refused {
+			if e.Client != nil && v.runs() {
 				s.NoPromptIn[e.Client.Name] = append(s.NoPromptIn[e.Client.Name], tool.Name)
 			}
 			if t.options.All && tool.Server != "" && e.Client != nil && f.promptsMore(e, tool) {

@@ -10,7 +10,7 @@ import (
 
 // QuestionsOf returns the questions that are about a provider.
 func (p *Plan) QuestionsOf(pr *Provider) []Question {
-	return slices.DeleteFunc(slices.Clone(p.Questions), func(q Question) bool { return q.Name != pr.Name })
+	return slices.DeleteFunc(slices.Clone(p.Questions), func(q Question) bool { return !pr.isAskedIn(q) })
 }
 
 // EditsIfAllowed returns the clients' files that change only if a question gets a yes.

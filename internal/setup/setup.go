@@ -1,19 +1,8 @@
-// Package setup goes from a client's config to no prompts for tools that only read. It prints
-// nothing and asks nothing: each step is a value for the command to show.
-//
-// [Try] tries the clients' servers where they can do no harm, and returns a [Plan] with every
-// question that there is. It changes nothing in the workspace or in a client's files.
-// [Plan.Apply] takes the answers and does the rest. [Undo] takes toolgrade out again.
-//
-// The client goes on doing its own job. Its entry stays the one source of a server's command and
-// variables, and a server goes behind toolgrade only if it gains by that.
 package setup
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"slices"
 
@@ -37,6 +26,10 @@ type Options struct {
 	Hosts, Private, Requests, Reads []string
 	// Declined are questions that have just had a no, and are not asked again.
 	Declined []Question
+
+	// Digest is that of a plan which has been read, and is now to be applied. If that was the last plan, and
+	// nothing has changed since, its witnesses are not run again. The caller still compares it with [Plan.Digest].
+	Digest string
 
 	// Upgrades are those of an earlier plan's that a person has chosen. They are tried, to be reviewed and signed.
 	Upgrades []engine.Upgrade
@@ -74,15 +67,17 @@ type Plan struct {
 	unchosen  []Left          // entries that are not even tried
 	untouched []clients.Entry // entries that stay behind toolgrade, though they can't be tried from here
 
-	base      *workspace.Draft // the workspace's own
-	policy    string
-	recorded  clients.Record
-	ended     []string // the tools that were revoked or have expired
-	returned  []string // to Declared, by an approver
-	sums      []string // of the clients' entries, as they were read
-	inventory engine.Inventory
-	tracked   map[string]bool // by git, of the files that were asked about
-	isNeeded  bool
+	base       *workspace.Draft  // the workspace's own
+	baseTables map[string]string // its servers', as they are written
+	policy     string
+	recorded   clients.Record
+	ended      []string // the tools that were revoked or have expired
+	returned   []string // to Declared, by an approver
+	sums       []string // of the clients' entries, as they were read
+	inventory  engine.Inventory
+	tracked    map[string]bool // by git, of the files that were asked about
+	isNeeded   bool
+	isResumed  bool // it has an earlier plan's findings, and no adoptions of its own
 
 	isApplied bool
 	asked     []Question // before that
@@ -107,13 +102,24 @@ type Left struct {
 
 // Try returns the plan for a workspace. Nothing that it starts is unconfined, holds a secret, or
 // reaches a host that neither the options nor an earlier setup have allowed.
-func Try(ctx context.Context, o Options) (_ *Plan, err error) {
+func Try(ctx context.Context, o Options) (*Plan, error) {
 	if o.Open == nil {
 		o.Open = toolgrade.Open
 	}
 	if o.Progress == nil {
 		o.Progress = func(string) {}
 	}
+	p, err := newPlan(ctx, o)
+	if err != nil || !p.isResumed || p.Digest == o.Digest {
+		return p, err
+	}
+	// A package or the ledger has changed, so the findings are out of date too.
+	p.Close()
+	o.Digest = ""
+	return newPlan(ctx, o)
+}
+
+func newPlan(ctx context.Context, o Options) (_ *Plan, err error) {
 	p := &Plan{options: o, tracked: map[string]bool{}}
 	if p.places, p.dir, err = locate(o.Dir); err != nil {
 		return nil, err
@@ -193,46 +199,11 @@ func (p *Plan) note(format string, args ...any) {
 	}
 }
 
-// Undone has the clients' files that [Undo] has changed.
-type Undone struct {
-	Restored []string `json:"restored"`
-	Removed  []string `json:"removed"` // setup had made them
-}
-
-// Undo takes toolgrade out of the clients' files, and says what it has done, even
-// with an error. It ends the hook's authority first, so that a kill halfway leaves only more prompts.
-func Undo(dir string, progress func(step string)) (Undone, error) {
-	undone := Undone{Restored: []string{}, Removed: []string{}}
-	places, dir, err := locate(dir)
-	if err != nil {
-		return undone, err
+func shortPaths(places workspace.Places, paths []string) (short []string) {
+	for _, path := range paths {
+		short = append(short, shortPath(places, path))
 	}
-	w, err := wiring.Open(places, waiting(progress))
-	if err != nil {
-		return undone, err
-	}
-	defer w.Close()
-	old, _ := w.Old() // the undoing reports that
-	unreturned := handBack(context.Background(), places, dir, serversBehind(places, dir, clients.All, old), progress)
-	if err := os.Remove(places.State.Setup(places.Main)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return undone, err
-	}
-	changes, err := w.Undo()
-	for _, change := range changes {
-		if disk.Exists(change.Path) {
-			undone.Restored = append(undone.Restored, shortPath(places, change.Path))
-		} else {
-			undone.Removed = append(undone.Removed, shortPath(places, change.Path))
-		}
-	}
-	return undone, errors.Join(err, unreturned, os.RemoveAll(places.State.SetupTrial(places.Main)))
-}
-
-func shortPaths(places workspace.Places, changes []wiring.Change) (paths []string) {
-	for _, change := range changes {
-		paths = append(paths, shortPath(places, change.Path))
-	}
-	return paths
+	return short
 }
 
 // shortPath returns a path from the workspace, or else from the home folder.

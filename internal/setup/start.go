@@ -34,15 +34,15 @@ type Destination struct {
 // ErrNotTaken is for an entry that setup has left alone.
 var ErrNotTaken = errors.New("setup has not put it behind toolgrade")
 
-// ErrNotSetUp is for a folder that no record of setup's matches, as after a move.
-var ErrNotSetUp = errors.New("setup has no record of this folder")
+// errNotSetUp is for a folder that no record of setup's matches, as after a move.
+var errNotSetUp = errors.New("setup has no record of this folder")
 
 // Resolve returns what to serve for a request. After any error, the words are to run as they are.
 //
 // A damaged record is not a missing one. The config then says which entries were taken, and each of their calls asks.
 func Resolve(r Request) (Destination, error) {
 	places, dir, record, damage := r.findRecord()
-	if errors.Is(damage, ErrNotSetUp) {
+	if errors.Is(damage, errNotSetUp) {
 		return Destination{}, damage
 	}
 	config, err := places.Load()
@@ -115,7 +115,7 @@ func (r Request) findRecord() (places workspace.Places, dir string, record clien
 }
 
 func notSetUp(dir string) error {
-	return hint.Wrap(fmt.Errorf("%s: %w", dir, ErrNotSetUp), "run `toolgrade setup` there, or `toolgrade setup --undo`")
+	return hint.Wrap(fmt.Errorf("%s: %w", dir, errNotSetUp), "run `toolgrade setup` there, or `toolgrade setup --undo`")
 }
 
 // identify returns the entry that is being started, with what the client gives it.

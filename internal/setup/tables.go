@@ -19,20 +19,14 @@ const shellTable = `
 reads = ["@default"] # the workspace, its git folders, the toolchains and the system's folders
 `
 
-// texts are those of the config's files, by their names.
-type texts map[string]string
-
-func textsOf(d *workspace.Draft) texts {
-	return texts{workspace.File: d.Text, workspace.LocalFile: d.Local}
-}
-
 // draftWith returns the workspace's config with a table for each of some providers. tableOf returns its text.
 func (p *Plan) draftWith(providers []*Provider, tableOf func(*Provider) string) (*workspace.Draft, error) {
-	files := textsOf(p.base)
+	texts := textsOf(p.base)
 	mayEditConfig := p.mayEdit(p.places.Path(workspace.File))
 	if p.addsShell() {
-		files[p.fileFor(nil, mayEditConfig)] += shellTable
+		texts[p.fileFor(nil, mayEditConfig)] += shellTable
 	}
+	files := splitFiles(texts)
 	for _, pr := range providers {
 		if pr.IsScript {
 			continue
@@ -40,20 +34,20 @@ func (p *Plan) draftWith(providers []*Provider, tableOf func(*Provider) string) 
 		from := p.base.Config.Server(pr.Name).File()
 		to := p.fileFor(pr, mayEditConfig)
 		table := tableOf(pr)
-		was := tableIn(files[from], pr.Name)
+		was := files[from].table(pr.Name)
 		switch {
 		case table == was && (!p.options.Share || from == to):
 		case from == to || (was != "" && from == workspace.LocalFile && !p.options.Share):
-			files[from] = withTable(files[from], pr.Name, table)
+			files[from].setTable(pr.Name, table)
 		case from == workspace.File && !mayEditConfig: // the user's own takes its place
-			files[to] = withTable(files[to], pr.Name, table)
+			files[to].setTable(pr.Name, table)
 		default:
-			files[from] = withTable(files[from], pr.Name, "")
-			files[to] = withTable(files[to], pr.Name, table)
+			files[from].setTable(pr.Name, "")
+			files[to].setTable(pr.Name, table)
 		}
 	}
 	draft := p.base.At(p.places)
-	if err := draft.Edit(files[workspace.File], files[workspace.LocalFile]); err != nil {
+	if err := draft.Edit(files[workspace.File].String(), files[workspace.LocalFile].String()); err != nil {
 		err = fmt.Errorf("nothing is changed, since the config would not load: %w", err)
 		return nil, hint.Wrap(err, "write each server in %s as a table of its own, under [servers.NAME]", workspace.File)
 	}
@@ -89,7 +83,7 @@ func (p *Plan) fileFor(pr *Provider, mayEditConfig bool) string {
 // firstTable returns a provider's table as the trial begins: all that the config says of it, but for how it starts.
 func (p *Plan) firstTable(pr *Provider) string {
 	table := p.base.Config.Server(pr.Name)
-	text := tableIn(textsOf(p.base)[table.File()], pr.Name)
+	text := p.baseTables[pr.Name]
 	e := pr.start.Entry
 	if pr.isConfigs || e.Kind == clients.Serve || table.Entry != "" {
 		return text
@@ -108,59 +102,4 @@ func (p *Plan) firstTable(pr *Provider) string {
 		}
 	}
 	return strings.TrimRight(first, "\r\n") + "\n"
-}
-
-// splitTable returns a text's statements, and which of them are of a server's table, with the comments among those.
-func splitTable(text, server string) (statements []tomlfile.Statement, isOwn []bool) {
-	statements = tomlfile.Statements(text)
-	isOwn = make([]bool, len(statements))
-	last := -1 // the last with a key, if that is the table's
-	for i, st := range statements {
-		switch {
-		case st.Key == nil:
-		case len(st.Key) >= 2 && st.Key[0] == "servers" && st.Key[1] == server:
-			for at := i; at == i || (last >= 0 && at > last); at-- {
-				isOwn[at] = true
-			}
-			last = i
-		default:
-			last = -1
-		}
-	}
-	return statements, isOwn
-}
-
-// tableIn returns the lines of a server's table, or "".
-func tableIn(text, server string) string {
-	var table strings.Builder
-	statements, isOwn := splitTable(text, server)
-	for i, st := range statements {
-		if isOwn[i] {
-			table.WriteString(strings.TrimRight(st.Text, "\r\n") + "\n")
-		}
-	}
-	return strings.ReplaceAll(table.String(), "\r\n", "\n")
-}
-
-// withTable returns a text with other lines for a server's table, in its place or else at the end.
-func withTable(text, server, table string) string {
-	lineEnd := "\n"
-	if strings.Contains(text, "\r\n") {
-		lineEnd = "\r\n"
-	}
-	table = strings.ReplaceAll(table, "\n", lineEnd)
-	var out strings.Builder
-	statements, isOwn := splitTable(text, server)
-	for i, st := range statements {
-		if isOwn[i] {
-			out.WriteString(table)
-			table = ""
-		} else {
-			out.WriteString(st.Text)
-		}
-	}
-	if table == "" || out.Len() == 0 {
-		return out.String() + table
-	}
-	return strings.TrimRight(out.String(), "\r\n") + lineEnd + lineEnd + table
 }

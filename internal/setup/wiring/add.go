@@ -19,13 +19,13 @@ type draft struct {
 	items []*draft
 }
 
-func (d *document) quote(text string) string {
+func quote(text string) string {
 	return strings.ReplaceAll(string(rawjson.Quote(text)), "\x7f", `\u007f`) // which TOML does not take bare
 }
 
-func (d *document) quoteAll(texts []string) (written []string) {
+func quoteAll(texts []string) (written []string) {
 	for _, text := range texts {
-		written = append(written, d.quote(text))
+		written = append(written, quote(text))
 	}
 	return written
 }
@@ -37,7 +37,7 @@ func (d *document) pair(key, written string) *draft {
 	if d.isTOML {
 		return &draft{key: toml.Key{key}.String() + " = ", text: written}
 	}
-	return &draft{key: d.quote(key) + ": ", text: written}
+	return &draft{key: quote(key) + ": ", text: written}
 }
 
 func (d *document) object(key string, items ...*draft) *draft {

@@ -56,7 +56,7 @@ func (d *document) putEntry(p Part, root string) error {
 	case d.kindOf(entry) == p.Kind:
 		return nil
 	case p.Kind == KindAdded && entry != nil:
-		return fmt.Errorf("its name %w", ErrTaken)
+		return fmt.Errorf("its name %w", errTaken)
 	case p.Kind == KindAdded:
 		return d.addEntry(c, p)
 	case p.Kind == KindParked:
@@ -81,7 +81,7 @@ func (d *document) front(c *clients.Client, entry *value, root string) error {
 	how.OddNames = slices.ContainsFunc(d.keys(d.get(entry, "env")), func(name string) bool {
 		return !shellName.MatchString(name)
 	})
-	words := append(d.quoteAll(c.Front(how)), d.written(command))
+	words := append(quoteAll(c.Front(how)), d.written(command))
 	d.replace(command, words[0])
 	switch args := d.get(entry, "args"); {
 	case args == nil:
@@ -121,15 +121,15 @@ func (d *document) unfront(entry *value) {
 
 // starting drafts the pairs of an entry that has no words of its own.
 func (d *document) starting(c *clients.Client, how clients.Fronting, variables []string) []*draft {
-	words := d.quoteAll(c.Front(how))
+	words := quoteAll(c.Front(how))
 	pairs := []*draft{d.pair("command", words[0]), d.pair("args", array(words[1:]))}
 	switch c.Name {
 	case codex:
-		return append(pairs, d.pair("env_vars", array(d.quoteAll(slices.Concat(variables, ownVariables)))))
+		return append(pairs, d.pair("env_vars", array(quoteAll(slices.Concat(variables, ownVariables)))))
 	case "gemini":
 		return pairs
 	default:
-		return slices.Insert(pairs, 0, d.pair("type", d.quote("stdio")))
+		return slices.Insert(pairs, 0, d.pair("type", quote("stdio")))
 	}
 }
 

@@ -227,7 +227,7 @@ func (j *job) notesOf(f *file) notes {
 }
 
 // preview returns the files that would change, and the paths of those among them that are new.
-func (j *job) preview() (changes []Change, made []string, err error) {
+func (j *job) preview() (changes, made []string, err error) {
 	for _, f := range j.sortedFiles() {
 		now, err := j.read(f)
 		if err != nil {
@@ -238,7 +238,7 @@ func (j *job) preview() (changes []Change, made []string, err error) {
 			return nil, nil, err
 		}
 		if next != now {
-			changes = append(changes, Change{Path: f.path, Tracked: Tracked(f.path)})
+			changes = append(changes, f.path)
 		}
 		if next.exists && !now.exists {
 			made = append(made, f.path)
@@ -249,7 +249,7 @@ func (j *job) preview() (changes []Change, made []string, err error) {
 
 // run writes the files. The record has each part before its file does, and until its file has
 // lost it. excluded are the paths whose lines in git's exclude file stay even if they are not there.
-func (j *job) run(excluded []string) (changes []Change, failures error) {
+func (j *job) run(excluded []string) (changes []string, failures error) {
 	wanted := setOf(j.want.Parts)
 	for _, f := range j.sortedFiles() {
 		teammates := partSet{}
@@ -264,7 +264,7 @@ func (j *job) run(excluded []string) (changes []Change, failures error) {
 		}
 		changed, err := j.write(f)
 		if changed {
-			changes = append(changes, Change{Path: f.path, Tracked: Tracked(f.path)})
+			changes = append(changes, f.path)
 		}
 		if err != nil {
 			failures = errors.Join(failures, err)

@@ -89,7 +89,7 @@ func (d *document) carryTokens(entry *value, wired *document, wiredEntry *value,
 	}
 	for _, l := range leaves {
 		if l.text != d.textOf(l.value) {
-			d.replace(l.value, d.quote(l.text))
+			d.replace(l.value, quote(l.text))
 		}
 	}
 	d.addVariables(entry, added)

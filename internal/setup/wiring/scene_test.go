@@ -124,7 +124,7 @@ func (s scene) open() *Wiring {
 	return w
 }
 
-func (s scene) try(want Want) ([]Change, error) {
+func (s scene) try(want Want) ([]string, error) {
 	w := s.open()
 	defer w.Close()
 	if want.Clients == nil {
@@ -133,14 +133,14 @@ func (s scene) try(want Want) ([]Change, error) {
 	return w.Apply(want)
 }
 
-func (s scene) apply(parts ...Part) []Change {
+func (s scene) apply(parts ...Part) []string {
 	s.Helper()
 	changes, err := s.try(Want{Parts: parts})
 	testenv.OK(s, err)
 	return changes
 }
 
-func (s scene) undo() []Change {
+func (s scene) undo() []string {
 	s.Helper()
 	w := s.open()
 	defer w.Close()

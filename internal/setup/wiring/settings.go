@@ -46,7 +46,7 @@ func (d *document) hookedEvents(matches func(command string) bool) []string {
 func (d *document) putHook(stub string) error {
 	command := hookCommand(stub)
 	hooked := d.hookedEvents(func(other string) bool { return other == command })
-	group := `{"matcher": "*", "hooks": [{"type": "command", "command": ` + d.quote(command) + `}]}`
+	group := `{"matcher": "*", "hooks": [{"type": "command", "command": ` + quote(command) + `}]}`
 	for _, event := range events {
 		if slices.Contains(hooked, event) {
 			continue
@@ -81,11 +81,11 @@ func (d *document) putPrefix(stub string) error {
 	case strings.Contains(stub, " -"):
 		return errors.New(`the stub's path has " -" in it, which Claude Code would take for a flag`)
 	case prefix == nil:
-		return d.add([]string{"env"}, '{', d.pair(prefixVariable, d.quote(stub)))
+		return d.add([]string{"env"}, '{', d.pair(prefixVariable, quote(stub)))
 	case !IsStub(d.textOf(prefix)):
-		return fmt.Errorf("it %w", ErrTaken)
+		return fmt.Errorf("it %w", errTaken)
 	case d.textOf(prefix) != stub:
-		d.replace(prefix, d.quote(stub))
+		d.replace(prefix, quote(stub))
 	}
 	return nil
 }

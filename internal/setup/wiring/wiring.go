@@ -1,10 +1,3 @@
-// Package wiring makes every write to a client's files, and takes each back.
-//
-// Call [Open], then [Wiring.Changes] to see what a [Want] would do, and [Wiring.Apply] to do it.
-// [Wiring.Undo] takes everything out, and [Check] says what is amiss.
-//
-// Each edit can be inverted from the file alone, so no value of a client's is stored. The record
-// only says which parts a repository wants, and which empty things were there before them.
 package wiring
 
 import (
@@ -16,11 +9,11 @@ import (
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
-// ErrUnsupported is the error of Changes and Apply on Windows, where there is no stub.
-var ErrUnsupported = errors.New("setup needs a POSIX shell to stand in front of a client, which Windows lacks")
+// errUnsupported is the error of Changes and Apply on Windows, where there is no stub.
+var errUnsupported = errors.New("setup needs a POSIX shell to stand in front of a client, which Windows lacks")
 
-// ErrTaken marks the error for a part whose place holds something of the user's own.
-var ErrTaken = errors.New("is taken")
+// errTaken marks the error for a part whose place holds something of the user's own.
+var errTaken = errors.New("is taken")
 
 // A Wiring is toolgrade's part in the clients' files for one repository.
 type Wiring struct {
@@ -55,16 +48,10 @@ type Want struct {
 	Restore []OldEntry
 }
 
-// A Change is a client's file that is written, made or removed.
-type Change struct {
-	Path    string
-	Tracked bool // by git
-}
-
 // Changes returns the files that Apply would change. It writes nothing.
-func (w *Wiring) Changes(want Want) ([]Change, error) {
+func (w *Wiring) Changes(want Want) ([]string, error) {
 	if !hasStub {
-		return nil, ErrUnsupported
+		return nil, errUnsupported
 	}
 	j, err := newJob(w.places, want)
 	if err != nil {
@@ -77,9 +64,9 @@ func (w *Wiring) Changes(want Want) ([]Change, error) {
 // Apply makes the files as they are wanted, and returns those that it changed. If one of them
 // can't be edited, it changes none. After a kill, each file is whole, and either Apply or Undo
 // can be run.
-func (w *Wiring) Apply(want Want) ([]Change, error) {
+func (w *Wiring) Apply(want Want) ([]string, error) {
 	if !hasStub {
-		return nil, ErrUnsupported
+		return nil, errUnsupported
 	}
 	j, unlock, err := w.begin(want)
 	if err != nil {
@@ -106,7 +93,7 @@ func (w *Wiring) Apply(want Want) ([]Change, error) {
 // Undo takes every part out, also those of the earlier release, and returns the files that it
 // changed. It goes on past a file that it can't edit. A line in git's exclude file stays for as
 // long as its file does, so remove any of those first.
-func (w *Wiring) Undo() ([]Change, error) {
+func (w *Wiring) Undo() ([]string, error) {
 	j, unlock, err := w.begin(Want{Clients: clients.All})
 	if err != nil {
 		return nil, err

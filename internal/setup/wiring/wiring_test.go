@@ -41,9 +41,9 @@ func TestApplyAndUndo(t *testing.T) {
 	if len(changes) != 5 || fmt.Sprint(changes) != fmt.Sprint(planned) {
 		t.Errorf("it planned %v, and changed %v", planned, changes)
 	}
-	for _, c := range changes {
-		if c.Tracked != strings.Contains(c.Path, ".cursor") {
-			t.Errorf("wrong about git: %v", c)
+	for _, path := range changes {
+		if Tracked(path) != strings.Contains(path, ".cursor") {
+			t.Errorf("wrong about git: %s", path)
 		}
 	}
 	if status := s.git("status", "--porcelain"); status != " M .cursor/mcp.json\n" {
@@ -99,7 +99,7 @@ func TestWhatIsTheUsersIsRefusedBeforeAnyWrite(t *testing.T) {
 		s := newScene(t, ordinary)
 		s.write(name, text)
 		before := s.snapshot()
-		if _, err := s.try(Want{Parts: s.everything()}); !errors.Is(err, ErrTaken) {
+		if _, err := s.try(Want{Parts: s.everything()}); !errors.Is(err, errTaken) {
 			t.Errorf("%s: %v", name, err)
 		}
 		s.undo()
