@@ -1,13 +1,3 @@
-// Package pin finds a tool's code, tells it from the tool's data, and hashes it.
-//
-// Code that stands alone is copied into the store, and runs from there. Code that finds
-// files from where it lies would give other answers from a copy, and could write in the
-// store; it is checked at each start, and runs in place. A package that a launcher such as
-// npx would fetch is installed once, in the state folder, and runs in place there.
-//
-// [Store.Adopt] finds code by the present rules. [Store.Scan] finds it again by the rules
-// that made an earlier [Summary], and runs nothing. Nothing new is signed under earlier rules,
-// which are frozen in packages v1 and v2.
 package pin
 
 import (

@@ -41,7 +41,7 @@ var unresolved = map[string][]string{
 	"mise":   {"x", "exec", "run"},
 	"mvn":    {"exec:java", "spring-boot:run"},
 	"nix":    {"run"},
-	"npm":    {"run", "run-script", "start", "exec", "x"}, // npm.Parse reads the last two, unless an option comes first,
+	"npm":    {"run", "run-script", "start", "exec", "x"}, // npm.Parse reads the last two, unless an option comes first
 	"pdm":    {"run"},
 	"pipenv": {"run"},
 	"pipx":   {"run"},
