@@ -10,38 +10,40 @@ import (
 
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
+	"github.com/toolgrade/toolgrade/internal/text"
 )
 
 // InConfig reports whether a config file, in JSON with or without comments or in TOML, may hold
 // a credential. A reference such as ${TOKEN} is none. A file that can't be parsed may hold one.
 func InConfig(data []byte) bool {
-	text := strings.TrimPrefix(string(data), "\uFEFF")
+	config := strings.TrimPrefix(string(data), "\uFEFF")
 	if rawjson.NestsTooDeep(data) {
 		return true
 	}
 	var tree any
-	if standard, err := hujson.Standardize([]byte(text + "\n")); err == nil {
+	if standard, err := hujson.Standardize([]byte(config + "\n")); err == nil {
 		if json.Unmarshal(standard, &tree) != nil {
 			return true
 		}
-	} else if tomlfile.CheckLimits(text) != nil || toml.Unmarshal([]byte(text), &tree) != nil {
+	} else if tomlfile.CheckLimits(config) != nil || toml.Unmarshal([]byte(config), &tree) != nil {
 		return true
 	}
-	return inTree("", "", tree) || inComments(text)
+	return inTree("", "", tree) || inComments(config)
 }
 
 var comment = lazy(`(?m)(?:^|\s)(?://|#).*|(?s:\s/\*.*?\*/)`)
 
 // inComments finds an entry that was commented out with its token.
-func inComments(text string) bool {
+func inComments(config string) bool {
 	hasSecret := func(comment string) bool { return InText([]byte(comment)) }
-	return slices.ContainsFunc(comment().FindAllString(text, -1), hasSecret)
+	return slices.ContainsFunc(comment().FindAllString(config, -1), hasSecret)
 }
 
 // InText reports whether a text that need not parse has a sure sign of a secret: a token of a
 // known make, a password in a URL, or a value that is assigned to a secret's name.
 func InText(data []byte) bool {
-	return len(inside(spacedEquals().ReplaceAllString(string(data), "="), false)) > 0
+	data, err := text.Decode(data)
+	return err != nil || len(inside(spacedEquals().ReplaceAllString(string(data), "="), false)) > 0
 }
 
 var (

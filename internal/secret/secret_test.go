@@ -132,6 +132,15 @@ func TestInConfig(t *testing.T) {
 	}
 }
 
+func TestASecretIsFoundInAFileThatIsSavedAsUTF16(t *testing.T) {
+	for text, want := range map[string]bool{`TOKEN = "made-up-1234"`: true, `name = "scan"`: false} {
+		saved := "\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00"
+		if secret.InText([]byte(saved)) != want {
+			t.Errorf("%s: want %v", text, want)
+		}
+	}
+}
+
 func TestInGitConfig(t *testing.T) {
 	for config, want := range map[string]bool{
 		"[remote \"origin\"]\n\turl = git@shop.test:a/b.git\n\tpushurl = ssh://git@shop.test:22/a\n": false,

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/crypto/ssh"
 
 	"github.com/toolgrade/toolgrade/foundry"
@@ -105,7 +106,8 @@ func (t *trial) conclude() error {
 }
 
 func encode[T any](value T) string {
-	data, _ := json.Marshal(value, json.Deterministic(true)) // each is made of text that was decoded
+	// A path need not be UTF-8. With its bytes allowed, nothing is left to fail.
+	data, _ := json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	return string(data)
 }
 

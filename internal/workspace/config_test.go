@@ -161,3 +161,30 @@ func TestUndoLeavesAFileThatWasEditedSince(t *testing.T) {
 		}
 	}
 }
+
+func TestAConfigWithAByteOrderMarkIsGivenItsProject(t *testing.T) {
+	dir := testenv.Folder(t, map[string]string{workspace.File: "\ufeffhide = ['a']\r\n"})
+	draft, err := workspace.Places{Root: dir, Main: dir}.Draft()
+	testenv.OK(t, err)
+	if c := draft.Config; c.Project == "" || len(c.Hide) != 1 {
+		t.Errorf("the config is %+v", c)
+	}
+}
+
+func TestAValueInACodePageHidesNoEditOfAnEnvFile(t *testing.T) {
+	s := workspace.Server{EnvFile: ".env", Process: launch.Process{Command: []string{"s", "${DIR}", "${URL}"}}}
+	digest := func(url string) string {
+		return s.SteeringDigest(testenv.Folder(t, map[string]string{".env": "DIR=caf\xe9\nURL=" + url}))
+	}
+	if digest("https://shop.test") == digest("https://other.test") {
+		t.Error("two addresses have one digest")
+	}
+}
+
+func TestAHintNamesTheFileThatHasAServer(t *testing.T) {
+	for _, file := range []string{workspace.File, workspace.LocalFile} {
+		if got := workspace.PlaceOf(file + ":3"); got != file {
+			t.Errorf("a server of %s is said to be in %s", file, got)
+		}
+	}
+}

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
@@ -78,13 +77,11 @@ func (e *Edits) Undo() (err error) {
 	return err
 }
 
+// readText returns a file as UTF-8 with no byte order mark, so that lines can go anywhere in it.
 func readText(path string) ([]byte, error) {
 	data, err := limit.ReadFile(path, limit.File)
 	if err != nil {
 		return nil, err
-	}
-	if utf8.Valid(data) { // so a byte order mark stays
-		return data, nil
 	}
 	return text.Decode(data)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/lazy"
@@ -99,6 +100,7 @@ var inHostName = lazy.Regexp(`(^|://)[^/?]*$`)
 
 // SteeringDigest is what init records of a server's env_file.
 func (s Server) SteeringDigest(root string) string {
-	data, _ := json.Marshal(s.SteeringValues(root), json.Deterministic(true)) // the file was decoded as text
+	// The file may be in a code page. With its bytes allowed, nothing is left to fail.
+	data, _ := json.Marshal(s.SteeringValues(root), json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	return rawjson.Digest("toolgrade env file v1", data)
 }

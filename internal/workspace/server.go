@@ -122,7 +122,7 @@ func readServer(name, source string, t tomlfile.Table) Server {
 		EnvFile:   t.String("env_file"),
 		Tools:     ToolFilter{Include: t.Strings("include_tools"), Exclude: t.Strings("exclude_tools")},
 		Entry:     t.String("entry"),
-		Client:    strings.ToLower(t.String("client")),
+		Client:    t.Choice("client"),
 	}
 	var misplaced []string
 	var kind string

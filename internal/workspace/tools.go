@@ -142,5 +142,5 @@ func PlaceOf(source string) string {
 	if strings.HasPrefix(source, valueSource) {
 		return source
 	}
-	return File
+	return Server{Source: source}.File()
 }

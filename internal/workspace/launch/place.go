@@ -3,9 +3,7 @@ package launch
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/hint"
@@ -28,20 +26,13 @@ func (s Process) Dir(v *Vars) (string, error) {
 	return dir, nil
 }
 
-// place returns the absolute path that a key names: from the workspace root, or with ~/ from the home folder.
+// place is [Vars.Name] with no links.
 func (v *Vars) place(written string) (string, error) {
-	path, err := v.Expand(written)
+	path, err := v.Name(written)
 	if err != nil {
 		return "", err
 	}
-	if rest, ok := strings.CutPrefix(path+"/", "~/"); ok {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return "", err
-		}
-		path = filepath.Join(home, rest)
-	}
-	return disk.Resolve(disk.From(v.Workspace, path)), nil
+	return disk.Resolve(path), nil
 }
 
 // lookUp returns a variable's value. The file supplies values and never names, so an
