@@ -76,7 +76,7 @@ func (t Type) minItems() int {
 	return 1
 }
 
-const timeWithOffset = `^\d{4}-\d\d-\d\dT[\d:.,]+(Z|[+-]\d\d:\d\d)$`
+const timeWithOffset = `^\d{4}-\d\d-\d\d[Tt ][\d:.,]+([Zz]|[+-]\d\d:\d\d)$`
 
 // inAnyCase returns a pattern for the words. JSON Schema's patterns have no flag for letter case.
 func inAnyCase(words []string) string {

@@ -1,6 +1,9 @@
 package tomlfile
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Time returns a moment, written as TOML's own or in quotes. It must have an offset, so that
 // it means the same on every machine.
@@ -14,7 +17,8 @@ func (t Table) Time(key string) time.Time {
 			return v
 		}
 	case string:
-		if at, err := time.Parse(time.RFC3339, v); err == nil {
+		// As in TOML's own, a space may stand for the T.
+		if at, err := time.Parse(time.RFC3339, strings.ToUpper(strings.Replace(v, " ", "T", 1))); err == nil {
 			return at
 		}
 	}

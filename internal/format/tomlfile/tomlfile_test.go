@@ -119,3 +119,15 @@ func TestInlineIsReadBackAsItWas(t *testing.T) {
 		t.Errorf("it is read as %s", got)
 	}
 }
+
+func TestATimeIsTheSameInQuotes(t *testing.T) {
+	for _, written := range []string{"2027-01-04T09:30:00Z", "2027-01-04 10:30:00+01:00", "2027-01-04t09:30:00z"} {
+		table, err := tomlfile.Parse("f", []byte("bare = "+written+"\nquoted = '"+written+"'"))
+		testenv.OK(t, err)
+		for _, key := range table.Keys() {
+			if got := table.Time(key).UTC().String(); got != "2027-01-04 09:30:00 +0000 UTC" {
+				t.Errorf("%s, %s, is %s", written, key, got)
+			}
+		}
+	}
+}
