@@ -324,12 +324,13 @@ func (c *Client) Switches(places workspace.Places) (Switches, error) {
 // Unread says where else the client keeps some, or is "".
 func (s Switches) Unread() string { return s.source.unread }
 
-// Of returns the tools of an entry that are on, or why all of it is off.
+// Of returns the tools of an entry that are on, or why all of it is off. A switch of the wrong type may
+// be meant as off, so it is an error too.
 func (s Switches) Of(e Entry) (workspace.ToolFilter, error) {
 	entry := newSection(e.members)
 	if err := s.source.whyOff(server{name: e.Name, url: e.url(), command: e.Words}, entry); err != nil {
 		return workspace.ToolFilter{}, err
 	}
 	include, exclude := s.source.filter(e.Name, entry)
-	return workspace.ToolFilter{Include: include, Exclude: exclude}, nil
+	return workspace.ToolFilter{Include: include, Exclude: exclude}, entry.err
 }

@@ -265,3 +265,13 @@ func TestAnEntryIsKnownByWhatItIsGiven(t *testing.T) {
 		}
 	}
 }
+
+func TestASwitchOfTheWrongTypeIsNotTakenForOn(t *testing.T) {
+	places := newPlaces(t)
+	switches, err := clients.Claude.Switches(places)
+	OK(t, err)
+	for key, value := range map[string]string{"disabled": `"true"`, "enabled": `"no"`, "disabledTools": `"put"`} {
+		_, err := switches.Of(claudeEntry(t, places, fmt.Sprintf(`{"command": "s", %q: %s}`, key, value)))
+		Says(t, err, "its key "+key+" must be")
+	}
+}

@@ -26,6 +26,8 @@ func decode(path string, data []byte) (rawjson.Object, error) {
 	return rawjson.Split(data)
 }
 
+var errEmpty = errors.New("it is empty")
+
 // standardJSON is [standardize] for a file in any encoding, which must not be empty.
 func standardJSON(data []byte) ([]byte, error) {
 	data, err := text.Decode(data)
@@ -33,7 +35,7 @@ func standardJSON(data []byte) ([]byte, error) {
 		return nil, err
 	}
 	if len(bytes.TrimSpace(data)) == 0 {
-		return nil, errors.New("it is empty")
+		return nil, errEmpty
 	}
 	return standardize(data)
 }

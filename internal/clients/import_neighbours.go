@@ -40,15 +40,13 @@ func (f *source) readNeighbours(imported string) error {
 
 func (f *source) readNeighbour(n neighbour) error {
 	data, err := limit.ReadFile(n.path, limit.Message)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil
-	case err != nil:
-		return err
-	case len(bytes.TrimSpace(data)) == 0:
+	var top rawjson.Object
+	if err == nil {
+		top, err = decodeNeighbour(n.path, data)
+	}
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errEmpty) {
 		return nil
 	}
-	top, err := decodeNeighbour(n.path, data)
 	if err != nil {
 		return err
 	}

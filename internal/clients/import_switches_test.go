@@ -38,6 +38,7 @@ func TestWhatWasOffStaysOff(t *testing.T) {
 		{".mcp.json", usual, claudeSettings, `{"disabledMcpjsonServers": [], "disabledMcpjsonServers": ["a"]}`, "b.c r"},
 		{".mcp.json", usual, claudeSettings, `{"deniedMcpServers": [{"serverName": "a"}, {"serverCommand": ["y"]}]}`, "r"},
 		{".mcp.json", usual, claudeSettings, `{"deniedMcpServers": [{"serverCommand": ["x"]}, {"serverUrl": "https://*.SHOP.test"}]}`, "a b.c"},
+		{".mcp.json", usual, claudeSettings, "\uFEFF\r\n", "a b.c r"},
 		{".mcp.json", usual, claudeSettings, `{"allowedMcpServers": []}`, ""},
 		{".mcp.json", usual, claudeSettings, `{"allowedMcpServers": [{"serverName": "r"}, {"serverName": "b.c"}, {"serverCommand": ["x", "-v"]}]}`, "a r"},
 		{".mcp.json", usual, claudeSettings, `{"allowedMcpServers": [{"serverName": "r"}, {"serverUrl": "https://*mcp"}]}`, ""},

@@ -143,7 +143,11 @@ func (r *Rules) claudeLayers(run Run, top, main string) (layers []layer) {
 		err := json.Unmarshal(data, &l.claudeSettings, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 		if err != nil {
 			// The error itself may quote the file, which can hold secrets.
-			r.doubt(fmt.Errorf("%s can't be read as Claude Code's settings", source))
+			cause := "a value has the wrong type"
+			if _, isSyntax := errors.AsType[*jsontext.SyntacticError](err); isSyntax {
+				cause = "it is not plain JSON in UTF-8, with no comment or trailing comma"
+			}
+			r.doubt(fmt.Errorf("%s can't be read as Claude Code's settings: %s", source, cause))
 			l.Permissions.Allow = nil
 		}
 		layers = append(layers, l)

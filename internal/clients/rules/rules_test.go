@@ -131,6 +131,12 @@ func TestWhatCannotBeToldIsADoubt(t *testing.T) {
 	if r := s.run(claude, "p").Read(); r.Doubt == nil || strings.Contains(r.Doubt.Error(), "swordfish") || !r.DeniesShell() {
 		t.Errorf("beside a broken file, the doubt is %v", r.Doubt)
 	}
+	for settings, cause := range map[string]string{
+		"{} // mine": "comment", `{"env": {},}`: "trailing comma", `{"permissions": []}`: "wrong type",
+	} {
+		s.write("p/.claude/settings.local.json", settings)
+		Says(t, s.run(claude, "p").Read().Doubt, cause)
+	}
 }
 
 func TestTheVerdictOnATool(t *testing.T) {
