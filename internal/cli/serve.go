@@ -79,8 +79,9 @@ func (a *app) serve(ctx context.Context, flags serveFlags, config engine.Config,
 	config.ClientAsks = flags.client != ""
 	config.Only = flags.only
 	config.Logger = logger
+	known, _ := clients.Named(flags.client) // any other client gets only the shared session
 	var users *rules.Gate
-	if known, err := clients.Named(flags.client); err == nil {
+	if known != nil {
 		users = rules.Running(known.Name, workspace.Find(a.dir)).Gate()
 		config.Unread = users.Unread
 	}
@@ -109,12 +110,12 @@ func (a *app) serve(ctx context.Context, flags serveFlags, config engine.Config,
 		}
 		d = d.SessionIn(session.ID(), session.Store())
 	}
-	if known, err := clients.Named(flags.client); err == nil {
+	if known != nil {
 		s.HintsSkipPrompts = known.Skips == clients.ByHint
 		s.MayHint = users.MayHint
 		d = d.Under(users)
 	}
-	if flags.client == clients.Claude.Name {
+	if known == clients.Claude {
 		if entry == nil {
 			entry = servingEntry(e.Places(), flags.only.Server)
 		}

@@ -22,12 +22,12 @@ import (
 // setupFlags are those of the command, as they were typed.
 type setupFlags struct {
 	setup.Options
-	key, digest           string
+	key                   string
 	asJSON, undo, details bool
 }
 
 // canAsk reports whether there is a person to ask.
-func (f setupFlags) canAsk() bool { return isTerminal(os.Stdin) && !f.asJSON && f.digest == "" }
+func (f setupFlags) canAsk() bool { return isTerminal(os.Stdin) && !f.asJSON && f.Digest == "" }
 
 // command returns what to type for the same plan.
 func (f setupFlags) command() string {
@@ -100,7 +100,7 @@ With no terminal, --json prints the plan with a digest, and --digest then finish
 	cmd.Flags().StringArrayVar(&flags.Reads, "allow-read", nil,
 		"let a server that is refused `PATH` read it, with no question")
 	cmd.Flags().BoolVar(&flags.details, "details", false, "also show each tool's description, schema and witness")
-	cmd.Flags().StringVar(&flags.digest, "digest", "", "sign with no prompt, if `D` is still the plan's digest")
+	cmd.Flags().StringVar(&flags.Digest, "digest", "", "sign with no prompt, if `D` is still the plan's digest")
 	cmd.Flags().BoolVar(&flags.asJSON, "json", false, "print JSON; without --digest, stop at the plan")
 	cmd.Flags().BoolVar(&flags.undo, "undo", false, "take toolgrade out of the clients' files again")
 	keyFlag(cmd, &flags.key)
@@ -129,7 +129,6 @@ func (a *app) setUp(ctx context.Context, flags setupFlags) (setupJSON, error) {
 	}
 	options := flags.Options
 	options.Dir = a.dir
-	options.Digest = flags.digest
 	options.Reads = a.readsFlag(flags.Reads)
 	options.Progress = progress
 	options.Open = a.openAt
@@ -174,14 +173,14 @@ func (r *setupRun) once(ctx context.Context) (outcome setupJSON, hasMore bool, e
 		printDetails(plan)
 	}
 	printPlan(plan, flags)
-	if flags.asJSON && flags.digest == "" {
+	if flags.asJSON && flags.Digest == "" {
 		return planJSON(plan, false), false, nil
 	}
 	var allowed []setup.Question
 	if hasQuestions {
 		allowed = plan.Ask(ctx, func(q setup.Question) bool { return agrees(ctx, text.Line(questionInWords(q))+" [y/N] ") })
 	}
-	if err := agreeToSign(ctx, flags.command(), plan.Digest, flags.digest); err != nil {
+	if err := agreeToSign(ctx, flags.command(), plan.Digest, flags.Digest); err != nil {
 		return setupJSON{}, false, err
 	}
 	if r.signer == nil {
