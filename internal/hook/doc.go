@@ -8,6 +8,13 @@
 // A client takes a hook that fails for one that has nothing to say. So no fault ends this one: it
 // denies what it still knows to be denied, asks where it may have missed something, and never allows.
 //
+// # The desk's socket
+//
+// Each serve listens at desks/HASH.sock in the state folder. HASH is the first 24 digits of the SHA-256 of the run's
+// id, a NUL, and mcp__ENTRY__ as the client spells it. The hook sends the event as it came, and closes its side. The
+// reply is a JSON object with version (1), the policy's name for the tool, and the [Answer]. With no socket the hook
+// allows nothing, and with no reply that it can read it asks.
+//
 // # The client's Bash
 //
 // The hook tries a command as a governed call of read_shell, in the session's shell and folder and with its aliases
@@ -27,4 +34,7 @@
 // With the note or the program gone, another command can use up a mark. Commands are known only by their text: a
 // rewritten one can't be told from one that was left to the client with the same text, nor can two parallel calls
 // that have the same text, of which the first to come is held.
+//
+// The notes are in bash/ in the state folder, named by the client's process id: PID.json has the latest commands,
+// PID.line the last line that the stub was given, and PID.awaits is there while an allowed command is still to come.
 package hook
