@@ -173,6 +173,32 @@ func TestOnlyWhatAReaderCanReadMakesItStale(t *testing.T) {
 	}
 }
 
+// A view keeps no stamp of a missing path that a folder's stamp answers for. It must still see each one appear.
+func TestAViewEndsWhenAMissingPathAppears(t *testing.T) {
+	notInGuest(t)
+	for _, c := range []struct {
+		read, made string
+		isSpared   bool
+	}{
+		{"../home/a/b", "../home/a/b", true},
+		{"../home/folder/b", "../home/folder/b", false},
+		{"../home/link/b", "../elsewhere/in/b", false},
+	} {
+		w := newWorld(t, "../home/folder/old", "../elsewhere/old")
+		OK(t, os.Symlink(w.path("../elsewhere/in"), w.path("../home/link")))
+		p := Profile{Reads: w.paths(c.read), Secrets: w.secrets()}
+		w.settle(p)
+		v := must(w.starter.views.get(p))
+		if _, isKept := v.stamps[w.path(c.read)]; isKept == c.isSpared {
+			t.Errorf("%s has a stamp: %t", c.read, isKept)
+		}
+		w.write(c.made)
+		if v.current() {
+			t.Errorf("the view outlasts a new %s", c.made)
+		}
+	}
+}
+
 // After some calls the kernel watches a large workspace's folders, in place of a stat of each.
 func TestANewSecretIsSeenInAWatchedWorkspace(t *testing.T) {
 	notInGuest(t)

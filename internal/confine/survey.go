@@ -30,6 +30,36 @@ func (s *survey) stamp(path string) disk.Stamp {
 	return stamp
 }
 
+// dropNeedless ends a survey. It drops the stamps that can't move alone: those that another survey has, which
+// must be checked with this one, and those of missing paths that a stamped folder would tell of.
+func (s *survey) dropNeedless(other *survey) {
+	var needless []string
+	for path, stamp := range s.stamps {
+		theirs, isShared := other.stamps[path]
+		if (isShared && theirs == stamp) || (stamp.IsMissing() && s.awaitsNewEntry(path)) {
+			needless = append(needless, path)
+		}
+	}
+	for _, path := range needless {
+		delete(s.stamps, path)
+	}
+}
+
+// awaitsNewEntry reports whether a path can come to exist only by a new entry in a folder that has been stamped.
+// That is not so if a link or an unstamped folder is on the way from there.
+func (s *survey) awaitsNewEntry(path string) bool {
+	if path != filepath.Clean(path) {
+		return false
+	}
+	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
+		if above, isStamped := s.stamps[filepath.Dir(path)]; isStamped && !above.IsMissing() {
+			_, err := os.Lstat(path)
+			return errors.Is(err, fs.ErrNotExist)
+		}
+	}
+	return false
+}
+
 // note keeps an error, unless it says that a path is missing or closed to the user.
 func (s *survey) note(err error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) && !unreachable(err) {

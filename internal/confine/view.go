@@ -117,6 +117,7 @@ func (c *viewCache) build(p Profile, patterns []unread.Pattern) (*view, error) {
 			delete(v.StandIns, path)
 		}
 	}
+	v.dropNeedless(&v.found.survey) // since each call takes the stat of the rest
 	return v, v.err
 }
 

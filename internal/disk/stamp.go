@@ -2,6 +2,7 @@ package disk
 
 import (
 	"fmt"
+	"syscall"
 	"time"
 )
 
@@ -61,6 +62,9 @@ func (s Stamp) Holds(path string) bool { return s.settled && s.id == identify(pa
 
 // Matches is [Stamp.Holds] for a caller that has just taken a later stamp of the same path.
 func (s Stamp) Matches(later Stamp) bool { return s.settled && s.id == later.id }
+
+// IsMissing reports whether the path led to no file.
+func (s Stamp) IsMissing() bool { return s.id.failure == syscall.ENOENT.Error() }
 
 // A Moment divides the writes that came before it from those that came after.
 type Moment struct{ nanos int64 }

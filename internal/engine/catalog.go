@@ -41,6 +41,10 @@ func (e *Engine) Find(ctx context.Context, name string, fenced bool) (*judge.Jud
 	}
 	var failure error
 	for _, s := range m.Owners {
+		if _, err := src.admission(s); err != nil {
+			failure = cmp.Or(failure, judge.Withheld(name, err))
+			continue
+		}
 		j, err := s.Find(ctx, view, name, fenced)
 		if j != nil {
 			found = append(found, j)

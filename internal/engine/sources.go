@@ -86,7 +86,10 @@ func (e *Engine) Script(name string) (*script.Script, error) {
 
 // Admission implements [server.Registry].
 func (e *Engine) Admission(s *server.Server) (workspace.Admission, error) {
-	src := e.Sources()
+	return e.Sources().admission(s)
+}
+
+func (src *Sources) admission(s *server.Server) (workspace.Admission, error) {
 	a, listed := src.admissions[s]
 	if !listed {
 		return workspace.Admission{}, cmp.Or(src.Err, judge.ErrMoved)

@@ -20,10 +20,8 @@ const adoptAgain = "have its server adopted and enabled again"
 
 // Find returns the judgement of one tool, or nil if the server has none of that name.
 // When fenced, it starts only what was enabled, and only for a read-only tool.
+// Its caller has just found the server admitted. Each start and each run asks that again.
 func (s *Server) Find(ctx context.Context, view *ledger.View, name string, fenced bool) (*judge.Judgement, error) {
-	if err := s.Admitted(); err != nil {
-		return nil, judge.Withheld(name, err)
-	}
 	a := s.approvals(view)
 	t, enabled := a.enabled[name]
 	if fenced && !t.readOnly {

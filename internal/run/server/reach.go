@@ -40,8 +40,11 @@ func (s *Server) outgrown(r *life) bool {
 	if r.process.Stale() || !slices.Equal(r.hidden, s.host.Hidden()) {
 		return true
 	}
+	if r.Power != run.Writer {
+		return false
+	}
 	view, err := s.host.Ledger.View()
-	if err != nil || r.Power != run.Writer {
+	if err != nil {
 		return false
 	}
 	signedNow := s.approvals(view).counting[version{r.Sum, r.Power}]
