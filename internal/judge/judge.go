@@ -1,8 +1,3 @@
-// Package judge decides what a script or a server's tool is: Declared, Trusted or withheld.
-//
-// A [Subject] is a tool as it was just found. Its [Record] is all that a digest covers.
-// [Judge.Of] compares that with the ledger, and [Judgement.Seal] binds the outcome to the
-// tool's code, which is the one place where a claim becomes a fact. Nothing here starts a process.
 package judge
 
 import (

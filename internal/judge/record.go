@@ -19,7 +19,7 @@ import (
 // not know it finds no match, and withholds the tool rather than ignore a limit.
 const recordVersion = 3
 
-// A Record is all that a tool's digest covers. docs/formats.md specifies it. A new
+// A Record is all that a tool's digest covers, as the package comment specifies. A new
 // member must be left out when it is empty, so that every stored digest stays.
 type Record struct {
 	Version  int             `json:"version"`
