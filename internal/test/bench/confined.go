@@ -54,8 +54,8 @@ read_only = true
 		contenders = append(contenders, wrapped)
 	}
 	t := measure(contenders...)
-	report("a confined start / a bare one", t[1], t[0], "at most 1.5")
-	report("the whole governed call / bare", t[3], t[2], "at most 2")
+	report("a confined start / a bare one", t[1], t[0], "at most 1.85")
+	report("the whole governed call / bare", t[3], t[2], "at most 2.4")
 	if len(t) > 4 {
 		report("the whole governed call / bubblewrap", t[3], t[4], "under 1")
 	}

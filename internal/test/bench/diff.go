@@ -28,8 +28,7 @@ var ruleKinds = []struct {
 
 // diffPolicies edits each kind of policy in three ways, and reports the slowest comparison.
 func diffPolicies() {
-	defer func(n int) { rounds = n }(rounds)
-	rounds = 5
+	defer fewRounds()()
 	for _, kind := range ruleKinds {
 		spell := func(fallback string, without int) []byte {
 			var text strings.Builder

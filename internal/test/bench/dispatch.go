@@ -97,10 +97,3 @@ func batch() {
 	report("16 trusted reads of 50 ms / one", t[1], t[0], "at most 1.1")
 	report("the same 16 as Declared / one", t[2], t[0], "16")
 }
-
-// fewRounds is for work that takes long. It returns the function that undoes it.
-func fewRounds() func() {
-	usual := rounds
-	rounds = 5
-	return func() { rounds = usual }
-}

@@ -101,8 +101,7 @@ func startWithEgress(host string) {
 	settings := filepath.Join(tmp, "srt.json")
 	check(os.WriteFile(settings, []byte(`{"network": {"allowedDomains": ["api.shop.test"], "deniedDomains": []},
 		"filesystem": {"denyRead": [], "allowWrite": [], "denyWrite": []}}`), 0o644))
-	defer func(usual int) { rounds = usual }(rounds)
-	rounds = 5
+	defer fewRounds()()
 	t = measure(
 		func() { must(s.command("call", "online").Output()) },
 		func() {

@@ -164,10 +164,10 @@ func hook() {
 		fresh.hook("Bash", command, ""),
 		aged.hook("Bash", command, ""),
 	)
-	report("hook, 200 tools and 10,000 entries / an empty program", t[1], t[0], "at most 6x")
-	report("hook for Bash / an empty program", t[3], t[0], "at most 6x")
-	report("hook, after 100,000 calls and 20 MB / fresh", t[2], t[1], "at most 1.5x")
-	report("hook for Bash, after the same / fresh", t[4], t[3], "at most 1.5x")
+	report("hook, 200 tools and 10,000 entries / an empty program", t[1], t[0], "at most 6")
+	report("hook for Bash / an empty program", t[3], t[0], "at most 6")
+	report("hook, after 100,000 calls and 20 MB / fresh", t[2], t[1], "at most 1.5")
+	report("hook for Bash, after the same / fresh", t[4], t[3], "at most 1.5")
 
 	// The client starts any hook through sh.
 	t = measure(
@@ -176,8 +176,8 @@ func hook() {
 		fresh.throughStub("Bash", command, ""),
 		fresh.throughStub("Bash", `{"command":"sort s.sh | wc -l"}`, `"allow"`),
 	)
-	report("hook through the stub / an empty program through sh", t[1], t[0], "at most 6x")
-	report("the same for Bash", t[2], t[0], "at most 6x")
+	report("hook through the stub / an empty program through sh", t[1], t[0], "at most 6")
+	report("the same for Bash", t[2], t[0], "at most 6")
 	report("the same for a command that it runs as a read", t[3], t[0], "")
 }
 

@@ -1,13 +1,3 @@
-// Bench measures toolgrade beside its peers, and prints each ratio from one run:
-//
-//	go run -C internal/test/bench . [GROUP...]
-//
-// It needs Linux with a sandbox. It compares with bubblewrap if bwrap is on PATH,
-// with @anthropic-ai/sandbox-runtime if srt is, and with supergateway and mcp-proxy if they are.
-// The group release needs an earlier toolgrade command, whose path is in TOOLGRADE_RELEASE.
-// The group servers has npm install four packages, and setup five.
-// The group sessions counts round trips to the database in TOOLGRADE_TEST_POSTGRES.
-// Rows whose programs are missing are skipped.
 package main
 
 import (
@@ -83,6 +73,13 @@ var (
 	rounds = 21
 	turn   = 30 * time.Millisecond
 )
+
+// fewRounds is for work that takes long. It returns the function that undoes it.
+func fewRounds() func() {
+	usual := rounds
+	rounds = 5
+	return func() { rounds = usual }
+}
 
 // measure returns the median time of one run of each function.
 func measure(contenders ...func()) []time.Duration {

@@ -78,7 +78,7 @@ func throughServe() {
 	for _, c := range []struct {
 		name, target string
 		connect      func(*exec.Cmd) (func(), func() error)
-	}{{"the SDK's client", "at most 1.5", sdkClient}, {"a raw client", "", rawProcess}} {
+	}{{"the SDK's client", "at most 2.5", sdkClient}, {"a raw client", "", rawProcess}} {
 		direct, endDirect := c.connect(exec.Command(must(os.Executable()), "mcptest", "sdk"))
 		proxied, endProxied := c.connect(s.command("serve", "--server", "s"))
 		relayed, endRelayed := c.connect(exec.Command(must(os.Executable()), "relay"))

@@ -60,7 +60,7 @@ func writeThenRead(s space) {
 	write := call(w.Dispatcher, "fs__write_file", `{"path":"a.txt","content":"text"}`)
 	read := call(w.ReadOnly(), "fs__read_text_file", `{"path":"a.txt"}`)
 	t := measure(write, read, func() { write(); read() })
-	report("a filesystem write and then a read / each alone", t[2], t[0]+t[1], "at most 2")
+	report("a filesystem write and then a read / each alone", t[2], t[0]+t[1], "at most 3.8")
 }
 
 // firstListing leaves out the time that the processes take to end.

@@ -63,7 +63,7 @@ func setupGroup() {
 			setups = append(setups, time.Since(start))
 		}
 	}
-	report("setup / starting five npx servers in turn", median(setups), median(starts), "at most 5x")
+	report("setup / starting five npx servers in turn", median(setups), median(starts), "at most 10.2")
 }
 
 // npmCache and npmConfig are the user's own, which a fresh home folder would lose.

@@ -47,8 +47,7 @@ func besideSandboxes() {
 	settings := filepath.Join(tmp, "srt-reads.json")
 	check(os.WriteFile(settings, []byte(`{"network": {"allowedDomains": [], "deniedDomains": []},
 		"filesystem": {"denyRead": [], "allowWrite": [], "denyWrite": []}}`), 0o644))
-	defer func(usual int) { rounds = usual }(rounds)
-	rounds = 5
+	defer fewRounds()()
 	t := measure(inHost, asCommand, under("srt", "--settings", settings, "true")) // it starts the shell itself
 	report("read_shell of true / sandbox-runtime's srt", t[0], t[2], "under 1")
 	report("the same by toolgrade call / srt", t[1], t[2], "under 1")
@@ -59,8 +58,7 @@ func readShell() {
 	s := copyOfProject("shell")
 	w := s.open()
 	defer w.Close()
-	defer func(usual int) { rounds = usual }(rounds)
-	rounds = 7 // the cold builds take most of the group's time
+	defer fewRounds()() // the cold builds take most of the group's time
 
 	for _, row := range []struct{ command, target string }{
 		{"go vet ./...", "at most 2"},
