@@ -1,6 +1,10 @@
 // Package confine starts a process that the kernel holds to a [Profile], and reports what
 // it attempts beyond that. [Probe] says what this machine can enforce, and a [Starter]
 // starts the process. docs/security.md lists what is not enforced.
+//
+// What is hidden is hidden by its path. A hard link to a hidden file, a bind mount of it and a copy are readable,
+// and so is what a deeper link in a hidden folder leads to. A repository in the reftable format keeps its reflog in
+// the tables that git needs, so a token there is readable too.
 package confine
 
 import (

@@ -9,8 +9,8 @@ import (
 	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
-// This file says which names in a workspace are those of secrets. docs/confinement.md repeats
-// each list. Case is ignored, * stands for any text, and a pattern may name the file's own folder.
+// This file says which names in a workspace are those of secrets.
+// Case is ignored, * stands for any text, and a pattern may name the file's own folder.
 var (
 	envFiles = strings.Fields(`
 	.env .env.* .env-* .env_* *.env .envrc .envrc.* .dev.vars .dev.vars.* .flaskenv env.local *.env.json .envs/*`)

@@ -24,7 +24,6 @@ type Secrets struct {
 // homeSecrets are hidden under the home folder, whether or not they exist yet. One with a *, which
 // stands for any text, is hidden where it exists. The agent clients keep worktrees and plugins in their
 // folders, so of those only the parts with credentials or conversations are here.
-// docs/confinement.md repeats these lists.
 var homeSecrets = strings.Fields(`
 	.ssh .gnupg .password-store .local/share/keyrings .local/share/kwalletd .pki .vault-token .config/sops .config/op
 	.aws .azure .config/gcloud .oci .config/doctl .kube .docker .config/containers/auth.json .config/rclone .s3cfg .boto

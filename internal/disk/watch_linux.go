@@ -18,7 +18,8 @@ import (
 // before the call that caused it returns, so an edit is known at the very next question.
 //
 // Each file is watched itself, since its folder hears nothing of a write through a hard link
-// elsewhere. To be opened counts as a touch, since a write through a mapping makes no event.
+// elsewhere. To be opened counts as a touch, since a write through a mapping makes no event. If a file was
+// open before the watch began, such a write, or one by io_submit, is not seen until the file is closed.
 type watch struct {
 	held    resources
 	cleanup runtime.Cleanup // for a watch whose files are no longer asked about
@@ -34,7 +35,7 @@ const (
 )
 
 // localSystems are those whose files change only through this kernel, and only under their
-// own inodes. That is not so of a network's, of FUSE, or of an overlay.
+// own inodes. That is not so of a network's, of FUSE, or of an overlay, as in a container.
 var localSystems = []uint32{
 	unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, unix.TMPFS_MAGIC,
 }

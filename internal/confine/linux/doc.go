@@ -15,4 +15,11 @@
 // change it: the supervisor opens the target, checks where it is, and acts on that descriptor. It
 // knows a tool's processes by a random value of an unused resource limit, which they inherit and
 // can't change.
+//
+// A call that waits for the supervisor fails with EINTR if a signal arrives just then, and its handler
+// does not ask for a restart. Most programs try again; busybox's shell does not.
+//
+// Under Yama, unless the host is root, the supervisor can't read the calls of a process whose parent
+// has ended, nor of any where kernel.yama.ptrace_scope is 2 or more. Such a process is held all the
+// same, but each of its writes is reported, even in the scratch folder, and nothing is done for it.
 package linux

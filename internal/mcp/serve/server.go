@@ -1,6 +1,14 @@
 // Package serve offers a dispatcher's tools as one MCP server, over stdio or
 // streamable HTTP, in both generations of the protocol. It relays the prompts,
 // resources and questions of the servers behind it as the bytes that arrived.
+//
+// It serves neither tasks nor JSON-RPC batches, and of a client's extensions it tells servers only of MCP Apps.
+// Instructions are sent once, so those of a server that is slow to start are left out.
+//
+// HTTP clients share each server. A question of the older revisions does not say which call it is for, so if several
+// clients have a call in flight, it is refused rather than shown to the wrong one. In the Modern revision a question
+// ends its request, and over HTTP nothing then shows that the client has left: its call, which may hold the barrier,
+// ends after ten minutes.
 package serve
 
 import (

@@ -24,7 +24,9 @@ import (
 
 // A savedListing is what enabled code last told a proxy of itself. While that very code makes
 // its first start behind the next proxy, this answers a client that only looks. No call rests
-// on it: [Server.Find] asks the live server. docs/formats.md specifies it.
+// on it: [Server.Find] asks the live server. A client is told if the live tools differ, and gets changed
+// instructions at its next start. The file only saves time, and may be deleted. Nothing saved answers for a server
+// that is remote, whose code or entry has changed, or that has no enabled tool.
 type savedListing struct {
 	Version      int               `json:"version"`
 	Recipe       judge.RecipeSum   `json:"recipe"`

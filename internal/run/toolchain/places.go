@@ -27,8 +27,8 @@ var baseFolders = map[string]string{
 
 const condaParts = "bin condabin lib libexec include share ssl envs pkgs"
 
-// places is repeated in docs/reach.md. Where a folder also holds logins, logs or a user's own
-// projects, only parts of it are here.
+// places are what @toolchains has beside the programs on PATH. Where a folder also holds logins, logs or a
+// user's own projects, only parts of it are here.
 var places = []place{
 	// Version managers.
 	{variable: "PYENV_ROOT", usual: "~/.pyenv"},

@@ -8,6 +8,10 @@
 // Servers are killed and hung, the host is stopped and continued, calls are cancelled, and
 // the host has low limits on processes and descriptors. The seed fixes the calls and the
 // faults, though not their timing. It needs Linux with a sandbox.
+//
+// It fails unless each call that is not cancelled gets one answer, each success is right to the byte, each write
+// that took effect did so once and has one audit line, and the host ends with the descriptors, goroutines and
+// children that it began with. Its heap and its threads may grow a little, as laws.go says.
 package main
 
 import (
