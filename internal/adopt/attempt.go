@@ -76,6 +76,12 @@ func (a *adoption) try(r judge.Recipe) attempt {
 	if t.err != nil {
 		return t
 	}
+	if a.Script != nil {
+		if err := a.Script.CheckArguments(t.build); err != nil {
+			t.err = a.labelled(err)
+			return t
+		}
+	}
 	code := pinned{build: t.build}
 	if code.copy, t.err = a.pins.Copy(t.build.Code); t.err != nil {
 		t.err = a.labelled(t.err)

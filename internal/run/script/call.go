@@ -26,6 +26,11 @@ func (s *Script) call(ctx context.Context, j *judge.Judgement, args json.RawMess
 	if err := j.KeepsData(j.Copy != nil); err != nil {
 		return contract.Result{}, err
 	}
+	if !j.Trusted() { // what an approver has signed runs as it was signed
+		if err := s.CheckArguments(j.Build); err != nil {
+			return contract.Result{}, fmt.Errorf("%s: %w", s.Source, err)
+		}
+	}
 	p := run.Placement{
 		Build: j.Build, Copy: j.Copy, Vars: s.host.Vars(),
 		Power: run.PowerFor(s.Contract, j.RunsConfined), ReadOnly: s.ClaimsReadOnly(), Signed: j.Trusted(),

@@ -109,19 +109,24 @@ func (s *Script) mayRead(build *judge.Build, variable string) bool {
 		named.found = map[string]bool{}
 	}
 	if _, searched := named.found[variable]; !searched {
-		named.found[variable] = s.search(build, variable)
+		names := func(code []byte) bool { return s.names(code, variable) }
+		named.found[variable] = names(s.Text) || anyFile(build, names)
 	}
 	return named.found[variable]
 }
 
-func (s *Script) search(build *judge.Build, variable string) bool {
-	if build.Code == nil || build.Code.Unpinned != nil {
-		return true
-	}
+// names reports whether a text has a variable, or the prefix alone.
+func (s *Script) names(code []byte, variable string) bool {
 	stem := strings.TrimRight(s.Prefix, "_")
-	name := regexp.MustCompile(regexp.QuoteMeta(variable) + `\b|` + regexp.QuoteMeta(stem) + `_?\b`)
-	names := func(code []byte) bool { return bytes.Contains(code, []byte(stem)) && name.Match(code) }
-	if names(s.Text) {
+	if !bytes.Contains(code, []byte(stem)) {
+		return false
+	}
+	return regexp.MustCompile(regexp.QuoteMeta(variable) + `\b|` + regexp.QuoteMeta(stem) + `_?\b`).Match(code)
+}
+
+// anyFile reports whether a file of a build's own code matches, or can't be read.
+func anyFile(build *judge.Build, matches func(code []byte) bool) bool {
+	if build.Code == nil || build.Code.Unpinned != nil {
 		return true
 	}
 	return slices.ContainsFunc(build.Code.Files(), func(path string) bool {
@@ -129,6 +134,6 @@ func (s *Script) search(build *judge.Build, variable string) bool {
 			return false
 		}
 		code, err := limit.ReadFile(path, limit.PinnedBytes-1)
-		return err != nil || names(code)
+		return err != nil || matches(code)
 	})
 }

@@ -163,6 +163,12 @@ func (v *Vars) valueOf(ref string) (string, error) {
 // InputPrefix is the default start of the variables that hold a script's arguments.
 const InputPrefix = "TOOLGRADE_INPUT_"
 
+// HowToPass says how the variable of an argument gets into a command.
+func HowToPass(variable string) string {
+	const form = `command = ["sh", "-c", './PROGRAM "$%s"']`
+	return "have a shell expand it, with no braces: " + fmt.Sprintf(form, variable)
+}
+
 // ErrUnset marks a reference to a variable that has no value.
 var ErrUnset = errors.New("a variable is not set")
 
@@ -171,8 +177,7 @@ func unset(name string) error {
 	err := hint.Mark(fmt.Errorf("the variable %s is not set", name), ErrUnset)
 	if strings.HasPrefix(name, InputPrefix) {
 		// A default would silence the error, and the script would never see its argument.
-		return hint.Wrap(err, "toolgrade expands ${…} itself, and not from a call's arguments; "+
-			"for a shell to expand it, write $%s with no braces", name)
+		return hint.Wrap(err, "toolgrade expands ${…} itself, and not from a call's arguments; %s", HowToPass(name))
 	}
 	return hint.Wrap(err, "set it, or write ${%s:-default}", name)
 }
