@@ -34,7 +34,7 @@ func setEgress(rules *linux.Rules, cmd *exec.Cmd, p Profile, record func(Attempt
 	}
 	proxy, err := egress.New(p.Egress, func(r egress.Refusal) {
 		record(Attempt{
-			Op: r.Op, Target: r.Target, Host: r.Host, OnlyNoRead: r.OnlyNoRead,
+			Op: r.Op, Target: r.Target, Why: r.Why, Host: r.Host, OnlyNoRead: r.OnlyNoRead,
 			EntryHost: r.EntryHost, Request: r.Request, Private: r.Private, Kind: r.Kind, Query: r.Query,
 			Secret: r.Secret, Place: r.Place, NotHTTP: r.NotHTTP,
 		})

@@ -54,6 +54,7 @@ const (
 type Refusal struct {
 	Op     string
 	Target string // in words, for a person; a program reads the fields below
+	Why    string // a remedy, where Target has none and no entry would help
 
 	Host string // the name or address that the tool wanted, with no port; "" if it named none
 

@@ -106,6 +106,9 @@ func (x *exchange) refuse(reason error) {
 			refusal.Private = true
 			refusal.EntryHost = allow.HostFor(x.name, x.port)
 		}
+		if errors.Is(reason, errCleartext) {
+			refusal.Why = "plain http would expose the secret, so use https, or localhost for a mock on this machine"
+		}
 		x.proxy.refused(refusal)
 	}
 	x.answer(http.StatusForbidden, fmt.Sprintf("toolgrade refused %s: %s", request, reason))

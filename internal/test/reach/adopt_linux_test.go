@@ -36,6 +36,16 @@ func onAnIsland(t *testing.T, body func(*island.Island)) {
 	})
 }
 
+func TestASecretOverPlainHTTPGetsItsRemedy(t *testing.T) {
+	onAnIsland(t, func(i *island.Island) {
+		const keys = "env.API_KEY = '${SHOP_TOKEN}'\negress = [{ host = 'api.shop.test:8731', secrets = ['API_KEY'] }]"
+		const fetch = `curl -sSf -H "Authorization: Bearer $API_KEY" http://api.shop.test:8731/`
+		said := toolgrade(t, testspace.New(t, testspace.Script("items", fetch, keys)), 1, "adopt", "items")
+		says(t, said, "use https, or localhost for a mock")
+		lacks(t, said, "leave the tool Declared")
+	})
+}
+
 func TestFromNoEgressToAFact(t *testing.T) {
 	onAnIsland(t, func(i *island.Island) {
 		s := testspace.New(t, testspace.Script("items", `curl -sSf -H "Authorization: Bearer $API_KEY" -d q https://api.shop.test:8443/v1/search && env`,
