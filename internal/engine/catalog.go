@@ -17,6 +17,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/run"
 	"github.com/toolgrade/toolgrade/internal/run/script"
 	"github.com/toolgrade/toolgrade/internal/run/server"
+	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
@@ -58,6 +59,9 @@ func (e *Engine) Find(ctx context.Context, name string, fenced bool) (*judge.Jud
 		return nil, judge.Withheld(name, conflict(found))
 	case failure != nil:
 		return nil, failure
+	case e.IsReserved(name):
+		err := fmt.Errorf("%w %q: it is built in, so the ledger has nothing on it", contract.ErrUnknownTool, name)
+		return nil, hint.Command(err, "", "see `toolgrade explain %s`", text.Word(name))
 	}
 	return nil, src.Unknown(name)
 }

@@ -64,6 +64,9 @@ func TestAnUnknownNameGetsAHintThatIsNear(t *testing.T) {
 		"scna":       `the nearest is "scan"`,
 		"shop":       "that is a server; name one of its tools, as in shop__TOOL",
 		"shop__nope": "",
+		"weather":    "",
+		"read_shell": "a [shell] table in the config adds it, where there is a sandbox",
+		"shell":      `writes = ["${workspace}"] in the config's [shell] table adds it, where there is a sandbox`,
 	} {
 		if got := hint.Host.Next(h.Engine().Sources().Unknown(name)); got != want {
 			t.Errorf("for %s, the hint is %q, and not %q", name, got, want)
@@ -76,6 +79,8 @@ func TestABuiltInIsNoTarget(t *testing.T) {
 	h := testspace.New(t, shop).Open(toolgrade.WithTools(contract.Must(contract.Func("clock", contract.Spec{}, clock))))
 	_, err := h.Engine().Target("clock")
 	testenv.Says(t, err, "clock is built in")
+	_, err = h.Foundry().Standing(t.Context(), "clock")
+	testenv.Says(t, err, "it is built in")
 }
 
 func TestRevokingANameWithTwoMeaningsEndsBoth(t *testing.T) {

@@ -138,10 +138,11 @@ func (e *Engine) IsReserved(name string) bool { return slices.Contains(e.reserve
 // Unknown is the error for a name that no tool has, with the likeliest cause as its hint.
 func (src *Sources) Unknown(name string) error {
 	err := fmt.Errorf("%w %q", contract.ErrUnknownTool, text.Clip(name, 200))
-	if len(src.problems) > 0 {
+	switch m, adds := src.Resolve(name), toolname.WhatAdds(name); {
+	case adds != "" && m.Server == nil:
+		return hint.Command(err, adds, "%s; edit %s, then run `toolgrade init`", adds, workspace.File)
+	case len(src.problems) > 0:
 		return hint.Wrap(err, "it may be in a file that can't be used: %s", src.likeliestProblem(name))
-	}
-	switch m := src.Resolve(name); {
 	case m.Server != nil:
 		return hint.Wrap(err, "that is a server; name one of its tools, as in %s", toolname.Join(name, "TOOL"))
 	case len(m.Owners) > 0 && len(m.Owners[0].Known()) == 0: // so nothing here is near
@@ -154,10 +155,11 @@ func (src *Sources) Unknown(name string) error {
 			known = append(known, c.Name())
 		}
 	}
-	if len(known) == 0 {
+	near := text.Nearest(name, known)
+	if near == "" {
 		return hint.Command(err, "", "`toolgrade list` shows the tools")
 	}
-	nearest := fmt.Sprintf("the nearest is %q", text.Nearest(name, known))
+	nearest := fmt.Sprintf("the nearest is %q", near)
 	return hint.Command(err, nearest, "%s; `toolgrade list` shows them all", nearest)
 }
 

@@ -74,18 +74,32 @@ func Word(s string) string {
 // ForShell quotes s as one word for a POSIX shell, byte for byte. For a person to read, use [Word].
 func ForShell(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
 
-// Nearest returns the candidate with the fewest edits from s, ignoring case.
+// Nearest returns the candidate with the fewest edits from s, ignoring case, or "" if none is like it.
 func Nearest(s string, candidates []string) string {
 	s = strings.ToLower(Clip(s, 256))
 	best, least := "", math.MaxInt
 	for _, c := range candidates {
-		d := distance(s, strings.ToLower(c))
+		lower := strings.ToLower(c)
+		d := distance(s, lower)
+		if !areAlike(s, lower, d) {
+			continue
+		}
 		winsTie := d == least && c < best
 		if d < least || winsTie {
 			best, least = c, d
 		}
 	}
 	return best
+}
+
+// areAlike reports whether one name may have been meant for the other, which is so many edits away.
+func areAlike(a, b string, edits int) bool {
+	if len(a) > len(b) {
+		a, b = b, a
+	}
+	isSlip := edits <= 2 && 2*edits <= len(b) // two letters that changed places count as two edits
+	isPart := len(a) >= 3 && strings.Contains(b, a)
+	return isSlip || isPart || 3*edits <= len(b)
 }
 
 func distance(a, b string) int {

@@ -46,6 +46,9 @@ func TestWhatIsPrinted(t *testing.T) {
 		{text.Word(""), "''"},
 		{text.Word("it's $x"), `'it'\''s $x'`},
 		{text.Nearest("PEAK", []string{"poke", "peek", "beak"}), "beak"},
+		{text.Nearest("scna", []string{"scan"}), "scan"},
+		{text.Nearest("read", []string{"list", "files__read"}), "files__read"},
+		{text.Nearest("shell", []string{"tally", "refund", "ls"}), ""},
 	} {
 		if c.got != c.want {
 			t.Errorf("got %q, want %q", c.got, c.want)

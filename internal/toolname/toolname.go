@@ -12,6 +12,17 @@ const separator = "__"
 // Client is the server under which a policy knows an agent client's own tools, as in client__Bash.
 const Client = "client"
 
+// WhatAdds says how a workspace comes to have one of the shell's tools. For any other name it returns "".
+func WhatAdds(name string) string {
+	switch name {
+	case "read_shell":
+		return "a [shell] table in the config adds it, where there is a sandbox"
+	case "shell":
+		return `writes = ["${workspace}"] in the config's [shell] table adds it, where there is a sandbox`
+	}
+	return ""
+}
+
 // Join returns the name of a server's tool, or local itself for no server.
 func Join(server, local string) string {
 	if server == "" {

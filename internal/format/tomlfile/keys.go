@@ -180,8 +180,10 @@ func (t Table) only(known []string) {
 			if t.knownOutside(key) {
 				next = "it belongs to an outer table, so move it above the [header] that it is under"
 			}
-			nearest := text.Nearest(key, known)
-			err := fmt.Errorf("unknown key %q (the nearest known key is %q)", text.Clip(key, 80), nearest)
+			err := fmt.Errorf("unknown key %q", text.Clip(key, 80))
+			if nearest := text.Nearest(key, known); nearest != "" {
+				err = fmt.Errorf("%w (the nearest known key is %q)", err, nearest)
+			}
 			t.Fail(key, hint.Wrap(err, "%s; the keys here are %s", next, strings.Join(known, ", ")))
 			return
 		}

@@ -138,9 +138,13 @@ func unmatchedIn(f *rules.File, known []gate.Tool) nameCheck {
 			next := "check it against the names of the tools"
 			if strings.ContainsAny(pattern, "?[{|^$,") {
 				next = "only * is special in a pattern: list each name or pattern as a string of its own"
-			} else if len(names) > 0 && suggestions < maxSuggestions {
+			} else if adds := toolname.WhatAdds(pattern); adds != "" {
+				next = adds
+			} else if suggestions < maxSuggestions {
 				suggestions++
-				next = fmt.Sprintf("the nearest name is %q: %s", text.Nearest(pattern, names), ifMeant)
+				if nearest := text.Nearest(pattern, names); nearest != "" {
+					next = fmt.Sprintf("the nearest name is %q: %s", nearest, ifMeant)
+				}
 			}
 			next += "; if a host supplies the tool, name it to lint as a builtin"
 			findings = append(findings, warning(source, fmt.Sprintf("%q matches no known tool", pattern), next))

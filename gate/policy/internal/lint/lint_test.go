@@ -78,6 +78,8 @@ func TestWarnings(t *testing.T) {
 	for _, c := range []struct{ rule, want string }{
 		{`effect = "deny", tools = ["fs__*"]`, ""},
 		{`effect = "deny", tools = ["fs__wrote"]`, `the nearest name is "fs__write"`},
+		{`effect = "allow", tools = ["refund"]`, "check it against the names of the tools"},
+		{`effect = "allow", tools = ["shell"]`, "in the config's [shell] table adds it"},
 		{`effect = "deny", tools = ["fs__{a,b}"]`, "only * is special"},
 		{`effect = "deny", tools = ["*"], principals = ["ci"]`, "not a declared principal"},
 		{`effect = "deny", tools = ["*"], provenance = "declared", max_risk = "low"`, "no tool fits"},
