@@ -67,7 +67,7 @@ func notes(b *judge.Build) (notes []string) {
 		add("data, which is not pinned: %s", strings.Join(code.Data, ", "))
 	}
 	if code.InPlace && code.Tree != nil {
-		add("it finds files from where it lies, so its code is checked and then run in place, not from a copy")
+		add("it may need the files around it, so its code is checked at each start and runs in place, not from a copy")
 	}
 	if b.Logs != nil {
 		add("its reader's %s is in a scratch folder, so what reads log is not kept", strings.Join(b.Logs, " and "))

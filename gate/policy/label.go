@@ -48,9 +48,9 @@ func labelGround(l rules.LabelKind, t gate.Tool) string {
 		also := [rules.LabelCount]string{rules.Private: " and reads = []", rules.Sends: " and no writes"}
 		return "its enforced reach has no network" + also[l]
 	case !l.In(t.Labels()):
-		return "its compiled contract rules it out"
+		return "it is built in, and its definition rules that out"
 	case t.Builtin:
-		return "its compiled contract does not rule it out"
+		return "it is built in, and its definition does not rule that out"
 	case !t.Confined:
 		return "it is not confined"
 	case t.Reach.Network != contract.NetworkNone:

@@ -77,7 +77,7 @@ refused unless a grant covers it. It exits with 1 if the tool fails, and with 3 
 			result, err := d.Call(ctx, call)
 			switch {
 			case didNotRun(err):
-				return err
+				return a.withListedStep(ctx, w, call.Name, err)
 			case asJSON:
 				err = errors.Join(err, printJSON(struct {
 					Text       string          `json:"text"`

@@ -9,10 +9,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolgrade/toolgrade"
+	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/dispatch"
 	"github.com/toolgrade/toolgrade/dispatch/sessions"
+	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/gate/policy"
+	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/setup"
@@ -104,6 +107,30 @@ func supposeSession(ctx context.Context, d *dispatch.Dispatcher, names, typed []
 	return d.SessionIn("", supposedSession{history: history}), nil
 }
 
+// standingOf returns that of a tool or a shell. Any other built-in has none.
+func standingOf(ctx context.Context, w *toolgrade.Workspace, name string) (s foundry.Standing, ok bool) {
+	for _, s := range (*engine.Engine)(w.Foundry()).Shells() {
+		if s.Tool.Contract().Name() == name {
+			return s, true
+		}
+	}
+	s, err := w.Foundry().Standing(ctx, name)
+	return s, err == nil
+}
+
+// withListedStep gives the refusal of a changed tool the next step that list and show have for it.
+func (a *app) withListedStep(ctx context.Context, w *toolgrade.Workspace, name string, err error) error {
+	if !errors.Is(err, contract.ErrWithheld) {
+		return err
+	}
+	if s, ok := standingOf(ctx, w, name); ok {
+		if next := setup.NewForecast(w.Foundry(), a.dir).Next(s); next != s.Next {
+			return hint.Wrap(err, "see the change with `toolgrade show %s`, then run `%s`", text.Word(name), next)
+		}
+	}
+	return err
+}
+
 func (a *app) explain(
 	ctx context.Context, w *toolgrade.Workspace, d *dispatch.Dispatcher, call dispatch.Call,
 ) (explanation, error) {
@@ -115,13 +142,13 @@ func (a *app) explain(
 	}
 	q, err := d.Preview(ctx, call)
 	if errors.Is(err, dispatch.ErrRefused) {
-		why := policy.Explanation{Changes: []string{hint.Terminal.Next(err)}}
+		why := policy.Explanation{Changes: []string{hint.Terminal.Next(a.withListedStep(ctx, w, call.Name, err))}}
 		return explained(call.Name, gate.Decision{Reason: err.Error()}, why), nil
 	} else if err != nil {
 		return explanation{}, err
 	}
 	e := explained(q.Request.Tool.Name, q.Decision, w.Policy().Explain(q.Request))
-	if s, err := w.Foundry().Standing(ctx, e.Tool); err == nil { // a built-in has none
+	if s, ok := standingOf(ctx, w, e.Tool); ok {
 		e.Clients = clientsJSON(setup.NewForecast(w.Foundry(), a.dir).Of(s, &q.Request))
 	}
 	if q.Decision.Effect == gate.Ask && !q.Decision.EveryTime && !q.Contract.Claims().RequiresApproval {

@@ -17,6 +17,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/setup"
 	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/mcpingest"
+	"github.com/toolgrade/toolgrade/provenance"
 )
 
 func (a *app) showCommand() *cobra.Command {
@@ -50,9 +51,14 @@ A server's tool is named SERVER__TOOL.`,
 			field("risk", c.Risk().String())
 			field("dispatch", dispatching(s))
 			field("confined", fmt.Sprint(s.Confined))
-			field("network", networkInWords(c.Reach().Network))
+			network, writes := networkInWords(c.Reach().Network), c.Reach().Writes.String()
+			if s.Confined && c.Provenance().Level() != provenance.Trusted {
+				network = "no limit is trusted now, so a policy counts it as open"
+				writes = "no limit is trusted now, so a policy counts it as a writer"
+			}
+			field("network", network)
 			field("reads", s.Reads...)
-			field("writes", c.Reach().Writes.String())
+			field("writes", writes)
 			field("memory", s.SuspensionInWords())
 			printLabels(labels)
 			field("digest", s.Digest)

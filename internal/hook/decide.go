@@ -109,6 +109,9 @@ func (c Call) whyNoFact() Answer {
 	switch t := c.Request.Tool; {
 	case IsFact(t):
 		return Answer{Reason: "the policy that setup showed asks about it", Remedy: audit.ByGrant}
+	case t.Builtin && t.Name == shell.WriterName:
+		const reason = "the client decides before the command is tried, so for a read use read_shell"
+		return Answer{Reason: reason, Remedy: audit.ByGrant}
 	case t.TrustedReadOnly:
 		const reason = "its network is open or it is unconfined, so nothing holds it to reading"
 		return Answer{Reason: reason, Remedy: audit.ByGrant}

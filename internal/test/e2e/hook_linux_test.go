@@ -279,6 +279,15 @@ func TestTheUsersRulesOnCommandsBindTheShell(t *testing.T) {
 	has(t, w.await(`"id"`), "h   e   l   l   o") // the one prompt answers for both of its steps
 }
 
+func TestExplainSaysThatTheClientPromptsForAReadInShell(t *testing.T) {
+	t.Parallel()
+	u := shopUser(t, map[string]string{".mcp.json": filesOnly})
+	u.Setup()
+	u.Edit(configFile, "reads = [\"@default\"]", "writes = [\"${workspace}\"]")
+	u.Toolgrade("init")
+	u.says(`explain shell {"command":"ls"}`, 0, "in claude it prompts: the client decides before the command is tried")
+}
+
 func TestWhatTheSummaryAdvisesStopsClaudeCodesPrompts(t *testing.T) {
 	agentProgram(t, "claude")
 	island.Run(t, func(*island.Island) {

@@ -118,7 +118,8 @@ func TestOneCauseHasOneCure(t *testing.T) {
 		u.says("audit --summary --tool files__"+tool, 0, "1 - toolgrade setup")
 	}
 	u.says("list", 0, "yes toolgrade setup")
-	u.says("show files__read", 0, "next toolgrade setup")
+	u.says("show files__read", 0, "next toolgrade setup", "confined true", "network no limit is trusted now")
+	u.says("call files__read", 3, "then run `toolgrade setup`")
 
 	OK(t, os.Rename(u.Dir, u.Dir+"-moved"))
 	defer func() { OK(t, os.Rename(u.Dir+"-moved", u.Dir)) }()
