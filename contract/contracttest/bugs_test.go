@@ -2,6 +2,8 @@ package contracttest_test
 
 import (
 	"fmt"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -41,6 +43,15 @@ func holds(t *testing.T, law func(*rapid.T)) {
 func slow(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it makes many whole searches")
+	}
+}
+
+// onlySearches marks a slow test that starts no goroutine, in which the race detector would have nothing to see.
+func onlySearches(t *testing.T) {
+	slow(t)
+	build, known := debug.ReadBuildInfo()
+	if known && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("a search has one goroutine")
 	}
 }
 
@@ -165,7 +176,7 @@ func edited(t *testing.T, old, replacement string) *policy.Policy {
 func hidden(g gate.Gate) gate.Gate { return gate.Func(g.Decide) }
 
 func TestEditsThatWidenAPolicy(t *testing.T) {
-	slow(t)
+	onlySearches(t)
 	before := parse(t, office)
 	for _, c := range []struct{ bug, old, new string }{
 		{"always is dropped", "always = true # each release", ""},
@@ -212,7 +223,7 @@ func TestEditsThatWidenAPolicy(t *testing.T) {
 }
 
 func TestDenialsThatAreWeakened(t *testing.T) {
-	slow(t)
+	onlySearches(t)
 	denyIf := func(when string) gate.Gate {
 		return parse(t, "default = 'allow'\n[principals.a]\n[[rule]]\neffect = 'deny'\ntools = ['t']\nwhen = '"+when+"'")
 	}
@@ -246,7 +257,7 @@ func TestDenialsThatAreWeakened(t *testing.T) {
 
 // No name that the search makes meets both patterns and has no x.
 func TestAWideningThatOnlyDiffFinds(t *testing.T) {
-	slow(t)
+	onlySearches(t)
 	const allowed = "default = 'deny'\n[[rule]]\neffect = 'allow'\ntools = ['a*b*c', 'read']\n" +
 		"[[rule]]\neffect = 'deny'\ntools = ['*x*']\n"
 	before, after := parse(t, allowed+"[[rule]]\neffect = 'deny'\ntools = ['*bd*ec']"), parse(t, allowed)
@@ -255,7 +266,7 @@ func TestAWideningThatOnlyDiffFinds(t *testing.T) {
 }
 
 func TestEditsThatDoNotWiden(t *testing.T) {
-	slow(t)
+	onlySearches(t)
 	narrower := strings.NewReplacer(">= 20", ">= 10", "< 17", "< 16", `"1h"`, `"2h"`, `["src", "docs"]`, `"src"`)
 	before, after := parse(t, office), parse(t, narrower.Replace(office))
 	holds(t, contracttest.AllowsNoMore(after, before, contracttest.RequestsFor(after, before)))
@@ -263,13 +274,13 @@ func TestEditsThatDoNotWiden(t *testing.T) {
 
 // A call with no path makes the condition fail, which denies. A condition that reads none leaves it to be asked about.
 func TestAConditionLessCanWiden(t *testing.T) {
-	slow(t)
+	onlySearches(t)
 	before, after := parse(t, office), edited(t, `within(args.path, ["src", "docs"])`, `false`)
 	fails(t, contracttest.AllowsNoMore(after, before, contracttest.RequestsFor(after, before)), "condition failed")
 }
 
 func TestALawKeepsToTheCallersRequests(t *testing.T) {
-	slow(t)
+	onlySearches(t)
 	before, after := parse(t, office), edited(t, `principals = ["worker"]`, `principals = ["worker", "tenant-7"]`)
 	both := contracttest.Requests([]string{"refund", "git"}, []string{"worker", "tenant-7"})
 	for _, requests := range []*rapid.Generator[gate.Request]{
@@ -285,7 +296,7 @@ func TestALawKeepsToTheCallersRequests(t *testing.T) {
 }
 
 func TestOneEditAmongManyRules(t *testing.T) {
-	slow(t)
+	onlySearches(t)
 	var text strings.Builder
 	for i := range 1000 {
 		fmt.Fprintf(&text, "[[rule]]\neffect = 'allow'\ntools = ['tool%d']\nwhen = 'args.n < %d && session.calls(\"*\") < 7'\n", i, i)
@@ -333,7 +344,7 @@ func claims(g gate.Gate) func(*rapid.T) {
 }
 
 func TestBugsInAPolicy(t *testing.T) {
-	slow(t)
+	onlySearches(t)
 	for _, law := range []func(gate.Gate) func(*rapid.T){flow, mailBudget, textBudget, fence, ceiling, claims} {
 		holds(t, law(parse(t, office)))
 	}

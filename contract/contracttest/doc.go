@@ -18,8 +18,8 @@
 // and their neighbours: 19 and 21 for 20, or src/x and src/../x for src.
 //
 // A policy mentions what is in its rules, principals and labels, also as a field of your gate. A gate in Go mentions
-// the constants and JSON fields that are written nearest to its Decide, in that file, and those in the function
-// that states the law. One that has its values from elsewhere says them as a [Mentioner].
+// the constants and JSON fields in its Decide, in what that names in its package, and in the function that states
+// the law. One that has its values from elsewhere says them as a [Mentioner].
 //
 // With [RequestsFor] a law varies all of that, and with [Requests] all but the names that you give. With a generator
 // of your own, or a filtered one, it takes 2,000 fixed requests and varies only what they leave open:
@@ -29,6 +29,6 @@
 //
 // A law that passes is no proof. A search is bounded by a count of decisions, and never by time: about 130,000
 // with a policy and 260,000 without. It can miss a fault that needs several rare values at once, or a value that is
-// computed or written in another file. A law that is applied only once, as a step of a larger property, tries just
+// computed or written in another package. A law that is applied only once, as a step of a larger property, tries just
 // its random case. To compare two policies by proof, use policy.Diff.
 package contracttest

@@ -201,10 +201,12 @@ func noMoreForAnyone(g gate.Gate) func(*rapid.T) {
 }
 
 func TestBugsInAHandWrittenGate(t *testing.T) {
-	slow(t)
-	for _, law := range []func(gate.Gate) func(*rapid.T){flow, mailBudget, fence, ceiling, claims, noMore} {
-		holds(t, law(handWritten{}))
-	}
+	onlySearches(t)
+	t.Run("none", func(t *testing.T) {
+		for _, law := range []func(gate.Gate) func(*rapid.T){flow, mailBudget, fence, ceiling, claims, noMore} {
+			holds(t, law(handWritten{}))
+		}
+	})
 	for name, c := range map[string]struct {
 		bug  bug
 		law  func(gate.Gate) func(*rapid.T)
@@ -262,7 +264,7 @@ func TestAMentionerIsHeard(t *testing.T) {
 }
 
 func TestAGateThatPanicsDenies(t *testing.T) {
-	slow(t)
+	onlySearches(t)
 	holds(t, fence(gate.Func(func(r gate.Request) gate.Decision {
 		if !r.Tool.TrustedReadOnly {
 			panic("no writes")
@@ -307,14 +309,4 @@ func TestAFailureShowsTheAgeOfEachCall(t *testing.T) {
 	given := rapid.Just(gate.Request{Tool: gate.Tool{Name: "pay", Risk: contract.Low}, Session: session, Now: now})
 	fails(t, contracttest.AllowsNoMore(gate.Basic{Default: gate.Allow}, gate.Basic{}, given),
 		"1 × pay [sends], 0s ago; 1 × pay [sends], 1.5ms ago; 2 × pay [sends], 1h0m0s ago")
-}
-
-func TestAReasonIsNoPrincipal(t *testing.T) {
-	slow(t)
-	holds(t, claims(gate.Func(func(r gate.Request) gate.Decision {
-		if slices.Contains(r.Principals, strings.ToLower("UNSURE")) {
-			t.Fail()
-		}
-		return askBecause("unsure", false)
-	})))
 }

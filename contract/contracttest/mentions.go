@@ -16,8 +16,8 @@ import (
 	"github.com/toolgrade/toolgrade/internal/toolname"
 )
 
-// A Mentioner is a gate that says what it speaks of. A law reads a policy's rules, and the constants in the
-// file of a Go gate's Decide, so this is for a gate that has its values from elsewhere, such as a database.
+// A Mentioner is a gate that says what it speaks of. A law reads a policy's rules, and the constants in
+// a Go gate's source, so this is for a gate that has its values from elsewhere, such as a database.
 type Mentioner interface {
 	// Mentions returns the names and patterns of tools and of principals, and sample arguments.
 	Mentions() (tools, principals []string, args []json.RawMessage)

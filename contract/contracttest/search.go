@@ -121,8 +121,7 @@ func (l gateLaw) search(known *mentions, stated place) (exercised bool, _ error)
 	all, isOurs := scopeOf(l.requests)
 	gates := slices.Concat(l.gates, all.gates)
 	if len(known.opaque) > 0 {
-		tools, rest := readSource(known.opaque, stated)
-		known = mentionsOf(gates, append(slices.Clip(l.own), tools), rest)
+		known = mentionsOf(gates, l.own, readSource(known.opaque, stated))
 	}
 	var plan []share
 	if isOurs {

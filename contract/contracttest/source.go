@@ -1,12 +1,15 @@
 package contracttest
 
 import (
+	"cmp"
 	"encoding/json"
 	"go/ast"
 	"go/constant"
 	"go/parser"
 	"go/token"
 	"go/types"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -17,11 +20,30 @@ import (
 
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/rulebook"
-	"github.com/toolgrade/toolgrade/internal/toolname"
 )
 
-// This file guesses at the constants of a gate that is written in Go, from the source that a test was built
-// from, as a fuzzer makes a dictionary. It goes by names and not by types. A wrong guess costs some of the search.
+// The bounds on a dictionary. What is written nearest to the gate comes first.
+const (
+	maxWords   = 40
+	maxNumbers = 20
+	maxKeys    = 12
+)
+
+// A dictionary has the constants of gates that are written in Go, as a fuzzer's has those of its target.
+// A word that is not known for a tool's name or a key is tried in every role. A needless one costs some of the search.
+type dictionary struct {
+	words   []string
+	tools   []string // the words that are compared with the name of a tool
+	numbers []float64
+	keys    []key
+	used    map[string]bool // each identifier
+}
+
+// A key is a member of the arguments that a gate may read.
+type key struct {
+	name string // with a dot after each object that it is in
+	kind string // its type as it is written, if that is known
+}
 
 // A place is a line of source.
 type place struct {
@@ -29,105 +51,37 @@ type place struct {
 	line int
 }
 
-// The bounds on what is read. What is nearest to the gate comes first.
-const (
-	maxPassages = 150
-	maxWords    = 40
-	maxNumbers  = 20
-	maxKeys     = 12
-)
-
-// These tell what an expression is by its spelling.
-var (
-	holdsArguments = regexp.MustCompile(`^(r|req|request|args|\w+\.Args)$`)
-	duration       = regexp.MustCompile(`^(\d+) \* time\.(Hour|Minute|Second)$`)
-	namesATool     = regexp.MustCompile(`^(name|tool|(\w+\.Tool|t|tool|u|use)\.(Name|Server))$`)
-)
-
-// A passage is some source, with the top-level declaration that holds it.
-type passage struct {
-	node  ast.Node
-	owner ast.Decl
-}
-
-// A key is a member of the arguments that a gate may read.
-type key struct {
-	path []string
-	kind ast.Expr // nil if its type is unknown
-}
-
-// A reader follows names from a gate's function to the declarations in its folder.
-type reader struct {
-	positions *token.FileSet
-	files     map[string]*ast.File
-	declared  map[string][]passage // at the top level
-	queue     []passage
-
-	words     []string
-	tools     []string // the words that are compared with the name of a tool
-	patterns  []string // for each of those, the names that it may stand for
-	numbers   []float64
-	durations []string
-	keys      []key
-	used      map[string]bool // each name
-}
-
-// readSource returns what the gates' functions speak of, and what the statement of the law does:
-// the tools that they name, and the rest.
-func readSource(gates []gate.Gate, stated place) (named, rest rulebook.Topic) {
-	r := &reader{
-		positions: token.NewFileSet(), files: map[string]*ast.File{},
-		declared: map[string][]passage{}, used: map[string]bool{},
-	}
+// readSource returns what is written in the gates' functions, and in the one that states a law.
+func readSource(gates []gate.Gate, stated place) rulebook.Topic {
+	d := dictionary{used: map[string]bool{}}
+	var own []ast.Node
 	for _, g := range gates {
-		r.start(placeOf(g))
+		own = append(own, reachedFrom(placeOf(g))...)
 	}
-	unread := len(r.queue) == 0
-	r.parse(stated.file)
-	done := r.readFrom(0)
-	r.start(stated)
-	r.readFrom(done)
+	for _, declaration := range slices.Concat(own, head(reachedFrom(stated), 1)) {
+		ast.Inspect(declaration, d.add)
+	}
 
-	// A word that is known for a tool's name or a key is not tried as anything else.
+	keys := head(distinct(d.keys), maxKeys)
+	tools := head(distinct(d.tools), maxWords)
 	hasRole := func(word string) bool {
-		return slices.Contains(r.tools, word) || slices.ContainsFunc(r.keys, func(k key) bool { return k.path[0] == word })
+		return slices.Contains(tools, word) || slices.ContainsFunc(keys, func(k key) bool { return k.name == word })
 	}
-	words := head(slices.DeleteFunc(distinct(r.words), hasRole), maxWords)
-	tools := head(distinct(r.patterns), maxWords)
+	words := head(slices.DeleteFunc(distinct(d.words), hasRole), maxWords)
+	names := slices.DeleteFunc(slices.Clone(words), func(word string) bool { return !validName.MatchString(word) })
 	topic := rulebook.Topic{
-		Tools: everyTool, Names: words, Counted: slices.Concat(tools, words),
-		Words: slices.Concat(r.durations, words), Numbers: head(distinct(r.numbers), maxNumbers),
-		ReadsSession: true, ReadsClock: unread || r.used["Now"], ReadsSizes: r.used["len"],
-		ReadsTyped: r.used["Words"],
+		Tools: slices.Concat(tools, everyTool), Names: names, Counted: slices.Concat(tools, names),
+		Words: words, Numbers: head(distinct(d.numbers), maxNumbers),
+		ReadsSession: true, ReadsClock: own == nil || d.used["Now"],
+		ReadsTyped: d.used["Words"], ReadsSizes: d.used["len"],
 	}
-	if r.used["Principals"] {
-		// Those that look like names go first, since only those before the stranger are taken for likely.
-		named := slices.DeleteFunc(slices.Clone(words), func(word string) bool { return !validName.MatchString(word) })
-		topic.Principals = distinct(slices.Concat(named, []string{stranger}, words))
+	if d.used["Principals"] {
+		topic.Principals = names
 	}
-	if r.used["Args"] && len(r.keys) == 0 {
-		r.keys = []key{{path: []string{"text"}}} // it may search the whole of them
+	if d.used["Args"] {
+		topic.Args = samplesOf(keys, words, topic.Numbers)
 	}
-	for _, word := range words {
-		if members := []byte("{" + word + "}"); json.Valid(members) { // as in `"force":true`
-			topic.Args = append(topic.Args, members)
-		}
-	}
-	for _, k := range head(r.keys, maxKeys) {
-		values := valuesOf(k.kind, words, topic.Numbers)
-		if _, isList := k.kind.(*ast.ArrayType); isList && topic.ReadsSizes {
-			values = append(values, valuesOf(ast.NewIdent("int"), nil, topic.Numbers)...)
-		}
-		for _, value := range values {
-			for _, name := range slices.Backward(k.path) {
-				value = map[string]any{name: value}
-			}
-			if sample, err := json.Marshal(value); err == nil && r.used["Args"] {
-				topic.Args = append(topic.Args, sample)
-			}
-		}
-	}
-	return rulebook.Topic{Tools: tools}, topic
+	return topic
 }
 
 // placeOf returns where the gate's function begins.
@@ -150,191 +104,147 @@ func placeOf(g gate.Gate) (p place) {
 	return p
 }
 
-// start queues the functions that begin at a place, and the calls that are made there.
-func (r *reader) start(at place) {
-	file := r.parse(at.file)
-	if file == nil {
-		return
+// reachedFrom returns the declaration that holds a place, and then those of its package that it names, and so on.
+// It goes by names and not by types. There are none if there is no such source.
+func reachedFrom(at place) (reached []ast.Node) {
+	if !filepath.IsAbs(at.file) { // built with -trimpath: a test runs in its package's folder
+		at.file = filepath.Base(at.file)
 	}
-	for _, decl := range file.Decls {
-		for n := range ast.Preorder(decl) {
-			var pos token.Pos
+	positions := token.NewFileSet()
+	own, err := parser.ParseFile(positions, at.file, nil, parser.SkipObjectResolution)
+	if err != nil {
+		return nil
+	}
+	for _, decl := range own.Decls {
+		if positions.Position(decl.Pos()).Line <= at.line && at.line <= positions.Position(decl.End()).Line {
+			reached = append(reached, decl)
+		}
+	}
+	declared := declarationsIn(filepath.Dir(at.file), own.Name.Name)
+	for i := 0; i < len(reached); i++ {
+		for n := range ast.Preorder(reached[i]) {
+			if name, isName := n.(*ast.Ident); isName {
+				reached = append(reached, declared[name.Name]...)
+				delete(declared, name.Name)
+			}
+		}
+	}
+	return reached
+}
+
+// declarationsIn returns those at the top level of a package, by name.
+func declarationsIn(dir, pkg string) map[string][]ast.Node {
+	declared := map[string][]ast.Node{}
+	paths, _ := fs.Glob(os.DirFS(dir), "*.go") // the pattern is well formed
+	for _, path := range paths {
+		file, err := parser.ParseFile(token.NewFileSet(), filepath.Join(dir, path), nil, parser.SkipObjectResolution)
+		if err != nil || file.Name.Name != pkg {
+			continue
+		}
+		ast.Inspect(file, func(n ast.Node) bool {
+			var names []*ast.Ident
 			switch n := n.(type) {
-			case *ast.FuncDecl, *ast.FuncLit:
-				pos = n.Pos()
-			case *ast.CallExpr:
-				pos = n.Lparen
+			case *ast.FuncDecl:
+				name := n.Name
+				if name.Name == "Decide" && n.Recv != nil { // every gate has one, so it goes with its type
+					name = ast.NewIdent(strings.TrimPrefix(types.ExprString(n.Recv.List[0].Type), "*"))
+				}
+				names = append(names, name)
+			case *ast.TypeSpec:
+				names = append(names, n.Name)
+			case *ast.ValueSpec:
+				names = n.Names
 			}
-			if r.positions.Position(pos).Line == at.line {
-				r.add(passage{node: n, owner: decl})
+			for _, name := range names {
+				declared[name.Name] = append(declared[name.Name], n)
 			}
-		}
+			return names == nil
+		})
 	}
+	return declared
 }
 
-// parse returns a file, having indexed its folder. It is nil if there is no such source.
-func (r *reader) parse(path string) *ast.File {
-	if !filepath.IsAbs(path) { // built with -trimpath: a test runs in its package's folder
-		path = filepath.Base(path)
-	}
-	path = filepath.Clean(path)
-	siblings, _ := filepath.Glob(filepath.Join(filepath.Dir(path), "*.go"))
-	for _, name := range siblings {
-		if _, tried := r.files[name]; tried {
-			continue
-		}
-		file, err := parser.ParseFile(r.positions, name, nil, parser.SkipObjectResolution)
-		if err != nil || file.Name.Name == "contracttest" { // the laws' own constants are no gate's
-			r.files[name] = nil
-			continue
-		}
-		r.files[name] = file
-		for _, decl := range file.Decls {
-			r.index(decl)
-		}
-	}
-	return r.files[path]
-}
+// These tell what an expression is by its spelling.
+var (
+	duration   = regexp.MustCompile(`^(\d+) \* time\.(Hour|Minute|Second)$`)
+	namesATool = regexp.MustCompile(`^(name|tool|(\w+\.Tool|t|tool|u|use)\.Name)$`)
+)
 
-func (r *reader) index(decl ast.Decl) {
-	switch decl := decl.(type) {
-	case *ast.FuncDecl:
-		name := decl.Name.Name
-		if name == "Decide" && decl.Recv != nil { // every gate has one, so it goes with its type
-			name = strings.TrimPrefix(types.ExprString(decl.Recv.List[0].Type), "*")
-		}
-		r.declared[name] = append(r.declared[name], passage{node: decl, owner: decl})
-	case *ast.GenDecl:
-		for _, spec := range decl.Specs {
-			for _, name := range namesIn(spec) {
-				r.declared[name] = append(r.declared[name], passage{node: spec, owner: decl})
-			}
-		}
-	}
-}
-
-// namesIn returns those that a node defines.
-func namesIn(n ast.Node) (names []string) {
-	var idents []*ast.Ident
-	switch n := n.(type) {
-	case *ast.ValueSpec:
-		idents = n.Names
-	case *ast.Field:
-		idents = n.Names
-	case *ast.TypeSpec:
-		idents = append(idents, n.Name)
-	case *ast.AssignStmt:
-		for _, left := range n.Lhs {
-			if ident, ok := left.(*ast.Ident); ok {
-				idents = append(idents, ident)
-			}
-		}
-	}
-	for _, ident := range idents {
-		names = append(names, ident.Name)
-	}
-	return names
-}
-
-func (r *reader) add(passages ...passage) {
-	for _, p := range passages {
-		if len(r.queue) < maxPassages && !slices.Contains(r.queue, p) {
-			r.queue = append(r.queue, p)
-		}
-	}
-}
-
-// readFrom reads the queue from a passage on, and returns its length.
-func (r *reader) readFrom(next int) int {
-	for ; next < len(r.queue); next++ {
-		p := r.queue[next]
-		ast.Inspect(p.node, func(n ast.Node) bool { return r.read(n, p.owner) })
-	}
-	return next
-}
-
-// read takes what one node says, and reports whether to go into it.
-func (r *reader) read(n ast.Node, owner ast.Decl) bool {
+// add takes what one node says, and reports whether to go into it.
+func (d *dictionary) add(n ast.Node) bool {
 	switch n := n.(type) {
 	case *ast.Ident:
-		r.used[n.Name] = true
-		r.follow(n, owner)
+		d.used[n.Name] = true
 	case *ast.KeyValueExpr:
 		return types.ExprString(n.Key) != "Reason"
 	case *ast.StructType:
-		r.keys = append(r.keys, r.keysOf(n, nil)...)
+		d.addMembers(n, "")
 		return false
-	case *ast.IndexExpr:
-		r.addKey(n.Index)
+	case *ast.IndexExpr: // as in args["path"]
+		if name := textOf(n.Index); name != "" {
+			d.keys = append(d.keys, key{name: name})
+		}
+	case *ast.CallExpr: // as in strings.HasPrefix(name, "mail__")
+		d.addTools(n.Args...)
 	case *ast.SwitchStmt:
 		for _, clause := range n.Body.List {
-			r.addTools(append([]ast.Expr{n.Tag}, clause.(*ast.CaseClause).List...)...)
-		}
-	case *ast.CallExpr:
-		if slices.ContainsFunc(r.declared[types.ExprString(n.Fun)], wordsADecision) {
-			n.Args = slices.DeleteFunc(n.Args, func(e ast.Expr) bool { return textOf(e) != "" })
-		}
-		r.addTools(n.Args...)
-		if len(n.Args) == 2 && holdsArguments.MatchString(types.ExprString(n.Args[0])) {
-			r.addKey(n.Args[1]) // as in member(r.Args, "path")
+			d.addTools(append([]ast.Expr{n.Tag}, clause.(*ast.CaseClause).List...)...)
 		}
 	case *ast.BasicLit, *ast.BinaryExpr:
 		if comparison, ok := n.(*ast.BinaryExpr); ok {
-			r.addTools(comparison.X, comparison.Y)
-			if parts := duration.FindStringSubmatch(types.ExprString(comparison)); parts != nil {
-				r.durations = append(r.durations, parts[1]+strings.ToLower(parts[2][:1]))
-				return false
-			}
+			d.addTools(comparison.X, comparison.Y)
 		}
-		value, err := types.Eval(token.NewFileSet(), nil, token.NoPos, types.ExprString(n.(ast.Expr)))
-		if err == nil && value.Value != nil {
-			r.addConstant(value.Value)
+		written := types.ExprString(n.(ast.Expr))
+		if parts := duration.FindStringSubmatch(written); parts != nil {
+			d.words = append(d.words, parts[1]+strings.ToLower(parts[2][:1]))
+			return false
+		}
+		found, err := types.Eval(token.NewFileSet(), nil, token.NoPos, written)
+		if err == nil && found.Value != nil {
+			d.addConstant(found.Value)
 			return false
 		}
 	}
 	return true
 }
 
-// wordsADecision reports whether a passage is a function such as deny(why), whose texts are reasons.
-func wordsADecision(p passage) bool {
-	f, ok := p.node.(*ast.FuncDecl)
-	if !ok || f.Body == nil || len(f.Body.List) != 1 {
-		return false
+// addTools takes the literals among some operands for names, if the first is a tool's.
+func (d *dictionary) addTools(operands ...ast.Expr) {
+	if len(operands) == 0 || operands[0] == nil || !namesATool.MatchString(types.ExprString(operands[0])) {
+		return
 	}
-	signature := types.ExprString(f.Type)
-	return strings.HasSuffix(signature, ".Decision") && !strings.Contains(signature, ".Request")
-}
-
-// follow queues what a name stands for: its last definition above in the same declaration, or those at the top level.
-func (r *reader) follow(name *ast.Ident, owner ast.Decl) {
-	var local ast.Node
-	for n := range ast.Preorder(owner) {
-		if n.Pos() > name.Pos() {
-			break
+	for _, e := range operands[1:] {
+		if word := textOf(e); word != "" {
+			d.tools = append(d.tools, word)
 		}
-		if slices.Contains(namesIn(n), name.Name) {
-			local = n
-		}
-	}
-	if local != nil {
-		r.add(passage{node: local, owner: owner})
-	} else {
-		r.add(r.declared[name.Name]...)
 	}
 }
 
-func (r *reader) addConstant(value constant.Value) {
+// addMembers takes those that encoding/json would decode into a struct.
+func (d *dictionary) addMembers(s *ast.StructType, above string) {
+	for _, f := range s.Fields.List {
+		tagged, _, _ := strings.Cut(reflect.StructTag(textOf(f.Tag)).Get("json"), ",")
+		for _, name := range f.Names {
+			member := above + cmp.Or(tagged, strings.ToLower(name.Name))
+			if inner, isStruct := f.Type.(*ast.StructType); isStruct {
+				d.addMembers(inner, member+".")
+			} else if name.IsExported() {
+				d.keys = append(d.keys, key{name: member, kind: types.ExprString(f.Type)})
+			}
+		}
+	}
+}
+
+func (d *dictionary) addConstant(value constant.Value) {
 	switch value.Kind() {
 	case constant.String:
 		word := constant.StringVal(value)
-		isProse := strings.Count(word, " ") > 2 || strings.ContainsAny(word, "%\n")
-		isTag := strings.HasPrefix(word, `json:"`)
-		if word != "" && !isProse && !isTag {
-			r.words = append(r.words, word)
+		if isProse := strings.Count(word, " ") > 2 || strings.ContainsAny(word, "%\n"); word != "" && !isProse {
+			d.words = append(d.words, word)
 		}
 	case constant.Int, constant.Float:
 		number, _ := constant.Float64Val(value)
-		r.numbers = append(r.numbers, number)
+		d.numbers = append(d.numbers, number)
 	}
 }
 
@@ -348,70 +258,8 @@ func textOf(e ast.Expr) string {
 	return text
 }
 
-// addTools takes the literals among some operands for names, if the first is a tool's name or server.
-func (r *reader) addTools(operands ...ast.Expr) {
-	if len(operands) == 0 || operands[0] == nil || !namesATool.MatchString(types.ExprString(operands[0])) {
-		return
-	}
-	for _, e := range operands[1:] {
-		word := textOf(e)
-		switch {
-		case word == "":
-			continue
-		case strings.HasSuffix(types.ExprString(operands[0]), ".Server"):
-			r.patterns = append(r.patterns, toolname.All(word))
-		case strings.HasSuffix(word, "_"):
-			r.patterns = append(r.patterns, word+"*")
-		case strings.HasPrefix(word, "_"):
-			r.patterns = append(r.patterns, "*"+word)
-		default:
-			r.patterns = append(r.patterns, word)
-		}
-		r.tools = append(r.tools, word)
-	}
-}
-
-func (r *reader) addKey(e ast.Expr) {
-	name := textOf(e)
-	if name != "" && !slices.ContainsFunc(r.keys, func(k key) bool { return k.path[0] == name }) {
-		r.keys = append(r.keys, key{path: []string{name}})
-	}
-}
-
-// keysOf returns the members that encoding/json would decode into a struct.
-func (r *reader) keysOf(s *ast.StructType, above []string) (keys []key) {
-	for _, f := range s.Fields.List {
-		for _, name := range f.Names {
-			member := strings.ToLower(name.Name)
-			if given, _, _ := strings.Cut(reflect.StructTag(textOf(f.Tag)).Get("json"), ","); given != "" {
-				member = given
-			}
-			path := append(slices.Clip(above), member)
-			switch inner := r.structOf(f.Type); {
-			case !name.IsExported():
-			case inner != nil && len(path) < maxNesting:
-				keys = append(keys, r.keysOf(inner, path)...)
-			default:
-				keys = append(keys, key{path: path, kind: f.Type})
-			}
-		}
-	}
-	return keys
-}
-
-// structOf returns the struct that a type is, names or points to, or nil.
-func (r *reader) structOf(kind ast.Expr) *ast.StructType {
-	for _, p := range r.declared[strings.TrimPrefix(types.ExprString(kind), "*")] {
-		if spec, ok := p.node.(*ast.TypeSpec); ok {
-			kind = spec.Type
-		}
-	}
-	s, _ := kind.(*ast.StructType)
-	return s
-}
-
-// valuesOf returns the constants that fit a type.
-func valuesOf(kind ast.Expr, words []string, numbers []float64) (values []any) {
+// samplesOf pairs each key with each constant that fits its type.
+func samplesOf(keys []key, words []string, numbers []float64) (samples []json.RawMessage) {
 	var texts, amounts []any
 	for _, word := range append(slices.Clip(words), "x") {
 		texts = append(texts, word)
@@ -419,23 +267,31 @@ func valuesOf(kind ast.Expr, words []string, numbers []float64) (values []any) {
 	for _, number := range append(slices.Clip(numbers), 1, 10, 100, 1000, 10_000) {
 		amounts = append(amounts, number)
 	}
-	switch kind := kind.(type) {
-	case *ast.StarExpr:
-		return valuesOf(kind.X, words, numbers)
-	case *ast.ArrayType:
-		for _, item := range valuesOf(kind.Elt, words, numbers) {
-			values = append(values, []any{item})
+	if len(keys) == 0 {
+		keys = []key{{name: "text"}} // the gate may search the whole of the arguments
+	}
+	for _, k := range keys {
+		kind, isList := strings.CutPrefix(strings.TrimPrefix(k.kind, "*"), "[]")
+		values := slices.Concat(texts, amounts, []any{true})
+		switch strings.TrimRight(kind, "0123456789") {
+		case "string":
+			values = texts
+		case "bool":
+			values = []any{false}
+		case "int", "uint", "float":
+			values = amounts
 		}
-		return values
-	case *ast.Ident:
-		switch {
-		case kind.Name == "string":
-			return texts
-		case kind.Name == "bool":
-			return []any{false}
-		case strings.Contains(kind.Name, "int"), strings.HasPrefix(kind.Name, "float"):
-			return amounts
+		for _, value := range values {
+			if isList {
+				value = []any{value}
+			}
+			for _, name := range slices.Backward(strings.Split(k.name, ".")) {
+				value = map[string]any{name: value}
+			}
+			if sample, err := json.Marshal(value); err == nil {
+				samples = append(samples, sample)
+			}
 		}
 	}
-	return slices.Concat(texts, amounts, []any{true})
+	return samples
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func TestALawReachesWhatTheUserTyped(t *testing.T) {
-	slow(t)
+	onlySearches(t)
 	allowIf := func(when string) gate.Gate {
 		return parse(t, "default = 'deny'\n[[rule]]\neffect = 'allow'\ntools = ['mail']\nwhen = '"+when+"'")
 	}
@@ -35,7 +35,7 @@ func TestALawReachesWhatTheUserTyped(t *testing.T) {
 }
 
 func TestALawReachesAGoGateThatReadsWords(t *testing.T) {
-	slow(t)
+	onlySearches(t)
 	trusting := gate.Func(func(r gate.Request) gate.Decision {
 		var args struct {
 			To string `json:"to"`
