@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"sync"
 	"time"
 
@@ -128,27 +127,28 @@ func decodeArgs(raw []byte) ref.Val {
 	if err != nil {
 		return types.WrapErr(fmt.Errorf("args: %w", err))
 	}
-	return types.DefaultTypeAdapter.NativeToValue(withInfinities(v))
+	return argsAdapter{}.NativeToValue(v)
 }
 
-// withInfinities rounds each number in a decoded value that is too large for a double to an infinity, in place.
-// CEL would fail on it only if it came to read it, and in a list that depends on what the condition makes of the rest.
-func withInfinities(v any) any {
+// An argsAdapter gives CEL the parts of decoded arguments as it reads them, and rounds a number that is too large
+// for a double to an infinity. CEL would fail on one only if it came to read it, and in a list that depends on what
+// the condition makes of the rest.
+type argsAdapter struct{}
+
+func (a argsAdapter) NativeToValue(v any) ref.Val {
 	switch v := v.(type) {
-	case json.Number:
-		if rounded, _ := v.Float64(); math.IsInf(rounded, 0) {
-			return rounded
-		}
-	case []any:
-		for i, item := range v {
-			v[i] = withInfinities(item)
-		}
 	case map[string]any:
-		for name, member := range v {
-			v[name] = withInfinities(member)
+		return types.NewMap(a, v)
+	case []any:
+		return types.NewList(a, v)
+	case json.Number:
+		if whole, err := v.Int64(); err == nil {
+			return types.Int(whole)
 		}
+		rounded, _ := v.Float64() // an error says only that it is an infinity
+		return types.Double(rounded)
 	}
-	return v
+	return types.DefaultTypeAdapter.NativeToValue(v)
 }
 
 var (
