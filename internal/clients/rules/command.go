@@ -133,31 +133,7 @@ func (r *Rules) NamesUnread(line string) bool {
 // nothing that the shell expands, assigns or redirects.
 func (r *Rules) allows(line string) bool {
 	isBare := func(s *syntax.Stmt) bool { return len(s.Redirs) == 0 && !s.Background && !s.Coprocess }
-	return isOnlyCommands(line, isBare, r.allowsWords)
-}
-
-// isOnlyCommands reports whether a line is only lists and pipes of simple commands, at least one, that
-// assign nothing. Each statement, and the words of each command, must also pass their test.
-func isOnlyCommands(line string, statement func(*syntax.Stmt) bool, words func(cmdline.Command) bool) bool {
-	const maxParsed = 128 << 10 // so that no nesting overflows the parser's stack, which nothing recovers from
-	if len(line) > maxParsed {
-		return false
-	}
-	file, err := syntax.NewParser().Parse(strings.NewReader(line), "")
-	if err != nil || len(file.Stmts) == 0 {
-		return false
-	}
-	var passes func(*syntax.Stmt) bool
-	passes = func(s *syntax.Stmt) bool {
-		switch cmd := s.Cmd.(type) {
-		case *syntax.BinaryCmd:
-			return statement(s) && passes(cmd.X) && passes(cmd.Y)
-		case *syntax.CallExpr:
-			return statement(s) && len(cmd.Assigns) == 0 && words(cmdline.Words(line, cmd.Args))
-		}
-		return false
-	}
-	return !slices.ContainsFunc(file.Stmts, func(s *syntax.Stmt) bool { return !passes(s) })
+	return cmdline.Parse(line).IsOnlyCommands(isBare, r.allowsWords)
 }
 
 func (r *Rules) allowsWords(words cmdline.Command) bool {

@@ -333,6 +333,7 @@ func TestWhichLinesAreOnlyCommands(t *testing.T) {
 		"make a || (make b)":                   {false, false},
 		"make a; id":                           {false, false},
 		"make $(id)":                           {false, false},
+		"make a\r#; id":                        {false, false}, // to bash, no comment starts there
 		"make " + strings.Repeat("a", 129<<10): {false, false},
 	} {
 		allowed, unasked := r.Command(line) == Allow, r.LikelyUnasked(line)

@@ -22,7 +22,7 @@ func (r *Rules) LikelyUnasked(line string) bool {
 	}
 	opensAFile := func(to *syntax.Redirect) bool { return to.Op != syntax.DplOut && to.Word.Lit() != "/dev/null" }
 	opensNone := func(s *syntax.Stmt) bool { return !slices.ContainsFunc(s.Redirs, opensAFile) }
-	return isOnlyCommands(line, opensNone, r.likelyUnasked)
+	return cmdline.Parse(line).IsOnlyCommands(opensNone, r.likelyUnasked)
 }
 
 func (r *Rules) likelyUnasked(words cmdline.Command) bool {

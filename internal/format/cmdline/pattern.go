@@ -53,7 +53,7 @@ func ParsePattern(source string) (Pattern, error) {
 		p.More = true
 		args = args[:len(args)-1]
 	}
-	for _, w := range Words(l.text, args) {
+	for _, w := range wordsOf(l.text, args) {
 		if !w.IsKnown() {
 			return refuse("has "+quote(w.Text)+", which bash would expand",
 				"only a last * is special, as a word of its own; write the word out, or quote it to mean just that text")

@@ -33,6 +33,25 @@ func (l *Line) Outside(patterns []Pattern) (what Why, is bool) {
 	return fault, fault != Why{}
 }
 
+// IsOnlyCommands reports whether the line is surely only lists and pipes of simple commands, at least one, that
+// assign nothing. Each statement, and the words of each command, must also pass their test.
+func (l *Line) IsOnlyCommands(statement func(*syntax.Stmt) bool, words func(Command) bool) bool {
+	if l.isInDoubt() || len(l.file.Stmts) == 0 {
+		return false
+	}
+	var passes func(*syntax.Stmt) bool
+	passes = func(s *syntax.Stmt) bool {
+		switch cmd := s.Cmd.(type) {
+		case *syntax.BinaryCmd:
+			return statement(s) && passes(cmd.X) && passes(cmd.Y)
+		case *syntax.CallExpr:
+			return statement(s) && len(cmd.Assigns) == 0 && words(wordsOf(l.text, cmd.Args))
+		}
+		return false
+	}
+	return !slices.ContainsFunc(l.file.Stmts, func(s *syntax.Stmt) bool { return !passes(s) })
+}
+
 // joinedWord is a backslash that ends a line in the middle of a word or an operator.
 var joinedWord = lazy.Regexp(`(^|[^ \t]|\\[ \t])\\\n`)
 
@@ -49,7 +68,7 @@ func (l *Line) readPlain() (commands []Command, fault Why) {
 			return commands, l.blame(node, what)
 		}
 		if call, isCall := node.(*syntax.CallExpr); isCall {
-			commands = append(commands, Words(l.text, call.Args))
+			commands = append(commands, wordsOf(l.text, call.Args))
 		}
 	}
 	if len(commands) == 0 {
@@ -68,7 +87,7 @@ func (l *Line) blame(part syntax.Node, what string) Why {
 		}
 		if call, isCall := s.Cmd.(*syntax.CallExpr); isCall && len(call.Args) > 0 {
 			why.Full = quote(sourceOf(l.text, s)) + " " + what
-			why.Brief = Words(l.text, call.Args).says("", " "+what, nil).Brief
+			why.Brief = wordsOf(l.text, call.Args).says("", " "+what, nil).Brief
 		}
 	}
 	return why
@@ -137,7 +156,7 @@ func (l *Line) isKeyword(t *syntax.TimeClause) bool {
 }
 
 func (l *Line) isPlainCall(call *syntax.CallExpr) bool {
-	words := Words(l.text, call.Args)
+	words := wordsOf(l.text, call.Args)
 	for i, w := range words {
 		// Braces are expanded first, and can put an expansion together, as {$,}{x@P} does.
 		if w.braces && buildsExpansion.MatchString(sourceOf(l.text, call.Args[i])) {
@@ -197,7 +216,7 @@ func (l *Line) notPlainRedirect(r *syntax.Redirect) string {
 	if r.N != nil && (len(r.N.Value) > 1 || redirectsBoth(r)) {
 		return mayEvaluate
 	}
-	target := Words(l.text, []*syntax.Word{r.Word})[0]
+	target := wordsOf(l.text, []*syntax.Word{r.Word})[0]
 	switch r.Op {
 	case syntax.Hdoc, syntax.DashHdoc, syntax.WordHdoc:
 		return ""

@@ -45,7 +45,7 @@ const (
 
 // words takes $HOME for one word, as ~ is, unless the line may have changed it.
 func (s *search) words(l *Line, args []*syntax.Word) Command {
-	words := Words(l.text, args)
+	words := wordsOf(l.text, args)
 	for i, w := range words {
 		if w.byHome && !s.setsHome {
 			words[i].splits = false
@@ -91,7 +91,8 @@ func (s *search) line(l *Line, nesting int) []Command {
 			}
 		case *syntax.Redirect:
 			if node.Op == syntax.RdrIn {
-				s.found = append(s.found, append(Command{{Text: InputFrom}}, Words(l.text, []*syntax.Word{node.Word})...))
+				file := wordsOf(l.text, []*syntax.Word{node.Word})
+				s.found = append(s.found, append(Command{{Text: InputFrom}}, file...))
 			}
 		case *syntax.Assign:
 			if node.Name != nil && codeVariable.MatchString(node.Name.Value) {
@@ -136,7 +137,7 @@ func declaration(line string, d *syntax.DeclClause) Command {
 	for _, a := range d.Args {
 		var w Word
 		if a.Value != nil {
-			w = Words(line, []*syntax.Word{a.Value})[0]
+			w = wordsOf(line, []*syntax.Word{a.Value})[0]
 		}
 		if a.Name != nil {
 			name := a.Name.Value

@@ -70,8 +70,8 @@ var (
 	hasClass  = lazy.Regexp(`(?s)\[.*\]`)
 )
 
-// Words returns those of a command in a line.
-func Words(line string, args []*syntax.Word) (words Command) {
+// wordsOf returns those of a command in a line.
+func wordsOf(line string, args []*syntax.Word) (words Command) {
 	for _, arg := range args {
 		var b wordBuilder
 		b.add(line, arg.Parts, false)
