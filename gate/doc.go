@@ -4,6 +4,9 @@
 // limits for each principal, and give it to a dispatcher. Package policy reads a gate with rules from a file,
 // and [Func] makes one of your own code.
 //
+//	g := gate.Basic{Default: gate.Ask, Principals: map[string]gate.Limits{"verifier": {ReadOnly: true}}}
+//	d, err := dispatch.New(dispatch.Config{Gate: g, Tools: tools})
+//
 // A [Gate] decides over a plain description of a tool, so a test can suppose any tool and call Decide itself.
 // Package contracttest has laws for such tests.
 //

@@ -2,6 +2,14 @@
 //
 // Call [Decode] to read a file's bytes, and [Encode] to write them. docs/reference.md describes the keys.
 //
+//	m, err := manifest.Decode("scan.toml", []byte(`
+//	name = "scan"
+//	command = ["./scan.sh"]
+//	read_only = true`))
+//	fmt.Println(m.Contract) // scan: claims read-only, declared, risk high
+//
+// # What is not enforced
+//
 // The contract is always Declared, whatever the file says and whatever was encoded. This package does no I/O, so it
 // checks neither that a claim is true nor that the command exists: that is the work of package foundry.
 package manifest

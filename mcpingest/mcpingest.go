@@ -4,6 +4,13 @@
 // Call [Decode] with the bytes as they arrived: a trip through an SDK's types turns absent hints into
 // false ones and drops unknown members. Give a client what [Advertise] returns.
 //
+//	tools, problems, err := mcpingest.Decode("fs", listing) // problems name the tools that are left out
+//	for _, c := range tools {
+//		definitions = append(definitions, mcpingest.Advertise(c, c.Name()))
+//	}
+//
+// # What is not enforced
+//
 // Only a definition's form is checked. Its hints stay claims, and its description, which a model
 // will read, is passed on as the server wrote it.
 package mcpingest

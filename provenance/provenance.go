@@ -1,6 +1,11 @@
 // Package provenance records who vouches for a tool's claims.
 //
-// Get a [Provenance] from a contract's method of that name, and start with its [Provenance.Level].
+// Get a [Provenance] from a contract's method of that name, and start with its [Provenance.Level]:
+//
+//	p := clock.Contract().Provenance()
+//	fmt.Println(p.Level(), p.Origin()) // trusted host, for a built-in
+//
+// # What is not enforced
 //
 // It is a record to show and to write policy over, and enforces nothing: a copy still says Trusted after its tool
 // has been revoked. No function accepts one as authority, and no exported function returns a Trusted one from

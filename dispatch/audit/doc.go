@@ -4,6 +4,12 @@
 // dispatcher of your own, list the [Log] from [Open], or the observer from [To], among its observers.
 // Several processes may share one file.
 //
+//	trail, err := audit.Open(path, audit.Options{})
+//	d, err := dispatch.New(dispatch.Config{Gate: g, Tools: tools, Observers: []dispatch.Observer{trail}})
+//	for entry, err := range audit.Read(path) {
+//		fmt.Println(entry.Tool, entry.Effect, entry.Outcome, err)
+//	}
+//
 // # What is not enforced
 //
 // The log is a record for people. It is not signed, no filter sees it, and nothing is decided from it. A line that

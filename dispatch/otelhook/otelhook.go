@@ -1,7 +1,12 @@
 // Package otelhook reports a dispatcher's calls to OpenTelemetry, following the GenAI semantic conventions for
 // tool execution. It is a package of its own so that only programs that want OpenTelemetry link it.
 //
-// Call [New], and give its observer to toolgrade.WithObserver or to a dispatcher's Config.
+// Call [New], and give its observer to toolgrade.WithObserver or to a dispatcher's Config:
+//
+//	hook, err := otelhook.New(otel.GetTracerProvider(), otel.GetMeterProvider())
+//	w, err := toolgrade.Open(ctx, dir, toolgrade.WithObserver(hook))
+//
+// # What is not enforced
 //
 // It decides nothing, and is no audit log: a provider may sample or drop what it is given. The ids of calls and
 // sessions, and the names of principals, go into spans as the host gave them.

@@ -4,6 +4,9 @@
 // given another [Store], as by toolgrade.WithSessions. Replicas that share a store, such as that of package
 // postgres, share their sessions.
 //
+//	w, err := toolgrade.Open(ctx, dir, toolgrade.WithSessions(&sessions.Memory{MaxBytes: 16 << 20}))
+//	outcomes := w.Session(conversationID).Batch(ctx, calls)
+//
 // To write a store, implement [Store] and run sessionstest.TestStore on it. It can keep a session's history as the
 // bytes of [gate.History.MarshalBinary], and change it with [gate.History.With] and [gate.History.WithWords].
 //

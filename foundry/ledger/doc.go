@@ -3,7 +3,14 @@
 //
 // A host of an agent gets its [Ledger] from Foundry.Ledger, for its approvers, its log and its backups. To use one
 // by itself, call [AddRoot] once on each host, then [Open]. [Ledger.Append] records a decision, and [Ledger.View]
-// reads them. To keep the entries elsewhere than in a file, use package postgres, or implement [Store] and run
+// reads them:
+//
+//	err := ledger.AddRoot(home, approver.PublicKey())
+//	l, err := ledger.Open(ctx, home, nil)
+//	revoke := ledger.Entry{Kind: ledger.Revoke, Project: "shop", Tools: []ledger.Item{{Name: "todo_scan"}}}
+//	_, err = l.Append(ctx, revoke, nil) // it adds no power, so it needs no key
+//
+// To keep the entries elsewhere than in a file, use package postgres, or implement [Store] and run
 // ledgertest.TestStore on it.
 //
 // A store holds the bytes and has no authority: each host starts from its own root keys, verifies signatures itself,

@@ -4,6 +4,13 @@
 // to a dispatcher as its gate. A workspace from toolgrade.Open has done that already. docs/policy.md teaches the
 // keys, and [JSONSchema] has them all.
 //
+//	p, err := policy.Parse(".", "policy.toml", []byte(`
+//	[[rule]]
+//	effect = "allow"
+//	tools = ["github__get_*"]
+//	when = 'args.owner == "acme"'`))
+//	decision := p.Decide(gate.Request{Tool: gate.Tool{Name: "github__get_issue"}, Args: []byte(`{"owner":"acme"}`)})
+//
 // # The order of precedence
 //
 // The order of rules never matters:
