@@ -36,7 +36,8 @@ It exits with 0 even after a fault, and then denies what it still can and asks a
 		Example: "  toolgrade hook < event.json",
 		// A client reads an answer only after exit code 0, and takes 1 for "go on". So a fault is only a warning.
 		Run: func(cmd *cobra.Command, _ []string) {
-			debug.SetGCPercent(400)                                         // so that a usual answer ends before the first collection
+			// A usual answer then ends before the first collection.
+			debug.SetGCPercent(400)
 			input, _ := io.ReadAll(io.LimitReader(os.Stdin, hook.MaxInput)) // what is missing from it is in doubt
 			h := hook.Hook{Project: clientsProject(a.dir), Home: cmp.Or(os.Getenv("TOOLGRADE_HOME"), home)}
 			h.Open = a.openEngine

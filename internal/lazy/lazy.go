@@ -47,6 +47,10 @@ func (p *Pattern) FindAllStringSubmatch(s string, n int) [][]string {
 	return p.compiled().FindAllStringSubmatch(s, n)
 }
 
+func (p *Pattern) FindAllStringSubmatchIndex(s string, n int) [][]int {
+	return p.compiled().FindAllStringSubmatchIndex(s, n)
+}
+
 func (p *Pattern) FindAllSubmatchIndex(b []byte, n int) [][]int {
 	return p.compiled().FindAllSubmatchIndex(b, n)
 }

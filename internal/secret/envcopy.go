@@ -3,19 +3,22 @@ package secret
 import (
 	"slices"
 	"strings"
+
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // notGiven stands in a copy of an env file for a value. It is the same for each, so it tells nothing of any.
 const notGiven = "withheld-by-toolgrade"
 
 var (
-	envStart = lazy(`^[ \t]*(?:export[ \t]+)?([\w.-]+)([ \t]*=|:[ \t])[ \t]*`)
+	envStart = lazy.Regexp(`^[ \t]*(?:export[ \t]+)?([\w.-]+)([ \t]*=|:[ \t])[ \t]*`)
 	// A value in quotes may span lines, and so may one whose line ends in a backslash.
-	envValue = lazy(`^(?s:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*\\?)'|` + "`([^`]*)`|((?:[^\"'`\\n](?:\\\\\\n|[^\\n])*)?))")
-	envNote  = lazy(`(^|[ \t])#.*`)
-	envName  = lazy(`^([A-Z_][A-Z0-9_]*|[a-z_][a-z0-9_]*)$`)
-	bareURL  = lazy(`^[a-z]+://([a-z0-9.:-]+)(/api)?(/v[0-9])?/?$`)
-	scheme   = lazy(`^(https?|wss?|(postgres(ql)?|mysql|mongodb|rediss?|amqps?)(\+[a-z0-9]{1,10})?)://`)
+	envValue = lazy.Regexp(`^(?s:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*\\?)'|` +
+		"`([^`]*)`|((?:[^\"'`\\n](?:\\\\\\n|[^\\n])*)?))")
+	envNote = lazy.Regexp(`(^|[ \t])#.*`)
+	envName = lazy.Regexp(`^([A-Z_][A-Z0-9_]*|[a-z_][a-z0-9_]*)$`)
+	bareURL = lazy.Regexp(`^[a-z]+://([a-z0-9.:-]+)(/api)?(/v[0-9])?/?$`)
+	scheme  = lazy.Regexp(`^(https?|wss?|(postgres(ql)?|mysql|mongodb|rediss?|amqps?)(\+[a-z0-9]{1,10})?)://`)
 )
 
 // EnvCopy returns an env file with only its names and its [Harmless] values. It is written anew,
@@ -40,8 +43,8 @@ func EnvCopy(data []byte, declared, environ []string) string {
 		case isPlain:
 			out.WriteString(start + v.value + "\n")
 		case isInEnviron:
-		case scheme().MatchString(v.value): // a program may parse it as it starts
-			out.WriteString(start + scheme().FindString(v.value) + notGiven + ".invalid\n")
+		case scheme.MatchString(v.value): // a program may parse it as it starts
+			out.WriteString(start + scheme.FindString(v.value) + notGiven + ".invalid\n")
 		default:
 			out.WriteString(start + notGiven + "\n")
 		}
@@ -60,24 +63,24 @@ type envSetting struct {
 func parseEnv(data []byte) (list []envSetting) {
 	rest := strings.ReplaceAll(strings.TrimPrefix(string(data), "\uFEFF"), "\r\n", "\n")
 	for rest != "" {
-		start := envStart().FindStringSubmatch(rest)
+		start := envStart.FindStringSubmatch(rest)
 		if start == nil {
 			_, rest, _ = strings.Cut(rest, "\n")
 			continue
 		}
 		rest = rest[len(start[0]):]
-		m := envValue().FindStringSubmatch(rest)
+		m := envValue.FindStringSubmatch(rest)
 		if m[0] == "" && rest != "" && rest[0] != '\n' {
 			break
 		}
 		var after string
 		after, rest, _ = strings.Cut(rest[len(m[0]):], "\n")
-		unquoted := strings.TrimSpace(envNote().ReplaceAllString(m[4], ""))
+		unquoted := strings.TrimSpace(envNote.ReplaceAllString(m[4], ""))
 		list = append(list, envSetting{
 			name:     start[1],
 			hasColon: start[2][0] == ':',
 			value:    m[1] + m[2] + m[3] + unquoted,
-			sure:     strings.TrimSpace(envNote().ReplaceAllString(after, "")) == "",
+			sure:     strings.TrimSpace(envNote.ReplaceAllString(after, "")) == "",
 		})
 	}
 	return list
@@ -86,12 +89,12 @@ func parseEnv(data []byte) (list []envSetting) {
 // isVariable tells a name from a stray piece of a key, such as the last line of one in base64.
 func (v envSetting) isVariable() bool {
 	mayBePadded := strings.Trim(v.value, "=") == "" && !strings.Contains(v.name, "_")
-	return envName().MatchString(v.name) && !mayBePadded && len(Find("", v.name)) == 0
+	return envName.MatchString(v.name) && !mayBePadded && len(Find("", v.name)) == 0
 }
 
 // isPlainSetting is [Harmless], and also takes a URL that is only an address, or a host of harmless words.
 func isPlainSetting(name, value string) bool {
-	m := bareURL().FindStringSubmatch(value)
+	m := bareURL.FindStringSubmatch(value)
 	if m == nil {
 		return Harmless(name, value)
 	}

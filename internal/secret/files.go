@@ -10,6 +10,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/format/tomlfile"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
@@ -31,29 +32,30 @@ func InConfig(data []byte) bool {
 	return inTree("", "", tree) || inComments(config)
 }
 
-var comment = lazy(`(?m)(?:^|\s)(?://|#).*|(?s:\s/\*.*?\*/)`)
+var comment = lazy.Regexp(`(?m)(?:^|\s)(?://|#).*|(?s:\s/\*.*?\*/)`)
 
 // inComments finds an entry that was commented out with its token.
 func inComments(config string) bool {
-	hasSecret := func(comment string) bool { return InText([]byte(comment)) }
-	return slices.ContainsFunc(comment().FindAllString(config, -1), hasSecret)
+	return slices.ContainsFunc(comment.FindAllString(config, -1), hasSureSign)
 }
 
 // InText reports whether a text that need not parse has a sure sign of a secret: a token of a
 // known make, a password in a URL, or a value that is assigned to a secret's name.
 func InText(data []byte) bool {
 	data, err := text.Decode(data)
-	return err != nil || len(inside(spacedEquals().ReplaceAllString(string(data), "="), false)) > 0
+	return err != nil || hasSureSign(string(data))
 }
 
+func hasSureSign(s string) bool { return len(inside(spacedEquals.ReplaceAllString(s, "="), false)) > 0 }
+
 var (
-	spacedEquals = lazy(` *= *`)
-	plainHeader  = lazy(`(?i)^(accept(-.*)?|content-type|user-agent|.*-version)$`)
-	defaulted    = lazy(`\$\{(?:env:)?(\w+):-([^}]+)\}`)
+	spacedEquals = lazy.Regexp(` *= *`)
+	plainHeader  = lazy.Regexp(`(?i)^(accept(-.*)?|content-type|user-agent|.*-version)$`)
+	defaulted    = lazy.Regexp(`\$\{(?:env:)?(\w+):-([^}]+)\}`)
 )
 
 // PlainHeader reports whether a header is one that never has a credential, such as Accept.
-func PlainHeader(name string) bool { return plainHeader().MatchString(name) }
+func PlainHeader(name string) bool { return plainHeader.MatchString(name) }
 
 // inTree searches a decoded value, which has a key in a table that itself has the key parent.
 func inTree(parent, key string, value any) bool {
@@ -83,7 +85,7 @@ func inTree(parent, key string, value any) bool {
 			return false
 		}
 		isHeader := strings.HasSuffix(strings.ToLower(parent), "headers") && !PlainHeader(key)
-		written := authScheme().ReplaceAllString(reference().ReplaceAllString(value, ""), "")
+		written := authScheme.ReplaceAllString(reference.ReplaceAllString(value, ""), "")
 		if isHeader && !Harmless(key, written) {
 			return true
 		}
@@ -94,12 +96,12 @@ func inTree(parent, key string, value any) bool {
 
 // inDefaults finds a secret that is the default of a reference, as in ${TOKEN:-…}.
 func inDefaults(value string) bool {
-	return slices.ContainsFunc(defaulted().FindAllStringSubmatch(value, -1), func(m []string) bool {
+	return slices.ContainsFunc(defaulted.FindAllStringSubmatch(value, -1), func(m []string) bool {
 		return len(Find(m[1], m[2])) > 0
 	})
 }
 
-var gitSetting = lazy(`^\s*(?:\[[^\]]*\])?[\s#;]*([A-Za-z][\w-]*)\s*=\s*(.*?)\s*$`)
+var gitSetting = lazy.Regexp(`^\s*(?:\[[^\]]*\])?[\s#;]*([A-Za-z][\w-]*)\s*=\s*(.*?)\s*$`)
 
 // InGitConfig reports whether a git config, or one line of it, may hold a credential: in a URL,
 // in an extra header, in a helper's command, or under a key such as password. It follows no include.
@@ -108,7 +110,7 @@ func InGitConfig(data []byte) bool {
 		if len(inside(line, false)) > 0 {
 			return true
 		}
-		m := gitSetting().FindStringSubmatch(line)
+		m := gitSetting.FindStringSubmatch(line)
 		if m == nil {
 			continue
 		}
@@ -117,7 +119,7 @@ func InGitConfig(data []byte) bool {
 		switch {
 		case key == "extraheader" && value != "":
 			return true
-		case key == "helper" && helperPassword().MatchString(value):
+		case key == "helper" && helperPassword.MatchString(value):
 			return true
 		case key == "signingkey" || key == "cookiefile": // these name one
 		case (Named(m[1]) || key == "smtppass") && len(Find("password", value)) > 0:
@@ -127,4 +129,4 @@ func InGitConfig(data []byte) bool {
 	return false
 }
 
-var helperPassword = lazy(`password=[^\s$"'\\` + "`]")
+var helperPassword = lazy.Regexp(`password=[^\s$"'\\` + "`]")

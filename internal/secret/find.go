@@ -3,9 +3,10 @@ package secret
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // A Span is the part value[Start:End] of a value, which may be a secret.
@@ -21,10 +22,10 @@ type Span struct {
 func (s Span) Overlaps(other Span) bool { return s.Start < other.End && other.Start < s.End }
 
 var (
-	authScheme = lazy(`(?i)^(bearer|basic|token) +`)
-	urlStart   = lazy(`^[A-Za-z][A-Za-z0-9+.:-]*://`)
+	authScheme = lazy.Regexp(`(?i)^(bearer|basic|token) +`)
+	urlStart   = lazy.Regexp(`^[A-Za-z][A-Za-z0-9+.:-]*://`)
 	// A reference is a variable's name, in the spelling of a config or of a shell.
-	reference = lazy(`\$\{[^}]*\}|\{(env|file):[^}]*\}|^\$[A-Za-z_]\w*$`)
+	reference = lazy.Regexp(`\$\{[^}]*\}|\{(env|file):[^}]*\}|^\$[A-Za-z_]\w*$`)
 )
 
 // Whole returns all of a value as a secret, but for a leading word such as Bearer and the space around it.
@@ -34,14 +35,14 @@ func Whole(value string) []Span {
 		return nil
 	}
 	start := strings.Index(value, trimmed)
-	return []Span{{Start: start + len(authScheme().FindString(trimmed)), End: start + len(trimmed)}}
+	return []Span{{Start: start + len(authScheme.FindString(trimmed)), End: start + len(trimmed)}}
 }
 
 // FindInHeaders returns each value in a JSON object of headers, but for those that never have a credential.
 func FindInHeaders(object string) (spans []Span) {
-	for _, m := range member().FindAllStringSubmatchIndex(object, -1) {
+	for _, m := range member.FindAllStringSubmatchIndex(object, -1) {
 		name := object[m[2]:m[3]]
-		if plainHeader().MatchString(name) {
+		if plainHeader.MatchString(name) {
 			continue
 		}
 		for _, s := range Whole(object[m[4]:m[5]]) {
@@ -68,27 +69,27 @@ func Find(name, value string) []Span {
 // find is [Find], with every name that suggests a secret taken at its word.
 func find(name, value string) []Span {
 	trimmed := strings.TrimSpace(value)
-	scheme := authScheme().FindString(trimmed)
+	scheme := authScheme.FindString(trimmed)
 	rest := trimmed[len(scheme):]
 	whole := Whole(value)
 	switch {
-	case reference().ReplaceAllString(rest, "") == "" || isSetting(rest):
+	case reference.ReplaceAllString(rest, "") == "" || isSetting(rest):
 		return nil
-	case isPath(trimmed) && (!Named(name) || !oneSegment().MatchString(trimmed)):
+	case isPath(trimmed) && (!Named(name) || !oneSegment.MatchString(trimmed)):
 		return nil
 	case scheme != "" && !strings.Contains(rest, " ") && (Named(name) || Distinct(rest)):
 		return whole
 	case strings.Contains(strings.ToLower(name), "header") && strings.HasPrefix(trimmed, "{"):
 		harmless := func(s Span) bool { return Harmless(s.Key, value[s.Start:s.End]) || namesAnIdentifier(s.Key) }
 		return slices.DeleteFunc(FindInHeaders(value), func(s Span) bool {
-			return harmless(s) || reference().MatchString(value[s.Start:s.End])
+			return harmless(s) || reference.MatchString(value[s.Start:s.End])
 		})
 	case !Named(name):
 		spans := inside(value, !namesAnIdentifier(name))
 		if hintsAtSecret(name) {
 			spans = Certain(spans)
 		}
-		if len(spans) > 0 && oneToken().MatchString(trimmed) { // the rest of it is no less secret
+		if len(spans) > 0 && oneToken.MatchString(trimmed) { // the rest of it is no less secret
 			whole[0].ByLook = !slices.ContainsFunc(spans, func(s Span) bool { return !s.ByLook })
 			return whole
 		}
@@ -96,7 +97,7 @@ func find(name, value string) []Span {
 	}
 	// A program parses these, so they keep their shape if the secret in them can be told.
 	isObject := strings.HasPrefix(trimmed, "{") && json.Valid([]byte(trimmed))
-	if isObject || urlStart().MatchString(trimmed) {
+	if isObject || urlStart.MatchString(trimmed) {
 		if spans := inside(value, true); len(spans) > 0 {
 			return Certain(spans)
 		}
@@ -116,14 +117,14 @@ func Certain(spans []Span) []Span {
 }
 
 var (
-	relativeFile = lazy(`^[\w./-]+\.(json|pem|key|p12|txt|ya?ml|toml)$`)
-	oneSegment   = lazy(`^/[^/]+$`) // which may as well be a password
-	oneToken     = lazy(`^[\w.+~-]+=*$`)
-	flagAlone    = lazy(`^--?[A-Za-z][\w.-]*$`)
-	flagAndValue = lazy(`^(--?[A-Za-z][\w.-]*|[A-Za-z_]\w*)=`)
+	relativeFile = lazy.Regexp(`^[\w./-]+\.(json|pem|key|p12|txt|ya?ml|toml)$`)
+	oneSegment   = lazy.Regexp(`^/[^/]+$`) // which may as well be a password
+	oneToken     = lazy.Regexp(`^[\w.+~-]+=*$`)
+	flagAlone    = lazy.Regexp(`^--?[A-Za-z][\w.-]*$`)
+	flagAndValue = lazy.Regexp(`^(--?[A-Za-z][\w.-]*|[A-Za-z_]\w*)=`)
 	// The clients of MySQL take a password with no space after -p. Other programs' -print and -p8080 do not match.
-	joinedPassword = lazy(`^-p([^\s/=:]*([A-Z]|[a-z][0-9]|[0-9][a-z])[^\s/=:]*)$`)
-	shortNumber    = lazy(`^[0-9][0-9,.]{0,2}[a-z]{0,2}$`)
+	joinedPassword = lazy.Regexp(`^-p([^\s/=:]*([A-Z]|[a-z][0-9]|[0-9][a-z])[^\s/=:]*)$`)
+	shortNumber    = lazy.Regexp(`^[0-9][0-9,.]{0,2}[a-z]{0,2}$`)
 )
 
 // FindInWord is [Find] for one word of a command. before is the word before it, or "".
@@ -132,24 +133,24 @@ func FindInWord(before, word string) []Span {
 	start := 0
 	user, password, hasPassword := strings.Cut(word, ":")
 	switch {
-	case joinedPassword().MatchString(word) && len(word) >= len("-p")+4 && !reference().MatchString(word):
+	case joinedPassword.MatchString(word) && len(word) >= len("-p")+4 && !reference.MatchString(word):
 		return []Span{{Start: len("-p"), End: len(word), Key: "password"}}
-	case (before == "-u" || before == "--user") && hasPassword && !urlStart().MatchString(word):
+	case (before == "-u" || before == "--user") && hasPassword && !urlStart.MatchString(word):
 		name = "password"
 		start = len(user) + len(":")
 		if strings.Trim(password, "0123456789") == "" { // a user and a group
 			return nil
 		}
-	case flagAlone().MatchString(before) && Named(before) && !strings.HasPrefix(word, "-"):
+	case flagAlone.MatchString(before) && Named(before) && !strings.HasPrefix(word, "-"):
 		name = before
-	case flagAndValue().MatchString(word) && !strings.ContainsAny(word, " ;&"):
+	case flagAndValue.MatchString(word) && !strings.ContainsAny(word, " ;&"):
 		name, _, _ = strings.Cut(word, "=")
 		start = len(name) + len("=")
-	case flagAlone().MatchString(before) && !strings.HasPrefix(word, "-"):
+	case flagAlone.MatchString(before) && !strings.HasPrefix(word, "-"):
 		name = before
 	}
 	// sort --key 2 and jq --sort-keys . have no secret.
-	if strings.TrimLeft(name, "-") == "key" && (shortNumber().MatchString(word[start:]) || !Distinct(word[start:])) {
+	if strings.TrimLeft(name, "-") == "key" && (shortNumber.MatchString(word[start:]) || !Distinct(word[start:])) {
 		return nil
 	}
 	spans := Find(name, word[start:])
@@ -165,28 +166,28 @@ func FindInWord(before, word string) []Span {
 
 var (
 	// The password of a URL, or of a DSN such as user:password@tcp(host).
-	password = lazy(`://[^/:@\s]*:([^\s/]+)@|^[\w.-]+:(\S+)@(?:tcp|unix)\(|^[\w.-]+:([^\s/]+)@/`)
+	password = lazy.Regexp(`://[^/:@\s]*:([^\s/]+)@|^[\w.-]+:(\S+)@(?:tcp|unix)\(|^[\w.-]+:([^\s/]+)@/`)
 	// A user with no password, and too long to be a person's name.
-	tokenAsUser = lazy(`https?://([^/:@\s]{16,})(?::|:x-oauth-basic)?@`)
-	knownToken  = lazy(`\b(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|ntn_|lin_api_)[\w.-]{8,}` +
+	tokenAsUser = lazy.Regexp(`https?://([^/:@\s]{16,})(?::|:x-oauth-basic)?@`)
+	knownToken  = lazy.Regexp(`\b(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|ntn_|lin_api_)[\w.-]{8,}` +
 		`|\b[sr]k_(?:live|test)_\w{8,}` +
 		`|\b(?:sk-|AIza|npm_|hf_)[\w-]*[A-Z0-9][\w-]{12,}|\b(?:AKIA|ASIA)[A-Z0-9]{12,}|\beyJ[\w-]{8,}\.[\w.-]+` +
 		`|-----BEGIN [A-Z ]*PRIVATE KEY-----[^"]*?-----END [A-Z ]*PRIVATE KEY-----`)
 
-	member     = lazy(`"([\w.-]+)"\s*:\s*"((?:[^"\\]|\\.)*)"`)
-	header     = lazy(`([A-Za-z][\w-]*): *((?i:bearer |basic |token )?[^\s"',;]+)`)
-	assignment = lazy(`([\w.-]+)=(?:'([^']*)'|"([^"]*)"|\{([^}]*)\}|([^\s"'&;,=][^\s"'&;,]*))`)
-	flagged    = lazy(`(?:^|\s)(--[\w-]+) +([^\s"'&;,-][^\s"'&;,]*)`)
-	onlyFields = lazy(`^(\s*[\w.-]+=('[^']*'|[^\s()]*))+\s*$`)
-	identifier = lazy(`^[A-Za-z_.]+$`)
+	member     = lazy.Regexp(`"([\w.-]+)"\s*:\s*"((?:[^"\\]|\\.)*)"`)
+	header     = lazy.Regexp(`([A-Za-z][\w-]*): *((?i:bearer |basic |token )?[^\s"',;]+)`)
+	assignment = lazy.Regexp(`([\w.-]+)=(?:'([^']*)'|"([^"]*)"|\{([^}]*)\}|([^\s"'&;,=][^\s"'&;,]*))`)
+	flagged    = lazy.Regexp(`(?:^|\s)(--[\w-]+) +([^\s"'&;,-][^\s"'&;,]*)`)
+	onlyFields = lazy.Regexp(`^(\s*[\w.-]+=('[^']*'|[^\s()]*))+\s*$`)
+	identifier = lazy.Regexp(`^[A-Za-z_.]+$`)
 
-	longRun = lazy(`[A-Za-z0-9][A-Za-z0-9_+-]{15,}={0,2}`)
-	uuid    = lazy(`(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
-	hexRun  = lazy(`^[0-9a-f]{32,}$`)
+	longRun = lazy.Regexp(`[A-Za-z0-9][A-Za-z0-9_+-]{15,}={0,2}`)
+	uuid    = lazy.Regexp(`(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+	hexRun  = lazy.Regexp(`^[0-9a-f]{32,}$`)
 	// A digest, a commit, a variable's name and a path look random, and are not secrets.
-	publicRun = lazy(`sha(?:1|256|512)[:=-][\w+/=]+|[@#][0-9a-f]{40}\b|\$\{[^}]*\}` +
+	publicRun = lazy.Regexp(`sha(?:1|256|512)[:=-][\w+/=]+|[@#][0-9a-f]{40}\b|\$\{[^}]*\}` +
 		`|(?:^|[\s=:,"'])(?:~|\.{1,2})?/[\w.@+-]+/[\w./@+-]*|file://\S*|^[\w./-]+\.[a-z]{2,5}$`)
-	base64Value = lazy(`^[A-Za-z0-9+/]{32,}={0,2}$`)
+	base64Value = lazy.Regexp(`^[A-Za-z0-9+/]{32,}={0,2}$`)
 )
 
 // inside returns the secrets in a longer text. Unless random is set, what only looks random is left.
@@ -196,20 +197,20 @@ func inside(text string, random bool) []Span {
 	add := func(s Span) {
 		at, _ := slices.BinarySearchFunc(found, s.Start, func(known Span, start int) int { return known.End - 1 - start })
 		isFree := at == len(found) || found[at].Start >= s.End
-		if isFree && !reference().MatchString(text[s.Start:s.End]) {
+		if isFree && !reference.MatchString(text[s.Start:s.End]) {
 			found = slices.Insert(found, at, s)
 		}
 	}
-	for _, m := range tokenAsUser().FindAllStringSubmatchIndex(text, -1) {
+	for _, m := range tokenAsUser.FindAllStringSubmatchIndex(text, -1) {
 		add(Span{Start: m[2], End: m[3], Key: "password"})
 	}
-	for _, m := range password().FindAllStringSubmatchIndex(text, -1) {
+	for _, m := range password.FindAllStringSubmatchIndex(text, -1) {
 		start, end := lastGroup(m)
 		add(Span{Start: start, End: end, Key: "password"})
 	}
 	var public []Span
-	isFields := onlyFields().MatchString(text)
-	for _, pattern := range []*regexp.Regexp{member(), assignment(), header(), flagged()} {
+	isFields := onlyFields.MatchString(text)
+	for _, pattern := range []*lazy.Pattern{member, assignment, header, flagged} {
 		for _, m := range pattern.FindAllStringSubmatchIndex(text, -1) {
 			key := text[m[2]:m[3]]
 			start, end := lastGroup(m)
@@ -219,31 +220,31 @@ func inside(text string, random bool) []Span {
 			}
 			// The text may be a program, where token=name and "token: $T" assign no secret.
 			isField := isFields || m[2] == 0 || strings.ContainsRune("?&;", rune(text[m[2]-1]))
-			isData := pattern == member() || (pattern == assignment() && isField)
-			bare := authScheme().ReplaceAllString(value, "")
-			mayBeCode := identifier().MatchString(bare) || !Distinct(bare) || strings.ContainsAny(bare, "$`([{%\\")
+			isData := pattern == member || (pattern == assignment && isField)
+			bare := authScheme.ReplaceAllString(value, "")
+			mayBeCode := identifier.MatchString(bare) || !Distinct(bare) || strings.ContainsAny(bare, "$`([{%\\")
 			isComputed := strings.HasPrefix(bare, "$") || strings.HasPrefix(bare, "`")
 			isPlainKey := strings.EqualFold(key, "key") && !Distinct(bare)
 			switch {
 			case isComputed || isPlainKey || (mayBeCode && !isData):
-			case Named(key) || pattern == member():
+			case Named(key) || pattern == member:
 				for _, s := range Find(key, value) {
 					add(Span{Start: start + s.Start, End: start + s.End, Key: cmp.Or(s.Key, key), ByLook: s.ByLook})
 				}
 			}
 		}
 	}
-	for _, m := range knownToken().FindAllStringIndex(text, -1) {
+	for _, m := range knownToken.FindAllStringIndex(text, -1) {
 		add(Span{Start: m[0], End: m[1]})
 	}
 	if !random {
 		return found
 	}
-	if base64Value().MatchString(text) && changesOften(text) {
-		add(Span{End: len(text), ByLook: !publicStart().MatchString(text)})
+	if base64Value.MatchString(text) && changesOften(text) {
+		add(Span{End: len(text), ByLook: !publicStart.MatchString(text)})
 	}
 	isPublic := make([]bool, len(text))
-	for _, m := range publicRun().FindAllStringIndex(text, -1) {
+	for _, m := range publicRun.FindAllStringIndex(text, -1) {
 		public = append(public, Span{Start: m[0], End: m[1]})
 	}
 	for _, s := range public {
@@ -251,7 +252,7 @@ func inside(text string, random bool) []Span {
 			isPublic[i] = true
 		}
 	}
-	for _, m := range longRun().FindAllStringIndex(text, -1) {
+	for _, m := range longRun.FindAllStringIndex(text, -1) {
 		if !isPublic[m[1]-1] && looksRandom(text[m[0]:m[1]]) {
 			add(Span{Start: m[0], End: m[1], ByLook: !isMarked(text[:m[0]], text[m[0]:m[1]])})
 		}
@@ -261,10 +262,11 @@ func inside(text string, random bool) []Span {
 
 var (
 	// These begin a token, but are too short to tell one unless what follows looks random.
-	tokenStart = lazy(`^(shp(at|ss|ca|pa)_|do[opr]_v1_|whsec_|pypi-|gsk_|xai-|r8_|dapi|ATATT|PMAK-|NRAK-|dckr_pat_` +
-		`|GOCSPX-|sq0[a-z]{3}-|xkeysib-|tskey-|nvapi-|key-|pat[A-Za-z0-9-]|[a-z]+_(pat|sk|key|token|secret)_)`)
+	tokenStart = lazy.Regexp(`^(shp(at|ss|ca|pa)_|do[opr]_v1_|whsec_|pypi-|gsk_|xai-|r8_|dapi|ATATT|PMAK-|NRAK-` +
+		`|dckr_pat_|GOCSPX-|sq0[a-z]{3}-|xkeysib-|tskey-|nvapi-|key-|pat[A-Za-z0-9-]` +
+		`|[a-z]+_(pat|sk|key|token|secret)_)`)
 	// These come before one: a scheme, a make that ends in a dot or a colon, and an address that is itself the credential.
-	beforeToken = lazy(`(?i:bearer|basic) +$|\b(SG|hv[sb]|ya29|dp\.[a-z]{2}|sk)\.[\w.-]*$|(\b|bot)[0-9]{6,}:$` +
+	beforeToken = lazy.Regexp(`(?i:bearer|basic) +$|\b(SG|hv[sb]|ya29|dp\.[a-z]{2}|sk)\.[\w.-]*$|(\b|bot)[0-9]{6,}:$` +
 		`|://\S*(hook|mcp)\S*$`)
 )
 
@@ -272,7 +274,7 @@ var (
 func isMarked(before, run string) bool {
 	const enough = 300 // so that the search of a long text stays linear
 	before = before[max(0, len(before)-enough):]
-	return publicStart().MatchString(run) || tokenStart().MatchString(run) || beforeToken().MatchString(before)
+	return publicStart.MatchString(run) || tokenStart.MatchString(run) || beforeToken.MatchString(before)
 }
 
 // lastGroup returns the bounds of the last group that took part in a match.
@@ -287,9 +289,9 @@ func lastGroup(match []int) (start, end int) {
 // looksRandom reports whether a run has a long stretch that is no word and no number. A name
 // such as claude-3-5-sonnet-20241022 has none.
 func looksRandom(run string) bool {
-	isRandom := func(part string) bool { return hexRun().MatchString(part) || (len(part) >= 12 && changesOften(part)) }
+	isRandom := func(part string) bool { return hexRun.MatchString(part) || (len(part) >= 12 && changesOften(part)) }
 	isSeparator := func(r rune) bool { return !isAlphanumeric(r) }
-	return uuid().MatchString(run) || slices.ContainsFunc(strings.FieldsFunc(run, isSeparator), isRandom)
+	return uuid.MatchString(run) || slices.ContainsFunc(strings.FieldsFunc(run, isSeparator), isRandom)
 }
 
 // Replace returns a value with another text in place of each span.

@@ -3,6 +3,8 @@ package secret
 import (
 	"slices"
 	"strings"
+
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 var (
@@ -15,7 +17,7 @@ var (
 )
 
 // plainName is a few short words, such as my_app_dev, db-1.shop.test or Acme Corp.
-var plainName = lazy(`^[A-Z]?[a-z]{1,12}[0-9]{0,3}([_. -]([A-Z]?[a-z]{1,12}[0-9]{0,3}|[0-9]{1,4})){0,5}$`)
+var plainName = lazy.Regexp(`^[A-Z]?[a-z]{1,12}[0-9]{0,3}([_. -]([A-Z]?[a-z]{1,12}[0-9]{0,3}|[0-9]{1,4})){0,5}$`)
 
 // Inheritable reports whether a confined process may have a variable that no one chose to give it.
 // That is so if it is a list of plain settings, or if its name is for options, a choice, a
@@ -34,21 +36,21 @@ func Inheritable(name, value string) bool {
 	}
 	isExplained := slices.Contains(optionEndings, last) || isChoice || namesAnIdentifier(name)
 	endsIn := func(ending string) bool { return strings.HasSuffix(last, ending) }
-	isName := slices.ContainsFunc(nameEndings, endsIn) && !mentionsSecret(words) && plainName().MatchString(value)
+	isName := slices.ContainsFunc(nameEndings, endsIn) && !mentionsSecret(words) && plainName.MatchString(value)
 	isDoubtful := func(item string) bool { return !isPlainItem(name, strings.TrimSpace(item)) }
 	return isExplained || isName || !slices.ContainsFunc(strings.Split(value, ","), isDoubtful)
 }
 
 var (
 	// shortName is too short for a passphrase, or is a host's: shop_dev, api.shop.test or *.shop.test.
-	shortName = lazy(`^([a-z]{1,12}[_-][a-z]{1,12}|(\*|[a-z]{1,12})(\.[a-z]{1,12}){1,4})$`)
+	shortName = lazy.Regexp(`^([a-z]{1,12}[_-][a-z]{1,12}|(\*|[a-z]{1,12})(\.[a-z]{1,12}){1,4})$`)
 	// addressAndName is a URL with no login and no query, whose path is one name.
-	addressAndName = lazy(`^([a-z+]+)(://[a-z0-9.:-]+)/([\w-]+)$`)
+	addressAndName = lazy.Regexp(`^([a-z+]+)(://[a-z0-9.:-]+)/([\w-]+)$`)
 )
 
 // isPlainItem is [isPlainSetting], and also takes a short name, and the address of a database.
 func isPlainItem(name, item string) bool {
-	switch m := addressAndName().FindStringSubmatch(item); {
+	switch m := addressAndName.FindStringSubmatch(item); {
 	case isPlainSetting(name, item):
 		return true
 	case hintsAtSecret(name):
@@ -56,5 +58,5 @@ func isPlainItem(name, item string) bool {
 	case m != nil:
 		return isPlainSetting(name, "url"+m[2]) && isPlainItem(name, m[3])
 	}
-	return shortName().MatchString(item)
+	return shortName.MatchString(item)
 }

@@ -3,6 +3,8 @@ package secret
 import (
 	"slices"
 	"strings"
+
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // strongKeys are the kinds of key that open something, whatever the value looks like.
@@ -19,10 +21,10 @@ func onlySaysKey(name string) bool {
 }
 
 var (
-	issueKey = lazy(`^[A-Z][A-Z0-9]{1,9}-[0-9]{1,6}$`)
+	issueKey = lazy.Regexp(`^[A-Z][A-Z0-9]{1,9}-[0-9]{1,6}$`)
 	// Base64 has no dot, and a JWT has no slash.
-	fileInFolder = lazy(`^[\w.=@ -]+(/[\w.=@ -]+)+\.[a-z][a-z0-9]{1,7}$`)
-	labelPart    = lazy(`^([A-Z]?[a-z]{1,12}[0-9]?|[0-9]{1,6})$`)
+	fileInFolder = lazy.Regexp(`^[\w.=@ -]+(/[\w.=@ -]+)+\.[a-z][a-z0-9]{1,7}$`)
+	labelPart    = lazy.Regexp(`^([A-Z]?[a-z]{1,12}[0-9]?|[0-9]{1,6})$`)
 )
 
 // isLabel reports whether a value names something, as SHOP-123, created_at and reports/q1.csv do, and so
@@ -30,13 +32,13 @@ var (
 func isLabel(value string) bool {
 	const mostWords = 3
 	switch {
-	case knownToken().MatchString(value) || publicStart().MatchString(value):
+	case knownToken.MatchString(value) || publicStart.MatchString(value):
 		return false
-	case !Distinct(value) || issueKey().MatchString(value) || fileInFolder().MatchString(value):
+	case !Distinct(value) || issueKey.MatchString(value) || fileInFolder.MatchString(value):
 		return true
 	}
 	parts := strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune("-_.:/,", r) })
-	isOdd := func(part string) bool { return !labelPart().MatchString(part) }
+	isOdd := func(part string) bool { return !labelPart.MatchString(part) }
 	if len(parts) < 2 || slices.ContainsFunc(parts, isOdd) || mentionsSecret(wordsOf(value)) {
 		return false
 	}
@@ -45,5 +47,5 @@ func isLabel(value string) bool {
 
 // isRelativePath reports whether a value is a file's path in plain words, which is none under any name.
 func isRelativePath(value string) bool {
-	return relativeFile().MatchString(value) || (fileInFolder().MatchString(value) && !changesOften(value))
+	return relativeFile.MatchString(value) || (fileInFolder.MatchString(value) && !changesOften(value))
 }

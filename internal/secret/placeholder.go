@@ -4,15 +4,17 @@ import (
 	"crypto/rand"
 	"strings"
 	"unicode"
+
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 var (
 	// A token's make is public, and so are the first two parts of a JWT, which open nothing without the third.
-	publicStart = lazy(`^(gh[pousr]_|github_pat_|glpat-|glsa_|xox[a-z]-|xapp-|ntn_|secret_|lin_api_|hf_|npm_` +
+	publicStart = lazy.Regexp(`^(gh[pousr]_|github_pat_|glpat-|glsa_|xox[a-z]-|xapp-|ntn_|secret_|lin_api_|hf_|npm_` +
 		`|sk-(ant-(api[0-9]+-)?|proj-)?|[sr]k_(live|test)_|sbp_|sntry[su]_|figd_|tvly-|pplx-|fc-|AIza|AKIA|ASIA` +
 		`|eyJ[\w-]+\.[\w-]+\.)`)
 	// A program can check these for their alphabet, so they can't have a word in them.
-	narrowAlphabet = lazy(`^([0-9a-f-]{16,}|[0-9A-Z]{16,}|[0-9A-F-]{16,}|[0-9]+:[\w-]{30,})$`)
+	narrowAlphabet = lazy.Regexp(`^([0-9a-f-]{16,}|[0-9A-Z]{16,}|[0-9A-F-]{16,}|[0-9]+:[\w-]{30,})$`)
 )
 
 // Placeholder returns a new stand-in for a secret, which passes the checks that a program makes
@@ -21,9 +23,9 @@ var (
 func Placeholder(value string) string {
 	const word = "placeholder"
 	const leastRandom = 8 // so that no two are alike
-	start := publicStart().FindString(value)
+	start := publicStart.FindString(value)
 	rest := value[len(start):]
-	if narrowAlphabet().MatchString(rest) {
+	if narrowAlphabet.MatchString(rest) {
 		isHex := strings.Trim(rest, "0123456789ABCDEFabcdef-") == ""
 		hasLower := strings.ContainsFunc(rest, unicode.IsLower)
 		id, _, hasID := strings.Cut(rest, ":")

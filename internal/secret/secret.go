@@ -12,20 +12,15 @@
 package secret
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
+
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
-// lazy compiles a pattern at its first use, since most runs of the command, a hook's among them, need none.
-func lazy(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
-
 // plainValue matches a path, a number or a short word.
-var plainValue = lazy(`^(` + strings.Join([]string{
+var plainValue = lazy.Regexp(`^(` + strings.Join([]string{
 	``,
 	`-?[0-9]{1,6}(\.[0-9]{1,6}){0,3}`, // a number or a version
 	`[A-Z]?[a-z]{1,12}|[A-Z]{1,8}`,    // a word
@@ -42,23 +37,23 @@ func Harmless(name, value string) bool {
 		return false
 	}
 	notAPath := func(part string) bool { return part != "" && !isPath(part) }
-	return plainValue().MatchString(value) || isPath(value) || !slices.ContainsFunc(strings.Split(value, ":"), notAPath)
+	return plainValue.MatchString(value) || isPath(value) || !slices.ContainsFunc(strings.Split(value, ":"), notAPath)
 }
 
-var pathShape = lazy(`^(~|\.{1,2}|((~|\.{1,2}|[A-Z]:)?[/\\][\pL\pN_ .@+~/\\-]*))$`)
+var pathShape = lazy.Regexp(`^(~|\.{1,2}|((~|\.{1,2}|[A-Z]:)?[/\\][\pL\pN_ .@+~/\\-]*))$`)
 
-var topFolder = lazy(`^/[A-Z]?[a-z]{2,}/`)
+var topFolder = lazy.Regexp(`^/[A-Z]?[a-z]{2,}/`)
 
 // isPath reports whether a value is spelled as a path. Base64 may begin with a slash too.
 func isPath(value string) bool {
 	mayBeBase64 := len(value) >= 20 && !strings.ContainsAny(value, " .-_") && changesOften(value)
-	return pathShape().MatchString(value) && (!mayBeBase64 || topFolder().MatchString(value))
+	return pathShape.MatchString(value) && (!mayBeBase64 || topFolder.MatchString(value))
 }
 
 // These are the words of names, in lower case.
 var (
 	// A word that has one of these in it suggests a secret, as in PGPASSWORD.
-	secretStem = lazy(`token($|s$)|secret($|s$|key)|passw|passphrase|passcode|credential|cookie|bearer` +
+	secretStem = lazy.Regexp(`token($|s$)|secret($|s$|key)|passw|passphrase|passcode|credential|cookie|bearer` +
 		`|authorization|signature|(api|access|private|auth|master|license|app)key`)
 	// These suggest one only as whole words.
 	secretWords = strings.Fields("key keys pass pw pwd auth pat sig pin jwt creds salt otp mnemonic")
@@ -76,11 +71,11 @@ var (
 		hash version tenant account project org workspace database page folder bucket model branch tag arn`)
 )
 
-var nameWord = lazy(`[A-Z]?[a-z]+[0-9]*|[A-Z]+[0-9]*`)
+var nameWord = lazy.Regexp(`[A-Z]?[a-z]+[0-9]*|[A-Z]+[0-9]*`)
 
 // wordsOf splits API_KEY, --api-key and apiKey alike.
 func wordsOf(name string) []string {
-	words := nameWord().FindAllString(name, -1)
+	words := nameWord.FindAllString(name, -1)
 	for i, word := range words {
 		words[i] = strings.ToLower(word)
 	}
@@ -94,7 +89,7 @@ func mentionsSecret(words []string) bool {
 		if isKey && i > 0 && slices.Contains(publicKeys, words[i-1]) {
 			continue
 		}
-		if secretStem().MatchString(word) || slices.Contains(secretWords, word) {
+		if secretStem.MatchString(word) || slices.Contains(secretWords, word) {
 			return true
 		}
 	}
@@ -157,8 +152,8 @@ func changesOften(text string) bool {
 
 func isAlphanumeric(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
 
-var ordinaryText = lazy(`^(.{0,5}|[A-Za-z][a-z]{1,7}|[A-Z]{1,8}|[0-9]{1,8})$`)
+var ordinaryText = lazy.Regexp(`^(.{0,5}|[A-Za-z][a-z]{1,7}|[A-Z]{1,8}|[0-9]{1,8})$`)
 
 // Distinct reports whether a secret can be told from other text wherever it occurs. A password
 // such as "admin" can't: to take it out of an answer would change other words too.
-func Distinct(value string) bool { return !ordinaryText().MatchString(value) }
+func Distinct(value string) bool { return !ordinaryText.MatchString(value) }
