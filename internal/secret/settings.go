@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/toolgrade/toolgrade/internal/lazy"
+	"github.com/toolgrade/toolgrade/internal/text"
 )
 
 var (
@@ -25,6 +26,10 @@ var (
 // InSettings reports whether a file of settings, or some of its lines, may hold a credential. It
 // need not parse: it may be in YAML, TOML, JSON or a language such as Python or PHP.
 func InSettings(data []byte) bool {
+	data, err := text.Decode(data)
+	if err != nil {
+		return true
+	}
 	for _, pattern := range []*lazy.Pattern{quotedSetting, definedSetting, bareSetting, yarnLogin} {
 		for _, m := range pattern.FindAllSubmatchIndex(data, -1) {
 			key := string(data[m[2]:m[3]])

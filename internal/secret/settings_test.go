@@ -26,6 +26,8 @@ func TestWhichSettingsHoldACredential(t *testing.T) {
 		`BUNDLE_BUILD__PG: "--with-pg"`:               false,
 		`registry "https://npm.test"`:                 false,
 		`shop = { token = "$npm_token" }`:             false,
+		"\uFEFFpassword: made-up-1234\r\n":            true,
+		"\uFEFFregion: eu\r\n":                        false,
 		"[tools]\nnode = \"22\"":                      false,
 	} {
 		if got := secret.InSettings([]byte(text)); got != want {
