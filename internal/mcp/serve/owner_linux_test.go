@@ -34,10 +34,10 @@ func dialAs(t *testing.T, uid int, address string) net.Conn {
 }
 
 func TestAnotherUserOfTheMachineNeedsTheToken(t *testing.T) {
-	if os.Geteuid() != 0 {
-		t.Skip("only root can be two users")
-	}
 	const nobody = 65534
+	if os.Chown(t.TempDir(), nobody, nobody) != nil || os.Geteuid() != 0 {
+		t.Skip("only root can be two users, and only in a user namespace that has both")
+	}
 	for _, c := range []struct {
 		address, token string
 		uid, want      int
