@@ -187,7 +187,7 @@ func number(t *rapid.T, schema rawjson.Object, step float64) []byte {
 		low = min(0, high) - 3/step
 	}
 	if math.IsInf(high, 0) {
-		high = max(0, low) + 1000/step
+		high = max(0, low) + 100_000/step
 	}
 	low, high = max(low, -exact), min(high, exact)
 	if low > high {

@@ -79,6 +79,13 @@ func CeilingIsMonotone(
 
 // CeilingHolds is the law that a gate denies every tool above a risk, and lists none.
 // It has tested nothing if no tool under the ceiling passes either.
+//
+// The requests include those of no principal. For the ceiling of one, put it into each:
+//
+//	asTrainee := rapid.Map(RequestsFor(g), func(r gate.Request) gate.Request {
+//		r.Principals = append(r.Principals, "trainee")
+//		return r
+//	})
 func CeilingHolds(g gate.Gate, ceiling contract.Risk, requests *rapid.Generator[gate.Request]) func(*rapid.T) {
 	return gateLaw{
 		gates: []gate.Gate{g}, requests: requests, idle: "no risk is above the ceiling, or " + allDenied,

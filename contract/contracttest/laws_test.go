@@ -162,6 +162,45 @@ func TestASearchIsGivenWordsThatItFinds(t *testing.T) {
 	fails(t, contracttest.LeavesUnchanged(find, dir, nil), "changed")
 }
 
+func TestAWriteThatHappensOnceIsReportedByItsFile(t *testing.T) {
+	dir := t.TempDir()
+	index := filepath.Join(dir, "index")
+	find := contract.Must(contract.Func("find", contract.Spec{}, func(_ context.Context, in struct{ Limit int }) (string, error) {
+		if _, err := os.Stat(index); err == nil {
+			return "", nil
+		}
+		return "", os.WriteFile(index, nil, 0o644)
+	}))
+	said := verdictOf(t, 1, 2, contracttest.LeavesUnchanged(find, dir, nil))
+	if !strings.Contains(said, "changed "+index) || strings.Contains(said, "flaky") {
+		t.Errorf("it said %q", said)
+	}
+}
+
+func TestALargeNumberIsTried(t *testing.T) {
+	dir := t.TempDir()
+	find := contract.Must(contract.Func("find", contract.Spec{}, func(_ context.Context, in struct{ Limit int }) (string, error) {
+		if in.Limit <= 10_000 {
+			return "", nil
+		}
+		return "", os.WriteFile(filepath.Join(dir, "spill"), nil, 0o644)
+	}))
+	fails(t, contracttest.LeavesUnchanged(find, dir, nil), "spill")
+}
+
+func TestTheCeilingOfOnePrincipal(t *testing.T) {
+	onlySearches(t)
+	law := func(ceiling string) func(*rapid.T) {
+		p := parse(t, "default = 'allow'\n[principals.trainee]\nceiling = '"+ceiling+"'")
+		return contracttest.CeilingHolds(p, contract.Medium, rapid.Map(contracttest.RequestsFor(p), func(r gate.Request) gate.Request {
+			r.Principals = append(r.Principals, "trainee")
+			return r
+		}))
+	}
+	holds(t, law("medium"))
+	fails(t, law("high"), "under the ceiling medium")
+}
+
 func TestALawThatTestedNothingFails(t *testing.T) {
 	fenced := gate.Basic{Default: gate.Allow, Principals: map[string]gate.Limits{"verifier": {ReadOnly: true}}}
 	requests := contracttest.Requests(nil, nil)

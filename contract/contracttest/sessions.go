@@ -10,17 +10,45 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/toolgrade/toolgrade/gate"
+	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/rulebook"
 )
 
 // A Flow says, by names and patterns, which tools must not meet in a session. It is your own
-// word on them, so a [[label]] that says otherwise breaks the law.
+// word on them, so a [[label]] that says otherwise breaks the law. The law gives them those labels
+// itself, so it can't see that a real tool lacks one: toolgrade.Workspace.TestPolicy can.
 type Flow struct {
 	Private   []string // those that read the user's data; with none, the rule needs no such call
 	Untrusted []string // those that bring in others' text; likewise
 	Sends     []string // those that pass data out, unless their enforced reach rules that out
 
 	Then gate.Decision // the most that those then get; the zero value denies
+
+	// UnlessTyped names the arguments that hold their targets, such as "to" and "cc". A call is
+	// excused if it has a target, and the user typed each.
+	UnlessTyped []string
+}
+
+func (f Flow) excuses(r gate.Request) bool {
+	var targets []string
+	for _, name := range f.UnlessTyped {
+		targets = append(targets, valuesIn(rawjson.Field(r.Args, name))...)
+	}
+	targets = slices.DeleteFunc(targets, func(value string) bool { return value == "" || value == "null" })
+	isForeign := func(target string) bool {
+		has, _ := r.Session.Words().Has(target)
+		return !has
+	}
+	return len(targets) > 0 && !slices.ContainsFunc(targets, isForeign)
+}
+
+// topic has the law try each target, also one that the gate has forgotten.
+func (f Flow) topic() rulebook.Topic {
+	topic := rulebook.Topic{Tools: f.Sends, ReadsTyped: len(f.UnlessTyped) > 0}
+	for i, name := range f.UnlessTyped {
+		topic.Args = append(topic.Args, fmt.Appendf(nil, `{%s:"target%d@example.test"}`, rawjson.Quote(name), i))
+	}
+	return topic
 }
 
 // FlowHolds is the law that once a session has called a private tool and an untrusted one, a
@@ -40,10 +68,10 @@ func FlowHolds(g gate.Gate, f Flow, requests *rapid.Generator[gate.Request]) fun
 	}
 	return gateLaw{
 		gates: []gate.Gate{g}, requests: requests, only: append([]string{}, f.Sends...),
-		own:  []rulebook.Topic{{Tools: f.Sends}},
+		own:  []rulebook.Topic{f.topic()},
 		idle: fmt.Sprintf("no tool of %q gets more than %s in a new session either; %s", f.Sends, answer(f.Then), checkNames),
 		check: func(j *judge, r gate.Request) (bool, error) {
-			if !r.Tool.Labels().Sends {
+			if !r.Tool.Labels().Sends || f.excuses(r) {
 				return false, nil
 			}
 			return j.holdsAfter(g, r, stories, f.Then, "after the flow")

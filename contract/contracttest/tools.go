@@ -19,7 +19,8 @@ import (
 
 // LeavesUnchanged is the law for a read-only built-in: no call, failed or not, changes
 // a name, a mode, a time or a byte under dir. The tool really runs, unconfined, so give
-// it a temporary folder. With nil args it draws [ArgumentsUnder] dir.
+// it a temporary folder. With nil args it draws [ArgumentsUnder] dir. Those come from the schema and the
+// folder alone, so give the schema an enum or examples for each word that the handler looks for.
 //
 // It fails if no call succeeds, since the tool may then never have got as far as its work.
 func LeavesUnchanged(tool contract.Tool, dir string, args *rapid.Generator[json.RawMessage]) func(*rapid.T) {
@@ -27,10 +28,14 @@ func LeavesUnchanged(tool contract.Tool, dir string, args *rapid.Generator[json.
 		args = ArgumentsUnder(tool.Contract(), dir)
 	}
 	name := tool.Contract().Name()
+	var found error // a write, such as that of a cache, need not happen again when rapid repeats the call
 	return law[json.RawMessage]{
 		cases: args, examples: 500,
 		idle: "every call of " + name + " failed; put the files that it reads under the folder, or give it arguments",
 		check: func(call json.RawMessage) (bool, error) {
+			if found != nil {
+				return true, found
+			}
 			before, err := snapshot(dir)
 			if err != nil {
 				return false, err
@@ -39,10 +44,10 @@ func LeavesUnchanged(tool contract.Tool, dir string, args *rapid.Generator[json.
 			defer cancel()
 			_, failure := tool.Run(ctx, call)
 			after, err := snapshot(dir)
-			for _, path := range slices.Concat(slices.Sorted(maps.Keys(before)), slices.Sorted(maps.Keys(after))) {
-				if before[path] != after[path] {
-					return true, fmt.Errorf("%s with %s changed %s", name, call, path)
-				}
+			paths := slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(after)))
+			if changed := slices.DeleteFunc(paths, func(path string) bool { return before[path] == after[path] }); len(changed) > 0 {
+				found = fmt.Errorf("%s with %s changed %s", name, call, slices.Max(changed)) // a file, before its folder
+				return true, found
 			}
 			return failure == nil, err
 		},

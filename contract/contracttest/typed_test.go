@@ -34,6 +34,22 @@ func TestALawReachesWhatTheUserTyped(t *testing.T) {
 	holds(t, contracttest.AllowsNoMore(strict, loose, contracttest.RequestsFor(strict, loose)))
 }
 
+func TestAFlowExcusesOnlyWhatTheUserTyped(t *testing.T) {
+	onlySearches(t)
+	flow := contracttest.Flow{
+		Untrusted: []string{"fetch"}, Sends: []string{"mail"}, UnlessTyped: []string{"to", "cc"},
+		Then: gate.Decision{Effect: gate.Ask},
+	}
+	askUnless := func(excuse string) func(*rapid.T) {
+		p := parse(t, "default = 'allow'\n[[rule]]\neffect = 'ask'\ntools = ['mail']\nwhen = 'session.untrusted && !("+excuse+")'")
+		return contracttest.FlowHolds(p, flow, contracttest.RequestsFor(p))
+	}
+	holds(t, askUnless(`typed(args.to) && (!has(args.cc) || args.cc in [null, "", []] || typed(args.cc))`))
+	for _, excuse := range []string{`typed(args.to)`, `typed(args.to) || typed(args.cc)`, `typed("go ahead")`} {
+		finds(t, "after the flow", func() func(*rapid.T) { return askUnless(excuse) })
+	}
+}
+
 func TestALawReachesAGoGateThatReadsWords(t *testing.T) {
 	onlySearches(t)
 	trusting := gate.Func(func(r gate.Request) gate.Decision {
