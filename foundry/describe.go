@@ -66,6 +66,9 @@ func notes(b *judge.Build) (notes []string) {
 	if len(code.Data) > 0 {
 		add("data, which is not pinned: %s", strings.Join(code.Data, ", "))
 	}
+	if len(code.Hidden) > 0 {
+		add("hidden from it, and so not pinned: %s", strings.Join(code.Hidden, ", "))
+	}
 	if code.InPlace && code.Tree != nil {
 		add("it may need the files around it, so its code is checked at each start and runs in place, not from a copy")
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/judge"
 	"github.com/toolgrade/toolgrade/internal/pin"
+	"github.com/toolgrade/toolgrade/internal/run"
 	"github.com/toolgrade/toolgrade/internal/witness"
 )
 
@@ -132,7 +133,27 @@ func (a *adoption) find(r judge.Recipe) (*judge.Build, error) {
 		return nil, hint.Command(hint.Mark(err, ErrStaysDeclared), fmt.Sprintf(next, "unconfined"), next, "with --unconfined")
 	}
 	r.SecretsWatched = len(r.Process.Egress) > 0
+	if a.Script != nil && a.mayRunConfined() && run.CanConfine() {
+		if code, err = a.withoutHidden(judge.NewBuild(r, code, nil)); err != nil {
+			return nil, a.labelled(err)
+		}
+	}
 	return judge.NewBuild(r, code, nil), nil
+}
+
+// withoutHidden returns a confined script's code, less the files that it will be unable to read once it is signed.
+func (a *adoption) withoutHidden(build *judge.Build) (*pin.Code, error) {
+	power := run.PowerFor(a.Script.Contract, true)
+	witnessed := run.Placement{Build: build, Power: power, Vars: a.host.Vars(), Witness: &run.Witnessing{}}
+	sight, err := a.host.SightOf(witnessed)
+	if err != nil {
+		return nil, err
+	}
+	hidden, err := sight.HiddenAmong(build.Code.Files())
+	if err != nil {
+		return nil, err
+	}
+	return a.pins.WithoutHidden(build.Code, hidden)
 }
 
 // learn returns the build with the code that the witnesses were seen to load.

@@ -41,6 +41,10 @@ type Summary struct {
 	Installed string       `json:"installed,omitzero"`  // the sum of the package's code, as it now is
 	Loaded    []string     `json:"loaded,omitempty"`    // code that no resolver found, and that the witness loaded
 	Known     *known.Facts `json:"known,omitzero"`      // what the table of well-known servers supplied
+
+	// Hidden has the files that would be a confined script's code, had the sandbox not hidden them from it
+	// when it was adopted. They are in no sum, so they must stay hidden: see [Code.HiddenFiles].
+	Hidden []string `json:"hidden,omitempty"`
 }
 
 // A Package is what a launcher's command came to when it was installed.
@@ -109,6 +113,7 @@ type Code struct {
 	own          []disk.Sighting // its files that are in no installed package
 	origins      []*Tree         // what the installation was made from
 	overlooked   []string        // the helpers that its earlier rules do not pin
+	hidden       []string        // the paths of Summary.Hidden on this machine
 	unfound      string          // the module whose code is known only if the witness is seen to load it
 }
 

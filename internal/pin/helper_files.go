@@ -207,7 +207,7 @@ func (h *helpers) add(c candidate, interpreter string, as role) error {
 	real := disk.Resolve(file)
 	shebang := gather.Shebang(real)
 	isInstalledBinary := !disk.Within(real, h.root) && shebang == "" && !gather.NamedLikeCode(real)
-	if real == h.program || h.read[real] || isInstalledBinary {
+	if real == h.program || h.read[real] || isInstalledBinary || h.isHidden(real) {
 		return nil
 	}
 	isUsed := func(i int) bool { return h.uses[i].path == real }

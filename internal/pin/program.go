@@ -40,6 +40,7 @@ func (sc *scan) resolveProgram() (err error) {
 	}
 	sc.found.See(sc.argv0)
 	sc.program = disk.Resolve(sc.argv0)
+	sc.locateHidden()
 
 	if err := sc.addProgram(written); err != nil {
 		return err

@@ -104,6 +104,9 @@ func (s *Store) scan(r Request, like *Summary, from supplier) (*Code, error) {
 	if like != nil {
 		sc.Rules = like.Rules
 		sc.found.SecondRules = like.Rules == secondRules
+		if r.asksForSandbox() { // otherwise it can read those files, so they are code again
+			sc.Hidden = like.Hidden
+		}
 	}
 	if err := sc.run(like); err != nil {
 		return nil, err
@@ -262,8 +265,8 @@ func (sc *scan) readTrees(roots []filetree.Root) (trees []*Tree, err error) {
 	add(sc.found.Sources, notSource)
 	groups := map[string][]filetree.Root{}
 	for _, r := range roots {
-		switch {
-		case sc.isInstalled(r.Path):
+		switch r := sc.lessHidden(r); {
+		case sc.isInstalled(r.Path) || sc.isHidden(r.Path):
 		case disk.Within(r.Path, sc.root):
 			groups[sc.root] = append(groups[sc.root], r)
 		default:
@@ -355,16 +358,21 @@ func (c *Code) portable(path string) string {
 	return path
 }
 
+// located is the reverse of [Code.portable].
+func (c *Code) located(path string) string {
+	for _, a := range c.anchors() {
+		if rest, ok := strings.CutPrefix(path, a.prefix); ok {
+			return filepath.Join(a.dir, rest)
+		}
+	}
+	return path
+}
+
 // addLoaded adds the code that the witness was seen to load. What has gone since changes the sum.
 func (sc *scan) addLoaded() {
 	var modules []string
-	for _, path := range sc.Loaded {
-		for _, a := range sc.anchors() {
-			if rest, ok := strings.CutPrefix(path, a.prefix); ok {
-				path = filepath.Join(a.dir, rest)
-			}
-		}
-		switch {
+	for _, written := range sc.Loaded {
+		switch path := sc.located(written); {
 		case !sc.found.IsFile(path) && !sc.found.IsDir(path):
 		case python.PackageOf(path) != "":
 			sc.found.AddPackage(path)

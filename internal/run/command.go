@@ -64,6 +64,9 @@ func (h *Host) Command(p Placement) (proc.Cmd, error) {
 	if p.Err != nil {
 		return proc.Cmd{}, p.Err
 	}
+	if hidden := p.Code.HiddenFiles(); p.Power == Unconfined && hidden != nil {
+		return proc.Cmd{}, h.unpinnedError(hidden[0])
+	}
 	scratch, err := h.Runner.Scratch()
 	if err != nil {
 		return proc.Cmd{}, err

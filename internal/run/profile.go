@@ -1,6 +1,7 @@
 package run
 
 import (
+	"fmt"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/confine/egress"
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/disk"
+	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/pin"
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
 	"github.com/toolgrade/toolgrade/internal/workspace/launch"
@@ -50,9 +52,35 @@ func (h *Host) profile(p Placement, vars *launch.Vars, secrets masking) (*confin
 		return nil, err
 	}
 	if p.Power == Writer {
-		return profile, p.setWrites(profile, vars)
+		if err := p.setWrites(profile, vars); err != nil {
+			return nil, err
+		}
 	}
-	return profile, nil
+	return profile, h.hideUnpinned(profile, p, vars)
+}
+
+// hideUnpinned hides the files that are not pinned because they were hidden, even if they are secrets no more.
+func (h *Host) hideUnpinned(profile *confine.Profile, p Placement, vars *launch.Vars) error {
+	files := p.Code.HiddenFiles()
+	for _, file := range p.Code.HiddenFiles() {
+		if vars.Workspace != h.Root && disk.Within(file, h.Root) { // it runs in a witness's copy
+			files = append(files, filepath.Join(vars.Workspace, disk.Short(h.Root, file)))
+		}
+	}
+	for _, file := range files {
+		if disk.WithinAny(file, profile.Writes) { // where nothing can be hidden
+			return h.unpinnedError(file)
+		}
+	}
+	profile.Hide = append(profile.Hide, files...)
+	profile.Lift = slices.DeleteFunc(profile.Lift, func(name string) bool { return slices.Contains(files, name) })
+	return nil
+}
+
+// unpinnedError refuses a process from which one of its code's hidden files can't be kept.
+func (h *Host) unpinnedError(file string) error {
+	err := fmt.Errorf("it could now load %s, which is not pinned because it was hidden", disk.Short(h.Root, file))
+	return hint.Wrap(err, "adopt it again")
 }
 
 // approved reports whether the keys that rest on an approver's word apply. Until then a

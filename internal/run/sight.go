@@ -30,3 +30,23 @@ func (s Sight) Hides(path string) bool {
 	hidden, err := s.profile.Hides(path)
 	return hidden || err != nil
 }
+
+// HiddenAmong returns those of some files that are surely hidden from the process. Their paths have no links.
+func (s Sight) HiddenAmong(files []string) (hidden []string, err error) {
+	found, err := s.profile.Look(slices.Concat(files, s.profile.Lift), nil)
+	if err != nil {
+		return nil, err
+	}
+	open := slices.Clone(s.profile.Writes)
+	for _, name := range s.profile.Lift {
+		if found.Why(name) != confine.NotHidden {
+			open = append(open, disk.Resolve(name))
+		}
+	}
+	for _, file := range files {
+		if found.Why(file) != confine.NotHidden && !disk.WithinAny(file, open) {
+			hidden = append(hidden, file)
+		}
+	}
+	return hidden, nil
+}
