@@ -12,6 +12,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/toolgrade/toolgrade"
+	"github.com/toolgrade/toolgrade/internal/clients"
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
 	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/setup"
@@ -278,6 +279,7 @@ func undoSetup(dir string, asJSON bool) error {
 	if len(undone.Restored)+len(undone.Removed) == 0 && err == nil {
 		fmt.Println("setup has changed no client's file here")
 	}
-	fmt.Println(workspace.Dir, "and what was signed are left as they are")
+	fmt.Printf("these stay: %s, its line in .git/info/exclude, the stub ~/%s and the state folder\n",
+		workspace.Dir, clients.StubInHome)
 	return err
 }

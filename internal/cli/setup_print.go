@@ -63,6 +63,9 @@ func printPlan(p *setup.Plan, flags setupFlags) {
 	if further := p.EditsIfAllowed(); flags.canAsk() && len(further) > 0 {
 		edits = append(edits, "if allowed, "+strings.Join(further, ", "))
 	}
+	if len(p.Excludes) > 0 {
+		edits = append(edits, ".git/info/exclude, so git ignores "+strings.Join(p.Excludes, ", "))
+	}
 	field("edits", edits...)
 	isAsked := func(l setup.Left) bool { return slices.Contains(asked, l.Server) }
 	field("left alone", leftInWords(slices.DeleteFunc(slices.Clone(p.Left), isAsked))...)

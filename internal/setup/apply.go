@@ -75,6 +75,9 @@ func (t *trial) conclude() error {
 		return err
 	}
 	t.Edits = shortPaths(t.places, changes)
+	if t.Excludes, err = t.wiring.Exclusions(r.want); err != nil {
+		return err
+	}
 	t.Config = r.draft.Config
 	isSaved := disk.Exists(t.places.Path(workspace.File)) && maps.Equal(textsOf(r.draft), textsOf(t.base))
 	isRecorded := t.places.Recorded(r.draft.Config, r.code) && r.record.Equal(t.recorded)
@@ -85,7 +88,7 @@ func (t *trial) conclude() error {
 	o := t.options
 	parts := []string{t.places.Root, fmt.Sprint(o.Share, o.All), r.draft.Text, r.draft.Local, t.policy}
 	parts = append(parts, encode([][]string{o.Hosts, o.Private, o.Requests, o.Reads}))
-	parts = append(parts, encode(r.code), encode(r.want.Parts), encode(r.record))
+	parts = append(parts, encode(r.code), encode(r.want.Parts), encode(r.record), encode(t.Excludes))
 	parts = append(parts, encode(t.sums), encode(t.Edits), encode(t.Summary.NoPromptIn), encode(t.Summary.MorePrompts))
 	for _, table := range r.draft.Config.Servers {
 		shown := clients.Revealed(table)

@@ -90,6 +90,7 @@ type Outcome struct {
 	Left      []Left
 	Summary   Summary
 	Edits     []string // the clients' files that change
+	Excludes  []string // the paths that are added to git's exclude file
 	Wrote     []string // the new files of .toolgrade, and the schemas that are renewed
 	Notes     []string
 }

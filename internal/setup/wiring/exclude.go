@@ -54,13 +54,17 @@ func (j *job) editExclusions(exclude, include []string) error {
 	if err != nil {
 		return err
 	}
-	var added []string
-	for _, path := range exclude {
-		if top, relative, ok := j.repo.relative(path); ok && !isIgnored(top, relative) {
-			added = append(added, relative)
+	return j.editExcludeFile(j.repo.seenByGit(exclude), func(string) bool { return false })
+}
+
+// seenByGit returns those of some paths that git does not ignore, from the top of their checkout.
+func (r repository) seenByGit(paths []string) (seen []string) {
+	for _, path := range paths {
+		if top, relative, ok := r.relative(path); ok && !isIgnored(top, relative) {
+			seen = append(seen, relative)
 		}
 	}
-	return j.editExcludeFile(added, func(string) bool { return false })
+	return seen
 }
 
 func (r repository) relatives(paths []string) (list []string) {

@@ -61,6 +61,17 @@ func (w *Wiring) Changes(want Want) ([]string, error) {
 	return changes, err
 }
 
+// Exclusions returns the paths that Apply would add to git's exclude file, from the top of their checkout.
+func (w *Wiring) Exclusions(want Want) ([]string, error) {
+	j, err := newJob(w.places, want)
+	if err != nil {
+		return nil, err
+	}
+	_, made, err := j.preview()
+	exclude, _ := j.exclusions(made)
+	return j.repo.seenByGit(exclude), err
+}
+
 // Apply makes the files as they are wanted, and returns those that it changed. If one of them
 // can't be edited, it changes none. After a kill, each file is whole, and either Apply or Undo
 // can be run.

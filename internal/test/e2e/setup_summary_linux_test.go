@@ -39,6 +39,15 @@ func TestTheSummaryIsTrueOfEachClient(t *testing.T) {
 	check(all, map[string][]string{"claude": all, "codex": {"read_shell", "files__read"}, "gemini": {}})
 }
 
+func TestSetupSaysWhatGitWillIgnoreAndWhatUndoLeaves(t *testing.T) {
+	t.Parallel()
+	u := shopUser(t, map[string]string{".mcp.json": filesOnly})
+	OK(t, u.Command("git", "init", "-q").Run())
+	u.says("setup", 2, ".git/info/exclude, so git ignores .toolgrade/, .claude/settings.local.json")
+	u.Setup()
+	u.says("setup --undo", 0, "these stay: .toolgrade, its line in .git/info/exclude, the stub ~/", "the state folder")
+}
+
 func TestTheSummaryLeavesOutAServerThatTheClientReachesDirectly(t *testing.T) {
 	t.Parallel()
 	u := shopUser(t, map[string]string{
