@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/toolgrade/toolgrade/internal/confine/proc"
 	"github.com/toolgrade/toolgrade/internal/lazy"
@@ -46,7 +47,34 @@ const (
 	allButSecrets              // for one that was allowed, and may store a value
 )
 
+// judged has the last verdict on each variable, since to judge them all would be a third of a short command's time.
+var judged = struct {
+	sync.Mutex
+	verdicts map[sharedName]verdict
+}{verdicts: map[sharedName]verdict{}}
+
+type sharedName struct {
+	share share
+	name  string
+}
+
+type verdict struct {
+	value    string
+	isShared bool
+}
+
 func (s share) has(name, value string) bool {
+	judged.Lock()
+	defer judged.Unlock()
+	last, isKnown := judged.verdicts[sharedName{s, name}]
+	if !isKnown || last.value != value {
+		last = verdict{value, s.judge(name, value)}
+		judged.verdicts[sharedName{s, name}] = last
+	}
+	return last.isShared
+}
+
+func (s share) judge(name, value string) bool {
 	switch {
 	case len(secret.Find(name, value)) > 0:
 		return false

@@ -11,6 +11,19 @@ import (
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
 )
 
+func TestAVariableThatBecomesASecretIsWithheld(t *testing.T) {
+	p := newProject(t, testspace.Files{})
+	for _, c := range []struct {
+		value    string
+		isShared bool
+	}{{"dev", true}, {"postgres://ann:hush-0123456789@db.test/shop", false}, {"dev", true}} {
+		t.Setenv("SHOP_BASE", c.value)
+		if got, err := call(p.Dispatcher, "read_shell", `printf %s "$SHOP_BASE"`); (got == c.value) != c.isShared || err != nil {
+			t.Errorf("with %s it printed %q, %v", c.value, got, err)
+		}
+	}
+}
+
 func TestEachCommandHasItsShareOfTheVariables(t *testing.T) {
 	t.Setenv("APP_ENV", "test")
 	t.Setenv("GIT_AUTHOR_EMAIL", "bot@shop.test")
