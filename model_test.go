@@ -19,7 +19,7 @@ func TestOnlyATerminalsStepNamesACommandThatSigns(t *testing.T) {
 	signs := regexp.MustCompile("toolgrade (grant|enable|adopt|init|setup|pin|revoke|approver|ledger)( |`|\"|$)")
 	isDigestsName := regexp.MustCompile(`^"toolgrade [a-z ]+ v\d"$`)
 	// Each of these builds a terminal's step, a comment in a file or a message for the user alone, and uses it for nothing else.
-	builders := []string{"withHowToApprove", "HowToAllow", "howToAllowReads", "InitCommand", "examples", "greeting"}
+	builders := []string{"withHowToApprove", "howToAllowHosts", "howToAllowReads", "InitCommand", "examples", "greeting"}
 	seen := 0
 	for _, p := range packages(t) {
 		if under(p.Path, "internal/cli", "internal/setup") { // which only a command's user reads
