@@ -23,7 +23,8 @@ func HandleProgress(_ context.Context, req *mcp.ProgressNotificationClientReques
 	p := req.Params
 	token, _ := p.ProgressToken.(string)
 	if ctx, found := heard.Load(token); found {
-		contract.ReportProgress(ctx.(context.Context), contract.Progress{Done: p.Progress, Total: p.Total, Message: p.Message})
+		progress := contract.Progress{Done: p.Progress, Total: p.Total, Message: p.Message}
+		contract.ReportProgress(ctx.(context.Context), progress)
 	}
 }
 

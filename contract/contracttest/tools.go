@@ -45,7 +45,8 @@ func LeavesUnchanged(tool contract.Tool, dir string, args *rapid.Generator[json.
 			_, failure := tool.Run(ctx, call)
 			after, err := snapshot(dir)
 			paths := slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(after)))
-			if changed := slices.DeleteFunc(paths, func(path string) bool { return before[path] == after[path] }); len(changed) > 0 {
+			changed := slices.DeleteFunc(paths, func(path string) bool { return before[path] == after[path] })
+			if len(changed) > 0 {
 				found = fmt.Errorf("%s with %s changed %s", name, call, slices.Max(changed)) // a file, before its folder
 				return true, found
 			}
