@@ -62,6 +62,22 @@ func pinned(code *pin.Code) string {
 	return strings.Join(names, " ")
 }
 
+func TestAScriptInSharedMemoryIsCode(t *testing.T) {
+	dir, err := os.MkdirTemp("/dev/shm", "pin")
+	if err != nil {
+		t.Skip(err)
+	}
+	t.Cleanup(func() { OK(t, os.RemoveAll(dir)) })
+	t.Setenv("TMPDIR", dir)
+	t.Setenv("GOTMPDIR", dir)
+	store, r := request(t, "sh a.sh", files{"a.sh": "if"}) // it does not parse, so only the command's words tell
+	code, err := store.Scan(r, nil)
+	OK(t, err)
+	if got := pinned(code); got != "a.sh" {
+		t.Errorf("in %s it pins %q", r.Vars.Workspace, got)
+	}
+}
+
 func TestWhatIsCode(t *testing.T) {
 	for _, c := range []struct {
 		command string

@@ -193,7 +193,8 @@ func (sc *scan) asPath(word string) (u use, ok bool) {
 		return u, false
 	}
 	u.path = disk.From(sc.dir, u.path)
-	return u, !disk.Within(u.path, "/dev") && !disk.Within(u.path, "/proc")
+	isDevice := disk.Within(u.path, "/dev") && !disk.Within(u.path, "/dev/shm") // which holds ordinary files
+	return u, !isDevice && !disk.Within(u.path, "/proc")
 }
 
 // isBytecode finds the folder that Python makes and remakes by itself.
