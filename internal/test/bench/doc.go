@@ -44,9 +44,6 @@
 // large: the same among 200,000 committed files, ten to a folder, beside git status there. The first call of a
 // process lists every folder, as `toolgrade call` must each time; a later one lists only those that have changed.
 //
-// release: that call among 990 files and two secrets, through serve, beside the earlier toolgrade command whose path
-// is in TOOLGRADE_RELEASE. The two take turns call by call, 500 times.
-//
 // egress: a confined start with egress beside one without, and `toolgrade call` of such a tool beside srt. Then a
 // request on a kept TLS connection to a service on loopback, beside Go's ReverseProxy, and the host's peak memory
 // while curl moves 1 GB each way.

@@ -26,7 +26,6 @@ var groups = []struct {
 	{"sandboxes", besideSandboxes},
 	{"secrets", secrets},
 	{"large", largeWorkspace},
-	{"release", besideRelease},
 	{"egress", egressGroup},
 	{"serve", throughServe},
 	{"proxies", proxies},

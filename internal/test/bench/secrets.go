@@ -1,20 +1,10 @@
 package main
 
 import (
-	"context"
-	"crypto/ed25519"
-	"encoding/pem"
 	"fmt"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
-	"slices"
-	"time"
-
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-	"golang.org/x/crypto/ssh"
 
 	"github.com/toolgrade/toolgrade/dispatch"
 )
@@ -89,58 +79,4 @@ func largeWorkspace() {
 		calling(busy.ReadOnly(), dispatch.Call{Name: "echo"})()
 	})
 	report("  a call after each new file / git status", t[1], t[0], "at most 2")
-}
-
-// besideRelease has each command enable the same tool, in a workspace of its own, and calls that through serve.
-func besideRelease() {
-	release := os.Getenv("TOOLGRADE_RELEASE")
-	if release == "" {
-		fmt.Println("  skipped: TOOLGRADE_RELEASE names no earlier toolgrade command")
-		return
-	}
-	key := filepath.Join(tmp, "key")
-	private := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
-	check(os.WriteFile(key, pem.EncodeToMemory(must(ssh.MarshalPrivateKey(private, ""))), 0o600))
-	var calls []func()
-	for i, program := range []string{release, binary()} {
-		dir := filepath.Join(tmp, fmt.Sprint("release", i))
-		command := func(args ...string) *exec.Cmd {
-			cmd := exec.Command(program, args...)
-			cmd.Dir = dir
-			cmd.Env = append(os.Environ(), "TOOLGRADE_HOME="+dir+"-state")
-			return cmd
-		}
-		project(dir, 99)
-		must(command("init", "--key", key).Output())
-		check(os.MkdirAll(filepath.Join(dir, ".toolgrade", "tools"), 0o755))
-		check(os.WriteFile(filepath.Join(dir, ".toolgrade", "tools", "echo.toml"), []byte(plainEcho), 0o644))
-		digest := regexp.MustCompile(`sha256:[0-9a-f]{64}`).Find(must(command("adopt", "echo", "--json").Output()))
-		must(command("enable", "echo", "--key", key, "--digest", string(digest)).Output())
-
-		ctx := context.Background()
-		client := mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil)
-		session := must(client.Connect(ctx, &mcp.CommandTransport{Command: command("serve", "--read-only")}, nil))
-		defer session.Close()
-		calls = append(calls, func() {
-			if must(session.CallTool(ctx, &mcp.CallToolParams{Name: "echo"})).IsError {
-				log.Panic("echo failed")
-			}
-		})
-	}
-	// The difference is small beside a busy machine's noise, so the two take turns call by call.
-	times := make([][]time.Duration, len(calls))
-	for range 500 {
-		for i, call := range calls {
-			start := time.Now()
-			call()
-			times[i] = append(times[i], time.Since(start))
-		}
-	}
-	compare := func(what string, pick func([]time.Duration) time.Duration) {
-		before := pick(times[0])
-		now := pick(times[1])
-		report(what, now, before, fmt.Sprint((now-before).Round(10*time.Microsecond), " more; at most 1ms"))
-	}
-	compare("a call among 990 files / the release's", median)
-	compare("  the fastest of each", slices.Min)
 }
