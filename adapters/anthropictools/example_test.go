@@ -36,7 +36,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	for _, block := range reply.Content {
+	for _, block := range reply.OfUser.Content {
 		fmt.Println(block.OfToolResult.ToolUseID, block.OfToolResult.Content[0].OfText.Text)
 	}
 	// Output:
