@@ -35,11 +35,7 @@ func (f Flow) excuses(r gate.Request) bool {
 		targets = append(targets, valuesIn(rawjson.Field(r.Args, name))...)
 	}
 	targets = slices.DeleteFunc(targets, func(value string) bool { return value == "" || value == "null" })
-	isForeign := func(target string) bool {
-		has, _ := r.Session.Words().Has(target)
-		return !has
-	}
-	return len(targets) > 0 && !slices.ContainsFunc(targets, isForeign)
+	return len(targets) > 0 && !slices.ContainsFunc(targets, untypedIn(r))
 }
 
 // topic has the law try each target, also one that the gate has forgotten.

@@ -86,8 +86,13 @@ func valuesIn(data []byte) (values []string) {
 
 // typedIn returns those of a request's values that its user typed.
 func typedIn(r gate.Request) []string {
-	return slices.DeleteFunc(valuesIn(r.Args), func(value string) bool {
+	return slices.DeleteFunc(valuesIn(r.Args), untypedIn(r))
+}
+
+// untypedIn returns the test for a value that the request's user is not known to have typed.
+func untypedIn(r gate.Request) func(value string) bool {
+	return func(value string) bool {
 		has, _ := r.Session.Words().Has(value)
 		return !has
-	})
+	}
 }

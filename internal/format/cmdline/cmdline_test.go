@@ -19,6 +19,21 @@ func patterns(t testing.TB, sources ...string) (all []cmdline.Pattern) {
 	return all
 }
 
+// areFound checks what a search of each line for the patterns gives: "sure", "maybe" or "no".
+func areFound(t *testing.T, denied []cmdline.Pattern, want string, lines []string) {
+	t.Helper()
+	for _, line := range lines {
+		got := "no"
+		finding, found := cmdline.Parse(line).Find(denied)
+		if found {
+			got = map[bool]string{true: "sure", false: "maybe"}[finding.Sure]
+		}
+		if got != want {
+			t.Errorf("%.80q is found: %s, and not %s: %s", line, got, want, finding.Why.Full)
+		}
+	}
+}
+
 func TestWhatAnAllowRuleAdmits(t *testing.T) {
 	allowed := patterns(t, "git status *", "git commit *", "git diff *", "go test *", "make", "cat *", "cd *", "head *",
 		"echo *", "printf *", "test *", "[ *", "set *", "command *", "eval *", "read *", "wait *", "say 'a b'")
@@ -82,16 +97,7 @@ func TestWhatADenyRuleFinds(t *testing.T) {
 			"git commit -m \"$(cat <<'EOF'\ngit push\nEOF\n)\"",
 		},
 	} {
-		for _, line := range lines {
-			got := "no"
-			finding, found := cmdline.Parse(line).Find(denied)
-			if found {
-				got = map[bool]string{true: "sure", false: "maybe"}[finding.Sure]
-			}
-			if got != want {
-				t.Errorf("%.80q is found: %s, and not %s: %s", line, got, want, finding.Why.Full)
-			}
-		}
+		areFound(t, denied, want, lines)
 	}
 }
 
@@ -117,16 +123,7 @@ func TestOrdinarySpellings(t *testing.T) {
 			`python "$F"`, `bash "test_$N.sh"`, `bash -e -c ls "$A"`, "python -c rm", "npm test $A",
 		},
 	} {
-		for _, line := range lines {
-			got := "no"
-			finding, found := cmdline.Parse(line).Find(denied)
-			if found {
-				got = map[bool]string{true: "sure", false: "maybe"}[finding.Sure]
-			}
-			if got != want {
-				t.Errorf("%q is found: %s, and not %s: %s", line, got, want, finding.Why.Full)
-			}
-		}
+		areFound(t, denied, want, lines)
 	}
 }
 
