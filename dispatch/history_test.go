@@ -216,17 +216,13 @@ func TestASubAgentSharesItsParentsHistory(t *testing.T) {
 	}
 }
 
-type grantsAll struct{}
-
-func (grantsAll) Granted(contract.ToolContract, gate.Request) bool { return true }
-
 func TestNothingButAPersonAnswersAnAlwaysRule(t *testing.T) {
 	asked := 0
 	approver := dispatch.AnswerFunc(func(context.Context, dispatch.Question) (dispatch.Answer, error) {
 		asked++
 		return dispatch.ForSession, nil
 	})
-	d := newDesk(t, flowPolicy, dispatch.Config{Grants: grantsAll{}, Approver: approver})
+	d := newDesk(t, flowPolicy, dispatch.Config{Grants: grantAll{}, Approver: approver})
 	oneByOne(d.Session(""), call("notes", ""), call("web", ""), call("mail", ""), call("mail", ""))
 	if asked != 2 {
 		t.Errorf("a person was asked %d times", asked)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"runtime"
 	"slices"
@@ -683,7 +682,6 @@ func TestACallThatWasCountedCannotWait(t *testing.T) {
 }
 
 func TestEachStepOfACommandCanWaitAndRunsOnce(t *testing.T) {
-	rule := func(tool string) string { return fmt.Sprintf("[[rule]]\neffect = 'ask'\ntools = [%q]\n", tool) }
 	unconfined := call("shell", `{"command": "add x", "unconfined": true}`)
 	for _, c := range []struct {
 		rules string
@@ -691,9 +689,9 @@ func TestEachStepOfACommandCanWaitAndRunsOnce(t *testing.T) {
 		want  string
 	}{
 		{"", command("add x"), "read, shell to write value?, write"},
-		{rule("shell"), command("add x"), "shell ?, read, write"},
-		{rule("read_shell"), command("add x"), "read_shell ?, read, shell to write value?, write"},
-		{rule("shell") + rule("read_shell"), command("add x"), "shell ?, read_shell ?, read, write"},
+		{rule("ask", "shell"), command("add x"), "shell ?, read, write"},
+		{rule("ask", "read_shell"), command("add x"), "read_shell ?, read, shell to write value?, write"},
+		{rule("ask", "shell") + rule("ask", "read_shell"), command("add x"), "shell ?, read_shell ?, read, write"},
 		{"", unconfined, "shell ?, write"},
 	} {
 		synctest.Test(t, func(t *testing.T) {

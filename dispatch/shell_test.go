@@ -104,10 +104,11 @@ func newShell(t testenv.Failer, rules string, filters ...dispatch.Filter) *prete
 
 func command(text string) dispatch.Call { return call("shell", fmt.Sprintf(`{"command": %q}`, text)) }
 
+func rule(effect, tool string) string {
+	return fmt.Sprintf("[[rule]]\neffect = %q\ntools = [%q]\n", effect, tool)
+}
+
 func TestTheStepsOfACommand(t *testing.T) {
-	rule := func(effect, tool string) string {
-		return fmt.Sprintf("[[rule]]\neffect = %q\ntools = [%q]\n", effect, tool)
-	}
 	plan := func(d *dispatch.Dispatcher) *dispatch.Dispatcher { return d.InMode(gate.Plan) }
 	profile := func(d *dispatch.Dispatcher) *dispatch.Dispatcher { return d.Only("shell") }
 	nobody := func(d *dispatch.Dispatcher) *dispatch.Dispatcher { return d.WithApprover(nil) }
@@ -181,11 +182,7 @@ func TestCommandsInABatchGiveTheResultsOfOneByOne(t *testing.T) {
 		var together, apart []dispatch.Outcome
 		synctest.Test(t, func(t *testing.T) {
 			together = newShell(t, rules).Batch(t.Context(), calls)
-			s := newShell(t, rules)
-			for _, c := range calls {
-				result, err := s.Call(t.Context(), c)
-				apart = append(apart, dispatch.Outcome{Result: result, Err: err})
-			}
+			apart = oneByOne(newShell(t, rules).Dispatcher, calls...)
 		})
 		if diff := cmp.Diff(texts(apart), texts(together)); diff != "" {
 			rt.Fatalf("%s", diff)

@@ -109,10 +109,6 @@ func TestAGateSeesThatASessionIsUnknownWithoutLookingIntoIt(t *testing.T) {
 	testenv.Says(t, turn.Commit([]dispatch.Call{call("notes", "")})[0].Err, "it is over")
 }
 
-type gateFunc func(gate.Request) gate.Decision
-
-func (f gateFunc) Decide(r gate.Request) gate.Decision { return f(r) }
-
 func TestAGateSeesTheRealSessionHoweverItReadsIt(t *testing.T) {
 	for name, hasCalls := range map[string]func(*gate.History) bool{
 		"Uses": func(h *gate.History) bool { return len(slices.Collect(h.Uses())) > 0 },
@@ -125,7 +121,7 @@ func TestAGateSeesTheRealSessionHoweverItReadsIt(t *testing.T) {
 			return len(data) > 1
 		},
 	} {
-		view := newDesk(t, "", dispatch.Config{}).Session("conv-1").Under(gateFunc(func(r gate.Request) gate.Decision {
+		view := newDesk(t, "", dispatch.Config{}).Session("conv-1").Under(gate.Func(func(r gate.Request) gate.Decision {
 			if hasCalls(r.Session) {
 				return gate.Decision{Reason: "one is enough"}
 			}
