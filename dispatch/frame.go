@@ -55,11 +55,7 @@ func (r *request) verifier() string {
 	if !r.fenced() {
 		return ""
 	}
-	session := ""
-	if r.session != nil {
-		session = r.session.id
-	}
-	return fmt.Sprintf("%q in %q, nested: %t", r.principals, session, r.parent != nil)
+	return fmt.Sprintf("%q in %q, nested: %t", r.principals, r.session.name(), r.parent != nil)
 }
 
 // frameOf returns the innermost running call that ctx comes from, or nil.

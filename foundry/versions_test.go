@@ -10,7 +10,6 @@ import (
 	"github.com/toolgrade/toolgrade"
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/foundry/ledger"
-	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/judge"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
@@ -160,7 +159,7 @@ func TestAStoredEnablementThatPinnedDataLosesNoWrite(t *testing.T) {
 	}
 	_, err := h.Try("s__put", "")
 	Says(t, err, "shop.db", "would be lost", "toolgrade adopt s")
-	if gains := (*engine.Engine)(h.Foundry()).Outdated(t.Context()); len(gains) != 1 || !strings.Contains(gains[0].Message, "shop.db") {
+	if gains := h.Engine().Outdated(t.Context()); len(gains) != 1 || !strings.Contains(gains[0].Message, "shop.db") {
 		t.Errorf("doctor has %v", gains)
 	}
 	_, err = h.Foundry().Adopt(t.Context(), "s__put", foundry.AdoptOptions{})

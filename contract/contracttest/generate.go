@@ -14,7 +14,7 @@ import (
 var (
 	names = rapid.StringMatching(`[a-z][a-z0-9_.-]{0,11}`)
 	hints = rapid.SampledFrom([]contract.Hint{contract.Absent, contract.No, contract.Yes})
-	risks = rapid.SampledFrom([]contract.Risk{contract.Low, contract.Medium, contract.High, contract.Destructive})
+	risks = rapid.SampledFrom(allRisks)
 
 	schemas = rapid.Custom(func(t *rapid.T) json.RawMessage {
 		kinds := rapid.SampledFrom([]string{
