@@ -1,20 +1,16 @@
 package words
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/toolgrade/toolgrade/internal/lazy"
 )
 
 // These match only ASCII: to fold other letters would make one name of two, as of the Kelvin sign and K.
 var (
-	mailAddress = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^[A-Za-z0-9._%+'-]+@([A-Za-z0-9-]+\.)+[A-Za-z]+$`)
-	})
-	webAddress = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^([Hh][Tt][Tt][Pp][Ss]?://)?((?:[A-Za-z0-9-]+\.)+[A-Za-z]+)(:[0-9]+)?(/.*)?$`)
-	})
+	mailAddress = lazy.Regexp(`^[A-Za-z0-9._%+'-]+@([A-Za-z0-9-]+\.)+[A-Za-z]+$`)
+	webAddress  = lazy.Regexp(`^([Hh][Tt][Tt][Pp][Ss]?://)?((?:[A-Za-z0-9-]+\.)+[A-Za-z]+)(:[0-9]+)?(/.*)?$`)
 )
 
 // webEndings are the last labels that mark a bare name as a site's. Many others are also how a
@@ -32,7 +28,7 @@ func siteOf(word string) (s site, ok bool) {
 	if !strings.Contains(word, ".") {
 		return site{}, false
 	}
-	m := webAddress().FindStringSubmatch(word)
+	m := webAddress.FindStringSubmatch(word)
 	if m == nil {
 		return site{}, false
 	}
@@ -54,7 +50,7 @@ func canonical(word string) string {
 	if s, ok := siteOf(word); ok {
 		return s.scheme + s.rest
 	}
-	if strings.Contains(word, "@") && mailAddress().MatchString(word) {
+	if strings.Contains(word, "@") && mailAddress.MatchString(word) {
 		return strings.ToLower(word)
 	}
 	return word
