@@ -224,7 +224,7 @@ func TestPatterns(t *testing.T) {
 		if again := patterns(t, p.String())[0]; !again.Covers(p) || !p.Covers(again) {
 			t.Errorf("%q is spelt %s", source, p)
 		}
-		for _, example := range p.Examples() {
+		for _, example := range p.Examples("other") {
 			line := cmdline.Parse(example)
 			_, isOutside := line.Outside([]cmdline.Pattern{p})
 			if finding, _ := line.Find([]cmdline.Pattern{p}); isOutside || !finding.Sure {

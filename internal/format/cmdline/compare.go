@@ -130,8 +130,8 @@ func (p Pattern) AllowsAnything() bool {
 	return slices.ContainsFunc(line.Possible(), func(c Command) bool { return !c[0].IsKnown() || c[0].is(marker) })
 }
 
-// ExamplesWith is [Pattern.Examples], with the word that may follow.
-func (p Pattern) ExamplesWith(more string) (lines []string) {
+// Examples returns lines of one command that the pattern matches: its words and, if any may follow, those with more.
+func (p Pattern) Examples(more string) (lines []string) {
 	if len(p.Words) > 0 {
 		lines = append(lines, lineOf(p.Words))
 	}
@@ -200,7 +200,7 @@ func (p Pattern) LeadingTo(q Pattern, more string) (lines []string) {
 			}
 		}
 	}
-	for _, inner := range append(q.ExamplesWith(more), q.Spellings(more)...) {
+	for _, inner := range append(q.Examples(more), q.Spellings(more)...) {
 		quoted := lineOf([]string{inner})
 		for _, form := range []string{inner, more + " " + inner, "-c " + quoted, "-S " + quoted, "-exec " + inner + " ';'"} {
 			lines = append(lines, start+" "+form)

@@ -124,17 +124,6 @@ func (p Pattern) String() string {
 	return strings.Join(words, " ")
 }
 
-// Examples returns lines of one command that the pattern matches: its words and, if more may follow, one more.
-func (p Pattern) Examples() (lines []string) {
-	if len(p.Words) > 0 {
-		lines = append(lines, Pattern{Words: p.Words}.String())
-	}
-	if p.More {
-		lines = append(lines, Pattern{Words: append(slices.Clip(p.Words), "other")}.String())
-	}
-	return lines
-}
-
 // Covers reports whether p matches all that q does, for [Line.Outside] and for [Line.Find] alike.
 // For the first that is exact. Find also takes some patterns that differ for the same, as -rf and -fr.
 func (p Pattern) Covers(q Pattern) bool {

@@ -238,7 +238,7 @@ func (d *Comparison) commandsToTry(kin []*atom) (commands []command) {
 	}
 	var texts nameSet
 	for _, p := range all {
-		for _, text := range p.ExamplesWith(fresh) {
+		for _, text := range p.Examples(fresh) {
 			texts.add(text)
 		}
 	}

@@ -102,13 +102,13 @@ func (v *Ruling) Because(why string) *Ruling {
 func commandSamples(patterns []cmdline.Pattern) (samples []json.RawMessage) {
 	add := func(line string) { samples = append(samples, rawjson.One("command", rawjson.Quote(line))) }
 	for _, pattern := range patterns {
-		for _, line := range pattern.Examples() {
+		for _, line := range pattern.Examples("other") {
 			add(line)
 		}
 	}
 	for i, pattern := range patterns {
-		line := pattern.Examples()[0]
-		add(line + " && " + patterns[(i+1)%len(patterns)].Examples()[0])
+		line := pattern.Examples("other")[0]
+		add(line + " && " + patterns[(i+1)%len(patterns)].Examples("other")[0])
 		add(line + " && other")
 		add(line + " >other")
 		add("env " + line)
