@@ -231,7 +231,7 @@ func importServers(draft *workspace.Draft, file, root string) error {
 		return err
 	}
 	for _, note := range imported.Notes {
-		report("warning", note.String(), "")
+		report("warning", note, "")
 	}
 	parts := []string{draft.Text}
 	for _, s := range imported.Servers {

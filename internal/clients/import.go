@@ -17,23 +17,7 @@ import (
 // An Import is what a file offers.
 type Import struct {
 	Servers []Server
-	Notes   []Note
-}
-
-// A Note says what was left out of a file, renamed or not read.
-type Note struct {
-	Path     string
-	OfServer bool   // and otherwise it is about the whole file
-	Server   string // the client's name for it, which may be ""
-	Text     string
-}
-
-// String returns the note as a sentence that names its file.
-func (n Note) String() string {
-	if !n.OfServer {
-		return n.Path + ": " + n.Text
-	}
-	return fmt.Sprintf("%s: the server %q %s", n.Path, text.Clip(n.Server, 80), n.Text)
+	Notes   []string // what was left out, renamed or not read, each as a sentence that names the file
 }
 
 // A Server is one entry.
@@ -65,7 +49,7 @@ func Parse(path string, data []byte, root string) (*Import, error) {
 	for _, entry := range f.entries {
 		note := func(format string, args ...any) {
 			words := fmt.Sprintf(format, args...)
-			im.Notes = append(im.Notes, Note{Path: path, OfServer: true, Server: entry.Key, Text: words})
+			im.Notes = append(im.Notes, fmt.Sprintf("%s: the server %q %s", path, text.Clip(entry.Key, 80), words))
 		}
 		if seen[entry.Key] {
 			note("is in the file twice; the entry that the client prefers is taken")
@@ -92,7 +76,7 @@ func Parse(path string, data []byte, root string) (*Import, error) {
 		im.Servers = append(im.Servers, s)
 	}
 	if f.unread != "" {
-		im.Notes = append(im.Notes, Note{Path: path, Text: f.unread})
+		im.Notes = append(im.Notes, path+": "+f.unread)
 	}
 	return im, nil
 }
