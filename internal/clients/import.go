@@ -43,7 +43,7 @@ func Parse(path string, data []byte, root string) (*Import, error) {
 			".gemini/settings.json, .codex/config.toml or opencode.json")
 	}
 	im := &Import{}
-	secrets := newSecrets()
+	secrets := &secrets{values: map[string]string{}}
 	names := newNames(newSection(f.entries).keys())
 	seen := map[string]bool{}
 	for _, entry := range f.entries {

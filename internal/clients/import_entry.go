@@ -171,7 +171,7 @@ func withOwnVariables(word string, env map[string]string) string {
 }
 
 func (c converter) remote(t *table, url string, entry section) {
-	t.URL = c.named(c.secrets.url("URL", c.secrets.translate(c.spell(url))))
+	t.URL = c.named(c.secrets.url(c.secrets.translate(c.spell(url))))
 	t.Headers = c.values(c.secrets.header, entry.child("headers"), entry.child("http_headers"))
 	fromVariables := entry.child("env_http_headers")
 	for _, header := range fromVariables.keys() {

@@ -27,12 +27,6 @@ type search struct {
 	holders map[string]string // each value that one of those stands for, to the first that does
 }
 
-func newSecrets() *secrets {
-	s := &secrets{values: map[string]string{}}
-	s.begin("")
-	return s
-}
-
 // begin turns to another server.
 func (s *secrets) begin(server string) {
 	s.server = server
@@ -167,7 +161,7 @@ func (s *secrets) header(name, value string) string {
 	return prefix + s.stand(s.server+"_"+name, value[len(prefix):])
 }
 
-func (s *secrets) url(name, value string) string { return s.scrub(s.server+"_"+name, value) }
+func (s *secrets) url(value string) string { return s.scrub(s.server+"_URL", value) }
 
 // word protects one word of a command, given the word before.
 func (s *secrets) word(before, word string) string {
