@@ -11,7 +11,6 @@ import (
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
-	"cel.dev/cel-go/common/types/traits"
 )
 
 const (
@@ -69,15 +68,8 @@ func (r reading) allWithin(pathsValue, dirsValue ref.Val) ref.Val {
 
 // stringsOf returns the string that v is, or those that it lists.
 func stringsOf(v ref.Val) (list []string, ok bool) {
-	if s, ok := v.(types.String); ok {
-		return []string{string(s)}, true
-	}
-	elements, ok := v.(traits.Lister)
-	if !ok {
-		return nil, false
-	}
-	for it := elements.Iterator(); it.HasNext() == types.True; {
-		s, ok := it.Next().(types.String)
+	for _, value := range valuesOf(v) {
+		s, ok := value.(types.String)
 		if !ok {
 			return nil, false
 		}
