@@ -150,7 +150,7 @@ type clause struct {
 	shape   string   // the same for two rules that do the same to a call that they both name
 	formula *formula // nil if it has no condition
 	atoms   []*atom
-	callers []int // the places in differ.callers that its principals match
+	callers []int // the places in Comparison.callers that its principals match
 
 	// changed is false if the other file has a rule that does the same to each of its tools and principals.
 	changed bool

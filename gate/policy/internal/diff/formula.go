@@ -299,7 +299,7 @@ func (a *atom) evaluate(s side, in *rules.Input) rules.Truth {
 	return part.Evaluate(in).Truth
 }
 
-// settledBy returns yes or no if the atom is so for every call in the cell, and otherwise maybe.
+// settledBy returns True or False if the atom is so for every call in the cell, and otherwise Maybe.
 func (a *atom) settledBy(c rules.Cell) rules.Truth {
 	s := side(slices.IndexFunc(a.parts[:], func(part *rules.Condition) bool { return part != nil }))
 	if !a.settleable || a.parts[s].Opaque || slices.Contains(a.values, rules.Failure) {

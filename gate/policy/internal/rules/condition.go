@@ -193,7 +193,7 @@ type Result struct {
 	Earlier []string // the session's calls that the condition saw, in words
 }
 
-// Evaluate returns the value of a rule's condition, which is yes if it has none. Each is
+// Evaluate returns the value of a rule's condition, which is True if it has none. Each is
 // run once for a call, so that an explanation sees the value that the decision saw.
 func (c *Call) Evaluate(cond *Condition, from Viewpoint) Result {
 	if cond == nil {

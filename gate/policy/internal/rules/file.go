@@ -15,7 +15,7 @@ type File struct {
 	Name       string
 	Root       string // the workspace, for within()
 	Limits     Limits
-	Principals Index[*Limits] // under the names and patterns in declared
+	Principals Index[*Limits] // under the names and patterns in Declared
 	Declared   []string
 	Fallback   *Ruling // the default
 	planDenies *Ruling // the default, if it is deny, for a call that plan mode holds

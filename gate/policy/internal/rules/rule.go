@@ -6,7 +6,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/text"
 )
 
-// A Rule is one [[rule]] table. Its verdict is what it answers when it decides.
+// A Rule is one [[rule]] table. Its Ruling is what it answers when it decides.
 type Rule struct {
 	Ruling
 	Order      int // its place in the file, which settles only whose reason is given
