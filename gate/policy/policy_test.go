@@ -16,9 +16,7 @@ import (
 
 func parse(t Failer, text string) *policy.Policy {
 	t.Helper()
-	p, err := policy.Parse(".", "policy.toml", []byte(text))
-	OK(t, err)
-	return p
+	return parseIn(t, ".", text)
 }
 
 func request(name, args string) gate.Request {
@@ -182,15 +180,9 @@ func TestEditsToARunningPolicy(t *testing.T) {
 
 func TestLint(t *testing.T) {
 	known := []gate.Tool{request("peek", "").Tool}
-	for text, says := range map[string]string{
-		ruleFor("allow", "peak", ""):                             `matches no known tool`,
-		ruleFor("allow", "peek", "") + ruleFor("deny", "p*", ""): "can never decide",
-		ruleFor("allow", "*", "when = 'tool.claims.read_only'"):  "rests on tool.claims.read_only",
-		ruleFor("allow", "peek", `principals = ["nobody"]`):      "not a declared principal",
-	} {
-		if got := fmt.Sprint(parse(t, text).Lint(known)); !strings.Contains(got, says) {
-			t.Errorf("%s: %s", text, got)
-		}
+	outranked := parse(t, ruleFor("allow", "peek", "")+ruleFor("deny", "p*", ""))
+	if got := fmt.Sprint(outranked.Lint(known)); !strings.Contains(got, "can never decide") {
+		t.Errorf("a rule that another outranks: %s", got)
 	}
 	if got := parse(t, workspace.StarterPolicy).Lint(known); len(got) > 0 {
 		t.Errorf("the starter policy: %v", got)

@@ -312,13 +312,6 @@ func FuzzCommand(f *testing.F) {
 	})
 }
 
-func BenchmarkReadWithNoRules(b *testing.B) {
-	run := newSpace(b).run(claude, "p")
-	for b.Loop() {
-		run.Read()
-	}
-}
-
 func TestWhichLinesAreOnlyCommands(t *testing.T) {
 	s := newSpace(t)
 	s.write("p/.claude/settings.local.json", `{"permissions": {"allow": ["Bash(make *)"]}}`)
