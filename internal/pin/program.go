@@ -324,7 +324,7 @@ func (sc *scan) codeArgument(i int) (use, bool) {
 		u.path = before + ".py"
 		sc.found.Rooted = true
 	}
-	isProgram := sc.words[i-1] == "-f" && slices.Contains([]string{"awk", "gawk", "mawk", "sed", "jq"}, sc.name)
+	isProgram := sc.words[i-1] == "-f" && slices.Contains(takeProgramFile, sc.name)
 	isCode := ok && (isProgram || gather.IsCode(u.path))
 	return u, isCode && sc.found.IsFile(u.path)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -174,9 +175,7 @@ func (a Account) challenge(ctx context.Context, header http.Header) (refusal htt
 		if err != nil {
 			return nil, false, errors.New("its url is not valid")
 		}
-		for name, values := range header {
-			req.Header[name] = values
-		}
+		maps.Copy(req.Header, header)
 		req.Header.Set("Content-Type", "application/json")
 		req.Header.Set("Accept", "application/json, text/event-stream")
 		resp, err := client.Do(req)

@@ -55,6 +55,9 @@ func npmrc(set *gather.Set, dir string) string {
 	return strings.ReplaceAll(set.Read(filepath.Join(Project(set, dir), ".npmrc")), "\r", "\n") // as npm reads it
 }
 
+// withoutGit refuses a dependency from git, which npm prepares whatever --ignore-scripts says.
+var withoutGit = []string{"npm_config_git=false", "npm_config_allow_git=none"}
+
 // Install puts the command's packages into the empty folder into, from where the command
 // would take them if it ran in dir. It runs no package's scripts.
 func (c *Command) Install(
@@ -67,8 +70,8 @@ func (c *Command) Install(
 	if err := c.agree(ctx, npm, dir, into, c.askedScopes()); err != nil {
 		return gather.Installed{}, err
 	}
-	if npm.RunsNoCode { // npm prepares a dependency from git, whatever --ignore-scripts says
-		npm.Env = append(slices.Clip(npm.Env), "npm_config_git=false", "npm_config_allow_git=none")
+	if npm.RunsNoCode {
+		npm.Env = append(slices.Clip(npm.Env), withoutGit...)
 	}
 	if err := npm.Run(ctx, into, c.arguments(dir, into, like)...); err != nil {
 		err := fmt.Errorf("npm could not install %q: %w", strings.Join(c.Packages, " "), err)
@@ -234,6 +237,6 @@ func (c *Command) FillCache(ctx context.Context, npm gather.Installer) error {
 	for _, spec := range c.Packages {
 		args = append(args, "--package="+spec)
 	}
-	npm.Env = append(slices.Clip(npm.Env), "npm_config_git=false", "npm_config_allow_git=none")
+	npm.Env = append(slices.Clip(npm.Env), withoutGit...)
 	return npm.Run(ctx, empty, args...)
 }

@@ -159,15 +159,14 @@ func NewCommand(words []Word, scope *Scope) Command {
 	c := Command{Words: words}
 	for len(c.Words) > 1 {
 		first := c.Words[0][0]
+		c.Exec = c.Exec || first == "exec"
 		name, value, hasValue := strings.Cut(first, "=")
 		switch {
 		case hasValue && syntax.ValidName(name):
 			scope.Set(name, value)
 		case !slices.Contains(preludes, first) || strings.HasPrefix(c.Words[1][0], "-"):
-			c.Exec = c.Exec || first == "exec"
 			return c
 		}
-		c.Exec = c.Exec || first == "exec"
 		c.Words = c.Words[1:]
 	}
 	return c

@@ -44,11 +44,8 @@ func (p Plan) ReadsFiles() bool {
 	})
 }
 
-// Sync brings a project's environment up to date, as each `uv run` does first.
+// Sync brings the environment of p.Project up to date, as each `uv run` does first.
 func (p Plan) Sync(ctx context.Context, uv gather.Installer) error {
-	if p.Project == "" {
-		return nil
-	}
 	args := slices.Concat([]string{"run", "--quiet", "--project=" + p.Project}, p.flags(source, project))
 	if python := p.value("--python"); python != "" {
 		args = append(args, "--python="+python)
