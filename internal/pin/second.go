@@ -12,8 +12,8 @@ import (
 	v2 "github.com/toolgrade/toolgrade/internal/pin/v2"
 )
 
-// This file is how the second rules find a shell's helpers, which is all that sets them apart from
-// the present ones. It is frozen, since what it finds is in stored digests.
+// This file is how the second rules find a shell's helpers. It is frozen, since what it finds is in
+// stored digests. They also miss a few spellings of an import: see [gather.Set.SecondRules].
 
 // secondRules is the Rules of a Summary that was made so.
 const secondRules = 2

@@ -44,7 +44,7 @@ type Upstream interface {
 	Linked(ctx context.Context, uri string) json.RawMessage
 	// Remote reports whether it has no process on this machine.
 	Remote() bool
-	// Running returns that session if it is live, and else nil.
+	// Running returns the session that Session would, if it is live, and else nil.
 	Running() *Session
 	// StartAhead begins that session without waiting for it, if it is known what its code said last time.
 	StartAhead(ctx context.Context)

@@ -14,8 +14,8 @@ import (
 	"github.com/toolgrade/toolgrade/internal/pin/gather"
 )
 
-// Tracer is a sitecustomize.py. It appends the path of each file of code that is run,
-// less the standard library, to the file "loaded" beside itself.
+// Tracer is a sitecustomize.py. It appends the path of each file of code that is run, less the standard
+// library, and of each missing file that is looked for in a package, to the file "loaded" beside itself.
 //
 //go:embed sitecustomize.py
 var Tracer []byte
