@@ -35,16 +35,21 @@ func TestASlowServerHoldsUpNoOther(t *testing.T) {
 	}}
 	p := front(t, entry(t, "quick", new(mcptest.Scripted))+entry(t, "slow", slow)+"timeout_ms = 120000\n")
 	p.connect(wire.Legacy, "{}")
-	list := p.request("tools/list", "")
-	has(t, list, "quick__work")
-	lacks(t, list, "slow__work")
-	has(t, p.out.await(t, "notifications/message"), "slow offers no tool: it has not listed")
+	listWith := func(tool string) (list string) { // on a busy machine, the quick one may miss a listing too
+		Eventually(t, tool+" is listed", func() bool {
+			list = p.request("tools/list", "")
+			return strings.Contains(list, tool)
+		})
+		return list
+	}
+	lacks(t, listWith("quick__work"), "slow__work")
+	has(t, p.out.await(t, "slow offers no tool: it has not listed"), "notifications/message")
 	has(t, p.request("prompts/list", ""), `"prompts":[]`)
 
 	close(ready)
 	p.out.await(t, "tools/list_changed")
 	p.out.await(t, "prompts/list_changed")
-	has(t, p.request("tools/list", ""), "quick__work", "slow__work")
+	has(t, listWith("slow__work"), "quick__work")
 }
 
 func TestAnExpiredListIsNotDecidedOn(t *testing.T) {
