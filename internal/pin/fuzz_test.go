@@ -22,22 +22,24 @@ func FuzzCommands(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		parsed, _ := shell.Commands(text, shell.NewScope())
-		commands := []struct{ Words []string }{{strings.Split(text, " ")}}
+		commands := [][]string{strings.Split(text, " ")}
 		for _, c := range parsed {
-			commands = append(commands, struct{ Words []string }{shell.Plain(c.Words)})
+			commands = append(commands, shell.Plain(c.Words))
 		}
-		for _, c := range commands {
-			if len(c.Words) == 0 {
+		for _, words := range commands {
+			if len(words) == 0 {
 				t.Fatal("a command has no program")
 			}
-			if entry := max(shell.Parse(c.Words).Entry, python.Parse(c.Words).Entry, node.Parse(c.Words).Entry); entry >= len(c.Words) {
-				t.Errorf("the script of %q is word %d", c.Words, entry)
+			entry := max(shell.Parse(words).Entry, python.Parse(words).Entry, node.Parse(words).Entry)
+			if entry >= len(words) {
+				t.Errorf("the script of %q is word %d", words, entry)
 			}
-			if n, err := npm.Parse(c.Words); n != nil && err == nil && (n.Words < 2 || n.Words > len(c.Words) || len(n.Packages) == 0) {
-				t.Errorf("npm reads %q as %+v", c.Words, n)
+			n, err := npm.Parse(words)
+			if n != nil && err == nil && (n.Words < 2 || n.Words > len(words) || len(n.Packages) == 0) {
+				t.Errorf("npm reads %q as %+v", words, n)
 			}
-			if u, err := uv.Parse(c.Words); u != nil && err == nil && (u.Words < 1 || u.Words > len(c.Words)) {
-				t.Errorf("uv reads %q as %+v", c.Words, u)
+			if u, err := uv.Parse(words); u != nil && err == nil && (u.Words < 1 || u.Words > len(words)) {
+				t.Errorf("uv reads %q as %+v", words, u)
 			}
 		}
 	})

@@ -23,21 +23,16 @@ func request(t *testing.T, command string, content files) (*pin.Store, pin.Reque
 	if runtime.GOOS == "windows" {
 		t.Skip("needs executable bits")
 	}
-	tmp, err := filepath.EvalSymlinks(t.TempDir())
-	OK(t, err)
-	write := func(path, text string) {
-		OK(t, os.MkdirAll(filepath.Dir(path), 0o755))
-		OK(t, os.WriteFile(path, []byte(text), 0o755))
-	}
+	all := files{"work/README": ""}
 	for _, program := range strings.Fields("python3 node sh awk cat npm npx uv uvx docker") {
-		write(filepath.Join(tmp, "bin", program), program)
+		all["bin/"+program] = program
 	}
+	for name, text := range content {
+		all["work/"+name] = text
+	}
+	tmp := Folder(t, all)
 	t.Setenv("PATH", filepath.Join(tmp, "bin"))
 	root := filepath.Join(tmp, "work")
-	write(filepath.Join(root, "README"), "")
-	for name, text := range content {
-		write(filepath.Join(root, name), text)
-	}
 	OK(t, os.Mkdir(filepath.Join(tmp, "state"), 0o700))
 	return pin.NewStore(state.At(filepath.Join(tmp, "state"))), pin.Request{Spec: launch.Process{Command: strings.Fields(command)}, Vars: &launch.Vars{Workspace: root}}
 }

@@ -1,7 +1,6 @@
 package pin_test
 
 import (
-	"os"
 	"path/filepath"
 	"testing"
 
@@ -25,11 +24,7 @@ func TestWhichEditsChangeTheSource(t *testing.T) {
 		{"notes", "text", false},
 	} {
 		root := t.TempDir()
-		write := func(path, content string) {
-			path = filepath.Join(root, path)
-			testenv.OK(t, os.MkdirAll(filepath.Dir(path), 0o755))
-			testenv.OK(t, os.WriteFile(path, []byte(content), 0o644))
-		}
+		write := func(path, content string) { testenv.WriteText(t, filepath.Join(root, path), content) }
 		write("a.py", "1")
 		write(".git/index", index)
 		store := new(pin.Store)

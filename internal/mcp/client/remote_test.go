@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
@@ -383,15 +382,8 @@ func TestALoginIsUsedRefreshedAndKeptOutOfErrors(t *testing.T) {
 
 func TestOnlyASilentServerGivesErrSilent(t *testing.T) {
 	connect := func(script func(*mcptest.Request), patience time.Duration) error {
-		url := (&mcptest.Scripted{Script: script}).Start(t)
-		c := client.New(client.Config{
-			Name:     "shop",
-			Endpoint: func() (string, http.Header, error) { return url, http.Header{}, nil },
-			Patience: patience,
-			Redact:   func(s string) string { return s },
-			Logger:   slog.New(slog.DiscardHandler),
-		})
-		defer c.Close()
+		c := dial(t, (&mcptest.Scripted{Script: script}).Start(t))
+		c.Patience = patience
 		_, err := c.Session(t.Context(), nil)
 		return err
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/internal/confine/proc"
+	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/mcp/client"
 	"github.com/toolgrade/toolgrade/internal/test/mcptest"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
@@ -86,14 +87,9 @@ func parrot(quirk string) {
 func beDeaf(lines *bufio.Reader) {
 	_, _ = lines.Peek(1)
 	_ = os.WriteFile("stuck", nil, 0o644)
-	for !exists("hear") {
+	for !disk.Exists("hear") {
 		time.Sleep(5 * time.Millisecond)
 	}
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 func newClient(t *testing.T, config client.Config) *client.Client {
@@ -238,7 +234,7 @@ func TestCancellingWhatAServerDoesNotRead(t *testing.T) {
 			_, err := s.Call(ctx, work, []byte(`{"pad":"`+strings.Repeat("x", 2<<20)+`"}`), writes) // more than a pipe holds
 			ended <- err
 		}()
-		Eventually(t, "the request is half sent", func() bool { return exists(filepath.Join(dir, "stuck")) })
+		Eventually(t, "the request is half sent", func() bool { return disk.Exists(filepath.Join(dir, "stuck")) })
 		began := time.Now()
 		cancel()
 		err = <-ended

@@ -49,9 +49,7 @@ func FuzzSettings(f *testing.F) {
 		}
 
 		for _, launcher := range []string{"yarn dlx", "bunx", "pnpm dlx"} {
-			c, err := npm.Parse(strings.Fields(launcher + " shop"))
-			testenv.OK(t, err)
-			found, err := c.OwnRegistries(dir, func(...string) string { return "" })
+			found, err := parse(t, launcher+" shop").OwnRegistries(dir, func(...string) string { return "" })
 			if err != nil {
 				testenv.Says(t, err, dir)
 			}
@@ -65,8 +63,6 @@ func FuzzSettings(f *testing.F) {
 // The decoder recurses, so that a deep enough file would end the process.
 func TestSettingsThatNestTooDeepAreRefused(t *testing.T) {
 	dir := testenv.Folder(t, map[string]string{"bunfig.toml": "a = " + strings.Repeat("[", 100) + strings.Repeat("]", 100)})
-	c, err := npm.Parse([]string{"bunx", "shop"})
-	testenv.OK(t, err)
-	_, err = c.OwnRegistries(dir, func(...string) string { return "" })
+	_, err := parse(t, "bunx shop").OwnRegistries(dir, func(...string) string { return "" })
 	testenv.Says(t, err, "bunfig.toml")
 }

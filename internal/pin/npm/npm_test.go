@@ -126,8 +126,7 @@ func TestWhereALaunchersOwnSettingsSendAScope(t *testing.T) {
 		top := Folder(t, map[string]string{c.file: c.text, "work/package.json": `{"workspaces": ["app"]}`, "work/app/package.json": "{}"})
 		t.Setenv("HOME", filepath.Join(top, "home"))
 		t.Setenv("USERPROFILE", filepath.Join(top, "home"))
-		command, err := npm.Parse(strings.Fields(c.command))
-		OK(t, err)
+		command := parse(t, c.command)
 		registries, err := command.OwnRegistries(filepath.Join(top, "work", "app"), func(...string) string { return "" })
 		got := ""
 		for _, r := range registries {
