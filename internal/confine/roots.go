@@ -60,8 +60,7 @@ func (s Secrets) isSearchable(path string) bool {
 			return false
 		}
 	}
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
+	return isFolder(path)
 }
 
 // These are the most subfolders that a folder has, unless it is a store of packages.

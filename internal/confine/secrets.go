@@ -171,7 +171,7 @@ func (s *survey) expand(at place) (paths []string) {
 // linksToFiles returns the links directly in a hidden folder that lead to files, which is
 // how managers of dotfiles keep them. It leaves those that lead to the system's files.
 func (s *survey) linksToFiles(dir string) (links []string) {
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+	if !isFolder(dir) {
 		return nil
 	}
 	for _, entry := range s.list(dir) {

@@ -92,8 +92,7 @@ func (n *notification) internetAddress() (netip.AddrPort, bool) {
 }
 
 func (e *egressSockets) socket(n *notification) response {
-	const typeBits = 0xf
-	flags, isTCP := n.arg(1), n.arg(1)&typeBits == unix.SOCK_STREAM
+	flags, isTCP := n.arg(1), n.arg(1)&socketTypeBits == unix.SOCK_STREAM
 	open := e.openUDP
 	if isTCP {
 		open = openTCP

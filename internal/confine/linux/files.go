@@ -113,9 +113,7 @@ func idleChmod(path string, mode uint32) (r response, taken bool) {
 	return succeed, true
 }
 
-func (f files) mayWrite(path string) bool {
-	return slices.ContainsFunc(f.writable, func(root string) bool { return disk.Within(path, root) })
-}
+func (f files) mayWrite(path string) bool { return disk.WithinAny(path, f.writable) }
 
 // free reports whether the call is within the rules, or changes nothing that lasts.
 func (f files) free(c call, path string) bool {

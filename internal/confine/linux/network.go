@@ -30,13 +30,3 @@ func internetPolicy(mode NetworkMode) block {
 	}
 	return notify
 }
-
-// networkHandlers returns the handlers that see a trapped call before any other does.
-// What they leave of socket, connect, bind and listen goes to [sockets], which refuses
-// the internet unless the mode is OpenNetwork.
-func networkHandlers(_ *Supervisor, network Network) []handler {
-	if network.Mode != EgressNetwork {
-		return nil
-	}
-	return []handler{&egressSockets{proxy: network.Proxy}}
-}

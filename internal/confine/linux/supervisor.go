@@ -69,7 +69,9 @@ func (s *Supervisor) listen(listener int) {
 		// A shell does without: it would draw the threads of a build to one CPU, which costs more than it saves.
 		_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	}
-	s.handlers = append(s.handlers, networkHandlers(s, s.rules.Network)...)
+	if s.rules.Network.Mode == EgressNetwork { // what this one leaves goes to sockets, which refuses the internet
+		s.handlers = append(s.handlers, &egressSockets{proxy: s.rules.Network.Proxy})
+	}
 	s.handlers = append(s.handlers, &sockets{Supervisor: s}, s.family, signals{s}, files{s, s.rules.writable()})
 	if s.rules.WatchReads {
 		// Every open waits for the supervisor, so it has a thread that waits in the kernel. In the
