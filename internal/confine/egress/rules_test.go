@@ -179,11 +179,6 @@ func TestHosts(t *testing.T) {
 	if _, err := rs.decide(parse(t, request("GET /projects/shop%2Fapi")), "a.cdn.test", 443); err != nil {
 		t.Errorf("an escaped slash, where no pattern decides: %v", err)
 	}
-	for _, bad := range []string{"", "*", "*.", "a.*.test", "https://a.test", "a.test/v1", "a.test:0", "a.test:65536", "${HOST}", "*.10.0.0.1", "0x7f.1", "2130706433", "\u212a.test", "[fe80::1%eth0]"} {
-		if _, err := allow.ParseHost(bad); err == nil {
-			t.Errorf("%q is taken for a host", bad)
-		}
-	}
 }
 
 func TestWhichAddressesArePublic(t *testing.T) {

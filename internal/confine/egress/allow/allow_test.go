@@ -32,7 +32,10 @@ func TestAHostCoversOnlyItsOwnNamesAndPorts(t *testing.T) {
 }
 
 func TestWhatIsNoHost(t *testing.T) {
-	for _, written := range []string{"", "*", "*.127.0.0.1", "https://shop.test", "shop.test/v1", "shop.test:0"} {
+	for _, written := range []string{
+		"", "*", "*.", "a.*.test", "https://a.test", "a.test/v1", "a.test:0", "a.test:65536", "${HOST}",
+		"*.10.0.0.1", "0x7f.1", "2130706433", "\u212a.test", "[fe80::1%eth0]",
+	} {
 		if _, err := allow.ParseHost(written); err == nil {
 			t.Errorf("%q is taken for a host", written)
 		}
