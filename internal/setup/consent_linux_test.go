@@ -218,6 +218,19 @@ func TestTheDigestMovesWithTheOptionsAndTheOutcome(t *testing.T) {
 	same(t, "different digests", len(seen), 7)
 }
 
+func TestAPathInACodePageHidesNoOtherFromTheDigest(t *testing.T) {
+	const inLatin1 = "../caf\xe9"
+	s := quickScene(t, files{inLatin1: "", "../a": "", "../b": ""})
+	digest := func(other string) string {
+		return s.plan(setup.Options{Reads: []string{s.path(inLatin1), s.path(other)}}).Digest
+	}
+	first := digest("../a")
+	same(t, "the digest of the same plan", digest("../a"), first)
+	if digest("../b") == first {
+		t.Error("two plans have one digest")
+	}
+}
+
 func TestSetupTakesBackNothingThatHasEnded(t *testing.T) {
 	revoke := func(s *scene) {
 		_, err := s.open().Foundry().Revoke(s.t.Context(), "s__look")
