@@ -141,12 +141,12 @@ func TestValuesAreDeclaredUntilEnabledAndHaveTheDigestsOfFiles(t *testing.T) {
 	scan, server := readingScript(t, "scan"), shop()
 	spec := scan.Contract.Spec()
 	spec.Input = json.RawMessage(`{"type": "object", "properties": {"z": {"type": "string"}, "a": {"maximum": 9}}}`)
-	spec.Timeout = 9 * time.Second
+	spec.Timeout = 90 * time.Second
 	var err error
 	scan.Contract, err = contract.New(spec)
 	testenv.OK(t, err)
 	scan.Process.Reads = []string{}
-	server.Timeout = 9 * time.Second
+	server.Timeout = 90 * time.Second
 	server.Stateless = true
 	db.Scripts = append(db.Scripts, scan)
 	db.Servers = append(db.Servers, server)
@@ -156,8 +156,8 @@ func TestValuesAreDeclaredUntilEnabledAndHaveTheDigestsOfFiles(t *testing.T) {
 	}
 
 	inFiles := newReplica(t, key, shopCode, toolgrade.Service{Files: fstest.MapFS{
-		"config.toml": file("[servers.shop]\ncommand = ['./shop.sh']\ntimeout_ms = 9000\nstateless = true"),
-		"tools/scan.toml": file("name = 'scan'\ncommand = ['./scan.sh']\nread_only = true\nreads = []\ntimeout_ms = 9000\n" +
+		"config.toml": file("[servers.shop]\ncommand = ['./shop.sh']\ntimeout_ms = 90000\nstateless = true"),
+		"tools/scan.toml": file("name = 'scan'\ncommand = ['./scan.sh']\nread_only = true\nreads = []\ntimeout_ms = 90000\n" +
 			"input_schema = { type = 'object', properties = { z = { type = 'string' }, a = { maximum = 9 } } }"),
 	}})
 	for _, name := range []string{"scan", "shop"} {
