@@ -18,7 +18,7 @@ import (
 
 var duration = regexp.MustCompile(`[0-9]+(\.[0-9]+)? ?m?s\b|\(cached\)|duration_ms:? [0-9.]+`)
 
-// sameAsDirect checks that each command is clean, with and without the user's environment, and prints what
+// sameAsDirect checks that each command is clean, with its cache cold and then warm, and prints what
 // it does with no sandbox. The direct runs come last, since they leave caches in the workspace.
 func (p project) sameAsDirect(commands string) {
 	p.t.Helper()
