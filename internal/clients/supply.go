@@ -265,7 +265,7 @@ func (e Entry) Sum() string {
 			add(name, name, table[name], true)
 		}
 	}
-	return rawjson.Digest("toolgrade client entry v1", rawjson.QuoteAll(parts))
+	return rawjson.Digest("toolgrade client entry v1", rawjson.ToDigest(parts))
 }
 
 // Agrees reports whether a table with a command or a url of its own starts the server that the entry does, and no more.

@@ -11,6 +11,7 @@ import (
 	"github.com/toolgrade/toolgrade/gate"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/judge"
+	"github.com/toolgrade/toolgrade/internal/pin"
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
 )
@@ -145,5 +146,15 @@ func TestEachLossOfTrustHasANextStep(t *testing.T) {
 	}
 	if _, err := changed.Tool.Run(t.Context(), []byte("{}")); !errors.Is(err, changed.Withheld) {
 		t.Errorf("a withheld tool ran: %v", err)
+	}
+}
+
+func TestANameInACodePageHidesNoEditFromARecipesSum(t *testing.T) {
+	sum := func(helper, tree string) judge.RecipeSum {
+		return judge.Recipe{Summary: &pin.Summary{Loaded: []string{helper}, Tree: tree}}.Sum()
+	}
+	first := sum("caf\xe9.py", "as shown")
+	if sum("caf\xe9.py", "edited") == first || sum("caf\xe8.py", "as shown") == first {
+		t.Error("two recipes have one sum")
 	}
 }

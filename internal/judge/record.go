@@ -72,8 +72,8 @@ type Private struct {
 func encode[T Record | Recipe](v T) []byte {
 	data, err := jsonv2.Marshal(v, jsonv2.Deterministic(true))
 	if err != nil {
-		// A name is not UTF-8. This matches no adoption, and a new one refuses to record it.
-		return rawjson.Quote(err.Error())
+		// A name is not UTF-8. This matches no adoption, and a new one refuses to record it. It still follows the code.
+		return rawjson.Quote(string(rawjson.ToDigest(v)))
 	}
 	return data
 }

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/crypto/ssh"
 
 	"github.com/toolgrade/toolgrade/foundry"
@@ -104,15 +102,11 @@ func (t *trial) conclude() error {
 			parts = append(parts, tool.Name, spec.Description, string(spec.Input))
 		}
 	}
-	t.Digest = rawjson.Digest("toolgrade setup v2", rawjson.QuoteAll(parts))
+	t.Digest = rawjson.Digest("toolgrade setup v2", rawjson.ToDigest(parts))
 	return nil
 }
 
-func encode[T any](value T) string {
-	// A path need not be UTF-8. With its bytes allowed, nothing is left to fail.
-	data, _ := json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
-	return string(data)
-}
+func encode[T any](value T) string { return string(rawjson.ToDigest(value)) }
 
 // NeedsKey reports whether there may be anything to sign in the ledger, once some questions are answered with yes.
 func (p *Plan) NeedsKey(allowed []Question) bool {

@@ -220,13 +220,13 @@ func TestTheDigestMovesWithTheOptionsAndTheOutcome(t *testing.T) {
 
 func TestAPathInACodePageHidesNoOtherFromTheDigest(t *testing.T) {
 	const inLatin1 = "../caf\xe9"
-	s := quickScene(t, files{inLatin1: "", "../a": "", "../b": ""})
+	s := quickScene(t, files{inLatin1: "", "../a\xe8": "", "../a\xe9": ""})
 	digest := func(other string) string {
 		return s.plan(setup.Options{Reads: []string{s.path(inLatin1), s.path(other)}}).Digest
 	}
-	first := digest("../a")
-	same(t, "the digest of the same plan", digest("../a"), first)
-	if digest("../b") == first {
+	first := digest("../a\xe8")
+	same(t, "the digest of the same plan", digest("../a\xe8"), first)
+	if digest("../a\xe9") == first {
 		t.Error("two plans have one digest")
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolgrade/toolgrade/internal/disk"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
@@ -43,7 +44,7 @@ func (p *Plan) sumInputs(draft *workspace.Draft) string {
 	for _, pr := range p.providers {
 		parts = append(parts, pr.Name)
 	}
-	return rawjson.Digest("toolgrade setup inputs v1", rawjson.QuoteAll(parts))
+	return rawjson.Digest("toolgrade setup inputs v1", rawjson.ToDigest(parts))
 }
 
 // findings returns them, once the adoptions have ended.
@@ -60,7 +61,11 @@ func (t *trial) findings(inputs string) (findings, error) {
 // keepFindings saves them for the plan's digest, in place of the last plan's.
 func (p *Plan) keepFindings(f findings) error {
 	f.Digest = p.Digest
-	return disk.Replace(p.places.State.SetupFindings(p.places.Main), []byte(encode(f)), 0o600)
+	data, err := json.Marshal(f, jsontext.AllowInvalidUTF8(true)) // a path need not be UTF-8
+	if err != nil {
+		return err
+	}
+	return disk.Replace(p.places.State.SetupFindings(p.places.Main), data, 0o600)
 }
 
 // keptFindings returns those of the plan that the options name, if that began with the same inputs.

@@ -173,11 +173,15 @@ func TestAConfigWithAByteOrderMarkIsGivenItsProject(t *testing.T) {
 
 func TestAValueInACodePageHidesNoEditOfAnEnvFile(t *testing.T) {
 	s := workspace.Server{EnvFile: ".env", Process: launch.Process{Command: []string{"s", "${DIR}", "${URL}"}}}
-	digest := func(url string) string {
-		return s.SteeringDigest(testenv.Folder(t, map[string]string{".env": "DIR=caf\xe9\nURL=" + url}))
+	digest := func(dir, url string) string {
+		return s.SteeringDigest(testenv.Folder(t, map[string]string{".env": "DIR=" + dir + "\nURL=" + url}))
 	}
-	if digest("https://shop.test") == digest("https://other.test") {
+	first := digest("caf\xe9", "https://shop.test")
+	if digest("caf\xe9", "https://other.test") == first {
 		t.Error("two addresses have one digest")
+	}
+	if digest("caf\xe8", "https://shop.test") == first {
+		t.Error("two folders have one digest")
 	}
 }
 

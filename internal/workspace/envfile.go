@@ -5,9 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/secret"
@@ -100,7 +97,5 @@ var inHostName = lazy.Regexp(`(^|://)[^/?]*$`)
 
 // SteeringDigest is what init records of a server's env_file.
 func (s Server) SteeringDigest(root string) string {
-	// The file may be in a code page. With its bytes allowed, nothing is left to fail.
-	data, _ := json.Marshal(s.SteeringValues(root), json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
-	return rawjson.Digest("toolgrade env file v1", data)
+	return rawjson.Digest("toolgrade env file v1", rawjson.ToDigest(s.SteeringValues(root)))
 }

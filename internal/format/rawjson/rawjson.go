@@ -9,6 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -151,6 +153,21 @@ func Canonical(data []byte) []byte {
 func Digest(label string, data []byte) string {
 	sum := sha256.Sum256(append([]byte(label+"\n"), Canonical(data)...))
 	return "sha256:" + hex.EncodeToString(sum[:])
+}
+
+// ToDigest returns a value as JSON for [Digest]. A string that is not UTF-8, as a path or a variable's value may
+// be, is spelt in Go's escapes after a NUL, so that two which differ only in such bytes have two digests.
+// The value must have only types that JSON can hold.
+func ToDigest[T any](value T) []byte {
+	escape := json.MarshalToFunc(func(e *jsontext.Encoder, s string) error {
+		if !utf8.ValidString(s) {
+			s = "\x00" + strconv.Quote(s)
+		}
+		return e.WriteToken(jsontext.String(s))
+	})
+	// A string of a named type does not pass through escape. With its bytes allowed, nothing is left to fail.
+	data, _ := json.Marshal(value, json.Deterministic(true), json.WithMarshalers(escape), jsontext.AllowInvalidUTF8(true))
+	return data
 }
 
 // Decode returns valid JSON as maps and slices, with each number as a json.Number.
