@@ -288,7 +288,10 @@ func (e Entry) whyUnfitForCodex() string {
 		return ""
 	}
 	// Another project's half of a command would be joined to our half.
-	user, _ := ReadFile(e.Place.Path) // Entries has read it
+	user, err := ReadFile(e.Place.Path)
+	if err != nil {
+		return err.Error()
+	}
 	for _, project := range user.Object("projects") {
 		f, err := ReadFile(codex.files(foldersOf(project.Key)).project)
 		if err != nil || f.Path == e.Place.Path {
