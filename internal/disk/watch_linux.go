@@ -166,7 +166,8 @@ func (w *watch) inDoubt() ([]Sighting, bool) {
 	}
 }
 
+// close does not wait. The kernel takes some 10 ms to close an inotify descriptor, and the caller is a tool's call.
 func (w *watch) close() {
 	w.cleanup.Stop()
-	w.held.release()
+	go w.held.release()
 }
