@@ -151,7 +151,7 @@ func (s *search) judge(r root, dir string, file suspect) (path string, isSecret 
 	switch {
 	case err != nil:
 		return path, true
-	case committed.Names(content): // git's own files would show it anyway
+	case committed != "" && committed.Names(content): // git's own files would show it anyway
 		return path, false
 	case r.kind == ofToolchain && isProgram(file.name, content):
 		return path, false
@@ -234,7 +234,10 @@ func (s *search) repositoryOf(dir string) *gitdir.Repository {
 
 // onlyCertificates reports whether a file is in PEM, and each of its blocks is public.
 func onlyCertificates(content []byte) bool {
-	count := func(text string) int { return bytes.Count(content, []byte(text)) }
-	public := count("-----BEGIN CERTIFICATE") + count("-----BEGIN PUBLIC KEY") + count("-----BEGIN PGP PUBLIC KEY")
-	return public > 0 && public == count("-----BEGIN ")
+	blocks := bytes.Split(content, []byte("-----BEGIN "))[1:]
+	mayBePrivate := func(block []byte) bool {
+		is := func(label string) bool { return bytes.HasPrefix(block, []byte(label)) }
+		return !is("CERTIFICATE") && !is("PUBLIC KEY") && !is("PGP PUBLIC KEY")
+	}
+	return len(blocks) > 0 && !slices.ContainsFunc(blocks, mayBePrivate)
 }
