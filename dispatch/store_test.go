@@ -281,6 +281,7 @@ func TestASubAgentSpendsItsParentsBudget(t *testing.T) {
 }
 
 func TestAHundredThousandIdleSessionsTakeUnder100MB(t *testing.T) {
+	testenv.Sequential(t)
 	if testing.Short() {
 		t.Skip("it makes 300,000 calls")
 	}

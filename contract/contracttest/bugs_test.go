@@ -2,8 +2,6 @@ package contracttest_test
 
 import (
 	"fmt"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -46,13 +44,10 @@ func slow(t *testing.T) {
 	}
 }
 
-// onlySearches marks a slow test that starts no goroutine, in which the race detector would have nothing to see.
+// onlySearches marks a slow test that starts no goroutine.
 func onlySearches(t *testing.T) {
 	slow(t)
-	build, known := debug.ReadBuildInfo()
-	if known && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		t.Skip("a search has one goroutine")
-	}
+	testenv.Sequential(t)
 }
 
 func TestTheFaultsFoundInUse(t *testing.T) {

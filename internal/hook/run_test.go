@@ -141,6 +141,7 @@ func TestAFileToolAsksBeforeASecret(t *testing.T) {
 }
 
 func TestOddInputChangesNoAnswer(t *testing.T) {
+	Sequential(t)
 	p := newProject(t)
 	odd := []string{`"\ud83d"`, "\"\xff\"", `1,"x":2`, "1e99999999"}
 	if !testing.Short() {

@@ -125,6 +125,7 @@ func wordsOf(entry rawjson.Object) []string {
 
 // Whatever parts come and go, a client reads each as meant, and in the end the file has its bytes again.
 func TestEditsAreInvertible(t *testing.T) {
+	testenv.Sequential(t)
 	cases := 5000
 	if testing.Short() {
 		cases = 100

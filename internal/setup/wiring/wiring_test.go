@@ -334,6 +334,7 @@ func TestKilledChild(t *testing.T) {
 }
 
 func TestAKillAtEveryWrite(t *testing.T) {
+	testenv.Sequential(t)
 	slow(t)
 	s := newScene(t, ordinary)
 	testenv.OK(t, os.Link(s.path("home/.codex/config.toml"), s.path("twin"))) // so it is written in place
