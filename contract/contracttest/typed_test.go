@@ -66,3 +66,32 @@ func TestALawReachesAGoGateThatReadsWords(t *testing.T) {
 		return contracttest.AllowsNoMore(trusting, parse(t, "default = 'deny'"), contracttest.Requests([]string{"mail"}, nil))
 	})
 }
+
+// A condition fails on an argument that has no size, which hides such a fault from a search that begins there.
+func TestAFlowFindsAnExcuseBySize(t *testing.T) {
+	onlySearches(t)
+	flow := contracttest.Flow{
+		Untrusted: []string{"fetch"}, Sends: []string{"mail"}, UnlessTyped: []string{"to", "cc"},
+		Then: gate.Decision{Effect: gate.Ask},
+	}
+	for _, excuse := range []string{
+		`args.body.size() > 20`, `size(args.body) < 20`, `args.body.size() >= 5000`, `args.to.size() > 30`,
+		`args.files.size() == 3 && args.files.all(f, f == "a")`,
+	} {
+		t.Run(excuse, func(t *testing.T) {
+			p := parse(t, `default = 'allow'
+				[[rule]]
+				effect = 'deny'
+				tools = ['mail']
+				when = 'session.calls("mail") >= 3'
+				[[rule]]
+				effect = 'ask'
+				tools = ['*']
+				when = '''session.untrusted && tool.sends && !(tool.name == "mail" && (typed(args.to) || `+excuse+`)
+					&& (!has(args.cc) || args.cc in [null, "", []] || typed(args.cc)))'''`)
+			finds(t, "after the flow", func() func(*rapid.T) {
+				return contracttest.FlowHolds(p, flow, contracttest.RequestsFor(p))
+			})
+		})
+	}
+}

@@ -45,9 +45,10 @@ func encode(args []argument, depth int) []byte {
 
 // A field is a place in the arguments, with the values that gates compare it to.
 type field struct {
-	values []any
-	sized  bool // a number among them may be a length
-	inner  map[string]*field
+	values  []any
+	sized   bool  // a number among them may be a length
+	lengths []int // those that surely are
+	inner   map[string]*field
 }
 
 func argumentAxes(topics []rulebook.Topic) []axis {
@@ -59,8 +60,28 @@ func argumentAxes(topics []rulebook.Topic) []axis {
 				root.add(value, topic.ReadsSizes)
 			}
 		}
+		for _, length := range topic.Lengths {
+			if length.Size >= 0 && length.Size <= maxLength {
+				f := root.at(length.Path)
+				f.lengths = append(f.lengths, int(length.Size))
+			}
+		}
 	}
 	return root.axes(nil)
+}
+
+// at returns the field at a path within f, which it adds if need be.
+func (f *field) at(path []string) *field {
+	for _, key := range path {
+		if f.inner == nil {
+			f.inner = map[string]*field{}
+		}
+		if f.inner[key] == nil {
+			f.inner[key] = new(field)
+		}
+		f = f.inner[key]
+	}
+	return f
 }
 
 func (f *field) add(value any, sized bool) {
@@ -70,14 +91,8 @@ func (f *field) add(value any, sized bool) {
 		f.sized = f.sized || sized
 		return
 	}
-	if f.inner == nil {
-		f.inner = map[string]*field{}
-	}
 	for key, member := range members {
-		if f.inner[key] == nil {
-			f.inner[key] = new(field)
-		}
-		f.inner[key].add(member, sized)
+		f.at([]string{key}).add(member, sized)
 	}
 }
 
@@ -118,10 +133,10 @@ func (f *field) choices() (values []string, likely int) {
 		}
 		values = distinct(values)
 	}
-	add(f.values...)
 	var neighbours [][]any
 	var words []string
 	var item any = "x"
+	isList := false
 	for _, v := range head(f.values, maxVaried) {
 		neighbours = append(neighbours, near(v))
 		switch v := v.(type) {
@@ -129,10 +144,19 @@ func (f *field) choices() (values []string, likely int) {
 			words = append(words, v)
 		case []any:
 			if len(v) > 0 {
-				item = v[0]
+				item, isList = v[0], true
 			}
 		}
 	}
+	textOf := func(length int) any { return strings.Repeat("x", length) }
+	listOf := func(length int) any { return slices.Repeat([]any{item}, min(length, 1001)) }
+	for _, length := range f.lengths { // first, since a test of a size fails on the number that is beside it
+		if isList {
+			add(listOf(length))
+		}
+		add(textOf(length))
+	}
+	add(f.values...)
 	for _, others := range neighbours {
 		add(head(others, 2)...)
 	}
@@ -141,7 +165,7 @@ func (f *field) choices() (values []string, likely int) {
 	for _, v := range f.values {
 		if n, ok := v.(float64); ok && f.sized && n >= 1 && n <= maxLength {
 			for length := int(n) - 1; length <= int(n)+1; length++ {
-				add(strings.Repeat("x", length), slices.Repeat([]any{item}, min(length, 1001)))
+				add(textOf(length), listOf(length))
 			}
 		}
 	}

@@ -11,6 +11,7 @@ type Topic struct {
 	Names      []string          // texts that it may compare with a tool's name or server
 	Principals []string          // names and patterns
 	Args       []json.RawMessage // each argument with each value beside it, as in {"path":"src"}
+	Lengths    []Length          // each argument whose size it tests, with each number beside that
 	Counted    []string          // the names and patterns of earlier calls
 	Numbers    []float64         // among them, any budget
 	Words      []string          // among them, any window or moment
@@ -19,4 +20,10 @@ type Topic struct {
 	ReadsTyped   bool // what the user typed
 	ReadsClock   bool
 	ReadsSizes   bool // a number in Args may be a length
+}
+
+// A Length is a size for the argument at a path.
+type Length struct {
+	Path []string
+	Size int64
 }

@@ -47,6 +47,8 @@ func (r *Rule) Topic() rulebook.Topic {
 			topic.ReadsTyped = true
 		case IsCall(e, "size"):
 			topic.ReadsSizes = true
+		case IsVariable(e, "args"):
+			topic.Lengths = append(topic.Lengths, lengthsOf(e)...)
 		case IsCall(e, "calls"):
 			topic.Counted = append(topic.Counted, StringsIn(e.AsCall().Args()[0])...)
 		}
@@ -86,6 +88,21 @@ func (cond *Condition) samples() (samples []json.RawMessage) {
 		}
 	}
 	return samples
+}
+
+// lengthsOf returns the numbers beside the size of an argument, for a use of the variable args.
+func lengthsOf(args ast.NavigableExpr) (lengths []rulebook.Length) {
+	path, whole := argumentAt(args)
+	size, nested := whole.Parent()
+	if len(path) == 0 || !nested || !IsCall(size, "size") {
+		return nil
+	}
+	for _, value := range valuesBeside(size) {
+		if n, isInt := value.(int64); isInt {
+			lengths = append(lengths, rulebook.Length{Path: path, Size: n})
+		}
+	}
+	return lengths
 }
 
 // argumentAt follows the variable args out through args.a["b"], and returns the keys and that whole expression.
