@@ -173,10 +173,11 @@ func rawTLS(host, request string) string {
 	return string(response)
 }
 
+// send ends its data with a newline. In a witness the proxy takes it for HTTP, and answers only a whole line.
 func send(network, address, data string) {
 	if c, err := net.Dial(network, address); err == nil {
 		defer c.Close()
-		fmt.Fprint(c, data)
+		fmt.Fprintln(c, data)
 		_ = c.SetDeadline(time.Now().Add(20 * time.Second))
 		_, _ = c.Read(make([]byte, 1))
 	}
