@@ -95,9 +95,10 @@ func TestAServerKeepsItsVariables(t *testing.T) {
 		w.export("AWS_PROFILE=at-setup")
 		w.take()
 		w.export("AWS_PROFILE=staging")
-		w.expect("after setup", agents.Yes, want{readEnv, unasked, "staging"}, want{put, asked, "staging"},
+		r := w.expect("after setup", agents.Yes, want{readSecret, unasked, ""},
+			want{readEnv, unasked, "staging"}, want{put, asked, "staging"},
 			want{readEnv, unasked, "mine"}, want{put, asked, "mine"})
-		if r := w.attend(agents.Yes, readSecret); strings.Contains(r.Results[0], password) {
+		if strings.Contains(r.Results[0], password) {
 			w.T.Error("the server is not behind toolgrade")
 		}
 	})
@@ -151,11 +152,13 @@ func TestARemoteServerAfterSetupAll(t *testing.T) {
 	inEach(t, func(w *world) {
 		w.install("user", w.entry("remote"))
 		w.take("--all")
-		greet := call("remote", "greet", "{}")
-		w.expect("after setup", agents.Yes, want{greet, asked, "hello"})
 		w.add(".toolgrade/policy.toml", "\n[[rule]]\neffect = \"deny\"\ntools = [\"remote__grow\"]\n")
-		if r := w.attend(agents.Yes, call("remote", "grow", "{}")); strings.Contains(r.Results[0], "hello") {
-			w.T.Errorf("a denied call gave %s", r.Results[0])
+		r := w.attend(agents.Yes, call("remote", "greet", "{}"), call("remote", "grow", "{}"))
+		if !r.Prompted[0] || !strings.Contains(r.Results[0], "hello") {
+			w.T.Errorf("a call gave %s after the questions %s", r.Results[0], r.Questions[0])
+		}
+		if strings.Contains(r.Results[1], "hello") {
+			w.T.Errorf("a denied call gave %s", r.Results[1])
 		}
 	})
 }

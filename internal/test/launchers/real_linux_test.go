@@ -126,12 +126,16 @@ func contents(dir string) (list []string) {
 }
 
 // run checks a server with only loopback, a fresh home, and the packages that .ci/launchers has fetched.
-func (r realServer) run(t *testing.T) {
+// It then checks other entries of the same package, which npx need not install again.
+func (r realServer) run(t *testing.T, others ...realServer) {
 	skipIfShort(t)
 	island.RunReal(t, func() {
 		island.CachePackages(t)
 		OK(t, os.Setenv("PATH", filepath.Join(Var(t, "TOOLGRADE_TEST_LAUNCHERS"), "conda", "bin")+":"+os.Getenv("PATH")))
-		r.check(t, os.Getenv("HOME"))
+		for _, server := range append([]realServer{r}, others...) {
+			t.Log(server.command)
+			server.check(t, os.Getenv("HOME"))
+		}
 	})
 }
 
@@ -144,16 +148,14 @@ func TestTheMemoryServer(t *testing.T) {
 }
 
 func TestTheFilesystemServer(t *testing.T) {
-	realServer{command: "npx -y @modelcontextprotocol/server-filesystem@2026.8.31 .", files: files{}, calls: []string{
+	const command = "npx -y @modelcontextprotocol/server-filesystem@2026.8.31"
+	onAFolder := realServer{command: command + " docs", files: files{"docs/a.md": "text"}, calls: []string{
+		`write_file {"path": "ROOT/docs/b.md", "content": "one"}`, `list_directory {"path": "ROOT/docs"}`,
+	}}
+	realServer{command: command + " .", files: files{}, calls: []string{
 		`list_directory {"path": "."}`, `write_file {"path": "a.js", "content": "one"}`, `read_text_file {"path": "a.js"}`,
 		`create_directory {"path": "d"}`, `move_file {"source": "a.js", "destination": "d/b.js"}`, `search_files {"path": ".", "pattern": "**/*.js"}`,
-	}}.run(t)
-}
-
-func TestTheFilesystemServerOnAFolder(t *testing.T) {
-	realServer{command: "npx -y @modelcontextprotocol/server-filesystem@2026.8.31 docs", files: files{"docs/a.md": "text"}, calls: []string{
-		`write_file {"path": "ROOT/docs/b.md", "content": "one"}`, `list_directory {"path": "ROOT/docs"}`,
-	}}.run(t)
+	}}.run(t, onAFolder)
 }
 
 func TestTheSequentialThinkingServer(t *testing.T) {
