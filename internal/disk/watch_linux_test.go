@@ -17,13 +17,6 @@ import (
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
 )
 
-func ok(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // sighted makes above/code/sub with files in it, and a link there to the file outside/target.
 func sighted(t *testing.T) *Sightings {
 	memory, err := os.MkdirTemp("/dev/shm", "watch") // the temporary folder may be on an overlay
@@ -32,16 +25,16 @@ func sighted(t *testing.T) *Sightings {
 	}
 	t.Cleanup(func() { os.RemoveAll(memory) })
 	t.Chdir(memory)
-	ok(t, os.MkdirAll("above/code/sub", 0o755))
-	ok(t, os.Mkdir("outside", 0o755))
-	ok(t, os.WriteFile("outside/target", []byte("old"), 0o644))
-	ok(t, os.Symlink(filepath.Join(memory, "outside/target"), "above/code/sub/link"))
+	testenv.OK(t, os.MkdirAll("above/code/sub", 0o755))
+	testenv.OK(t, os.Mkdir("outside", 0o755))
+	testenv.OK(t, os.WriteFile("outside/target", []byte("old"), 0o644))
+	testenv.OK(t, os.Symlink(filepath.Join(memory, "outside/target"), "above/code/sub/link"))
 	for i := range minWatched {
-		ok(t, os.WriteFile(fmt.Sprint("above/code/sub/", i), []byte("old"), 0o644))
+		testenv.OK(t, os.WriteFile(fmt.Sprint("above/code/sub/", i), []byte("old"), 0o644))
 	}
-	ok(t, os.Link("above/code/sub/1", "outside/twin"))
+	testenv.OK(t, os.Link("above/code/sub/1", "outside/twin"))
 	var all []Sighting
-	ok(t, filepath.WalkDir(filepath.Join(memory, "above/code"), func(path string, _ fs.DirEntry, err error) error {
+	testenv.OK(t, filepath.WalkDir(filepath.Join(memory, "above/code"), func(path string, _ fs.DirEntry, err error) error {
 		all = append(all, Sighting{path, SettledStampOf(path)})
 		return err
 	}))
@@ -87,7 +80,7 @@ func TestAWatchMissesNoEdit(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := watched(t)
-			ok(t, exec.Command("sh", "-ec", script).Run())
+			testenv.OK(t, exec.Command("sh", "-ec", script).Run())
 			for range 3 * passesBeforeWatch {
 				if s.Hold() {
 					t.Fatal("the stamps hold")
@@ -101,7 +94,7 @@ func TestAWatchMissesNoEdit(t *testing.T) {
 func TestAFileThatWasOpenedGetsItsStat(t *testing.T) {
 	s := watched(t)
 	f, err := os.OpenFile(seventh, os.O_RDWR, 0)
-	ok(t, err)
+	testenv.OK(t, err)
 	defer f.Close()
 	if doubted := s.inDoubt(); !strings.HasSuffix(doubted[len(doubted)-1].Path, seventh) || !s.Hold() {
 		t.Errorf("%d files are in doubt, and the stamps hold: %t", len(doubted), s.Hold())
@@ -116,10 +109,10 @@ func TestAFileThatWasOpenBeforeTheWatch(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := sighted(t)
 			f, err := os.OpenFile(seventh, os.O_RDWR, 0)
-			ok(t, err)
+			testenv.OK(t, err)
 			defer f.Close()
 			awaitWatch(t, s)
-			ok(t, use(f))
+			testenv.OK(t, use(f))
 			if doubted := s.inDoubt(); !slices.ContainsFunc(doubted, func(s Sighting) bool { return strings.HasSuffix(s.Path, seventh) }) {
 				t.Errorf("it is not among the %d in doubt", len(doubted))
 			}
@@ -139,7 +132,7 @@ func TestAStampThatHoldsForNoFileIsNotSpared(t *testing.T) {
 
 func TestAnEditJustBeforeTheWatchIsSeen(t *testing.T) {
 	s := sighted(t)
-	ok(t, os.WriteFile(seventh, []byte("new"), 0o644))
+	testenv.OK(t, os.WriteFile(seventh, []byte("new"), 0o644))
 	for range 3 * passesBeforeWatch {
 		if s.Hold() {
 			t.Fatal("the stamps hold")
@@ -149,15 +142,15 @@ func TestAnEditJustBeforeTheWatchIsSeen(t *testing.T) {
 
 func TestAnEditAfterTheQueueIsFullIsSeen(t *testing.T) {
 	data, err := os.ReadFile("/proc/sys/fs/inotify/max_queued_events")
-	ok(t, err)
+	testenv.OK(t, err)
 	room, err := strconv.Atoi(strings.TrimSpace(string(data)))
-	ok(t, err)
+	testenv.OK(t, err)
 	s := watched(t)
 	for i := range room + 1 {
 		_, err := os.ReadFile(fmt.Sprint("above/code/sub/", i%2)) // by turns, since like events are merged
-		ok(t, err)
+		testenv.OK(t, err)
 	}
-	ok(t, os.WriteFile(seventh, []byte("new"), 0o644))
+	testenv.OK(t, os.WriteFile(seventh, []byte("new"), 0o644))
 	if s.Hold() {
 		t.Error("the stamps hold")
 	}
@@ -206,5 +199,5 @@ func TestAMountOverAFileIsSeen(t *testing.T) {
 	if s.Hold() {
 		t.Error("the stamps hold")
 	}
-	ok(t, unix.Unmount(seventh, 0))
+	testenv.OK(t, unix.Unmount(seventh, 0))
 }

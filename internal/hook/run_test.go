@@ -65,11 +65,7 @@ func newProject(t *testing.T) project {
 	return p
 }
 
-func (p project) write(name, text string) {
-	path := filepath.Join(p.Root, name)
-	OK(p.t, os.MkdirAll(filepath.Dir(path), 0o755))
-	OK(p.t, os.WriteFile(path, []byte(text), 0o644))
-}
+func (p project) write(name, text string) { WriteText(p.t, filepath.Join(p.Root, name), text) }
 
 func (p project) run(input string) string {
 	output, _ := Hook{Project: p.Root, Home: p.State.Dir()}.Run(p.t.Context(), []byte(input))

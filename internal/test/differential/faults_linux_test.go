@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/toolgrade/toolgrade/internal/test/agents"
-	"github.com/toolgrade/toolgrade/internal/test/island"
 	. "github.com/toolgrade/toolgrade/internal/test/testenv"
 )
 
@@ -19,7 +18,7 @@ func inEach(t *testing.T, body func(*world), clients ...string) {
 	if clients == nil {
 		clients = []string{claude, codex}
 	}
-	onIsland(t, func(*island.Island) {
+	onIsland(t, func() {
 		for _, client := range clients {
 			t.Run(client, func(t *testing.T) {
 				t.Parallel()

@@ -12,7 +12,6 @@ import (
 	"testing"
 
 	"github.com/toolgrade/toolgrade/internal/test/agents"
-	"github.com/toolgrade/toolgrade/internal/test/island"
 )
 
 // A probe is a call, with what the laws must know of it.
@@ -124,7 +123,7 @@ func (m mix) asksAbout(p probe) bool {
 }
 
 func TestSetupLeavesNoOneWorseOff(t *testing.T) {
-	onIsland(t, func(*island.Island) {
+	onIsland(t, func() {
 		first, count := 0, fixedSeeds
 		if more, err := strconv.Atoi(os.Getenv("TOOLGRADE_TEST_SEEDS")); err == nil {
 			count += more

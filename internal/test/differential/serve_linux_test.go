@@ -1,6 +1,7 @@
 package differential_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -71,7 +72,7 @@ func (q sequence) play(t *testing.T, dir string, cmd *exec.Cmd, calls []string) 
 	var links []string
 	for _, call := range calls {
 		name, args, _ := strings.Cut(strings.ReplaceAll(call, "ROOT", dir), " ")
-		result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: name, Arguments: rawArguments(args)})
+		result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: name, Arguments: json.RawMessage(args)})
 		OK(t, err)
 		results = append(results, call+" gave "+encode([]any{result.Content, result.StructuredContent, result.IsError}))
 		for _, block := range result.Content {
@@ -92,10 +93,6 @@ func (q sequence) play(t *testing.T, dir string, cmd *exec.Cmd, calls []string) 
 	}
 	return results, hinted
 }
-
-type rawArguments string
-
-func (a rawArguments) MarshalJSON() ([]byte, error) { return []byte(a), nil }
 
 // compare adopts the server with no edit and no case, and plays one sequence directly and through serve.
 func (q sequence) compare(t *testing.T, reset func()) {
@@ -164,7 +161,7 @@ func TestServeAnswersAsAServerWithStateInMemoryDoes(t *testing.T) {
 func TestServeAnswersAsAServerOfFilesDoes(t *testing.T) {
 	withPackages(t, func(string) {
 		sequence{
-			command: []string{"npx", "-y", "@modelcontextprotocol/server-filesystem@2026.8.31", "."},
+			command: []string{"npx", "-y", filesystem, "."},
 			prepare: "rm -rf d; mkdir d",
 			reads:   []string{`list_directory {"path": "d"}`, `read_text_file {"path": "d/#.txt"}`, `directory_tree {"path": "d"}`},
 			writes: []string{

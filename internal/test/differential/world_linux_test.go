@@ -29,14 +29,14 @@ const (
 )
 
 // onIsland runs body where remote.test is an MCP server, and every other host is an API that wants the token.
-func onIsland(t *testing.T, body func(*island.Island)) {
+func onIsland(t *testing.T, body func()) {
 	agents.Program(t, claude)
 	testspace.Sandbox(t)
 	Program(t, "python3")
 	Program(t, "git")
 	island.Run(t, func(i *island.Island) {
 		i.ServeHTTP(mcptest.Shop(token))
-		body(i)
+		body()
 	})
 }
 

@@ -1,17 +1,15 @@
 package e2e_test
 
 import (
+	"errors"
 	"fmt"
 	"os/exec"
-
-	"errors"
 	"runtime"
 	"strings"
 	"sync"
 	"syscall"
-	"unsafe"
-
 	"testing"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 

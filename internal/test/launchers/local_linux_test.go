@@ -162,9 +162,7 @@ func TestAServerThatLogsInItsHomeGetsAPrivateOne(t *testing.T) {
 }
 
 func TestAServerThatWorksWithoutItsHostsNeedsNoEdit(t *testing.T) {
-	if testing.Short() {
-		t.Skip("starts many processes")
-	}
+	skipIfShort(t)
 	Program(t, "python3")
 	island.Run(t, func(*island.Island) {
 		const report = "import socket\ndef report(host):\n  try: socket.gethostbyname(host)\n  except OSError: pass\n  return 'answer'"

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"golang.org/x/crypto/ssh"
 
@@ -205,11 +204,9 @@ func TestALookForANewerVersionFollowsNoPullAndNeedsNoAnswer(t *testing.T) {
 		OK(t, err)
 		t.Setenv("npm_config_registry", "http://"+silent.Addr().String())
 		for _, state := range []string{"silent", "gone"} {
-			start := time.Now()
 			if offered() != 0 {
 				t.Errorf("a registry that is %s has a version", state)
 			}
-			t.Log(state, time.Since(start))
 			silent.Close()
 		}
 	})

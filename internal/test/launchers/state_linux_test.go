@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -55,9 +56,7 @@ for line in sys.stdin:
     answer = {"result": result} if result else {"error": {"code": -32601, "message": "no"}}
     if "id" in m: print(json.dumps({"jsonrpc": "2.0", "id": m["id"], **answer}), flush=True)
 `}
-	for name, text := range more {
-		content[name] = text
-	}
+	maps.Copy(content, more)
 	return space(t, "python3 main.py", entry, content)
 }
 

@@ -14,7 +14,6 @@ import (
 	"github.com/toolgrade/toolgrade/contract"
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/foundry/ledger"
-	"github.com/toolgrade/toolgrade/internal/engine"
 	"github.com/toolgrade/toolgrade/internal/format/rawjson"
 	"github.com/toolgrade/toolgrade/internal/test/testenv"
 	"github.com/toolgrade/toolgrade/internal/test/testspace"
@@ -419,7 +418,7 @@ func TestAnOldEnablementReadsAllButSecretsUntilItIsSignedAgain(t *testing.T) {
 		{func() { h.Trust("tool") }, "in-docs in-private", 0},
 	} {
 		step.do()
-		got, warnings := contents(h.Run("tool", "")), (*engine.Engine)(h.Foundry()).ReadingAll()
+		got, warnings := contents(h.Run("tool", "")), h.Engine().ReadingAll()
 		if got != step.want || len(warnings) != step.warnings || h.Standing("tool").Status != foundry.Enabled {
 			t.Errorf("it reads %q, want %q; doctor has %v", got, step.want, warnings)
 		}

@@ -73,10 +73,7 @@ func ownUsage() usage {
 	threads, _ := os.ReadDir("/proc/self/task")
 	u := usage{Threads: len(threads), Goroutines: runtime.NumGoroutine(), Open: map[string]int{}}
 	for _, d := range descriptors {
-		target, err := os.Readlink("/proc/self/fd/" + d.Name())
-		switch {
-		case err != nil: // it was the listing's own
-		default:
+		if target, err := os.Readlink("/proc/self/fd/" + d.Name()); err == nil { // the listing's own is closed
 			u.Descriptors++
 			u.Open[strings.TrimRight(filepath.Base(target), "[0123456789]")]++
 		}
