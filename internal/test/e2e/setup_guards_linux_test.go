@@ -57,9 +57,15 @@ func TestTheHookAllowsNothingThatHasEnded(t *testing.T) {
 	u := shopUser(t, map[string]string{".mcp.json": filesOnly})
 	decision := func(tool string) string { return u.hook("PreToolUse", "default", "mcp__"+tool, "{}", "") }
 	u.Setup()
+	if got := decision("files__read"); got != "allow" {
+		t.Fatalf("of an enabled tool, it says %q", got)
+	}
 	digest := strings.Trim(member(u.Toolgrade("adopt", "files", "--json"), "digest"), `"`)
 	u.Toolgrade("enable", "files", "--digest", digest, "--expires", "5s")
-	Eventually(t, "the hook allows no expired tool", func() bool { return decision("files__read") == "" })
+	Eventually(t, "it expires", func() bool { return strings.Contains(u.Toolgrade("list", "--json"), `"expired"`) })
+	if got := decision("files__read"); got != "" {
+		t.Errorf("of an expired tool, it says %q", got)
+	}
 
 	u.Edit(configFile, shellTable, "")
 	u.Toolgrade("init")
