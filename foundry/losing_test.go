@@ -193,3 +193,26 @@ func TestAnUnconfinedToolThatIsCaughtIsRevoked(t *testing.T) {
 		t.Errorf("it is %s", h.Standing("scan").Status)
 	}
 }
+
+func TestAReaderThatCannotRestartAfterAnEditNamesTheEdit(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts many processes")
+	}
+	testspace.Sandbox(t)
+	s := editable(t, "stateless = true\n")
+	h := s.Open()
+	h.Trust("s")
+	h = s.Open()
+	h.Run("s__put", "") // so the ordinary process runs the enabled code, and the reader has yet to start
+	h.Tools(t.Context())
+	s.Edit("s.sh", "original", "edited")
+	_, err := h.Try("s__look", "")
+	Says(t, err, "withheld", "s.sh changed")
+	if names := testspace.Names(h.Dispatcher); names != "s__put" {
+		t.Errorf("it still offers %q", names)
+	}
+	s.Edit("s.sh", "edited", "original")
+	if got := h.Run("s__look", ""); got != "original" {
+		t.Errorf("once the edit is undone, it gives %q", got)
+	}
+}

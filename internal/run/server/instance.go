@@ -126,11 +126,18 @@ func (in *instance) lifeOf(session *client.Session) *life {
 
 // judgement returns the judgement of a listed tool, by name or alias, or nil if there is none such.
 func (l listing) judgement(ctx context.Context, view *ledger.View, name string) *judge.Judgement {
+	return l.judgementFor(ctx, view, name, false)
+}
+
+// judgementFor is judgement. With needsStart, a call would not go to this life but to one that has
+// yet to start, so the code that runs here counts for nothing.
+func (l listing) judgementFor(ctx context.Context, view *ledger.View, name string, needsStart bool) *judge.Judgement {
 	s, kept := l.instance.server, l.kept(name)
 	if kept.Holds(view) && kept.MissedWrite == s.missedWrite(s.approvals(view)) {
 		// One about code that does not run, or that withholds for the code, follows the files.
 		aboutThisLife := kept.Status != standing.Changed && kept.Build.Sum == l.life.Sum && !l.life.isEdited()
-		if aboutThisLife || kept.Build.Fresh() {
+		needsNoLook := aboutThisLife && !needsStart
+		if needsNoLook || kept.Build.Fresh() {
 			return kept
 		}
 	}
@@ -150,7 +157,7 @@ func (l listing) judgement(ctx context.Context, view *ledger.View, name string) 
 	b, a := l.life.Build, s.approvals(view)
 	h, now := s.host.History(view, listed.Name())
 	known := h.Enabled() || h.Pending(now) != nil
-	approvedRuns := l.life.pinned() && a.countsAnyhow(b.Sum)
+	approvedRuns := !needsStart && l.life.pinned() && a.countsAnyhow(b.Sum)
 	// A writer that has lost its signature is restarted, without what its adoption had added to its recipe.
 	restarts := l.life.Power == run.Writer && l.life.Signed
 	if (known || restarts) && !approvedRuns {

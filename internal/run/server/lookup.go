@@ -55,7 +55,7 @@ func (s *Server) Find(ctx context.Context, view *ledger.View, name string, fence
 	}
 	l, err := s.listAll(ctx, a)
 	if err == nil {
-		return l.judgement(ctx, view, name), nil
+		return l.judgementFor(ctx, view, name, servedByReader), nil // whose start has then just been refused
 	}
 	if errors.Is(err, errLastListed) {
 		last, _ := s.lastListed(ctx, a)
