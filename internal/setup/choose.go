@@ -219,8 +219,11 @@ func (p *Plan) mustStay(e clients.Entry) bool {
 	return (isTaken || p.isRestored(e)) && p.isBound(p.nameFor(e))
 }
 
-// left names the client too, if there are several.
+// left names the client too, if there are several, and says if the server loses what held it until now.
 func (p *Plan) left(e clients.Entry, why string) Left {
+	if _, isBehind := p.recorded.Behind(e); isBehind {
+		why = "it goes back to the client, which runs all of it unconfined: " + why
+	}
 	if len(p.Clients) > 1 {
 		why = "in " + e.Client.Title + ", " + why
 	}

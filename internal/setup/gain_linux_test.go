@@ -36,6 +36,15 @@ func TestWhoGainsAndWhoIsLeft(t *testing.T) {
 	s.isSettled(personal)
 }
 
+func TestAServerThatIsHandedBackIsSaidToBe(t *testing.T) {
+	s := newScene(t, files{mcpJSON: servers(entry("s", "reads"), entry("plain", "plain"))})
+	lacks(t, left(s.setUp(personal)), "goes back")
+	s.write("server.sh", strings.Replace(s.read("server.sh"), "liar)", "reads)", 1))
+	why := left(s.plan(personal))
+	has(t, why, "{s it goes back to the client, which runs all of it unconfined: its witness did not pass")
+	has(t, why, "{plain none of its tools")
+}
+
 func TestEachClient(t *testing.T) {
 	both := []string{"read_shell", "s__look"}
 	for _, c := range []struct {
