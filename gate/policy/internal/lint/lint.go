@@ -146,7 +146,7 @@ func unmatchedIn(f *rules.File, known []gate.Tool) nameCheck {
 					next = fmt.Sprintf("the nearest name is %q: %s", nearest, ifMeant)
 				}
 			}
-			next += "; if a host supplies the tool, name it to lint with --builtin"
+			next += "; if a host supplies the tool, name it to lint as a builtin"
 			findings = append(findings, warning(source, fmt.Sprintf("%q matches no known tool", pattern), next))
 		}
 		return findings
