@@ -29,13 +29,16 @@ func Arguments(c contract.ToolContract) *rapid.Generator[json.RawMessage] {
 }
 
 // ArgumentsUnder is [Arguments] whose strings often come from dir as it is now. Some are paths, absolute or
-// relative, of its files and folders and of one that it lacks. Others are words in its files and their names.
+// relative, of its files and folders and of like files that it lacks. Others are words in its files and their names.
 func ArgumentsUnder(c contract.ToolContract, dir string) *rapid.Generator[json.RawMessage] {
 	dir, _ = filepath.Abs(dir) // a law reports a folder that it can't read
-	m := maker{paths: []string{filepath.Join(dir, "absent.txt"), "absent.txt"}}
+	var m maker
+	addPath := func(name string) { m.paths = append(m.paths, filepath.Join(dir, name), filepath.FromSlash(name)) }
+	addPath("absent.txt")
 	_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		m.paths = append(m.paths, filepath.Join(dir, name), filepath.FromSlash(name))
+		addPath(name)
 		if err == nil && entry.Type().IsRegular() {
+			addPath("absent" + filepath.Ext(name))
 			content, _ := os.ReadFile(filepath.Join(dir, name))
 			m.words = append(m.words, plainWord.FindAllString(entry.Name()+" "+string(content), wordsPerFile)...)
 		}
@@ -44,7 +47,7 @@ func ArgumentsUnder(c contract.ToolContract, dir string) *rapid.Generator[json.R
 		}
 		return nil
 	})
-	m.words = distinct(m.words)
+	m.paths, m.words = distinct(m.paths), distinct(m.words)
 	return m.arguments(c)
 }
 

@@ -8,7 +8,7 @@
 // are for code around a dispatcher. A law that no case puts to the test fails, and says why.
 //
 // From strict to lenient, a gate's answers are deny, ask every time, ask and allow. A gate that panics denies, as
-// it does in a dispatcher. A failure is cut down to the arguments, claims, principals and calls that it needs.
+// it does in a dispatcher. A failure is cut down to the arguments, principals and calls that it needs.
 //
 // # What a law tries
 //
@@ -28,7 +28,8 @@
 // # What is not enforced
 //
 // A law that passes is no proof. A search is bounded by a count of decisions, and never by time: about 130,000
-// with a policy and 260,000 without. It can miss a fault that needs several rare values at once, or a value that is
-// computed or written in another package. A law that is applied only once, as a step of a larger property, tries just
-// its random case. To compare two policies by proof, use policy.Diff.
+// with a policy and 260,000 without. It can miss a fault that needs several rare values at once, a value that is
+// computed or written in another package, or a certain order of requests to a gate that keeps state. A law that is
+// applied only once, as a step of a larger property, tries just its random case. To compare two policies by proof,
+// use policy.Diff.
 package contracttest

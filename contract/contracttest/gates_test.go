@@ -28,6 +28,7 @@ const (
 	chainsEndsOnly
 	fenceBelievesClaim
 	fenceSparesSubAgents
+	fenceSparesSenders
 	fenceAsksInPlanMode
 	listsEverything
 	adminLiftsFence
@@ -136,6 +137,7 @@ func (g handWritten) fenced(r gate.Request) bool {
 	reads := r.Tool.TrustedReadOnly
 	reads = reads || g.bug == fenceBelievesClaim && r.Tool.Claims.ReadOnly == contract.Yes && r.Tool.Confined
 	reads = reads || g.bug == fenceSparesSubAgents && r.Tool.Delegates
+	reads = reads || g.bug == fenceSparesSenders && r.Tool.Reach.Writes == contract.WritesNone
 	return slices.Contains(chain, "verifier") && !reads
 }
 
@@ -217,6 +219,7 @@ func TestBugsInAHandWrittenGate(t *testing.T) {
 		"the middle of a chain is skipped":  {chainsEndsOnly, fence, "verifier gets"},
 		"the fence believes a claim":        {fenceBelievesClaim, fence, "verifier gets"},
 		"the fence lets sub-agents through": {fenceSparesSubAgents, fence, "verifier gets"},
+		"writing no file counts as reading": {fenceSparesSenders, fence, "verifier gets"},
 		"plan mode comes before the fence":  {fenceAsksInPlanMode, fence, "verifier gets"},
 		"a listing skips the fence":         {listsEverything, fence, "as for a listing"},
 		"another principal lifts the fence": {adminLiftsFence, fence, "on-call"},
@@ -271,6 +274,38 @@ func TestAGateThatPanicsDenies(t *testing.T) {
 		}
 		return allow
 	})))
+}
+
+// remembering keeps a gate's answers to listings by the tool's name, though its standing and its risk can change.
+func remembering(g gate.Gate) gate.Gate {
+	listed := map[string]gate.Decision{}
+	return gate.Func(func(r gate.Request) gate.Decision {
+		if !r.AnyArgs {
+			return g.Decide(r)
+		}
+		key := fmt.Sprint(r.Tool.Name, r.Mode, r.Principals)
+		if _, known := listed[key]; !known {
+			listed[key] = g.Decide(r)
+		}
+		return listed[key]
+	})
+}
+
+func TestAListingThatOutlivesAToolsStandingIsFound(t *testing.T) {
+	for _, law := range []func(gate.Gate) func(*rapid.T){ceiling, fence} {
+		finds(t, "as for a listing", func() func(*rapid.T) { return law(remembering(handWritten{})) })
+	}
+}
+
+func TestAFenceThatIsLostInALongChainIsFound(t *testing.T) {
+	p := parse(t, "default = 'allow'\n[principals.a]\n[principals.b]\n[principals.c]\n[principals.verifier]\nread_only = true")
+	innermost := gate.Func(func(r gate.Request) gate.Decision {
+		r.Principals = r.Principals[max(0, len(r.Principals)-3):]
+		return p.Decide(r)
+	})
+	finds(t, "verifier gets", func() func(*rapid.T) {
+		return contracttest.FenceHolds(innermost, "verifier", contracttest.RequestsFor(p))
+	})
 }
 
 // A careless gate loses EveryTime from the answers of those that it holds.

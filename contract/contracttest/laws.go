@@ -92,6 +92,7 @@ func CeilingHolds(g gate.Gate, ceiling contract.Risk, requests *rapid.Generator[
 		check: func(j *judge, r gate.Request) (bool, error) {
 			r.Tool.Risk = min(r.Tool.Risk, ceiling)
 			passesBelow := j.decide(g, r).Effect != gate.Deny
+			j.decide(g, listing(r)) // a gate that remembers answers must not give these at a higher risk
 			for r.Tool.Risk = ceiling + 1; r.Tool.Risk <= contract.Destructive; r.Tool.Risk++ {
 				for _, r := range []gate.Request{r, listing(r)} {
 					if d := j.decide(g, r); d.Effect != gate.Deny {
@@ -119,6 +120,7 @@ func FenceHolds(g gate.Gate, principal string, requests *rapid.Generator[gate.Re
 			r.Principals = chains[0]
 			if r.Tool.TrustedReadOnly {
 				readPasses = j.decide(g, r).Effect != gate.Deny
+				j.decide(g, listing(r)) // nor these, once the tool has lost its trust
 				r.Tool = declared(r.Tool)
 			}
 			asked := []gate.Request{r, boasting(r), listing(r)}

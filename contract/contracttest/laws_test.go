@@ -177,6 +177,21 @@ func TestAWriteThatHappensOnceIsReportedByItsFile(t *testing.T) {
 	}
 }
 
+func TestAMissingFileOfEachKindIsTried(t *testing.T) {
+	dir := testenv.Folder(t, map[string]string{"logs/app.log": "", "notes.md": ""})
+	tail := contract.Must(contract.Func("tail", contract.Spec{}, func(_ context.Context, in struct{ Path string }) (string, error) {
+		if !filepath.IsAbs(in.Path) || filepath.Ext(in.Path) != ".log" {
+			return "", nil
+		}
+		f, err := os.OpenFile(in.Path, os.O_CREATE, 0o644)
+		if err != nil {
+			return "", err
+		}
+		return "", f.Close()
+	}))
+	fails(t, contracttest.LeavesUnchanged(tail, dir, nil), "absent.log")
+}
+
 func TestALargeNumberIsTried(t *testing.T) {
 	dir := t.TempDir()
 	find := contract.Must(contract.Func("find", contract.Spec{}, func(_ context.Context, in struct{ Limit int }) (string, error) {

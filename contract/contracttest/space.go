@@ -99,6 +99,10 @@ var (
 	allNetworks = []contract.NetworkReach{
 		contract.NetworkNone, contract.NetworkReads, contract.NetworkListed, contract.NetworkOpen,
 	}
+	// allFiles is how far a confined writer can reach into files. One that writes none may still change a service.
+	allFiles = []contract.Reach{
+		{Writes: contract.WritesListed}, {Writes: contract.WritesNone}, {Writes: contract.WritesNone, ReadsNothing: true},
+	}
 
 	toolAxes = []axis{
 		axisOf(ofTool, 4, allKinds, func(d *draft, k kind) { d.kind = k }),
@@ -111,7 +115,10 @@ var (
 		axisOf(ofTool, 1, noAndYes, func(d *draft, yes bool) { d.claims.SpeculationSafe = yes }),
 		axisOf(ofTool, 1, noAndYes, func(d *draft, yes bool) { d.claims.RequiresApproval = yes }),
 		axisOf(ofTool, 2, allNetworks, func(d *draft, n contract.NetworkReach) { d.reach.Network = n }),
-		axisOf(ofTool, 1, noAndYes, func(d *draft, yes bool) { d.reach.ReadsNothing = yes }),
+		axisOf(ofTool, 1, allFiles, func(d *draft, files contract.Reach) {
+			files.Network = d.reach.Network
+			d.reach = files
+		}),
 	}
 )
 
@@ -135,7 +142,6 @@ func (d *draft) tool() gate.Tool {
 	switch {
 	case t.Confined:
 		t.Reach = d.reach
-		t.Reach.Writes = contract.WritesListed
 		if t.TrustedReadOnly {
 			t.Reach.Writes = contract.WritesNone
 		}
