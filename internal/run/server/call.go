@@ -39,7 +39,8 @@ func (s *Server) call(
 	return contract.Result{}, hint.Mark(err, running.ErrNotStarted)
 }
 
-// sessionFor returns a live session that has the very code, and the very definition, that j is about.
+// sessionFor returns a live session that has the very definition that j is about, and the very code
+// unless its process [Server.mustLiveOn].
 func (s *Server) sessionFor(
 	ctx context.Context, j *judge.Judgement, listed contract.ToolContract, waited bool,
 ) (listing, error) {
@@ -73,7 +74,7 @@ func (s *Server) sessionFor(
 			return l, err
 		}
 	}
-	otherCode := l.life.Sum != j.Build.Sum
+	otherCode := l.life.Sum != j.Build.Sum && !s.mustLiveOn(l.life, j)
 	startedUnapproved := j.Trusted() && !l.life.pinned()
 	if otherCode || startedUnapproved {
 		// The process gives way only if the right code can start.

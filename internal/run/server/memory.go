@@ -9,6 +9,7 @@ import (
 	"github.com/toolgrade/toolgrade/internal/hint"
 	"github.com/toolgrade/toolgrade/internal/judge"
 	"github.com/toolgrade/toolgrade/internal/mcp/wire"
+	"github.com/toolgrade/toolgrade/internal/run"
 )
 
 // A read never answers from a process that has missed a write. A restart brings the reader up to
@@ -65,6 +66,17 @@ func (s *Server) missedWrite(a approvals) string {
 		recipe = a.bases[0].Recipe
 	}
 	return r.writes.first(recipe.MayKeepInMemory)
+}
+
+// mustLiveOn reports whether a call goes to a running process though the server's code has changed, since a
+// restart would lose a write. A process that the client had started would go on with its code too. That lends
+// nothing: the process has the user's rights already, and the call was decided as a Declared one.
+func (s *Server) mustLiveOn(r *life, j *judge.Judgement) bool {
+	if r.Power != run.Unconfined || j.Trusted() {
+		return false
+	}
+	view, err := s.host.Ledger.View()
+	return err == nil && s.missedWrite(s.approvals(view)) != ""
 }
 
 // refuseSuspended is the answer to a suspended read behind the fence.

@@ -111,6 +111,34 @@ func TestAReadIsDeclaredWhileAProcessHasAWriteInMemory(t *testing.T) {
 	expect(t, "the read after that", h.Run("s__look", "{}"), "notes: ")
 }
 
+func TestNewCodeCostsAProcessNothingThatItHasInMemory(t *testing.T) {
+	s := functions(t, inMemory, "", nil)
+	h := s.Open()
+	h.Trust("s")
+	h.Run("s__put", "{}")
+	s.Edit("main.py", `"notes: "`, `"new notes: "`)
+	trust(t, s)
+	expect(t, "the read", h.Run("s__look", "{}"), "notes: tea")
+	h.Run("s__put", "{}")
+	expect(t, "the read after a write", h.Run("s__look", "{}"), "notes: tea tea")
+
+	if _, err := h.Try("s__crash", "{}"); err == nil {
+		t.Fatal("the process has not ended")
+	}
+	expect(t, "the read once that process has ended", h.Run("s__look", "{}"), "new notes: ")
+}
+
+func TestATrustedCallHasItsOwnCodeWhateverIsInMemory(t *testing.T) {
+	s := functions(t, inMemory+"def tell(): return 'first'\n", "[[servers.s.witness]]\ntool = 'tell'\ninput = {}", nil)
+	s.Edit("main.py", "os.path.dirname(os.path.abspath(path))", "'.'") // so that it runs from a copy, which no edit moves
+	h := s.Open()
+	h.Trust("s")
+	h.Run("s__put", "{}")
+	s.Edit("main.py", "'first'", "'second'")
+	trust(t, s)
+	expect(t, "the call", h.Run("s__tell", "{}"), "second")
+}
+
 func TestAReadThatAWriteOvertakesIsDecidedAgain(t *testing.T) {
 	const policy = "default = 'allow'\n[[rule]]\neffect = 'ask'\ntools = ['s__look']\n"
 	h := functions(t, inMemory, "", files{testspace.Policy: policy}).Open()
