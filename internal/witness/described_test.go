@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -105,6 +106,34 @@ func TestWhatADescriptionSpellsOutIsTried(t *testing.T) {
 		writer.Try(t.Context())
 		if refused == nil {
 			t.Errorf("a writer was not given %s", c.works)
+		}
+	}
+}
+
+func TestAWriterThatCreatesIsGivenANewName(t *testing.T) {
+	for name, isOutside := range map[string]bool{"create_directory": true, "makeFolder": true, "set_root": false} {
+		spec := reader(t, needs("path", `{"type": "string"}`)).Spec()
+		spec.Name = name
+		tool, err := contract.New(spec)
+		OK(t, err)
+		var refused []confine.Attempt
+		writer := witness.Writer{
+			Contract: tool, Vars: &launch.Vars{Workspace: Folder(t, map[string]string{"README": "hello"})},
+			Refused: func() []confine.Attempt { return refused },
+		}
+		writer.Call = func(_ context.Context, args json.RawMessage) (contract.Result, error) { // as mkdir -p does
+			var in struct{ Path string }
+			OK(t, json.Unmarshal(args, &in))
+			info, err := os.Stat(in.Path)
+			if err != nil {
+				refused = []confine.Attempt{{Op: "mkdir", Target: in.Path}}
+			} else if !info.IsDir() {
+				err = os.ErrExist
+			}
+			return contract.Result{Text: "done"}, err
+		}
+		if e := writer.Try(t.Context()); e.Outside != isOutside {
+			t.Errorf("%s: %+v", name, e)
 		}
 	}
 }

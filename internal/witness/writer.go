@@ -52,6 +52,9 @@ const maxWriterCalls = 10
 var choosesContext = lazy.Regexp(`(^|_)(use|select|switch|connect|disconnect|log_?in|log_?out|authenticate|` +
 	`set_(current|active|default|working))(_|$)`)
 
+// creates matches the name of a tool that may have nothing to do, and succeed, if what it is given exists.
+var creates = lazy.Regexp(`(^|_)(create|make|mkdir|ensure)(_|$)`)
+
 // Try calls a writer with made-up values until one call shows something.
 func (w Writer) Try(ctx context.Context) Effect {
 	for _, args := range w.inputs() {
@@ -69,6 +72,9 @@ func (w Writer) inputs() (inputs []json.RawMessage) {
 	bases := schema.bases(samples)
 	borrowed := w.Values.borrow(schema, bases[0])
 	written := slices.Concat(borrowed[:min(len(borrowed), 1)], bases[:1])
+	if creates.MatchString(snakeCase(w.Contract.LocalName())) {
+		written = slices.Insert(written, len(written)-1, schema.value(samples.absent, samples.word))
+	}
 	full, _ := rawjson.Split(written[0]) // for an update, which may want something to change
 	for _, f := range schema.fields {
 		if !f.required {
