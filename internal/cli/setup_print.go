@@ -111,6 +111,9 @@ func printProvider(pr *setup.Provider, questions []setup.Question) {
 	}
 	field("no prompt", countedNames(free, 2)...)
 	field("prompts", countedNames(prompting, 1)...)
+	if !hasLaterTrial {
+		field("not signed", unsignedInWords(pr)...)
+	}
 	field("memory", pr.Suspension)
 	if pr.Untried != "" {
 		field("not tried", pr.Untried+", so it is tried after you sign; what passes confined is then enabled")
@@ -166,6 +169,13 @@ func printProvider(pr *setup.Provider, questions []setup.Question) {
 	for _, c := range pr.Table.Witness {
 		field("case", c.Tool+" "+string(c.Input))
 	}
+}
+
+func unsignedInWords(pr *setup.Provider) (lines []string) {
+	for _, prompt := range pr.Unsigned() {
+		lines = append(lines, fill(strings.Fields(prompt.Tool+": "+prompt.Why), 82)...)
+	}
+	return lines
 }
 
 type labelled struct {

@@ -46,7 +46,35 @@ func (t *trial) adoptUnsettled(ctx context.Context) error {
 	}
 	// To allow a host that a provider has worked without is to say that it needs that after all.
 	isSettled := func(pr *Provider) bool { return pr.isSettled() && !slices.ContainsFunc(pr.tolerated, hosts.Cover) }
-	return t.adopt(ctx, slices.DeleteFunc(slices.Clone(t.providers), isSettled))
+	unsettled := slices.DeleteFunc(slices.Clone(t.providers), isSettled)
+	if err := t.adopt(ctx, unsettled); err != nil {
+		return err
+	}
+	return t.adoptNewTools(ctx, unsettled)
+}
+
+// adoptNewTools follows the adoption of some providers. One with a tool that someone has decided about is adopted
+// by its other tools' names, and those came from a listing that may be of earlier code.
+func (t *trial) adoptNewTools(ctx context.Context, adopted []*Provider) error {
+	for _, pr := range adopted {
+		earlier := pr.Tools
+		if !slices.ContainsFunc(earlier, Tool.isDecided) {
+			continue
+		}
+		if err := t.survey(ctx, []*Provider{pr}, true); err != nil {
+			return err
+		}
+		isNewRead := func(tool Tool) bool {
+			return tool.needsWitness() && !slices.ContainsFunc(earlier, func(was Tool) bool { return was.Name == tool.Name })
+		}
+		if !slices.ContainsFunc(pr.Tools, isNewRead) {
+			continue
+		}
+		if err := t.adoptOne(ctx, pr); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // atOnce is how many adoptions run side by side. Much of each is waiting for a registry or a start.
@@ -102,9 +130,9 @@ func (t *trial) adoptOne(ctx context.Context, pr *Provider) error {
 		case len(a.WantedReads) > 0 && a.Err != nil:
 			pr.failure = needsLeave(nil, a.WantedReads) + ", to start"
 		case errors.Is(a.Err, client.ErrSilent):
-			pr.failure = firstLine(a.Err.Error()) + "; if the machine was busy, run `toolgrade setup` again"
+			pr.failure = inBrief(a.Err.Error()) + "; if the machine was busy, run `toolgrade setup` again"
 		case a.Err != nil:
-			pr.failure = firstLine(a.Err.Error())
+			pr.failure = inBrief(a.Err.Error())
 		}
 		for _, report := range a.Tools {
 			if !report.Passed() {
@@ -185,8 +213,11 @@ func needsLeave(asks []allow.Ask, paths []string) string {
 	return "it needs your yes, or " + strings.Join(flags, " ")
 }
 
-// firstLine leaves out what a program printed, which may be a whole traceback.
-func firstLine(message string) string {
-	line, _, _ := strings.Cut(strings.ReplaceAll(message, `\n`, "\n"), "\n")
-	return text.Clip(line, 160)
+// inBrief leaves out the middle of what a program printed, which may be a whole traceback with its cause at the end.
+func inBrief(message string) string {
+	lines := strings.Split(strings.ReplaceAll(message, `\n`, "\n"), "\n")
+	if len(lines) == 1 {
+		return text.Clip(lines[0], 160)
+	}
+	return text.Clip(lines[0], 160) + " … " + text.Clip(strings.TrimSpace(lines[len(lines)-1]), 80)
 }

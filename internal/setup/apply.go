@@ -249,7 +249,7 @@ func (t *trial) sign(ctx context.Context, approver ssh.Signer) error {
 		}
 		d, err := f.Definitions(ctx, pr.Name)
 		if err != nil {
-			t.note("%s", strings.TrimSpace(firstLine(hint.Terminal.Line(err))))
+			t.note("%s", strings.TrimSpace(inBrief(hint.Terminal.Line(err))))
 		}
 		if len(d.Tools) > 0 && !d.Current {
 			if err := f.SignDefinitions(ctx, pr.Name, approver, d.Digest); err != nil {

@@ -202,7 +202,8 @@ func (t *trial) sumUp(f *forecaster, behind []clients.Entry, pr *Provider) {
 		}
 		pr.Tools[i].Prompts = prompts
 		if prompts {
-			s.Prompts = append(s.Prompts, Prompt{Tool: tool.Name, Why: cmp.Or(pr.whyNot[tool.Name], why)})
+			why = cmp.Or(pr.whyUnsigned(tool), pr.whyNot[tool.Name], why)
+			s.Prompts = append(s.Prompts, Prompt{Tool: tool.Name, Why: why})
 		} else {
 			s.NoPrompt = append(s.NoPrompt, tool.Name)
 		}

@@ -1,8 +1,12 @@
 package setup
 
 import (
+	"cmp"
+	"fmt"
+
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/internal/clients"
+	"github.com/toolgrade/toolgrade/internal/text"
 	"github.com/toolgrade/toolgrade/internal/workspace"
 )
 
@@ -34,4 +38,24 @@ type Provider struct {
 	codeFolders []string          // as the key reads would have them
 	tolerated   []string          // what it works without
 	isWhole     bool              // Review has each tool that passed
+}
+
+// Unsigned returns the tools that have changed since they were signed, and that the plan does not sign again.
+func (pr *Provider) Unsigned() (prompts []Prompt) {
+	for _, tool := range pr.Tools {
+		if why := pr.whyUnsigned(tool); why != "" {
+			prompts = append(prompts, Prompt{Tool: tool.Name, Why: why})
+		}
+	}
+	return prompts
+}
+
+// whyUnsigned has the way out for such a tool, whose every call tells the user to run setup. It is "" for any other.
+func (pr *Provider) whyUnsigned(tool Tool) string {
+	if tool.standing.Status != foundry.Changed || pr.Untried != "" || pr.Pins || pr.Table.URL != "" {
+		return ""
+	}
+	why := cmp.Or(pr.whyNot[tool.Name], pr.failure, "setup does not sign it; see `"+tool.standing.Next+"`")
+	const form = "it has changed, and %s; or `toolgrade revoke %s --to-declared` has it ask as any other tool does"
+	return fmt.Sprintf(form, why, text.Word(tool.Name))
 }

@@ -96,9 +96,9 @@ func (t *trial) noteProblems(providers []*Provider, problems []contract.Problem)
 	for _, problem := range problems {
 		isAbout := func(pr *Provider) bool { return len(pr.Tools) == 0 && pr.Table.Source == problem.Source }
 		if i := slices.IndexFunc(providers, isAbout); i >= 0 {
-			providers[i].failure = firstLine(problem.Message)
+			providers[i].failure = inBrief(problem.Message)
 		} else {
-			t.note("%s: %s", problem.Source, firstLine(problem.Message))
+			t.note("%s: %s", problem.Source, inBrief(problem.Message))
 		}
 	}
 }

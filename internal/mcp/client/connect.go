@@ -31,7 +31,8 @@ func (c *Client) connect(ctx context.Context, launch Launcher) (*Session, error)
 		if errors.Is(err, contract.ErrLost) {
 			err = errors.New(err.Error())
 		}
-		return nil, hint.With(hint.Wrap(err, "check its entry in .toolgrade/config.toml"), next)
+		err = hint.Wrap(err, "check the server, and its entry in the client or in .toolgrade/config.toml")
+		return nil, hint.With(err, next)
 	}
 	c.legacy.Store(!s.Modern())
 	return s, nil
