@@ -6,7 +6,9 @@ import (
 	"errors"
 	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -134,6 +136,32 @@ func TestAWriterThatCreatesIsGivenANewName(t *testing.T) {
 		}
 		if e := writer.Try(t.Context()); e.Outside != isOutside {
 			t.Errorf("%s: %+v", name, e)
+		}
+	}
+}
+
+func TestAFileThatAWriterIsToldOfIsNotItsData(t *testing.T) {
+	dir := Folder(t, map[string]string{".env": ""})
+	for _, c := range []struct {
+		given, written string
+		isData         bool
+	}{
+		{".env", ".env", false},
+		{filepath.Join(dir, ".env"), ".env.1f.tmp", false},
+		{"tea", ".env", true},
+		{"tea", "tea.json", true},
+	} {
+		writer := witness.Writer{
+			Contract: reader(t, needs("path", `{"const": `+strconv.Quote(c.given)+`}`)), Vars: &launch.Vars{Workspace: dir},
+			Refused: func() []confine.Attempt {
+				return []confine.Attempt{{Op: "write", Target: filepath.Join(dir, c.written)}}
+			},
+			Call: func(context.Context, json.RawMessage) (contract.Result, error) {
+				return contract.Result{}, os.ErrPermission
+			},
+		}
+		if e := writer.Try(t.Context()); !e.Outside || (len(e.Data) > 0) != c.isData {
+			t.Errorf("given %s, it wrote %s: %+v", c.given, c.written, e)
 		}
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -42,7 +44,7 @@ type Effect struct {
 }
 
 // ShowsNothing reports whether the writer was not tried, or failed before it had attempted anything.
-func (e Effect) ShowsNothing() bool { return !e.Outside && !e.Worked && e.Data == nil }
+func (e Effect) ShowsNothing() bool { return !e.Outside && !e.Worked && len(e.Data) == 0 }
 
 // maxWriterCalls bounds the calls of a writer that goes on failing with no attempt, which takes no time.
 const maxWriterCalls = 10
@@ -73,7 +75,7 @@ func (w Writer) inputs() (inputs []json.RawMessage) {
 	borrowed := w.Values.borrow(schema, bases[0])
 	written := slices.Concat(borrowed[:min(len(borrowed), 1)], bases[:1])
 	if creates.MatchString(snakeCase(w.Contract.LocalName())) {
-		written = slices.Insert(written, len(written)-1, schema.value(samples.absent, samples.word))
+		written = slices.Insert(written, 0, schema.value(samples.absent, samples.word))
 	}
 	full, _ := rawjson.Split(written[0]) // for an update, which may want something to change
 	for _, f := range schema.fields {
@@ -129,7 +131,19 @@ func (w Writer) try(ctx context.Context, args json.RawMessage) Effect {
 			e.Data = append(e.Data, a)
 		}
 	}
+	e.Data = slices.DeleteFunc(e.Data, func(a confine.Attempt) bool { return wasToldOf(args, a.Target) })
 	return e
+}
+
+// wasToldOf reports whether a path is that of an existing file which an argument names, or of a draft beside it.
+// To write there shows nothing of where a server keeps its data, though a read may have listed a secret's name.
+func wasToldOf(args json.RawMessage, path string) bool {
+	members, _ := rawjson.Split(args)
+	return slices.ContainsFunc(members, func(m rawjson.Member) bool {
+		name := filepath.Base(rawjson.Unquote(m.Value))
+		info, err := os.Lstat(filepath.Join(filepath.Dir(path), name))
+		return err == nil && info.Mode().IsRegular() && strings.HasPrefix(filepath.Base(path), name)
+	})
 }
 
 // isIncidental reports whether the server's reads make an attempt too, or its entry excuses it.
