@@ -114,7 +114,7 @@ func printProvider(pr *setup.Provider, questions []setup.Question) {
 	if !hasLaterTrial {
 		field("not signed", unsignedInWords(pr)...)
 	}
-	field("memory", pr.Suspension)
+	field("memory", fill(strings.Fields(pr.Suspension), 82)...)
 	if pr.Untried != "" {
 		field("not tried", pr.Untried+", so it is tried after you sign; what passes confined is then enabled")
 	}

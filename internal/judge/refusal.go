@@ -29,14 +29,24 @@ func (j *Judgement) nextStep(cause error) hint.Step {
 		return hint.Step{Host: "sign its server's definitions", Terminal: "toolgrade pin " + j.Contract.Server()}
 	case j.Ready:
 		return hint.Step{Host: "enable it", Terminal: "toolgrade enable " + name}
-	case remote && cause != nil:
-		return hint.Step{Host: "return it to Declared", Terminal: "toolgrade revoke " + name + " --to-declared"}
+	case remote && cause != nil, j.isRevokedWriter():
+		return toDeclared(name)
 	case remote:
 		return hint.Step{}
 	case cause != nil || j.Contract.Claims().ReadOnly == contract.Yes:
 		return hint.Step{Host: "adopt it", Terminal: "toolgrade adopt " + name}
 	}
 	return hint.Step{}
+}
+
+func toDeclared(name string) hint.Step {
+	return hint.Step{Host: "return it to Declared", Terminal: "toolgrade revoke " + name + " --to-declared"}
+}
+
+// isRevokedWriter is for a server's unconfined writer, which an adoption would really run, and could not confine.
+func (j *Judgement) isRevokedWriter() bool {
+	isUnconfinedWriter := j.Contract.Claims().ReadOnly != contract.Yes && j.Build.Process.Writes == nil
+	return j.Status == standing.Revoked && j.Contract.Server() != "" && isUnconfinedWriter
 }
 
 func (j *Judgement) refusal(cause error, next hint.Step) error {
@@ -49,8 +59,11 @@ func (j *Judgement) refusal(cause error, next hint.Step) error {
 		return hint.Command(err, "have an approver read the change, and "+next.Host,
 			"see the change with `toolgrade show %s`, then run `%s`", name, next.Terminal)
 	}
+	if next == toDeclared(name) {
+		return hint.Command(err, "have an approver "+next.Host, "have an approver run `%s`", next.Terminal)
+	}
 	return hint.Command(err, "have an approver "+next.Host,
-		"run `%s`, or have an approver run `toolgrade revoke %s --to-declared`", next.Terminal, name)
+		"run `%s`, or have an approver run `%s`", next.Terminal, toDeclared(name).Terminal)
 }
 
 // SeeDoctor adds the next step for what this machine can't do.

@@ -43,7 +43,8 @@ func (s Standing) SuspensionInWords() string {
 	if len(s.Suspenders) == 0 {
 		return ""
 	}
-	const form = "%s may keep state in memory: after a call of one, reads are Declared until that process ends"
+	const form = "%s may keep state in memory: after a call of one, reads are Declared, and can see " +
+		"whatever it can, until its process ends. If none does, set stateless = true"
 	return fmt.Sprintf(form, text.Line(strings.Join(s.Suspenders, ", ")))
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/toolgrade/toolgrade/foundry"
 	"github.com/toolgrade/toolgrade/internal/adopt"
 	"github.com/toolgrade/toolgrade/internal/confine/egress/allow"
+	"github.com/toolgrade/toolgrade/internal/lazy"
 	"github.com/toolgrade/toolgrade/internal/mcp/client"
 	"github.com/toolgrade/toolgrade/internal/pin"
 	"github.com/toolgrade/toolgrade/internal/text"
@@ -213,11 +214,14 @@ func needsLeave(asks []allow.Ask, paths []string) string {
 	return "it needs your yes, or " + strings.Join(flags, " ")
 }
 
-// inBrief leaves out the middle of what a program printed, which may be a whole traceback with its cause at the end.
+// inBrief returns a message's first line and, of what a program printed after that, the first line that names an error.
 func inBrief(message string) string {
 	lines := strings.Split(strings.ReplaceAll(message, `\n`, "\n"), "\n")
-	if len(lines) == 1 {
-		return text.Clip(lines[0], 160)
+	brief := text.Clip(lines[0], 160)
+	if i := slices.IndexFunc(lines[1:], namesAnError.MatchString); i >= 0 {
+		brief += " … " + text.Clip(lines[1+i], 80)
 	}
-	return text.Clip(lines[0], 160) + " … " + text.Clip(strings.TrimSpace(lines[len(lines)-1]), 80)
+	return brief
 }
+
+var namesAnError = lazy.Regexp(`(?i)^[\w.]*(error|exception)\b`)

@@ -45,9 +45,9 @@ func TestAServerThatIsHandedBackIsSaidToBe(t *testing.T) {
 	has(t, why, "{plain none of its tools")
 }
 
-func TestAServerThatFailsIsQuotedToItsLastLine(t *testing.T) {
+func TestAServerThatFailsIsQuotedWithItsCause(t *testing.T) {
 	s := newScene(t, files{mcpJSON: oneServer})
-	s.write("server.sh", "#!/bin/sh\nprintf 'Traceback\\n  a frame\\nSyntaxError\\n' >&2; exit 1")
+	s.write("server.sh", "#!/bin/sh\nprintf 'Traceback\\n  a frame\\nSyntaxError\\n  a frame\\n' >&2; exit 1")
 	why := left(s.plan(personal))
 	has(t, why, "Traceback", "SyntaxError")
 	lacks(t, why, "a frame")
