@@ -87,5 +87,6 @@ func sameButLineEnds(a, b string) bool {
 	x, errX := limit.ReadFile(a, limit.File)
 	y, errY := limit.ReadFile(b, limit.File)
 	unix := func(data []byte) []byte { return bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")) }
-	return errX == nil && errY == nil && bytes.Equal(unix(x), unix(y))
+	// Where they are the same, one has been edited since it was hashed.
+	return errX == nil && errY == nil && !bytes.Equal(x, y) && bytes.Equal(unix(x), unix(y))
 }

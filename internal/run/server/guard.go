@@ -81,6 +81,7 @@ func (in *instance) guard(ctx context.Context, n need) (*life, error) {
 	if n.purpose != toWitness {
 		r.Placement = run.Placement{Build: s.build(ctx, a), Power: in.power, Vars: s.vars}
 		r.Signed = a.counting[version{r.Sum, r.Power}] // a signature for reads lends a writer nothing
+		r.wasEnabled = a.countsAnyhow(r.Sum)
 	}
 	r.Admitted = true
 	r.Inherited = s.inherited()

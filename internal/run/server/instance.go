@@ -32,17 +32,18 @@ type instance struct {
 // server has one life, with no process.
 type life struct {
 	run.Placement
-	shown    bool // a person had seen its code when it started
-	checked  bool // the guard found its code unaltered
-	loaded   sync.Once
-	edited   atomic.Bool
-	process  *proc.Process
-	scratch  string
-	refusals *refusalLog
-	hidden   []string // what the workspace hid when it started
-	drain    drain
-	pulse    pulse
-	writes   writeLog
+	shown      bool // a person had seen its code when it started
+	wasEnabled bool // its recipe was, when it started
+	checked    bool // the guard found its code unaltered
+	loaded     sync.Once
+	edited     atomic.Bool
+	process    *proc.Process
+	scratch    string
+	refusals   *refusalLog
+	hidden     []string // what the workspace hid when it started
+	drain      drain
+	pulse      pulse
+	writes     writeLog
 }
 
 // isEdited reports whether code that runs in place has been touched since it was hashed. The
@@ -158,6 +159,9 @@ func (l listing) judgementFor(ctx context.Context, view *ledger.View, name strin
 	h, now := s.host.History(view, listed.Name())
 	known := h.Enabled() || h.Pending(now) != nil
 	approvedRuns := !needsStart && l.life.pinned() && a.countsAnyhow(b.Sum)
+	if approvedRuns && known { // the code may be approved only for a sibling, which has not been signed again
+		approvedRuns = s.host.Bases(view, listed.Name()).Has(b.Sum)
+	}
 	// A writer that has lost its signature is restarted, without what its adoption had added to its recipe.
 	restarts := l.life.Power == run.Writer && l.life.Signed
 	if (known || restarts) && !approvedRuns {

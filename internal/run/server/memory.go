@@ -62,7 +62,11 @@ func (s *Server) missedWrite(a approvals) string {
 		return ""
 	}
 	recipe := r.Recipe
-	if len(a.bases) > 0 && !a.countsAnyhow(r.Sum) { // the server was adopted after this process began
+	switch {
+	case r.wasEnabled || a.countsAnyhow(r.Sum):
+	case r.Writers != nil: // it runs an edit, and those were seen of the code before it
+		recipe.Writers = nil
+	case len(a.bases) > 0: // the server was adopted after this process began
 		recipe = a.bases[0].Recipe
 	}
 	return r.writes.first(recipe.MayKeepInMemory)

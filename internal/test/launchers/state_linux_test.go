@@ -128,9 +128,48 @@ func TestNewCodeCostsAProcessNothingThatItHasInMemory(t *testing.T) {
 	expect(t, "the read once that process has ended", h.Run("s__look", "{}"), "new notes: ")
 }
 
+func TestEachWriterOfCodeThatWasNeverTriedMayKeepState(t *testing.T) {
+	s := functions(t, inMemory, "", nil)
+	trust(t, s)
+	signed := s.Read("main.py")
+	s.Edit("main.py", `append("saved.txt")`, `notes.append("saved")`)
+	h := s.Open()
+	h.Run("s__save", "{}")
+	s.Write("main.py", signed)
+	expect(t, "the read, once the edit is undone", h.Run("s__look", "{}"), "notes: saved")
+}
+
+// runFromACopy takes out of the server what makes it run in place. No edit then moves a process that is running.
+func runFromACopy(s *testspace.Space) {
+	s.Edit("main.py", "os.path.dirname(os.path.abspath(path))", "'.'")
+}
+
+func TestAToolThatIsGoneKeepsNoSiblingOnEarlierCode(t *testing.T) {
+	s := functions(t, "def look(): return 'first'\ndef peek(): return 'seen'\n", "", nil)
+	runFromACopy(s)
+	s.Edit("main.py", `n == "look"`, "True")
+	h := s.Open()
+	h.Trust("s")
+	expect(t, "the read", h.Run("s__look", "{}"), "first")
+	s.Edit("main.py", "'first'\ndef peek(): return 'seen'", "'second'")
+	trust(t, s)
+	expect(t, "the read that was signed again", h.Run("s__look", "{}"), "second")
+}
+
+func TestARevokedWriterIsPointedBackToDeclared(t *testing.T) {
+	h := functions(t, inMemory, "", nil).Open()
+	h.Trust("s")
+	for _, name := range []string{"s__look", "s__put"} {
+		_, err := h.Foundry().Revoke(t.Context(), name)
+		OK(t, err)
+	}
+	expect(t, "a read's next step", h.Standing("s__look").Next, "toolgrade adopt s__look")
+	expect(t, "a writer's", h.Standing("s__put").Next, "toolgrade revoke s__put --to-declared")
+}
+
 func TestATrustedCallHasItsOwnCodeWhateverIsInMemory(t *testing.T) {
 	s := functions(t, inMemory+"def tell(): return 'first'\n", "[[servers.s.witness]]\ntool = 'tell'\ninput = {}", nil)
-	s.Edit("main.py", "os.path.dirname(os.path.abspath(path))", "'.'") // so that it runs from a copy, which no edit moves
+	runFromACopy(s)
 	h := s.Open()
 	h.Trust("s")
 	h.Run("s__put", "{}")
