@@ -184,8 +184,9 @@ func (r *run) rest() (last usage, err error) {
 		time.Sleep(slowTime)
 		now, err := r.host.usage()
 		moved := now.Descriptors != last.Descriptors || now.Goroutines != last.Goroutines
+		keepsRuleset := now.Open["anon_inode:[landlock-ruleset"] > 0 // as it does for a while after a start
 		last = now
-		if err == nil && moved {
+		if err == nil && (moved || keepsRuleset) {
 			return fmt.Errorf("the host does not come to rest: %+v", now)
 		}
 		return err
