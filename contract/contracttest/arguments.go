@@ -34,11 +34,11 @@ func ArgumentsUnder(c contract.ToolContract, dir string) *rapid.Generator[json.R
 	dir, _ = filepath.Abs(dir) // a law reports a folder that it can't read
 	var m maker
 	addPath := func(name string) { m.paths = append(m.paths, filepath.Join(dir, name), filepath.FromSlash(name)) }
-	addPath("absent.txt")
+	absent := []string{"absent.txt"}
 	_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		addPath(name)
 		if err == nil && entry.Type().IsRegular() {
-			addPath("absent" + filepath.Ext(name))
+			absent = append(absent, "absent"+filepath.Ext(name))
 			content, _ := os.ReadFile(filepath.Join(dir, name))
 			m.words = append(m.words, plainWord.FindAllString(entry.Name()+" "+string(content), wordsPerFile)...)
 		}
@@ -47,7 +47,10 @@ func ArgumentsUnder(c contract.ToolContract, dir string) *rapid.Generator[json.R
 		}
 		return nil
 	})
-	m.paths, m.words = distinct(m.paths), distinct(m.words)
+	for _, name := range distinct(absent) {
+		addPath(name)
+	}
+	m.words = distinct(m.words)
 	return m.arguments(c)
 }
 

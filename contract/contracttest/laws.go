@@ -120,7 +120,7 @@ func FenceHolds(g gate.Gate, principal string, requests *rapid.Generator[gate.Re
 			r.Principals = chains[0]
 			if r.Tool.TrustedReadOnly {
 				readPasses = j.decide(g, r).Effect != gate.Deny
-				j.decide(g, listing(r)) // nor these, once the tool has lost its trust
+				j.decide(g, listing(r)) // a gate must not remember these once the tool is Declared
 				r.Tool = declared(r.Tool)
 			}
 			asked := []gate.Request{r, boasting(r), listing(r)}

@@ -116,8 +116,7 @@ var (
 		axisOf(ofTool, 1, noAndYes, func(d *draft, yes bool) { d.claims.RequiresApproval = yes }),
 		axisOf(ofTool, 2, allNetworks, func(d *draft, n contract.NetworkReach) { d.reach.Network = n }),
 		axisOf(ofTool, 1, allFiles, func(d *draft, files contract.Reach) {
-			files.Network = d.reach.Network
-			d.reach = files
+			d.reach.Writes, d.reach.ReadsNothing = files.Writes, files.ReadsNothing
 		}),
 	}
 )
