@@ -114,7 +114,7 @@ func printProvider(pr *setup.Provider, questions []setup.Question) {
 	if !hasLaterTrial {
 		field("not signed", unsignedInWords(pr)...)
 	}
-	field("memory", fill(strings.Fields(pr.Suspension), 82)...)
+	field("memory", wrap(pr.Suspension)...)
 	if pr.Untried != "" {
 		field("not tried", pr.Untried+", so it is tried after you sign; what passes confined is then enabled")
 	}
@@ -173,7 +173,7 @@ func printProvider(pr *setup.Provider, questions []setup.Question) {
 
 func unsignedInWords(pr *setup.Provider) (lines []string) {
 	for _, prompt := range pr.Unsigned() {
-		lines = append(lines, fill(strings.Fields(prompt.Tool+": "+prompt.Why), 82)...)
+		lines = append(lines, wrap(prompt.Tool+": "+prompt.Why)...)
 	}
 	return lines
 }
@@ -198,7 +198,7 @@ func howPassed(pr *setup.Provider) (fields []labelled) {
 	add := func(label, words string, items []string) {
 		if len(items) > 0 {
 			all := words + " " + strings.Join(text.Distinct(items), ", ")
-			fields = append(fields, labelled{label, fill(strings.Fields(all), 82)})
+			fields = append(fields, labelled{label, wrap(all)})
 		}
 	}
 	add("your claim", "with no hint from the server, these count as reads:", claimed)
@@ -227,6 +227,9 @@ func countedNames(names []string, most int) []string {
 	}
 	return lines
 }
+
+// wrap breaks a sentence into the lines of a field.
+func wrap(sentence string) []string { return fill(strings.Fields(sentence), 82) }
 
 // fill joins words into lines of about some width.
 func fill(words []string, width int) (lines []string) {

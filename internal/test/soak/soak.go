@@ -185,8 +185,9 @@ func (r *run) rest() (last usage, err error) {
 		now, err := r.host.usage()
 		moved := now.Descriptors != last.Descriptors || now.Goroutines != last.Goroutines
 		keepsRuleset := now.Open["anon_inode:[landlock-ruleset"] > 0 // as it does for a while after a start
+		isBusy := moved || keepsRuleset
 		last = now
-		if err == nil && (moved || keepsRuleset) {
+		if err == nil && isBusy {
 			return fmt.Errorf("the host does not come to rest: %+v", now)
 		}
 		return err
